@@ -1,0 +1,1 @@
+//! The AIE2 core.
