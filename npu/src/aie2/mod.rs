@@ -1,1 +1,10 @@
-//! The AIE2 core.
+//! The AIE2 core: its instruction set, a disassembler, an assembler and an emulator.
+
+mod core;
+mod tile;
+
+pub use self::core::Core;
+pub use tile::{
+    CascadeWord, DATA_MEMORY_BYTES, DataMemory, Fault, Memories, PROGRAM_MEMORY_BYTES, Ports, Stop,
+    StreamWord, Wait,
+};
