@@ -1,0 +1,1 @@
+//! The matrix-matrix primitives as generated kernels.

@@ -1,0 +1,3 @@
+//! The primitives as generated kernels.
+
+mod level3;

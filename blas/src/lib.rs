@@ -1,0 +1,8 @@
+//! A complete BLAS for CPUs and GPUs.
+
+mod gpu;
+pub mod primitive;
+mod scalar;
+
+pub use half::{bf16, f16};
+pub use scalar::{Kind, c32, c64};
