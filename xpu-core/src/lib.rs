@@ -1,4 +1,49 @@
 //! Devices, buffers, queues and kernels: the vocabulary that the rest of xpu stands on.
+//!
+//! Programs normally depend on the `xpu` crate, which re-exports all of this and knows the
+//! backends. This crate validates every request once; a [backend](backend) only translates.
+//!
+//! ```
+//! use xpu_core::{Backend, Device, DeviceInfo, host::HostDevice};
+//!
+//! let memory = HostDevice::without_kernels(Backend::Cpu);
+//! let device = Device::new(DeviceInfo::in_host_memory(Backend::Cpu, "memory"), memory)?;
+//! let mut buffer = device.upload(&[1, 2, 3, 4])?;
+//! device.queue().fill(buffer.slice_mut(1..3)?, 9)?;
+//! assert_eq!(buffer.to_vec()?, [1, 9, 9, 4]);
+//! # Ok::<(), xpu_core::Error>(())
+//! ```
 
+mod allocation;
+pub mod backend;
+mod buffer;
+mod copy;
+mod device;
+pub mod dialect;
+mod error;
+mod event;
 pub mod fs;
+pub mod host;
+mod info;
+mod launch;
+mod program;
+mod queue;
+mod registry;
+mod selector;
 pub mod testing;
+mod view;
+
+pub use buffer::Buffer;
+pub use bytemuck::{self, Pod, Zeroable};
+pub use copy::{Pitch, Rect};
+pub use device::Device;
+pub use error::{Error, Result};
+pub use event::Event;
+pub use half::{self, bf16, f16};
+pub use info::{Architecture, Capabilities, DeviceInfo, DeviceKind, OpenClPlace};
+pub use launch::{Arg, Grid};
+pub use program::{Kernel, Language, Program, Source};
+pub use queue::Queue;
+pub use registry::{Inventory, Provider, Registry, Unavailable};
+pub use selector::{Backend, Selector};
+pub use view::{View, ViewMut};

@@ -1,0 +1,144 @@
+//! What a backend implements.
+//!
+//! Core has checked every request before it arrives here: ranges lie within their memory, objects
+//! belong to the device, nothing is empty, and work on other queues has been waited for. A backend
+//! translates, and reports only what no caller could foresee. It finds its own types behind these
+//! traits by upcasting to [`Any`].
+
+use std::any::Any;
+use std::ptr::NonNull;
+use std::time::Duration;
+
+use crate::host::Executor;
+use crate::{Grid, Rect, Result, Source};
+
+/// An open device.
+pub trait DeviceBackend: Any + Send + Sync {
+    /// Allocates `bytes` of uninitialised memory, aligned to at least 64.
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>>;
+
+    /// Makes an in-order queue.
+    fn create_queue(&self) -> Result<Box<dyn QueueBackend>>;
+
+    /// Compiles `source`, to which [`Source::complete_text`] adds the dialect's prelude.
+    /// A rejected program is an [`Error::Compile`](crate::Error::Compile) with the compiler's log.
+    fn compile(&self, source: &Source) -> Result<Box<dyn ProgramBackend>>;
+
+    /// Loads a prebuilt program.
+    fn load(&self, image: &[u8]) -> Result<Box<dyn ProgramBackend>>;
+
+    /// Whether buffers are host memory and every call completes before it returns.
+    fn is_host(&self) -> bool {
+        false
+    }
+
+    /// The threads that run the Rust bodies of kernels, on the CPU device.
+    fn executor(&self) -> Option<&dyn Executor> {
+        None
+    }
+}
+
+/// One allocation. Core drops it only once the work that uses it has finished.
+pub trait Memory: Any + Send + Sync {
+    /// Its address, on a device that [is the host](DeviceBackend::is_host).
+    fn host_address(&self) -> Option<NonNull<u8>> {
+        None
+    }
+}
+
+/// Where some bytes start.
+#[derive(Clone, Copy)]
+pub enum Place<'a> {
+    /// In the host's address space. Every place of a host device is one of these.
+    Host(*mut u8),
+    /// In an allocation, after a number of bytes.
+    Device(&'a dyn Memory, usize),
+}
+
+/// An argument of a launch.
+#[derive(Clone, Copy)]
+pub enum RawArg<'a> {
+    /// A pointer into an allocation, after a number of bytes.
+    ///
+    /// OpenCL has no such pointers, so there a program in the portable dialect takes the offset as
+    /// one more argument, a `u64`.
+    Memory(&'a dyn Memory, usize),
+    /// The bytes of a value.
+    Value(&'a [u8]),
+    /// Bytes of shared memory, for an OpenCL `local` pointer.
+    Shared(usize),
+}
+
+/// An in-order queue. Several threads may call it at once.
+pub trait QueueBackend: Any + Send + Sync {
+    /// Copies `bytes`, and has finished with any host memory when it returns.
+    ///
+    /// # Safety
+    ///
+    /// Both places are valid for `bytes` and do not overlap.
+    unsafe fn copy(&self, from: Place<'_>, to: Place<'_>, bytes: usize) -> Result<()>;
+
+    /// Copies a box, measured in bytes, and has finished with any host memory when it returns.
+    /// Each layer's pitch is a multiple of the row's.
+    ///
+    /// # Safety
+    ///
+    /// Both places are valid for the box and do not overlap.
+    unsafe fn copy_rect(&self, from: Place<'_>, to: Place<'_>, rect: &Rect) -> Result<()>;
+
+    /// Repeats `pattern` over `bytes`. The pattern has 1, 2 or 4 bytes, a length that divides both
+    /// the offset and `bytes`.
+    ///
+    /// # Safety
+    ///
+    /// The place is valid for `bytes`.
+    unsafe fn fill(&self, to: Place<'_>, pattern: &[u8], bytes: usize) -> Result<()>;
+
+    /// Enqueues a kernel.
+    ///
+    /// # Safety
+    ///
+    /// The arguments match the kernel's, and it stays within them.
+    unsafe fn launch(
+        &self,
+        kernel: &dyn KernelBackend,
+        grid: &Grid,
+        args: &[RawArg<'_>],
+    ) -> Result<()>;
+
+    /// Marks the end of the work enqueued so far.
+    fn record(&self) -> Result<Box<dyn EventBackend>>;
+
+    /// Makes later work wait for an event of the same device.
+    fn wait_for(&self, event: &dyn EventBackend) -> Result<()>;
+
+    /// Blocks until the work enqueued so far has finished.
+    fn finish(&self) -> Result<()>;
+}
+
+/// A point in a queue.
+pub trait EventBackend: Any + Send + Sync {
+    /// Blocks until the point is reached.
+    fn wait(&self) -> Result<()>;
+
+    /// Whether the point has been reached.
+    fn is_complete(&self) -> Result<bool>;
+
+    /// The device's time since `earlier`. Both are complete.
+    fn elapsed_since(&self, earlier: &dyn EventBackend) -> Result<Duration>;
+}
+
+/// A compiled program.
+pub trait ProgramBackend: Any + Send + Sync {
+    /// Finds a kernel, which keeps the program loaded for as long as it and its launches need it.
+    fn kernel(&self, name: &str) -> Result<Box<dyn KernelBackend>>;
+
+    /// An image from which [`DeviceBackend::load`] makes this program again.
+    fn image(&self) -> Option<Vec<u8>>;
+}
+
+/// An entry point of a program.
+pub trait KernelBackend: Any + Send + Sync {
+    /// The most items in one of its groups, given the registers that it uses.
+    fn max_group_size(&self) -> u32;
+}

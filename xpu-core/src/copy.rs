@@ -1,0 +1,207 @@
+//! Copies and fills.
+
+use crate::allocation::Access;
+use crate::view::Region;
+use crate::{Error, Pod, Queue, Result, View, ViewMut};
+
+/// Elements from the start of one row, and of one layer, to the start of the next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Pitch {
+    /// From row to row.
+    pub row: usize,
+    /// From layer to layer: a whole number of rows.
+    pub layer: usize,
+}
+
+/// The shape of a rectangular copy, in elements.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Rect {
+    /// Elements in a row.
+    pub width: usize,
+    /// Rows in a layer.
+    pub height: usize,
+    /// Layers.
+    pub depth: usize,
+    /// The source's spacing.
+    pub from: Pitch,
+    /// The destination's spacing.
+    pub to: Pitch,
+}
+
+impl Rect {
+    /// One layer of `height` rows, which start `from_pitch` and `to_pitch` elements apart.
+    pub fn rows(width: usize, height: usize, from_pitch: usize, to_pitch: usize) -> Self {
+        let pitch = |row: usize| Pitch { row, layer: row.saturating_mul(height) };
+        Self { width, height, depth: 1, from: pitch(from_pitch), to: pitch(to_pitch) }
+    }
+
+    /// Checks one side of a box that is not empty, and gives its pitch in bytes.
+    fn checked_pitch<T>(&self, what: &str, pitch: Pitch, region: &Region<'_>) -> Result<Pitch> {
+        let Self { width, height, depth, .. } = *self;
+        let row = if height == 1 && depth == 1 { width } else { pitch.row };
+        let layer = if depth == 1 { row.saturating_mul(height) } else { pitch.layer };
+        if row < width || layer / row < height || layer % row != 0 && depth > 1 {
+            return Err(Error::Invalid(format!(
+                "{what} of a {width} x {height} x {depth} copy has rows {} and layers {} elements \
+                 apart; rows must not overlap, and a layer must be whole rows that hold the box",
+                pitch.row, pitch.layer
+            )));
+        }
+        let span = (layer.saturating_mul(depth - 1))
+            .saturating_add(row.saturating_mul(height - 1))
+            .saturating_add(width);
+        let actual = region.bytes / size_of::<T>();
+        if span > actual {
+            return Err(Error::Length { what: what.to_owned(), expected: span, actual });
+        }
+        Ok(Pitch { row: row * size_of::<T>(), layer: layer.saturating_mul(size_of::<T>()) })
+    }
+}
+
+impl Queue {
+    /// Copies between two views of equal length, each on this device or a host slice.
+    ///
+    /// It has finished with host slices when it returns.
+    pub fn copy<'a, T: Pod>(
+        &self,
+        from: impl Into<View<'a, T>>,
+        to: impl Into<ViewMut<'a, T>>,
+    ) -> Result<()> {
+        let (from, to) = (from.into(), to.into());
+        check_same_length(from.len(), to.len())?;
+        self.copy_region(from.region, to.region, None)
+    }
+
+    /// Copies a box from the start of `from` to the start of `to`, like [`copy`](Self::copy).
+    pub fn copy_rect<'a, T: Pod>(
+        &self,
+        from: impl Into<View<'a, T>>,
+        to: impl Into<ViewMut<'a, T>>,
+        rect: Rect,
+    ) -> Result<()> {
+        let (from, to) = (from.into().region, to.into().region);
+        if rect.width == 0 || rect.height == 0 || rect.depth == 0 {
+            return Ok(());
+        }
+        let in_bytes = Rect {
+            from: rect.checked_pitch::<T>("the source", rect.from, &from)?,
+            to: rect.checked_pitch::<T>("the destination", rect.to, &to)?,
+            width: rect.width * size_of::<T>(),
+            ..rect
+        };
+        self.copy_region(from, to, Some(&in_bytes))
+    }
+
+    /// Sets every element of `to` to `value`.
+    pub fn fill<'a, T: Pod>(&self, to: impl Into<ViewMut<'a, T>>, value: T) -> Result<()> {
+        self.fill_region(to.into().region, bytemuck::bytes_of(&value))
+    }
+
+    fn copy_region(&self, from: Region<'_>, to: Region<'_>, rect: Option<&Rect>) -> Result<()> {
+        for (region, what) in [(from, "the source"), (to, "the destination")] {
+            if let Some(owner) = region.owner {
+                self.device.check_owner(&owner.device, what)?;
+            }
+        }
+        if from.bytes == 0 {
+            return Ok(());
+        }
+        let device = self.device.selector();
+        let _span = tracing::trace_span!("copy", %device, bytes = from.bytes).entered();
+        if from.owner.is_none() && to.owner.is_none() {
+            // SAFETY: both are host slices, one borrowed exclusively, and the shape was checked.
+            return unsafe { crate::host::copy(from.place(), to.place(), from.bytes, rect) };
+        }
+        self.submit([(from, Access::Read), (to, Access::Write)].into_iter(), |backend| {
+            // SAFETY: the shape lies within both views, and the destination is exclusive.
+            unsafe {
+                match rect {
+                    Some(rect) => backend.copy_rect(from.place(), to.place(), rect),
+                    None => backend.copy(from.place(), to.place(), from.bytes),
+                }
+            }
+        })
+    }
+
+    fn fill_region(&self, to: Region<'_>, value: &[u8]) -> Result<()> {
+        to.check_on(&self.device, "the view to fill")?;
+        if to.bytes == 0 {
+            return Ok(());
+        }
+        let device = self.device.selector();
+        let _span = tracing::trace_span!("fill", %device, bytes = to.bytes).entered();
+        let repeats = |size: &usize| {
+            value.len().is_multiple_of(*size)
+                && to.offset.is_multiple_of(*size)
+                && value.chunks(*size).all(|chunk| chunk == &value[..*size])
+        };
+        self.submit([(to, Access::Write)].into_iter(), |backend| {
+            if let Some(size) = [1, 2, 4].into_iter().find(repeats) {
+                // SAFETY: the view is exclusive, and `size` divides its offset and length.
+                return unsafe { backend.fill(to.place(), &value[..size], to.bytes) };
+            }
+            // No driver fills with any wider value, so write one and double it.
+            let first = View::from(value).region.place();
+            // SAFETY: the view holds at least one value.
+            unsafe { backend.copy(first, to.place(), value.len())? };
+            let mut filled = value.len();
+            while filled < to.bytes {
+                let bytes = filled.min(to.bytes - filled);
+                // SAFETY: both parts lie within the view, one after the other.
+                unsafe { backend.copy(to.place(), to.part(filled, bytes).place(), bytes)? };
+                filled += bytes;
+            }
+            Ok(())
+        })
+    }
+}
+
+impl<T: Pod> View<'_, T> {
+    /// Waits for the work that writes these elements, and copies them to the host.
+    pub fn to_vec(self) -> Result<Vec<T>> {
+        if let Some(values) = self.as_host() {
+            return Ok(values.to_vec());
+        }
+        let mut values = vec![T::zeroed(); self.len()];
+        self.copy_to(&mut values)?;
+        Ok(values)
+    }
+
+    /// Copies these elements to `to`, wherever each is: between two devices too.
+    ///
+    /// It uses the devices' default queues, and passes through the host where it must.
+    pub fn copy_to<'b>(self, to: impl Into<ViewMut<'b, T>>) -> Result<()> {
+        let mut to = to.into();
+        check_same_length(self.len(), to.len())?;
+        match (self.as_host(), self.device(), to.device()) {
+            (Some(values), _, Some(device)) => device.queue().copy(values, &mut to),
+            (Some(values), _, None) => {
+                to.into_host().into_iter().for_each(|to| to.copy_from_slice(values));
+                Ok(())
+            }
+            (None, Some(device), other) if other == Some(device) => {
+                device.queue().copy(self, &mut to)
+            }
+            (None, device, _) => match (device, to.view_mut().into_host()) {
+                (Some(device), Some(values)) => device.queue().copy(self, values),
+                _ => self.stage_to(to),
+            },
+        }
+    }
+
+    fn stage_to(self, mut to: ViewMut<'_, T>) -> Result<()> {
+        let chunk = (64 << 20) / size_of::<T>() + 1;
+        for start in (0..self.len()).step_by(chunk) {
+            let range = start..self.len().min(start + chunk);
+            View::from(&self.slice(range.clone())?.to_vec()?).copy_to(to.slice_mut(range)?)?;
+        }
+        Ok(())
+    }
+}
+
+fn check_same_length(expected: usize, actual: usize) -> Result<()> {
+    if expected == actual {
+        return Ok(());
+    }
+    Err(Error::Length { what: "the destination of a copy".to_owned(), expected, actual })
+}

@@ -1,0 +1,160 @@
+use std::any::Any;
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use crate::allocation::Allocation;
+use crate::backend::DeviceBackend;
+use crate::host::Executor;
+use crate::program::Programs;
+use crate::queue::QueueState;
+use crate::{Buffer, Capabilities, DeviceInfo, Error, Pod, Queue, Result, Selector};
+
+/// An open device. Clones share it, and it may be used from many threads.
+#[derive(Clone)]
+pub struct Device(pub(crate) Arc<DeviceState>);
+
+// Fields drop in this order: queued work ends before its programs and its context go.
+pub(crate) struct DeviceState {
+    default_queue: Arc<QueueState>,
+    pub(crate) programs: Programs,
+    pub(crate) backend: Box<dyn DeviceBackend>,
+    is_host: bool,
+    info: DeviceInfo,
+}
+
+pub(crate) struct WeakDevice(Weak<DeviceState>);
+
+impl WeakDevice {
+    pub(crate) fn upgrade(&self) -> Option<Device> {
+        self.0.upgrade().map(Device)
+    }
+}
+
+impl Device {
+    /// Makes a device of a backend's. A [`Provider`](crate::Provider) calls this.
+    pub fn new(info: DeviceInfo, backend: impl DeviceBackend) -> Result<Self> {
+        Ok(Self(Arc::new(DeviceState {
+            default_queue: QueueState::new(backend.create_queue()?),
+            programs: Programs::default(),
+            is_host: backend.is_host(),
+            backend: Box::new(backend),
+            info,
+        })))
+    }
+
+    /// Its description.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.0.info
+    }
+
+    /// The name by which it was opened.
+    pub fn selector(&self) -> Selector {
+        self.0.info.selector
+    }
+
+    /// What it can do.
+    pub fn capabilities(&self) -> &Capabilities {
+        &self.0.info.capabilities
+    }
+
+    /// Whether its buffers are host memory. Calls on such a device complete before they return,
+    /// and take plain slices wherever they take views.
+    pub fn is_host(&self) -> bool {
+        self.0.is_host
+    }
+
+    /// The CPU device's threads, for host code that wants to share them.
+    pub fn executor(&self) -> Option<&dyn Executor> {
+        self.0.backend.executor()
+    }
+
+    /// The backend's own object, if it is a `B`.
+    pub fn backend<B: DeviceBackend>(&self) -> Option<&B> {
+        (self.0.backend.as_ref() as &dyn Any).downcast_ref()
+    }
+
+    /// The queue that every user of this device shares.
+    pub fn queue(&self) -> Queue {
+        Queue { state: self.0.default_queue.clone(), device: self.clone() }
+    }
+
+    /// A queue whose work may overlap that of the others.
+    pub fn new_queue(&self) -> Result<Queue> {
+        Ok(Queue { state: QueueState::new(self.0.backend.create_queue()?), device: self.clone() })
+    }
+
+    /// A buffer of `length` zeros.
+    pub fn zeros<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
+        // SAFETY: it is filled before anyone can read it.
+        let mut buffer = unsafe { self.uninitialized::<T>(length)? };
+        self.queue().fill(&mut buffer, T::zeroed())?;
+        Ok(buffer)
+    }
+
+    /// A buffer that holds a copy of `values`.
+    pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
+        // SAFETY: it is filled before anyone can read it.
+        let mut buffer = unsafe { self.uninitialized::<T>(values.len())? };
+        self.queue().copy(values, &mut buffer)?;
+        Ok(buffer)
+    }
+
+    /// A buffer of `length` elements that have no values yet.
+    ///
+    /// # Safety
+    ///
+    /// Each element is written before it is read.
+    pub unsafe fn uninitialized<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
+        const { assert!(size_of::<T>() > 0 && align_of::<T>() <= 64) };
+        // An empty buffer still has an address to give to a kernel.
+        let bytes = self.check_size(length.max(1) as u128 * size_of::<T>() as u128)?;
+        let _span = tracing::trace_span!("allocate", device = %self.selector(), bytes).entered();
+        let memory = self.0.backend.allocate(bytes)?;
+        Ok(Buffer::new(Allocation::new(self.clone(), memory), length))
+    }
+
+    fn check_size(&self, bytes: u128) -> Result<usize> {
+        let limit = self.info().max_allocation.min(isize::MAX as u64);
+        if bytes > limit.into() {
+            return Err(Error::TooLarge { device: self.selector(), bytes, limit });
+        }
+        Ok(bytes as usize)
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakDevice {
+        WeakDevice(Arc::downgrade(&self.0))
+    }
+
+    /// Fails unless `what`, which belongs to `owner`, can be used here.
+    pub(crate) fn check_owner(&self, owner: &Self, what: impl fmt::Display) -> Result<()> {
+        if owner == self {
+            return Ok(());
+        }
+        let reopened = if owner.selector() == self.selector() { "another opening of " } else { "" };
+        Err(Error::WrongDevice {
+            what: what.to_string(),
+            owner: format!("{reopened}{}", owner.selector()),
+            device: self.selector(),
+        })
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.selector(), self.info().name)
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({self})")
+    }
+}

@@ -1,0 +1,99 @@
+//! The portable C dialect: one text for OpenCL, CUDA and HIP.
+//!
+//! It is what OpenCL C 1.2 and CUDA C++ have in common, plus the names below. `#[kernel]` and the
+//! BLAS generator write it, and so may you.
+//!
+//! ```c
+//! XPU_KERNEL(256) scale(XPU_BUFFER(f32, x), f32 factor, u32 count) {
+//!     XPU_BIND(f32, x);
+//!     u32 i = xpu_group_x() * 256 + xpu_item_x();
+//!     if (i < count) x[i] *= factor;
+//! }
+//! ```
+//!
+//! | Name | Meaning |
+//! |---|---|
+//! | `i8` to `u64`, `f32`, `f64` | Scalars. `XPU_HAS_F64` is defined where `f64` is |
+//! | `f16`, `bf16` | Storage, as 16 bits; `xpu_f16_to_f32`, `xpu_f32_to_f16` and their `bf16` twins convert |
+//! | `XPU_KERNEL(n)` | Starts a kernel that is launched with groups of `n` x 1 x 1 items |
+//! | `XPU_FN` | Starts an inlined function |
+//! | `XPU_BUFFER(T, x)`, `XPU_BIND(T, x)` | A buffer parameter, and the statement that must precede its use |
+//! | `XPU_GLOBAL`, `XPU_LOCAL` | Qualify a pointer to a buffer or to shared memory |
+//! | `XPU_SHARED`, `XPU_CONSTANT` | Declare shared memory in a kernel's outermost block, and a table outside it |
+//! | `XPU_ALIGN(n)`, `XPU_RESTRICT`, `XPU_UNROLL` | Alignment, exclusive pointers, and unrolling of the next loop |
+//! | `xpu_item_x()`, `xpu_group_x()`, `xpu_groups_x()` | The item within its group, the group, and their number; also `_y` and `_z` |
+//! | `xpu_barrier()` | Waits for the group, and orders its accesses to shared memory and buffers |
+//! | `xpu_atomic_add(p, v)` | On `i32` and `u32`; also `sub`, `min`, `max`, `and`, `or`, `xor`, `swap`, and `compare_swap(p, old, new)` |
+//! | `xpu_f32_to_bits(x)`, `xpu_f32_from_bits(x)` | Reinterpret; also for `f64` |
+//! | `xpu_count_ones_32(x)`, `xpu_leading_zeros_32(x)` | Count bits; also `_64` |
+//! | `XPU_SUBGROUP`, `xpu_shuffle(x, lane)` | Where defined: the subgroup's width, and another lane's `u32` |
+//! | `XPU_OPENCL`, `XPU_CUDA`, `XPU_HIP` | The one that is defined names the stack |
+//!
+//! With `XPU_DUMP_KERNELS` set to a folder, every text that is compiled is also written there.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+
+use crate::{Backend, Language, Source};
+
+/// The definitions that make the dialect compile on `backend`.
+pub fn prelude(backend: Backend) -> &'static str {
+    match backend {
+        Backend::Cuda | Backend::Hip => concat!(include_str!("cuda.h"), include_str!("common.h")),
+        _ => concat!(include_str!("opencl.h"), include_str!("common.h")),
+    }
+}
+
+pub(crate) fn dump(source: &Source) {
+    let Some(folder) = std::env::var_os("XPU_DUMP_KERNELS") else { return };
+    let mut hasher = DefaultHasher::new();
+    source.hash(&mut hasher);
+    let stem = source.name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+    let extension = match source.language {
+        Language::Portable => "c",
+        Language::OpenCl => "cl",
+        Language::Cuda => "cu",
+    };
+    let path =
+        Path::new(&folder).join(format!("{stem}-{:08x}.{extension}", hasher.finish() as u32));
+    if let Err(error) =
+        crate::fs::write_atomically(&path, |it| it.write_all(source.text.as_bytes()))
+    {
+        tracing::warn!(%error, path = %path.display(), "cannot dump a kernel");
+    }
+}
+
+/// Puts, under each error in a compiler's `log`, the line of `text` that it speaks of.
+pub(crate) fn annotate(log: &str, text: &str) -> String {
+    let lines: Vec<&str> = text.lines().collect();
+    let mut annotated = Vec::new();
+    for message in log.trim_end_matches(['\0', '\n']).lines() {
+        annotated.push(message.to_owned());
+        if message.contains("error")
+            && let Some(number) = line_number(message)
+            && let Some(line) = lines.get(number.wrapping_sub(1))
+        {
+            annotated.push(format!("{number:>5} | {line}"));
+        }
+    }
+    annotated.join("\n")
+}
+
+/// Finds the 12 in Clang's `name:12:5:` and NVRTC's `name(12):`.
+fn line_number(message: &str) -> Option<usize> {
+    message.match_indices([':', '(']).find_map(|(at, _)| {
+        let rest = &message[at + 1..];
+        rest[..rest.find([':', ')'])?].parse().ok()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn errors_show_their_source_line() {
+        for log in ["error: /tmp/a1.cl:2:7: no `y`", "scale(2): error: no `y`"] {
+            let annotated = super::annotate(log, "int x;\nx = y;\n");
+            assert_eq!(annotated, format!("{log}\n    2 | x = y;"));
+        }
+    }
+}

@@ -1,0 +1,67 @@
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+
+use crate::backend::Memory;
+
+const CACHE_LINE: usize = 64;
+
+pub(super) struct HostMemory {
+    address: NonNull<u8>,
+    layout: Layout,
+}
+
+// SAFETY: it owns its bytes, and views control all access to them.
+unsafe impl Send for HostMemory {}
+// SAFETY: as above.
+unsafe impl Sync for HostMemory {}
+
+impl HostMemory {
+    pub(super) fn new(bytes: usize) -> Option<Self> {
+        let layout = Layout::from_size_align(bytes.max(1), CACHE_LINE).ok()?;
+        // SAFETY: the layout is not empty.
+        let address = NonNull::new(unsafe { alloc::alloc(layout) })?;
+        #[cfg(target_os = "linux")]
+        advise_huge_pages(address, bytes);
+        Some(Self { address, layout })
+    }
+}
+
+/// Huge pages spare a large buffer most of its page faults and TLB misses.
+#[cfg(target_os = "linux")]
+fn advise_huge_pages(address: NonNull<u8>, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = address.align_offset(HUGE_PAGE);
+    let whole_pages = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if whole_pages > 0 {
+        // SAFETY: the range lies within the allocation, and advice does not change its contents.
+        unsafe {
+            libc::madvise(address.add(skipped).as_ptr().cast(), whole_pages, libc::MADV_HUGEPAGE)
+        };
+    }
+}
+
+impl Memory for HostMemory {
+    fn host_address(&self) -> Option<NonNull<u8>> {
+        Some(self.address)
+    }
+}
+
+impl Drop for HostMemory {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated this address with this layout.
+        unsafe { alloc::dealloc(self.address.as_ptr(), self.layout) };
+    }
+}
+
+/// The bytes of memory that this process may use: the machine's, or its container's limit.
+pub(crate) fn installed_memory() -> u64 {
+    use sysinfo::{MemoryRefreshKind, System};
+
+    let mut system = System::new();
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    let address_space = isize::MAX as u64;
+    match system.total_memory() {
+        0 => address_space,
+        total => system.cgroup_limits().map_or(total, |it| it.total_memory).min(address_space),
+    }
+}

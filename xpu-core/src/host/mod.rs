@@ -1,0 +1,67 @@
+//! The device whose memory is the host's: the CPU backend and the emulators are built on it.
+
+mod executor;
+mod memory;
+mod queue;
+
+use std::sync::Arc;
+
+pub use executor::{Executor, InstructionSet};
+pub(crate) use memory::installed_memory;
+pub(crate) use queue::copy;
+
+use crate::backend::{DeviceBackend, Memory, ProgramBackend, QueueBackend};
+use crate::{Backend, Error, Result, Selector, Source};
+
+/// Gives buffers in host memory and queues that work at once.
+pub struct HostDevice {
+    selector: Selector,
+    executor: Option<Arc<dyn Executor>>,
+}
+
+impl HostDevice {
+    /// A device of `backend` that holds buffers and refuses kernels, as an emulator's does.
+    pub fn without_kernels(backend: Backend) -> Self {
+        Self { selector: Selector::new(backend, 0), executor: None }
+    }
+
+    /// The CPU device: it runs kernels, and large copies, on `executor`.
+    pub fn with_executor(executor: Arc<dyn Executor>) -> Self {
+        Self { selector: Selector::new(Backend::Cpu, 0), executor: Some(executor) }
+    }
+}
+
+impl DeviceBackend for HostDevice {
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
+        let memory = memory::HostMemory::new(bytes);
+        Ok(Box::new(memory.ok_or(Error::OutOfMemory { device: self.selector, bytes })?))
+    }
+
+    fn create_queue(&self) -> Result<Box<dyn QueueBackend>> {
+        Ok(Box::new(queue::HostQueue { selector: self.selector, executor: self.executor.clone() }))
+    }
+
+    fn compile(&self, _: &Source) -> Result<Box<dyn ProgramBackend>> {
+        Err(no_programs(self.selector))
+    }
+
+    fn load(&self, _: &[u8]) -> Result<Box<dyn ProgramBackend>> {
+        Err(no_programs(self.selector))
+    }
+
+    fn is_host(&self) -> bool {
+        true
+    }
+
+    fn executor(&self) -> Option<&dyn Executor> {
+        self.executor.as_deref()
+    }
+}
+
+fn no_programs(device: Selector) -> Error {
+    Error::unsupported(
+        device,
+        "programs from source text or images",
+        "choose an OpenCL, CUDA or HIP device, or write a #[kernel] for the CPU",
+    )
+}

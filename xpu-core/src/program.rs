@@ -1,0 +1,185 @@
+//! Programs from source text and from images.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::backend::{KernelBackend, ProgramBackend};
+use crate::{Backend, Device, Error, Result, dialect};
+
+/// The language of some source text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Language {
+    /// The [portable C dialect](crate::dialect), for OpenCL, CUDA and HIP.
+    Portable,
+    /// OpenCL C.
+    OpenCl,
+    /// CUDA C++, which HIP devices also take.
+    Cuda,
+}
+
+/// The text of a program.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Source {
+    /// Names it in logs and errors.
+    pub name: String,
+    /// Its language.
+    pub language: Language,
+    /// The text itself.
+    pub text: String,
+    /// Options for the stack's compiler, one argument each.
+    pub options: Vec<String>,
+}
+
+impl Source {
+    /// Source text with no compiler options.
+    pub fn new(name: impl Into<String>, language: Language, text: impl Into<String>) -> Self {
+        Self { name: name.into(), language, text: text.into(), options: Vec::new() }
+    }
+
+    /// What `backend`'s compiler is given: the text, after the dialect's prelude if it needs one.
+    pub fn complete_text(&self, backend: Backend) -> String {
+        match self.language {
+            Language::Portable => format!("{}\n#line 1\n{}", dialect::prelude(backend), self.text),
+            Language::OpenCl | Language::Cuda => self.text.clone(),
+        }
+    }
+}
+
+/// What a device has compiled. Each source has its own lock, so threads compile side by side.
+#[derive(Default)]
+pub(crate) struct Programs {
+    compiled: Mutex<HashMap<Source, Arc<Compiled>>>,
+}
+
+type Compiled = Mutex<Option<Arc<dyn ProgramBackend>>>;
+
+/// A program that is loaded on a device.
+#[derive(Clone)]
+pub struct Program {
+    backend: Arc<dyn ProgramBackend>,
+    device: Device,
+}
+
+/// An entry point of a [`Program`], for [`Queue::launch`](crate::Queue::launch).
+#[derive(Clone)]
+pub struct Kernel {
+    pub(crate) loaded: Arc<LoadedKernel>,
+    pub(crate) device: Device,
+}
+
+/// A kernel without its device, which may therefore keep it.
+pub(crate) struct LoadedKernel {
+    pub(crate) backend: Box<dyn KernelBackend>,
+    pub(crate) max_group_size: u32,
+    pub(crate) name: String,
+}
+
+impl Device {
+    /// Compiles `source`, unless this device already has.
+    pub fn compile(&self, source: &Source) -> Result<Program> {
+        self.check_language(source.language)?;
+        let slot = self.0.programs.compiled.lock().entry(source.clone()).or_default().clone();
+        let mut slot = slot.lock();
+        let backend = match &*slot {
+            Some(backend) => backend.clone(),
+            None => slot.insert(self.compile_anew(source)?.into()).clone(),
+        };
+        Ok(Program { backend, device: self.clone() })
+    }
+
+    /// Loads a prebuilt program: a cubin, a code object, an OpenCL binary or an xclbin.
+    pub fn load(&self, image: &[u8]) -> Result<Program> {
+        let _span = tracing::debug_span!("load", device = %self.selector()).entered();
+        Ok(Program { backend: self.0.backend.load(image)?.into(), device: self.clone() })
+    }
+
+    /// Whether it compiles text in `language`.
+    pub fn compiles(&self, language: Language) -> bool {
+        self.capabilities().kernels
+            && match self.info().backend {
+                Backend::OpenCl => language != Language::Cuda,
+                Backend::Cuda | Backend::Hip => language != Language::OpenCl,
+                _ => false,
+            }
+    }
+
+    fn check_language(&self, language: Language) -> Result<()> {
+        if self.compiles(language) {
+            return Ok(());
+        }
+        let (what, stacks) = match language {
+            Language::Portable => ("kernels in C", "an OpenCL, CUDA or HIP"),
+            Language::OpenCl => ("OpenCL C", "an OpenCL"),
+            Language::Cuda => ("CUDA C++", "a CUDA or HIP"),
+        };
+        let remedy = self.info().note.clone().unwrap_or(format!("choose {stacks} device"));
+        Err(Error::unsupported(self.selector(), what, remedy))
+    }
+
+    fn compile_anew(&self, source: &Source) -> Result<Box<dyn ProgramBackend>> {
+        let _span =
+            tracing::debug_span!("compile", device = %self.selector(), program = source.name)
+                .entered();
+        dialect::dump(source);
+        self.0.backend.compile(source).map_err(|error| match error {
+            Error::Compile { device, program, log } => {
+                Error::Compile { device, program, log: dialect::annotate(&log, &source.text) }
+            }
+            other => other,
+        })
+    }
+}
+
+impl Program {
+    /// The kernel called `name`.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let backend = self.backend.kernel(name)?;
+        let max_group_size = backend.max_group_size();
+        let loaded = Arc::new(LoadedKernel { backend, max_group_size, name: name.to_owned() });
+        Ok(Kernel { loaded, device: self.device.clone() })
+    }
+
+    /// An image that [`Device::load`] takes, where the stack gives one.
+    pub fn image(&self) -> Option<Vec<u8>> {
+        self.backend.image()
+    }
+
+    /// The backend's own object, if it is a `P`.
+    pub fn backend<P: ProgramBackend>(&self) -> Option<&P> {
+        (self.backend.as_ref() as &dyn Any).downcast_ref()
+    }
+}
+
+impl Kernel {
+    /// Its name in the program.
+    pub fn name(&self) -> &str {
+        &self.loaded.name
+    }
+
+    /// The most items in one of its groups, given the registers that it uses.
+    pub fn max_group_size(&self) -> u32 {
+        self.loaded.max_group_size
+    }
+
+    /// The backend's own object, if it is a `K`.
+    pub fn backend<K: KernelBackend>(&self) -> Option<&K> {
+        (self.loaded.backend.as_ref() as &dyn Any).downcast_ref()
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Program({})", self.device.selector())
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kernel({} on {})", self.name(), self.device.selector())
+    }
+}

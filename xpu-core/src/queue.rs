@@ -1,0 +1,149 @@
+use std::any::Any;
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::allocation::Access;
+use crate::backend::QueueBackend;
+use crate::view::Region;
+use crate::{Device, Error, Event, Result};
+
+/// Runs copies and launches on a device, in order. Clones share it.
+///
+/// Work on different queues may overlap. Where two queues touch the same buffer, reads wait for
+/// earlier writes and writes for all earlier work, without being told to.
+#[derive(Clone)]
+pub struct Queue {
+    pub(crate) state: Arc<QueueState>,
+    pub(crate) device: Device,
+}
+
+/// Commands get rising tickets, so that waiting costs nothing until two queues share a buffer.
+pub(crate) struct QueueState {
+    pub(crate) backend: Box<dyn QueueBackend>,
+    issued: AtomicU64,
+    finished: AtomicU64,
+    /// The ticket up to which this queue already waits for each other one.
+    followed: Mutex<Vec<(Weak<QueueState>, u64)>>,
+}
+
+impl QueueState {
+    pub(crate) fn new(backend: Box<dyn QueueBackend>) -> Arc<Self> {
+        let (issued, finished, followed) = Default::default();
+        Arc::new(Self { backend, issued, finished, followed })
+    }
+
+    /// Makes later work wait for `other`'s command `ticket`.
+    pub(crate) fn follow(&self, other: &Arc<Self>, ticket: u64) -> Result<()> {
+        if other.finished.load(Ordering::Acquire) >= ticket {
+            return Ok(());
+        }
+        let is_other = |queue: &Weak<Self>| queue.as_ptr() == Arc::as_ptr(other);
+        let mut followed = self.followed.lock();
+        if followed.iter().any(|(queue, reached)| is_other(queue) && *reached >= ticket) {
+            return Ok(());
+        }
+        let issued = other.issued.load(Ordering::Acquire);
+        self.backend.wait_for(other.backend.record()?.as_ref())?;
+        followed.retain(|(queue, _)| queue.strong_count() > 0 && !is_other(queue));
+        followed.push((Arc::downgrade(other), issued));
+        Ok(())
+    }
+
+    /// Blocks until the command `ticket` has finished.
+    pub(crate) fn finish_through(&self, ticket: u64) -> Result<()> {
+        if self.finished.load(Ordering::Acquire) >= ticket {
+            return Ok(());
+        }
+        self.finish()
+    }
+
+    fn finish(&self) -> Result<()> {
+        let issued = self.issued.load(Ordering::Acquire);
+        self.backend.finish()?;
+        self.finished.fetch_max(issued, Ordering::Release);
+        Ok(())
+    }
+}
+
+impl Queue {
+    /// The device that it feeds.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The backend's own object, if it is a `Q`.
+    pub fn backend<Q: QueueBackend>(&self) -> Option<&Q> {
+        (self.state.backend.as_ref() as &dyn Any).downcast_ref()
+    }
+
+    /// Blocks until all the work enqueued so far has finished, and reports a kernel that failed.
+    pub fn finish(&self) -> Result<()> {
+        let _span = tracing::trace_span!("finish", device = %self.device.selector()).entered();
+        self.state.finish()
+    }
+
+    /// Marks the end of the work enqueued so far.
+    pub fn record(&self) -> Result<Event> {
+        Ok(Event { backend: self.state.backend.record()?.into(), queue: self.clone() })
+    }
+
+    /// Makes later work wait for `event`. For an event of another device, the caller waits.
+    pub fn wait_for(&self, event: &Event) -> Result<()> {
+        if event.queue.device == self.device {
+            self.state.backend.wait_for(event.backend.as_ref())
+        } else {
+            event.wait()
+        }
+    }
+
+    /// The device's time for the work that `enqueue` puts on this queue.
+    pub fn time<E: From<Error>>(
+        &self,
+        enqueue: impl FnOnce() -> Result<(), E>,
+    ) -> Result<Duration, E> {
+        let start = self.record()?;
+        enqueue()?;
+        Ok(self.record()?.elapsed_since(&start)?)
+    }
+
+    /// Runs `command`, which enqueues work on `regions`, in order with other queues' work on them.
+    pub(crate) fn submit<'a>(
+        &self,
+        regions: impl Iterator<Item = (Region<'a>, Access)> + Clone,
+        command: impl FnOnce(&dyn QueueBackend) -> Result<()>,
+    ) -> Result<()> {
+        if self.device.is_host() {
+            return command(self.state.backend.as_ref());
+        }
+        let allocations = regions.filter_map(|(region, access)| Some((region.owner?, access)));
+        for (allocation, access) in allocations.clone() {
+            allocation.order(&self.state, access)?;
+        }
+        // A command that fails may have enqueued a part of its work, so it gets a ticket too.
+        let result = command(self.state.backend.as_ref());
+        let ticket = self.state.issued.fetch_add(1, Ordering::AcqRel) + 1;
+        for (allocation, access) in allocations {
+            allocation.note_use(&self.state, ticket, access);
+        }
+        result
+    }
+}
+
+impl Drop for QueueState {
+    fn drop(&mut self) {
+        let issued = *self.issued.get_mut();
+        if let Err(error) = self.finish_through(issued) {
+            tracing::warn!(%error, "work on a dropped queue failed");
+        }
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Queue({})", self.device.selector())
+    }
+}
