@@ -1,0 +1,28 @@
+//! The registry of every backend in this build.
+
+use std::sync::LazyLock;
+
+use xpu_core::{Device, Inventory, Registry, Result};
+
+static REGISTRY: LazyLock<Registry> =
+    LazyLock::new(|| Registry::new(vec![Box::new(xpu_backends::cpu::CpuProvider)]));
+
+/// The providers of every backend in this build.
+pub fn registry() -> &'static Registry {
+    &REGISTRY
+}
+
+/// Every device on this machine, and why each other backend has none.
+pub fn devices() -> Inventory {
+    REGISTRY.inventory()
+}
+
+/// Opens the device that `selector` names, as in `cpu`, `cuda:0` or `opencl:1`.
+pub fn open(selector: &str) -> Result<Device> {
+    REGISTRY.open(selector)
+}
+
+/// Opens the device in `XPU_DEVICE`, else the fastest GPU that can compile kernels, else the CPU.
+pub fn default_device() -> Result<Device> {
+    REGISTRY.open_default()
+}
