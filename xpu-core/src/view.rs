@@ -152,6 +152,22 @@ macro_rules! common_methods {
                 self.region.offset
             }
 
+            /// The address of the first element, if it is in host memory. Unlike a slice, it claims
+            /// nothing about the elements that the caller leaves alone.
+            pub fn host_address(&self) -> Option<*mut T> {
+                self.region.host_address().map(<*mut u8>::cast)
+            }
+
+            /// A view of host memory that is known only by its address.
+            ///
+            /// # Safety
+            ///
+            /// `start` is aligned, not null, and has `length` elements after it for `'a`. Each one
+            /// that is used through the view obeys the rules of a reference of the view's kind.
+            pub unsafe fn from_raw_parts(start: *mut T, length: usize) -> Self {
+                Self::new(Region::of_slice(start, length))
+            }
+
             /// The backend's own allocation, if it is an `M`.
             pub fn memory<M: Memory>(&self) -> Option<&'a M> {
                 (self.region.owner?.memory.as_ref() as &dyn std::any::Any).downcast_ref()

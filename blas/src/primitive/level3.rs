@@ -118,3 +118,32 @@ pub struct Triangular<'a> {
     /// The number of items.
     pub batch: usize,
 }
+
+/// `to = epilogue(alpha * from)`, element by element, for each item of a batch.
+///
+/// With `alpha == 0`, `from` is not read. A real `alpha` scales each part of a complex element by
+/// itself. An engine sees it with no empty dimension and `to` neither transposed nor conjugated.
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer<'a> {
+    /// The type of both operands.
+    pub kind: Kind,
+    /// The factor.
+    pub alpha: c64,
+    /// A dense matrix, read as a general one. Without one, `to` is scaled in place.
+    pub from: Option<Operand<'a>>,
+    /// The result, with the meaning of [`Product::c`].
+    pub to: Operand<'a>,
+    /// What happens to a result before it is stored.
+    pub epilogue: Epilogue<'a>,
+    /// The number of items.
+    pub batch: usize,
+}
+
+impl<'a> Transfer<'a> {
+    /// A transfer with no epilogue, between operands that may both be transposed.
+    pub fn new(kind: Kind, alpha: c64, from: Operand<'a>, to: Operand<'a>, batch: usize) -> Self {
+        let (from, to) =
+            if to.transposed { (from.transpose(), to.transpose()) } else { (from, to) };
+        Self { kind, alpha, from: Some(from), to, epilogue: Epilogue::default(), batch }
+    }
+}

@@ -7,6 +7,6 @@ mod level3;
 mod memory;
 mod operand;
 
-pub use level3::{Bias, Epilogue, Product, Triangular};
+pub use level3::{Bias, Epilogue, Product, Transfer, Triangular};
 pub use memory::Memory;
 pub use operand::{Diagonal, Operand, Step, Storage, Structure, Triangle};

@@ -1,6 +1,7 @@
 //! A matrix operand: how it is stored, and how it is read.
 
 use super::Memory;
+use crate::{Kind, Result};
 
 /// One half of a square matrix, the diagonal included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -128,6 +129,11 @@ impl<'a> Operand<'a> {
             conjugated: false,
             step: Step::Stride(0),
         }
+    }
+
+    /// The memory from the operand's offset on.
+    pub(crate) fn start(&self, kind: Kind) -> Result<Memory<'a>> {
+        self.memory.skip(self.offset * kind.size())
     }
 
     /// The transpose, over the same memory.

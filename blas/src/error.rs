@@ -1,0 +1,63 @@
+use xpu_core::Selector;
+
+/// The result of a BLAS call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. A bad argument is found before anything is written.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A view is too short for the matrix or vector that it is said to hold.
+    #[error(
+        "{routine}: `{argument}` needs {needed} elements but has {actual}; check its shape and \
+         strides, or pass a longer buffer"
+    )]
+    Short {
+        /// The routine that was called.
+        routine: &'static str,
+        /// The argument's name.
+        argument: &'static str,
+        /// The number of elements from the view's start through the last one used.
+        needed: u128,
+        /// The view's length.
+        actual: usize,
+    },
+    /// A matrix's rows or columns would overlap.
+    #[error("{routine}: the leading dimension of `{argument}` is {ld}; make it at least {minimum}")]
+    LeadingDimension {
+        /// The routine that was called.
+        routine: &'static str,
+        /// The argument's name.
+        argument: &'static str,
+        /// The leading dimension that was given.
+        ld: usize,
+        /// The least that fits the shape.
+        minimum: usize,
+    },
+    /// An argument does not fit the routine or the other arguments.
+    #[error("{routine}: `{argument}` {problem}")]
+    Argument {
+        /// The routine that was called.
+        routine: &'static str,
+        /// The argument's name.
+        argument: &'static str,
+        /// What is wrong with it, and what would be right.
+        problem: String,
+    },
+    /// The device cannot compute in double precision.
+    #[error(
+        "{routine}: `{argument}` needs f64 arithmetic, which {device} lacks; use single precision \
+         or another device"
+    )]
+    NoDouble {
+        /// The routine that was called.
+        routine: &'static str,
+        /// The first argument that needs it.
+        argument: &'static str,
+        /// The device.
+        device: Selector,
+    },
+    /// The device failed, or cannot run the call.
+    #[error(transparent)]
+    Device(#[from] xpu_core::Error),
+}

@@ -1,0 +1,67 @@
+//! Device memory that calls borrow for their intermediate results.
+
+use parking_lot::Mutex;
+use xpu_core::{Buffer, Device};
+
+use super::Gpu;
+use crate::Result;
+use crate::primitive::Memory;
+
+/// No buffer is smaller, so that all small requests can share a few.
+const SMALLEST: usize = 256 << 10;
+
+/// The buffers that no call holds. The queue runs in order, so one can be lent again while the
+/// kernels that used it are still waiting.
+#[derive(Default)]
+pub(super) struct Pool(Mutex<Vec<Buffer<u8>>>);
+
+/// Borrowed memory with undefined contents. Hold it until its last kernel is enqueued.
+pub(crate) struct Scratch<'a> {
+    pool: &'a Pool,
+    /// Empty only while it is dropped.
+    buffer: Option<Buffer<u8>>,
+}
+
+impl Gpu {
+    /// Borrows at least `bytes`, aligned for any access.
+    pub(crate) fn scratch(&self, bytes: usize) -> Result<Scratch<'_>> {
+        let buffer = self.scratch.take(self.queue.device(), bytes)?;
+        Ok(Scratch { pool: &self.scratch, buffer: Some(buffer) })
+    }
+
+    /// Frees the scratch memory that no call holds.
+    pub(crate) fn release_scratch(&self) {
+        self.scratch.0.lock().clear();
+    }
+}
+
+impl Pool {
+    fn take(&self, device: &Device, bytes: usize) -> Result<Buffer<u8>> {
+        let mut free = self.0.lock();
+        let fitting = (0..free.len()).filter(|&index| free[index].len() >= bytes);
+        if let Some(index) = fitting.min_by_key(|&index| free[index].len()) {
+            return Ok(free.swap_remove(index));
+        }
+        // The new buffer replaces those of nearly its size, which bounds what growth leaves behind.
+        free.retain(|buffer| buffer.len() <= SMALLEST.max(bytes / 8));
+        let granule = SMALLEST.max(1 << (bytes / 8 + 1).ilog2());
+        // SAFETY: kernels write scratch memory before they read it.
+        let allocate = |bytes| unsafe { device.uninitialized(bytes) };
+        allocate(bytes.max(1).checked_next_multiple_of(granule).unwrap_or(bytes)).or_else(|_| {
+            free.clear();
+            Ok(allocate(bytes)?)
+        })
+    }
+}
+
+impl Scratch<'_> {
+    pub(crate) fn memory(&self) -> Memory<'_> {
+        Memory::new(self.buffer.as_ref().map_or((&[]).into(), Buffer::view))
+    }
+}
+
+impl Drop for Scratch<'_> {
+    fn drop(&mut self) {
+        self.pool.0.lock().extend(self.buffer.take());
+    }
+}

@@ -1,0 +1,39 @@
+//! Assembles the text of a program.
+
+use std::fmt::Display;
+
+use xpu_core::{Language, Source};
+
+use crate::Kind;
+
+/// A program in the making: the definitions that specialise it, then the files that use them.
+pub(crate) struct Text {
+    kind: Kind,
+    definitions: String,
+}
+
+impl Text {
+    /// A program over elements of `kind`. Its files can use all of `scalar.cl`.
+    pub(crate) fn new(kind: Kind) -> Self {
+        Self { kind, definitions: String::new() }
+            .flag("F16", kind == Kind::F16)
+            .flag("BF16", kind == Kind::Bf16)
+            .flag("DOUBLE", kind.is_double())
+            .flag("COMPLEX", kind.is_complex())
+    }
+
+    pub(crate) fn define(mut self, name: &str, value: impl Display) -> Self {
+        self.definitions += &format!("#define {name} {value}\n");
+        self
+    }
+
+    /// Defines `name` as 1 or 0.
+    pub(crate) fn flag(self, name: &str, value: bool) -> Self {
+        self.define(name, u8::from(value))
+    }
+
+    pub(crate) fn source(self, name: &str, files: &[&str]) -> Source {
+        let text = [&[&self.definitions, include_str!("scalar.cl")], files].concat().join("\n");
+        Source::new(format!("{name}_{}", self.kind), Language::Portable, text)
+    }
+}
