@@ -1,0 +1,13 @@
+//! The one way in which every suite is configured, timed and verified.
+
+mod case;
+mod session;
+mod settings;
+mod suite;
+mod timing;
+
+pub use case::{Case, Workload};
+pub use session::{Progress, Session};
+pub use settings::Settings;
+pub use suite::{Flag, Request, Size, Suite};
+pub use timing::{Plan, timed};

@@ -1,0 +1,46 @@
+//! Verified benchmarks for xpu's devices: one measuring harness, the suites that use it, and the
+//! tables, files and pages that show their results.
+//!
+//! A [`Suite`] turns a [`Request`] into [`Case`]s and hands each, with its [`Workload`], to a
+//! [`Session`], which times it, verifies it and keeps a [`Record`]. A program can do the same with
+//! work of its own:
+//!
+//! ```
+//! use xpu::{Buffer, Queue};
+//! use xpu_bench::{Case, Plan, Result, Session, Workload, verify};
+//!
+//! struct Fill(Queue, Buffer<u32>);
+//!
+//! impl Workload for Fill {
+//!     fn reset(&mut self) -> Result<()> {
+//!         Ok(self.0.fill(&mut self.1, 0)?)
+//!     }
+//!     fn run(&mut self) -> Result<()> {
+//!         Ok(self.0.fill(&mut self.1, 7)?)
+//!     }
+//!     fn verify(&mut self) -> Result<()> {
+//!         verify::equal("values", &self.1.to_vec()?, &[7; 1000])
+//!     }
+//! }
+//!
+//! let device = xpu::open("cpu")?;
+//! let mut session = Session::new("example", Plan::default());
+//! let case = Case::new("fill", &device).param("n", 1000).bytes(4000.0);
+//! session.measure(case, || Ok(Fill(device.queue(), device.zeros(1000)?)));
+//! assert!(session.finish().results[0].verified);
+//! # Ok::<(), xpu_bench::Error>(())
+//! ```
+
+mod error;
+mod harness;
+pub mod results;
+pub mod verify;
+
+pub use error::{Error, Result};
+pub use harness::{
+    Case, Flag, Plan, Progress, Request, Session, Settings, Size, Suite, Workload, timed,
+};
+pub use results::{Picture, Precision, Record, Results, Value};
+
+/// Every suite in this build. The command line offers each as `xpu bench NAME`.
+pub const SUITES: &[Suite] = &[];

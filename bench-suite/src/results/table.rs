@@ -1,0 +1,206 @@
+//! Results as text for a terminal.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use comfy_table::{CellAlignment, Table, presets};
+
+use super::{Record, Results, Value, units};
+
+/// Lays out rows under a header. A column of numbers is set to the right, and one with no
+/// entries is left out.
+pub fn table(header: &[impl AsRef<str>], rows: &[Vec<String>]) -> String {
+    let entries = |column: usize| {
+        rows.iter().filter_map(move |row| row.get(column)).filter(|cell| !cell.is_empty())
+    };
+    let shown: Vec<_> = (0..header.len()).filter(|&it| entries(it).next().is_some()).collect();
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_header(shown.iter().map(|&it| header[it].as_ref()));
+    for row in rows {
+        table.add_row(shown.iter().map(|&it| row.get(it).map_or("", String::as_str)));
+    }
+    for (column, &index) in table.column_iter_mut().zip(&shown) {
+        column.set_padding((0, 2));
+        let is_number = |cell: &&String| cell.starts_with(|it: char| it.is_ascii_digit());
+        if 2 * entries(index).filter(is_number).count() > entries(index).count() {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt() + "\n"
+}
+
+impl Results {
+    /// One record of each device, in order of appearance.
+    pub(crate) fn devices(&self) -> Vec<&Record> {
+        let mut seen = BTreeSet::new();
+        self.results.iter().filter(|record| seen.insert(&record.device)).collect()
+    }
+
+    /// The records of each benchmark and set of parameters, in order of appearance.
+    pub(crate) fn cases(&self) -> Vec<Vec<&Record>> {
+        let mut cases: Vec<Vec<&Record>> = Vec::new();
+        for record in &self.results {
+            let joins = |case: &&mut Vec<&Record>| {
+                case[0].is_same_work(record) && case.iter().all(|it| it.device != record.device)
+            };
+            match cases.iter_mut().find(joins) {
+                Some(case) => case.push(record),
+                None => cases.push(vec![record]),
+            }
+        }
+        cases
+    }
+
+    pub(crate) fn metric_names(&self) -> BTreeSet<&str> {
+        self.results.iter().flat_map(|it| it.metrics.keys()).map(String::as_str).collect()
+    }
+
+    /// A row for each record, under its header.
+    pub(crate) fn details(&self) -> (Vec<String>, Vec<Vec<String>>) {
+        let metrics = self.metric_names();
+        let peer = self.results.iter().find_map(|it| it.peer.as_deref()).unwrap_or("peer");
+        let several = self.devices().len() > 1;
+        let header = ["benchmark", "parameters", "type", "device", "median", "spread", "runs"];
+        let header = header.into_iter().chain(["bandwidth", "arithmetic", peer, "speed-up"]);
+        let header = header.chain(metrics.iter().copied()).chain(["result"]);
+        let row = |record: &Record| {
+            let mut row = record.label_cells();
+            row.extend([
+                cell(several.then_some(&record.device), String::clone),
+                cell(record.median_seconds, units::seconds),
+                cell(record.spread(), |spread| format!("{:.1}%", 100.0 * spread)),
+                cell(record.verified.then_some(record.iterations), |it| it.to_string()),
+                cell(record.bandwidth(), |rate| units::si(rate, "B/s")),
+                cell(record.flop_rate(), |rate| units::si(rate, "FLOP/s")),
+                cell(record.peer_seconds, units::seconds),
+                cell(record.speedup(), ratio),
+            ]);
+            row.extend(metrics.iter().map(|&name| cell(record.metrics.get(name), metric)));
+            row.push(if record.verified { "verified" } else { "FAILED" }.to_owned());
+            row
+        };
+        (header.map(|it| it.replace('_', " ")).collect(), self.results.iter().map(row).collect())
+    }
+
+    /// A row for each benchmark, with each device's time and its speed against the first's.
+    fn side_by_side(&self) -> String {
+        let devices = self.devices();
+        let mut header = ["benchmark", "parameters", "type"].map(String::from).to_vec();
+        for record in &devices {
+            header.extend([record.device.clone(), format!("vs {}", devices[0].device)]);
+        }
+        header.push("result".to_owned());
+        let mut speedups = vec![Vec::new(); devices.len()];
+        let mut rows = Vec::new();
+        for case in self.cases() {
+            let on = |device: &Record| case.iter().find(|it| it.device == device.device);
+            let first = on(devices[0]).and_then(|it| it.median_seconds);
+            let mut row = case[0].label_cells();
+            for (index, device) in devices.iter().enumerate() {
+                let time = on(device).map(|it| it.median_seconds);
+                row.push(cell(time, |it| it.map_or("FAILED".to_owned(), units::seconds)));
+                let speedup = first.zip(time.flatten()).filter(|_| index > 0).map(|(a, b)| a / b);
+                speedups[index].extend(speedup);
+                row.push(cell(speedup, ratio));
+            }
+            row.push(if case.iter().all(|it| it.verified) { "verified" } else { "FAILED" }.into());
+            rows.push(row);
+        }
+        if rows.len() > 1 {
+            let mut row = vec!["geometric mean".to_owned(), String::new(), String::new()];
+            for speedups in &speedups {
+                row.extend([String::new(), cell(geometric_mean(speedups), ratio)]);
+            }
+            rows.push(row);
+        }
+        table(&header, &rows)
+    }
+}
+
+/// The devices, the table and the notes. Errors are left to the caller.
+impl fmt::Display for Results {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let devices = self.devices();
+        for record in &devices {
+            writeln!(f, "{}", record.device_text())?;
+        }
+        let has_more = |it: &Record| it.peer.is_some() || !it.metrics.is_empty();
+        if devices.len() > 1 && !self.results.iter().any(has_more) {
+            write!(f, "\n{}", self.side_by_side())?;
+        } else {
+            let (header, rows) = self.details();
+            write!(f, "\n{}", table(&header, &rows))?;
+        }
+        let speedups: Vec<_> = self.results.iter().filter_map(Record::speedup).collect();
+        if let Some(mean) = geometric_mean(&speedups).filter(|_| speedups.len() > 1) {
+            writeln!(f, "\ngeometric mean of the speed-ups: {}", ratio(mean))?;
+        }
+        let notes = self.notes();
+        if !notes.is_empty() {
+            writeln!(f)?;
+        }
+        notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))
+    }
+}
+
+impl Results {
+    /// Each note once, after the benchmarks that it is about unless that is all of them.
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let all: BTreeSet<_> = self.results.iter().map(|it| it.name.as_str()).collect();
+        let mut seen = BTreeSet::new();
+        let notes = self.results.iter().flat_map(|it| &it.notes).filter(|it| seen.insert(*it));
+        let describe = |note: &String| {
+            let about = self.results.iter().filter(|it| it.notes.contains(note));
+            let names: BTreeSet<_> = about.map(|it| it.name.as_str()).collect();
+            if names == all {
+                return note.clone();
+            }
+            format!("{}: {note}", Vec::from_iter(names).join(", "))
+        };
+        notes.map(describe).collect()
+    }
+}
+
+impl Record {
+    /// Whether `other` did the same work, on whatever device.
+    pub(crate) fn is_same_work(&self, other: &Self) -> bool {
+        (&self.suite, &self.name, &self.params, self.precision)
+            == (&other.suite, &other.name, &other.params, other.precision)
+    }
+
+    /// The distance between the quartiles, as a fraction of the median.
+    pub(crate) fn spread(&self) -> Option<f64> {
+        let [low, high] = self.quartile_seconds.filter(|_| self.iterations > 1)?;
+        Some((high - low) / self.median_seconds?)
+    }
+
+    pub(crate) fn label_cells(&self) -> Vec<String> {
+        vec![self.name.clone(), self.params_text(), cell(self.precision, |it| it.name().into())]
+    }
+
+    pub(crate) fn device_text(&self) -> String {
+        let threads = cell(self.threads, |count| format!(", {count} threads"));
+        let caveat = if self.emulated { "; times are the emulator's, not hardware's" } else { "" };
+        format!("{}: {}{threads} ({}){caveat}", self.device, self.device_name, self.driver)
+    }
+}
+
+pub(crate) fn cell<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
+    value.map(show).unwrap_or_default()
+}
+
+pub(crate) fn ratio(value: f64) -> String {
+    format!("{}x", units::significant(value))
+}
+
+fn metric(value: &Value) -> String {
+    match value {
+        Value::Real(real) => units::significant(*real),
+        other => other.to_string(),
+    }
+}
+
+fn geometric_mean(values: &[f64]) -> Option<f64> {
+    let logarithms: f64 = values.iter().map(|value| value.ln()).sum();
+    (!values.is_empty()).then(|| (logarithms / values.len() as f64).exp())
+}

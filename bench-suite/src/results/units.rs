@@ -1,0 +1,30 @@
+//! Quantities as people read them.
+
+/// A number to three significant digits, as in `0.0123`, `1.23` or `12345`.
+pub fn significant(value: f64) -> String {
+    if value == 0.0 || !value.is_finite() {
+        return value.to_string();
+    }
+    let decimals = (2.0 - (value.abs() * 1.0005).log10().floor()).clamp(0.0, 12.0);
+    format!("{value:.*}", decimals as usize)
+}
+
+/// A quantity with its SI prefix, as in `1.23 ms` or `45.6 GB/s`.
+pub fn si(value: f64, unit: &str) -> String {
+    const PREFIXES: [&str; 9] = ["n", "µ", "m", "", "k", "M", "G", "T", "P"];
+    let step = if value == 0.0 { 0.0 } else { ((value.abs() * 1.0005).log10() / 3.0).floor() };
+    let step = step.clamp(-3.0, if unit == "s" { 0.0 } else { 5.0 }) as i32;
+    format!("{} {}{unit}", significant(value / 1000f64.powi(step)), PREFIXES[(step + 3) as usize])
+}
+
+/// A time, as in `1.23 ms`.
+pub fn seconds(value: f64) -> String {
+    si(value, "s")
+}
+
+/// An amount of memory, as in `15.6 GiB`.
+pub fn bytes(value: f64) -> String {
+    const UNITS: [&str; 7] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+    let step = (value.log2() / 10.0).floor().clamp(0.0, 6.0) as i32;
+    format!("{} {}", significant(value / 1024f64.powi(step)), UNITS[step as usize])
+}

@@ -1,0 +1,182 @@
+//! `xpu bench SUITE`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
+use clap::{Args, Command};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use xpu_bench::{Flag, Plan, Record, Request, Results, Session, Settings, Size, Suite};
+
+use super::devices::Devices;
+use crate::failure::Failure;
+use crate::output;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The benchmarks to run [default: all]
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+
+    #[command(flatten)]
+    devices: Devices,
+
+    /// The preset size [default: standard]
+    #[arg(long, ignore_case = true, value_parser = size_parser())]
+    size: Option<Size>,
+
+    /// Change one parameter; may be repeated
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    settings: Vec<String>,
+
+    /// Read a file in place of generated inputs; repeat for a benchmark that reads several
+    #[arg(long = "input", value_name = "FILE")]
+    inputs: Vec<PathBuf>,
+
+    /// Write each computed array as DIR/BENCHMARK/ARRAY.npy
+    #[arg(long, value_name = "DIR")]
+    output: Option<PathBuf>,
+
+    /// Time this peer too, on the same work
+    #[arg(long, value_name = "PEER", ignore_case = true)]
+    against: Option<String>,
+
+    /// How many ranks take part
+    #[arg(long, value_name = "N", value_parser = count(1))]
+    ranks: Option<usize>,
+
+    /// Timed runs [default: as many as fit in --time]
+    #[arg(long, value_name = "N", value_parser = count(1), conflicts_with = "time")]
+    iters: Option<usize>,
+
+    /// Untimed runs before them [default: 1]
+    #[arg(long, value_name = "N", value_parser = count(0))]
+    warmup: Option<usize>,
+
+    /// The time to spend on each benchmark's runs [default: 0.4]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    time: Option<Duration>,
+
+    /// Print one JSON document
+    #[arg(long, conflicts_with = "csv")]
+    json: bool,
+
+    /// Print CSV
+    #[arg(long)]
+    csv: bool,
+}
+
+/// The suite's subcommand, whose help shows only the options that it takes.
+pub fn command(suite: &Suite) -> Command {
+    let command = Arguments::augment_args(Command::new(suite.name));
+    let command = command.about(suite.about).after_help((suite.help)());
+    let foreign = foreign_options(suite);
+    command.mut_args(|option| match option.get_long() {
+        Some(name) if foreign.contains(&name) => option.hide(true),
+        Some("against") => option.value_parser(PossibleValuesParser::new(suite.peers)),
+        _ => option,
+    })
+}
+
+fn foreign_options(suite: &Suite) -> Vec<&'static str> {
+    let flags = [
+        (Flag::Size, "size"),
+        (Flag::Input, "input"),
+        (Flag::Output, "output"),
+        (Flag::Ranks, "ranks"),
+    ];
+    let foreign = flags.into_iter().filter(|(flag, _)| !suite.flags.contains(flag));
+    foreign.map(|(_, name)| name).chain(suite.peers.is_empty().then_some("against")).collect()
+}
+
+impl Arguments {
+    pub fn run(self, suite: &Suite) -> Result<(), Failure> {
+        let request = self.request(suite)?;
+        let budget = self.time.unwrap_or(Plan::default().budget);
+        let plan = Plan { iterations: self.iters, warmup: self.warmup, budget };
+        let mut session = Session::new(suite.name, plan);
+        show_progress(&mut session);
+        (suite.run)(&request, &mut session)?;
+        let results = session.finish();
+
+        if !results.results.iter().all(|record| record.bad_input) {
+            self.print(&results)?;
+        }
+        verdict(&results)
+    }
+
+    fn request(&self, suite: &Suite) -> Result<Request, Failure> {
+        let given = [
+            ("size", self.size.is_some()),
+            ("input", !self.inputs.is_empty()),
+            ("output", self.output.is_some()),
+            ("ranks", self.ranks.is_some()),
+            ("against", self.against.is_some()),
+        ];
+        if let Some(name) = foreign_options(suite).iter().find(|it| given.contains(&(it, true))) {
+            return Err(Failure::usage(format!("`xpu bench {}` takes no --{name}", suite.name)));
+        }
+        Ok(Request {
+            names: self.names.clone(),
+            settings: Settings::parse(&self.settings)?,
+            devices: self.devices.open(suite)?,
+            size: self.size.unwrap_or_default(),
+            inputs: self.inputs.clone(),
+            output: self.output.clone(),
+            against: self.against.as_deref().map(str::to_lowercase),
+            ranks: self.ranks,
+        })
+    }
+
+    fn print(&self, results: &Results) -> Result<(), Failure> {
+        if self.json {
+            output::json(results)
+        } else if self.csv {
+            output::with(|out| results.write_csv(out))
+        } else {
+            output::text(results)
+        }
+    }
+}
+
+/// Draws only on a terminal, and has no thread of its own that could disturb a measurement.
+fn show_progress(session: &mut Session) {
+    let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
+    session.observe(move |progress| {
+        let template =
+            if progress.total.is_some() { "{bar:24} {pos}/{len} {msg}" } else { "{msg}" };
+        bar.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
+        bar.set_length(progress.total.unwrap_or(0) as u64);
+        bar.set_position(progress.done as u64);
+        bar.set_message(progress.activity.to_owned());
+        bar.force_draw();
+    });
+}
+
+fn verdict(results: &Results) -> Result<(), Failure> {
+    let describe = |record: &Record| {
+        Some(format!("{} on {}: {}", record.name, record.device, record.error.as_ref()?))
+    };
+    let errors: Vec<_> = results.results.iter().filter_map(describe).collect();
+    if errors.is_empty() {
+        return Ok(());
+    }
+    let is_bad_input = results.results.iter().all(|record| record.verified || record.bad_input);
+    Err(Failure::new(errors.join("\nerror: "), is_bad_input))
+}
+
+fn size_parser() -> impl TypedValueParser<Value = Size> {
+    PossibleValuesParser::new(Size::ALL.map(|size| size.to_string())).map(|name| {
+        let is_named = |size: &Size| name.eq_ignore_ascii_case(&size.to_string());
+        Size::ALL.into_iter().find(is_named).unwrap_or_default()
+    })
+}
+
+fn count(least: u64) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(least..=10_000_000)
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (0.0..=86_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("expected seconds, from 0 to 86400")
+}

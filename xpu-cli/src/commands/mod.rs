@@ -1,0 +1,4 @@
+//! A module for each subcommand, with its `Arguments` and their `run`.
+
+pub mod bench;
+pub mod list_devices;
