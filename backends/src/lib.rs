@@ -1,3 +1,13 @@
 //! The backends of xpu, one module each. The `xpu` crate gathers their providers into a registry.
 
 pub mod cpu;
+#[cfg(feature = "cuda")]
+pub mod cuda;
+#[cfg(any(feature = "cuda", feature = "hip"))]
+pub mod driver;
+#[cfg(feature = "hip")]
+pub mod hip;
+#[cfg(feature = "opencl")]
+pub mod opencl;
+#[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
+mod shared;

@@ -74,6 +74,9 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        if self.memory.outlives_work() {
+            return;
+        }
         for last in self.uses.get_mut().iter() {
             if let Some(queue) = last.queue.upgrade()
                 && let Err(error) = queue.finish_through(last.last_access)

@@ -27,6 +27,32 @@ pub trait DeviceBackend: Any + Send + Sync {
     /// Loads a prebuilt program.
     fn load(&self, image: &[u8]) -> Result<Box<dyn ProgramBackend>>;
 
+    /// Names the compiler, its version and its target. With the source, it is the key of the
+    /// kernel cache on disk; `None` keeps this device's programs out of that cache.
+    fn compiler_identity(&self) -> Option<String> {
+        None
+    }
+
+    /// Allocates host memory that the device copies at full speed, where it has such memory.
+    fn allocate_pinned(&self, _bytes: usize) -> Result<Option<Box<dyn Memory>>> {
+        Ok(None)
+    }
+
+    /// Whether large copies of ordinary host memory are faster through pinned chunks.
+    fn prefers_staging(&self) -> bool {
+        false
+    }
+
+    /// Whether kernels can write pinned memory, for the host to read once they have finished.
+    fn maps_pinned_memory(&self) -> bool {
+        false
+    }
+
+    /// The bytes that no process is using, where the driver tells.
+    fn available_memory(&self) -> Option<u64> {
+        None
+    }
+
     /// Whether buffers are host memory and every call completes before it returns.
     fn is_host(&self) -> bool {
         false
@@ -40,9 +66,15 @@ pub trait DeviceBackend: Any + Send + Sync {
 
 /// One allocation. Core drops it only once the work that uses it has finished.
 pub trait Memory: Any + Send + Sync {
-    /// Its address, on a device that [is the host](DeviceBackend::is_host).
+    /// Its address, if it is pinned or its device [is the host](DeviceBackend::is_host).
     fn host_address(&self) -> Option<NonNull<u8>> {
         None
+    }
+
+    /// Whether its bytes stay valid for queued work after this object is dropped, so that core
+    /// need not wait for that work.
+    fn outlives_work(&self) -> bool {
+        false
     }
 }
 
@@ -53,6 +85,16 @@ pub enum Place<'a> {
     Host(*mut u8),
     /// In an allocation, after a number of bytes.
     Device(&'a dyn Memory, usize),
+}
+
+impl Place<'_> {
+    /// The place `bytes` further on.
+    pub fn after(self, bytes: usize) -> Self {
+        match self {
+            Self::Host(address) => Self::Host(address.wrapping_add(bytes)),
+            Self::Device(memory, offset) => Self::Device(memory, offset + bytes),
+        }
+    }
 }
 
 /// An argument of a launch.
@@ -77,6 +119,16 @@ pub trait QueueBackend: Any + Send + Sync {
     ///
     /// Both places are valid for `bytes` and do not overlap.
     unsafe fn copy(&self, from: Place<'_>, to: Place<'_>, bytes: usize) -> Result<()>;
+
+    /// Enqueues a copy to or from pinned memory, and need not wait for it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`copy`](Self::copy), and the host leaves its bytes alone until the copy is done.
+    unsafe fn start_copy(&self, from: Place<'_>, to: Place<'_>, bytes: usize) -> Result<()> {
+        // SAFETY: the caller promises more than this needs.
+        unsafe { self.copy(from, to, bytes) }
+    }
 
     /// Copies a box, measured in bytes, and has finished with any host memory when it returns.
     /// Each layer's pitch is a multiple of the row's.
@@ -114,6 +166,25 @@ pub trait QueueBackend: Any + Send + Sync {
 
     /// Blocks until the work enqueued so far has finished.
     fn finish(&self) -> Result<()>;
+
+    /// Makes a graph of what `enqueue` puts on the queue that it is given, without running it,
+    /// where the stack has graphs. The work touches no host memory.
+    fn capture(&self, _enqueue: &Enqueue<'_>) -> Result<Option<Box<dyn GraphBackend>>> {
+        Ok(None)
+    }
+}
+
+/// Puts some work on a queue.
+pub type Enqueue<'a> = dyn Fn(&dyn QueueBackend) -> Result<()> + 'a;
+
+/// Captured work. Core drops it only once its launches have finished.
+pub trait GraphBackend: Send + Sync {
+    /// Enqueues all of it.
+    ///
+    /// # Safety
+    ///
+    /// Its kernels and memory are alive, and running each of its commands now would be sound.
+    unsafe fn launch(&self, queue: &dyn QueueBackend) -> Result<()>;
 }
 
 /// A point in a queue.

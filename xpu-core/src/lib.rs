@@ -25,6 +25,7 @@ mod event;
 pub mod fs;
 pub mod host;
 mod info;
+mod interop;
 mod launch;
 mod program;
 mod queue;

@@ -4,8 +4,17 @@ use std::sync::LazyLock;
 
 use xpu_core::{Device, Inventory, Registry, Result};
 
-static REGISTRY: LazyLock<Registry> =
-    LazyLock::new(|| Registry::new(vec![Box::new(xpu_backends::cpu::CpuProvider)]));
+static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
+    Registry::new(vec![
+        Box::new(xpu_backends::cpu::CpuProvider),
+        #[cfg(feature = "cuda")]
+        Box::new(xpu_backends::cuda::CudaProvider),
+        #[cfg(feature = "hip")]
+        Box::new(xpu_backends::hip::HipProvider),
+        #[cfg(feature = "opencl")]
+        Box::new(xpu_backends::opencl::OpenClProvider),
+    ])
+});
 
 /// The providers of every backend in this build.
 pub fn registry() -> &'static Registry {

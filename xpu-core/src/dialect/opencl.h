@@ -61,8 +61,17 @@ typedef u16 bf16;
 #define xpu_f32_from_bits(x) as_float((u32)(x))
 #define xpu_f64_to_bits(x) as_ulong((f64)(x))
 #define xpu_f64_from_bits(x) as_double((u64)(x))
+#if __OPENCL_VERSION__ >= 120
 #define xpu_count_ones_32(x) ((u32)popcount((u32)(x)))
 #define xpu_count_ones_64(x) ((u32)popcount((u64)(x)))
+#else
+XPU_FN u32 xpu_count_ones_32(u32 x) {
+    x -= x >> 1 & 0x55555555u;
+    x = (x & 0x33333333u) + (x >> 2 & 0x33333333u);
+    return ((x + (x >> 4)) & 0x0f0f0f0fu) * 0x01010101u >> 24;
+}
+#define xpu_count_ones_64(x) (xpu_count_ones_32((u32)(x)) + xpu_count_ones_32((u32)((u64)(x) >> 32)))
+#endif
 #define xpu_leading_zeros_32(x) ((u32)clz((u32)(x)))
 #define xpu_leading_zeros_64(x) ((u32)clz((u64)(x)))
 

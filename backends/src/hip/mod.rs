@@ -1,0 +1,77 @@
+//! AMD cards, through the HIP runtime and hipRTC of ROCm 5 to 7. It has not run on AMD hardware.
+//!
+//! The runtime loads at run time, from `XPU_HIP` (a file), the system or ROCm's folders, unless the
+//! `hip-link` feature links it. Native handles are wrapped and exposed by the functions that this
+//! module shares with [CUDA](crate::driver).
+
+mod hiprtc;
+mod vendor;
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+pub use hiprtc::compile;
+use xpu_core::{Backend, Device, DeviceInfo, Error, Provider, Result, Unavailable};
+
+use crate::driver::Driver;
+use crate::driver::api::Api;
+use crate::driver::library::{Symbols, candidates, matches_below, path_setting};
+pub use crate::driver::{
+    IpcHandle, context, device_pointer, enqueue, entry_point, event, export, import, stream,
+    wrap_buffer, wrap_stream,
+};
+
+const FIX: &str = "on a machine with an AMD card, install ROCm (5 to 7) and join the `render` \
+                   group; in a container, pass /dev/kfd and /dev/dri through";
+
+static DRIVER: LazyLock<Result<Driver, String>> = LazyLock::new(|| {
+    let symbols = open_runtime()?;
+    let api = Api::load(Backend::Hip, &symbols)?;
+    let vendor = Box::new(vendor::Amd::load(&symbols)?);
+    Ok(Driver { backend: Backend::Hip, api, symbols, vendor })
+});
+
+/// Provides `hip:0`, `hip:1` and so on, in the runtime's order.
+pub struct HipProvider;
+
+impl Provider for HipProvider {
+    fn backend(&self) -> Backend {
+        Backend::Hip
+    }
+
+    fn discover(&self) -> Result<Vec<DeviceInfo>, Unavailable> {
+        DRIVER.as_ref().map_err(|reason| Unavailable::new(Backend::Hip, reason, FIX))?.discover(FIX)
+    }
+
+    fn open(&self, info: DeviceInfo) -> Result<Device> {
+        DRIVER.as_ref().map_err(|reason| Error::Invalid(reason.clone()))?.open(info)
+    }
+}
+
+fn open_runtime() -> Result<Symbols, String> {
+    match path_setting("XPU_HIP") {
+        Some(path) => Symbols::open(&path),
+        #[cfg(feature = "hip-link")]
+        None => Ok(Symbols::linked()),
+        #[cfg(not(feature = "hip-link"))]
+        None => Symbols::open_any(&rocm_candidates("amdhip64", &[7, 6, 5], None)),
+    }
+}
+
+/// What to try, in order, to load one of ROCm's libraries: first the files `beside` another.
+fn rocm_candidates(stem: &str, versions: &[u32], beside: Option<&Path>) -> Vec<PathBuf> {
+    let name = |version: &u32| match cfg!(windows) {
+        true => format!("{stem}_{version}.dll"),
+        false => format!("lib{stem}.so.{version}"),
+    };
+    let names: Vec<String> = versions.iter().map(name).collect();
+    let folders: Vec<PathBuf> = (["ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"].into_iter())
+        .filter_map(path_setting)
+        .chain(matches_below(Path::new("/opt"), "rocm*"))
+        .map(|prefix| prefix.join(if cfg!(windows) { "bin" } else { "lib" }))
+        .collect();
+    let neighbours = (beside.filter(|path| path.is_absolute()).into_iter())
+        .flat_map(|path| names.iter().map(|name| path.with_file_name(name)))
+        .filter(|path| path.is_file());
+    neighbours.chain(candidates(&names, &folders)).collect()
+}

@@ -1,0 +1,77 @@
+use std::sync::Arc;
+
+use cl3::context::{CL_CONTEXT_PLATFORM, create_context, release_context};
+use xpu_core::backend::{DeviceBackend, Memory, ProgramBackend, QueueBackend};
+use xpu_core::{Device, DeviceKind, Result, Selector, Source};
+
+use super::api::{Owned, failure};
+use super::discovery::Found;
+use super::memory::{DeviceMemory, PinnedMemory};
+use super::program::Program;
+use super::queue::CommandQueue;
+
+/// A context, and the one device of it that xpu uses.
+pub(super) struct Context {
+    pub(super) handle: Owned,
+    pub(super) device: Found,
+}
+
+impl Context {
+    pub(super) fn selector(&self) -> Selector {
+        self.device.info.selector
+    }
+}
+
+pub(super) struct OpenClDevice(pub(super) Arc<Context>);
+
+pub(super) fn open(device: Found) -> Result<Device> {
+    let selector = device.info.selector;
+    let platform =
+        device.native.platform().map_err(|it| failure(selector, "clGetDeviceInfo")(it.0))?;
+    let properties = [CL_CONTEXT_PLATFORM, platform.expose_provenance() as isize, 0];
+    let handle =
+        create_context(&[device.native.id()], properties.as_ptr(), None, std::ptr::null_mut())
+            .map_err(failure(selector, "clCreateContext"))?;
+    // SAFETY: the new context's reference is ours.
+    open_in(unsafe { Owned::new(handle, release_context) }, device)
+}
+
+pub(super) fn open_in(handle: Owned, device: Found) -> Result<Device> {
+    Device::new(device.info.clone(), OpenClDevice(Arc::new(Context { handle, device })))
+}
+
+impl DeviceBackend for OpenClDevice {
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(DeviceMemory::allocate(&self.0, bytes)?))
+    }
+
+    fn create_queue(&self) -> Result<Box<dyn QueueBackend>> {
+        Ok(Box::new(CommandQueue::new(&self.0)?))
+    }
+
+    fn compile(&self, source: &Source) -> Result<Box<dyn ProgramBackend>> {
+        Ok(Box::new(Program::compile(&self.0, source)?))
+    }
+
+    fn load(&self, image: &[u8]) -> Result<Box<dyn ProgramBackend>> {
+        Ok(Box::new(Program::load(&self.0, image)?))
+    }
+
+    fn compiler_identity(&self) -> Option<String> {
+        let Found { info, native, .. } = &self.0.device;
+        // An emulator needs the source for its reports.
+        (info.kind != DeviceKind::Emulator).then_some(())?;
+        Some(format!("{} {} {}", info.name, info.driver, native.version().ok()?))
+    }
+
+    fn allocate_pinned(&self, bytes: usize) -> Result<Option<Box<dyn Memory>>> {
+        if !self.0.device.is_discrete {
+            return Ok(None);
+        }
+        Ok(Some(Box::new(PinnedMemory::allocate(&self.0, bytes)?)))
+    }
+
+    fn prefers_staging(&self) -> bool {
+        self.0.device.is_discrete
+    }
+}

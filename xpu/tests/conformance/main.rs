@@ -1,0 +1,7 @@
+//! What every device must do. Each test runs on all of [`xpu::testing::devices`].
+
+mod buffers;
+mod copies;
+mod queues;
+mod source_text;
+mod support;
