@@ -36,6 +36,9 @@ mod harness;
 pub mod results;
 pub mod verify;
 
+#[cfg(feature = "rodinia-core")]
+pub mod rodinia;
+
 pub use error::{Error, Result};
 pub use harness::{
     Case, Flag, Plan, Progress, Request, Session, Settings, Size, Suite, Workload, timed,
@@ -43,4 +46,7 @@ pub use harness::{
 pub use results::{Picture, Precision, Record, Results, Value};
 
 /// Every suite in this build. The command line offers each as `xpu bench NAME`.
-pub const SUITES: &[Suite] = &[];
+pub const SUITES: &[Suite] = &[
+    #[cfg(feature = "rodinia-core")]
+    rodinia::SUITE,
+];

@@ -1,0 +1,17 @@
+//! What the benchmarks share: their trait, parameters, generators, file reading and outputs.
+
+mod benchmark;
+mod entry;
+mod outputs;
+mod params;
+mod random;
+mod suite;
+mod text;
+
+pub use benchmark::{Benchmark, Run, Work};
+pub use entry::{Entry, Problem};
+pub use outputs::{Array, Element, Outputs};
+pub use params::{Param, Params};
+pub use random::{Rand, Rand48};
+pub use suite::SUITE;
+pub use text::{Fields, Number, Text, read_bytes};

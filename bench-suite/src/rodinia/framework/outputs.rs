@@ -1,0 +1,156 @@
+use std::any::Any;
+use std::io::{self, Write};
+use std::path::Path;
+
+use npyz::WriterBuilder;
+
+use crate::{Error, Precision, Result};
+
+/// A benchmark's results: named arrays, on the host.
+#[derive(Default)]
+pub struct Outputs {
+    arrays: Vec<Array>,
+    precision: Option<Precision>,
+}
+
+/// One of the [`Outputs`].
+pub struct Array {
+    /// Its name, in lower case.
+    pub name: &'static str,
+    /// Its extent along each axis, the last varying fastest.
+    pub shape: Vec<usize>,
+    values: Box<dyn Values>,
+}
+
+impl Outputs {
+    /// No arrays yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds an array of one dimension.
+    #[must_use]
+    pub fn with<T: Element>(self, name: &'static str, values: Vec<T>) -> Self {
+        self.with_shape(name, &[values.len()], values)
+    }
+
+    /// Adds an array in row-major order.
+    #[must_use]
+    pub fn with_shape<T: Element>(
+        mut self,
+        name: &'static str,
+        shape: &[usize],
+        values: Vec<T>,
+    ) -> Self {
+        self.arrays.push(Array { name, shape: shape.to_vec(), values: Box::new(values) });
+        self
+    }
+
+    pub(super) fn computed_in(self, precision: Precision) -> Self {
+        Self { precision: Some(precision), ..self }
+    }
+
+    /// The precision in which they were computed, for choosing a tolerance.
+    pub fn precision(&self) -> Precision {
+        self.precision.unwrap_or(Precision::F32)
+    }
+
+    /// The array `name`, whose elements are `T`.
+    pub fn get<T: Element>(&self, name: &str) -> Result<&[T]> {
+        let values = (self.find(name)?.values.as_ref() as &dyn Any).downcast_ref::<Vec<T>>();
+        let element = std::any::type_name::<T>();
+        let values = values.ok_or_else(|| Error::Failed(format!("{name} does not hold {element}")));
+        Ok(values?)
+    }
+
+    /// A copy of the array `name`, whatever its type.
+    pub fn to_f64(&self, name: &str) -> Result<Vec<f64>> {
+        Ok(self.find(name)?.to_f64())
+    }
+
+    /// All the arrays.
+    pub fn arrays(&self) -> &[Array] {
+        &self.arrays
+    }
+
+    /// All the arrays, to change.
+    pub fn arrays_mut(&mut self) -> &mut [Array] {
+        &mut self.arrays
+    }
+
+    /// Writes each array as `folder/NAME.npy`.
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        self.arrays.iter().try_for_each(|array| {
+            let path = folder.join(format!("{}.npy", array.name));
+            let shape: Vec<_> = array.shape.iter().map(|&extent| extent as u64).collect();
+            xpu::fs::write_atomically(&path, |out| array.values.write_npy(&shape, out))
+                .map_err(Error::writing(&path))
+        })
+    }
+
+    fn find(&self, name: &str) -> Result<&Array> {
+        let array = self.arrays.iter().find(|array| array.name == name);
+        array.ok_or_else(|| Error::Failed(format!("there is no output `{name}`")))
+    }
+}
+
+impl Array {
+    /// A copy of its elements.
+    pub fn to_f64(&self) -> Vec<f64> {
+        self.values.to_f64()
+    }
+
+    /// Replaces an element, if there is one at `index`, with the nearest value of its type.
+    pub fn set(&mut self, index: usize, value: f64) {
+        self.values.set(index, value);
+    }
+}
+
+/// A type that an output array may hold.
+pub trait Element: npyz::AutoSerialize + Copy + 'static {
+    /// Its value.
+    fn to_f64(self) -> f64;
+    /// The nearest to `value`.
+    fn from_f64(value: f64) -> Self;
+}
+
+macro_rules! elements {
+    ($($type:ty)*) => {$(
+        impl Element for $type {
+            fn to_f64(self) -> f64 {
+                self as f64
+            }
+            fn from_f64(value: f64) -> Self {
+                value as Self
+            }
+        }
+    )*};
+}
+
+elements!(u8 i8 u16 i16 u32 i32 u64 i64 f32 f64);
+
+trait Values: Any {
+    fn to_f64(&self) -> Vec<f64>;
+    fn set(&mut self, index: usize, value: f64);
+    fn write_npy(&self, shape: &[u64], out: &mut dyn Write) -> io::Result<()>;
+}
+
+impl<T: Element> Values for Vec<T> {
+    fn to_f64(&self) -> Vec<f64> {
+        self.iter().map(|value| value.to_f64()).collect()
+    }
+
+    fn set(&mut self, index: usize, value: f64) {
+        self.get_mut(index).into_iter().for_each(|it| *it = T::from_f64(value));
+    }
+
+    fn write_npy(&self, shape: &[u64], out: &mut dyn Write) -> io::Result<()> {
+        // The writer makes a call for each element, so it gets a buffer that can be inlined.
+        let mut out = io::BufWriter::with_capacity(1 << 16, out);
+        let options = npyz::WriteOptions::new().default_dtype().shape(shape);
+        let mut writer = options.writer(&mut out).begin_nd()?;
+        writer.extend(self.iter().copied())?;
+        writer.finish()?;
+        out.flush()
+    }
+}

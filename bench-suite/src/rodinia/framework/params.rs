@@ -1,0 +1,167 @@
+use std::collections::BTreeMap;
+
+use crate::{Error, Precision, Request, Result, Settings, Size, Value};
+
+/// A `--set` key.
+#[derive(Debug, Clone, Copy)]
+pub struct Param {
+    /// The key, in lower case.
+    pub key: &'static str,
+    kind: Kind,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Kind {
+    Count { sizes: [usize; 3], least: usize, most: usize },
+    Real { default: f64, least: f64, most: f64 },
+    Choice(&'static [&'static str]),
+}
+
+impl Param {
+    /// A whole number from 1 to 2^31 - 1, with its values at `[small, standard, large]`.
+    pub const fn count(key: &'static str, sizes: [usize; 3]) -> Self {
+        Self::count_within(key, sizes, 1, i32::MAX as usize)
+    }
+
+    /// A whole number from `least` to `most`.
+    pub const fn count_within(
+        key: &'static str,
+        sizes: [usize; 3],
+        least: usize,
+        most: usize,
+    ) -> Self {
+        Self { key, kind: Kind::Count { sizes, least, most } }
+    }
+
+    /// A real number from `least` to `most`.
+    pub const fn real(key: &'static str, default: f64, least: f64, most: f64) -> Self {
+        Self { key, kind: Kind::Real { default, least, most } }
+    }
+
+    /// One of some words, by default the first.
+    pub const fn choice(key: &'static str, choices: &'static [&'static str]) -> Self {
+        Self { key, kind: Kind::Choice(choices) }
+    }
+
+    fn value(&self, size: Size, settings: &Settings) -> Result<Value> {
+        Ok(match self.kind {
+            Kind::Count { sizes, least, most } => {
+                settings.count(self.key, least..=most)?.unwrap_or(size.pick(sizes)).into()
+            }
+            Kind::Real { default, least, most } => {
+                settings.real(self.key, least..=most)?.unwrap_or(default).into()
+            }
+            Kind::Choice(choices) => {
+                settings.choice(self.key, choices)?.unwrap_or(choices[0]).into()
+            }
+        })
+    }
+
+    /// The key and its standard value, or its choices.
+    pub(super) fn usage(&self) -> String {
+        match self.kind {
+            Kind::Count { sizes, .. } => format!("{}={}", self.key, Size::Standard.pick(sizes)),
+            Kind::Real { default, .. } => format!("{}={default}", self.key),
+            Kind::Choice(choices) => format!("{}={}", self.key, choices.join("|")),
+        }
+    }
+}
+
+/// The values of a benchmark's parameters, all within their limits.
+///
+/// The getters panic on a key that the benchmark has not declared with that kind.
+#[derive(Debug, Clone)]
+pub struct Params {
+    pub(super) values: BTreeMap<String, Value>,
+    pub(super) precision: Option<Precision>,
+    settings: Settings,
+    size: Size,
+}
+
+impl Params {
+    pub(super) fn new(declared: &[Param], request: &Request) -> Result<Self> {
+        let (size, settings) = (request.size, request.settings.clone());
+        let value = |param: &Param| Ok((param.key.to_owned(), param.value(size, &settings)?));
+        let mut values: BTreeMap<_, _> = declared.iter().map(value).collect::<Result<_>>()?;
+        let names = request.inputs.iter().filter_map(|path| path.file_name());
+        let names: Vec<_> = names.map(|name| name.to_string_lossy()).collect();
+        if !names.is_empty() {
+            values.insert("input".to_owned(), names.join(",").into());
+        }
+        Ok(Self { values, precision: None, settings, size })
+    }
+
+    /// The preset size.
+    pub fn size(&self) -> Size {
+        self.size
+    }
+
+    /// The precision to compute in; `F32` for integer work.
+    pub fn precision(&self) -> Precision {
+        self.precision.unwrap_or(Precision::F32)
+    }
+
+    /// A whole number.
+    pub fn count(&self, key: &str) -> usize {
+        let Some(&Value::Count(count)) = self.values.get(key) else { undeclared(key) };
+        count as usize
+    }
+
+    /// The product of whole numbers, which cannot overflow, for a footprint.
+    pub fn product(&self, keys: &[&str]) -> f64 {
+        keys.iter().map(|key| self.count(key) as f64).product()
+    }
+
+    /// A real number.
+    pub fn real(&self, key: &str) -> f64 {
+        let Some(&Value::Real(real)) = self.values.get(key) else { undeclared(key) };
+        real
+    }
+
+    /// A choice, spelt as it was declared.
+    pub fn choice(&self, key: &str) -> &str {
+        let Some(Value::Text(choice)) = self.values.get(key) else { undeclared(key) };
+        choice
+    }
+
+    /// Whether the user set `key`.
+    pub fn is_set(&self, key: &str) -> bool {
+        self.settings.text(key).is_some()
+    }
+
+    /// Changes `key`, unless the user set it.
+    pub fn set_default(&mut self, key: &str, value: impl Into<Value>) {
+        if !self.is_set(key) {
+            self.values.insert(key.to_owned(), value.into());
+        }
+    }
+
+    /// Records a size that a file gives, and refuses a `--set` that says otherwise.
+    pub fn found(&mut self, key: &str, count: usize) -> Result<()> {
+        if self.is_set(key) && self.count(key) != count {
+            let set = self.count(key);
+            return Err(Error::Invalid(format!(
+                "the input has {key}={count}, not {set}; leave out `--set {key}`"
+            )));
+        }
+        self.values.insert(key.to_owned(), count.into());
+        Ok(())
+    }
+
+    /// Refuses `elements` that a kernel's 32-bit indices cannot reach.
+    pub fn check_indexable(elements: f64) -> Result<()> {
+        if elements <= f64::from(i32::MAX) {
+            return Ok(());
+        }
+        Err(Error::Invalid(format!(
+            "this size needs an array of {elements} elements and the limit is {}; \
+             choose a smaller one",
+            i32::MAX
+        )))
+    }
+}
+
+#[track_caller]
+fn undeclared(key: &str) -> ! {
+    panic!("the benchmark has not declared a parameter `{key}` of this kind")
+}

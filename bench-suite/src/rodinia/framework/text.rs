@@ -1,0 +1,285 @@
+//! Users' files, read quickly and with the file and line in every error.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result};
+
+const LARGEST_FILE: u64 = (2 << 30) - 1;
+
+/// The whole of a file, which must be smaller than 2 GiB.
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let read = || {
+        let file = File::open(path)?;
+        let (mut bytes, mut length) = (Vec::new(), file.metadata()?.len());
+        if length <= LARGEST_FILE {
+            bytes.try_reserve_exact(length as usize)?;
+            length = file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64;
+        }
+        if length > LARGEST_FILE {
+            return Err(io::Error::other("an input must be smaller than 2 GiB"));
+        }
+        Ok(bytes)
+    };
+    read().map_err(Error::reading(path))
+}
+
+/// A text file, in UTF-8 or, with a byte-order mark, UTF-16.
+#[derive(Debug)]
+pub struct Text {
+    path: PathBuf,
+    text: String,
+}
+
+impl Text {
+    /// Reads `path`.
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::decode(path, read_bytes(path)?)
+    }
+
+    /// Takes `bytes` as the contents of `path`.
+    pub fn decode(path: &Path, bytes: Vec<u8>) -> Result<Self> {
+        let text = match encoding_rs::UTF_8.decode(&bytes).0 {
+            Cow::Borrowed(same) if same.len() == bytes.len() => {
+                String::from_utf8(bytes).unwrap_or_default()
+            }
+            decoded => decoded.into_owned(),
+        };
+        let text = Self { path: path.to_owned(), text };
+        match text.text.find('\0') {
+            Some(at) => Err(text.error_at(at, "this is not text; unpack it if it is compressed")),
+            None => Ok(text),
+        }
+    }
+
+    /// Every field, title lines included.
+    pub fn all(&self) -> Fields<'_> {
+        Fields { file: self, start: 0, at: 0, end: self.text.len(), is_line: false }
+    }
+
+    /// The fields of a file of numbers, after any title lines. Decimal commas are refused, since
+    /// they would read as separators.
+    pub fn fields(&self) -> Result<Fields<'_>> {
+        let first = self.all().lines().find(|line| !line.is_title());
+        let at = first.map_or(self.text.len(), |line| line.at);
+        let fields = Fields { start: at, at, ..self.all() };
+        if !fields.text().contains('.')
+            && fields.text().contains(',')
+            && let Some(line) = fields.lines().take(50).find(Fields::has_decimal_comma)
+        {
+            return Err(line.error(
+                "a comma here may be a decimal mark; write decimals with a point, and separate \
+                 whole numbers with blanks",
+            ));
+        }
+        Ok(fields)
+    }
+
+    #[cold]
+    fn error_at(&self, offset: usize, problem: impl Into<String>) -> Error {
+        let before = &self.text[..offset];
+        let line = 1 + before.matches('\n').count().max(before.matches('\r').count());
+        Error::malformed(&self.path, format!("line {line}"), problem)
+    }
+}
+
+/// A position in a [`Text`] or in one of its lines.
+///
+/// Fields are separated by blanks, line ends, commas or semicolons, and may be quoted. A `#` at
+/// the start of a field begins a comment. Each `what` names a field in errors, as in `the source`.
+#[derive(Debug, Clone, Copy)]
+pub struct Fields<'a> {
+    file: &'a Text,
+    /// Where the last field began.
+    start: usize,
+    at: usize,
+    end: usize,
+    is_line: bool,
+}
+
+static IS_SEPARATOR: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte < 256 {
+        table[byte] = matches!(byte as u8, 0..=b' ' | b',' | b';' | b'"');
+        byte += 1;
+    }
+    table
+};
+
+impl<'a> Fields<'a> {
+    /// The next field as it stands.
+    #[inline]
+    pub fn word(&mut self) -> Option<&'a str> {
+        if self.is_empty() {
+            return None;
+        }
+        self.start = self.at;
+        self.skip_while(|byte| !IS_SEPARATOR[usize::from(byte)]);
+        Some(&self.file.text[self.start..self.at])
+    }
+
+    /// Whether no field is left.
+    #[inline]
+    pub fn is_empty(&mut self) -> bool {
+        loop {
+            self.skip_while(|byte| IS_SEPARATOR[usize::from(byte)]);
+            match self.file.text.as_bytes()[..self.end].get(self.at) {
+                Some(b'#') => self.skip_while(|byte| !matches!(byte, b'\n' | b'\r')),
+                next => return next.is_none(),
+            }
+        }
+    }
+
+    /// The next field as a number.
+    #[inline]
+    pub fn number<T: Number>(&mut self, what: &str) -> Result<T> {
+        let word = self.word();
+        word.and_then(T::parse).ok_or_else(|| self.unexpected(word, what, T::KIND))
+    }
+
+    /// The next field as a count of things that have `fields_each` fields and are yet to come.
+    /// A count that the rest of the file cannot hold is refused, so it is safe to allocate.
+    pub fn count(&mut self, what: &str, fields_each: usize) -> Result<usize> {
+        let count = self.number::<u32>(what)? as usize;
+        if count.saturating_mul(fields_each) > (self.file.text.len() - self.at) / 2 {
+            return Err(self.error(format!("{what} is {count}, more than the file holds")));
+        }
+        Ok(count)
+    }
+
+    /// The next `count` fields as numbers.
+    pub fn numbers<T: Number>(&mut self, count: usize, what: &str) -> Result<Vec<T>> {
+        let mut numbers = Vec::with_capacity(count.min(self.text().len().div_ceil(2)));
+        for read in 0..count {
+            if self.is_empty() {
+                let unit = self.unit();
+                return Err(self.error(format!("the {unit} ends after {read} of {count} {what}")));
+            }
+            numbers.push(self.number(what)?);
+        }
+        Ok(numbers)
+    }
+
+    /// Appends all the remaining fields to `numbers`, and says how many they were.
+    pub fn rest_into<T: Number>(&mut self, numbers: &mut Vec<T>, what: &str) -> Result<usize> {
+        let before = numbers.len();
+        while !self.is_empty() {
+            numbers.push(self.number(what)?);
+        }
+        Ok(numbers.len() - before)
+    }
+
+    /// All the remaining fields as numbers.
+    pub fn rest<T: Number>(mut self, what: &str) -> Result<Vec<T>> {
+        let mut numbers = Vec::new();
+        self.rest_into(&mut numbers, what).map(|_| numbers)
+    }
+
+    /// Fails if a field is left.
+    pub fn finish(mut self) -> Result<()> {
+        let Some(word) = self.word() else { return Ok(()) };
+        Err(self.error(format!("the {} should end before `{}`", self.unit(), shorten(word))))
+    }
+
+    /// The remaining lines that have fields.
+    pub fn lines(mut self) -> impl Iterator<Item = Fields<'a>> {
+        std::iter::from_fn(move || {
+            if self.is_empty() {
+                return None;
+            }
+            let (at, rest) = (self.at, self.text().as_bytes());
+            self.at += memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
+            Some(Fields { start: at, at, end: self.at, is_line: true, ..self })
+        })
+    }
+
+    /// The remaining text, unsplit.
+    pub fn text(&self) -> &'a str {
+        &self.file.text[self.at..self.end]
+    }
+
+    /// An error at the line of the last field read.
+    pub fn error(&self, problem: impl Into<String>) -> Error {
+        self.file.error_at(self.start, problem)
+    }
+
+    #[inline]
+    fn skip_while(&mut self, skips: impl Fn(u8) -> bool) {
+        let rest = &self.file.text.as_bytes()[self.at..self.end];
+        self.at += rest.iter().position(|&byte| !skips(byte)).unwrap_or(rest.len());
+    }
+
+    #[cold]
+    fn unexpected(&self, word: Option<&str>, what: &str, kind: &str) -> Error {
+        self.error(match word {
+            Some(word) => format!("expected {what} ({kind}), found `{}`", shorten(word)),
+            None => format!("the {} ends before {what}", self.unit()),
+        })
+    }
+
+    fn unit(&self) -> &'static str {
+        if self.is_line { "line" } else { "file" }
+    }
+
+    /// A title starts with a word, and at most half of its fields are numbers.
+    fn is_title(mut self) -> bool {
+        let is_number = |word: &str| {
+            word.trim_start_matches(['+', '-', '.']).starts_with(|it: char| it.is_ascii_digit())
+                || word.parse::<f64>().is_ok()
+        };
+        let kinds: Vec<_> = std::iter::from_fn(|| self.word()).take(64).map(is_number).collect();
+        kinds.first() != Some(&true) && 2 * kinds.iter().filter(|it| **it).count() <= kinds.len()
+    }
+
+    /// Whether the line has a comma between digits, and none that must be a separator.
+    fn has_decimal_comma(&self) -> bool {
+        let words = self.text().split([' ', '\t', ';']).flat_map(|word| word.split("\",\""));
+        let is_between_digits = |three: &[u8]| matches!(three, [b'0'..=b'9', b',', b'0'..=b'9']);
+        self.text().as_bytes().windows(3).any(is_between_digits)
+            && words.into_iter().all(|word| word.matches(',').count() < 2)
+    }
+}
+
+fn shorten(word: &str) -> String {
+    word.chars().take(40).flat_map(char::escape_debug).collect()
+}
+
+/// A type that a field can be read as.
+pub trait Number: Sized {
+    /// What its values are, for an error.
+    const KIND: &'static str;
+
+    /// The value of `word`, if it has a finite one of this type.
+    fn parse(word: &str) -> Option<Self>;
+}
+
+macro_rules! numbers {
+    (whole: $($whole:ty = $kind:literal),*; real: $($real:ty),*) => {
+        $(impl Number for $whole {
+            const KIND: &'static str = $kind;
+
+            #[inline]
+            fn parse(word: &str) -> Option<Self> {
+                // Spreadsheets and NumPy write whole numbers as 12.0 or 1.2e+01.
+                let as_real = || word.parse().ok().filter(|&it: &f64| it == f64::from(it as Self));
+                word.parse().ok().or_else(|| Some(as_real()? as Self))
+            }
+        })*
+        $(impl Number for $real {
+            const KIND: &'static str = "a finite number";
+
+            #[inline]
+            fn parse(word: &str) -> Option<Self> {
+                word.parse().ok().filter(|it: &Self| it.is_finite())
+            }
+        })*
+    };
+}
+
+numbers! {
+    whole: u8 = "a whole number from 0 to 255", u32 = "a whole number, not negative",
+        i32 = "a whole number";
+    real: f32, f64
+}

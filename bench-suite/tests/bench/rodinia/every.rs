@@ -1,0 +1,70 @@
+//! What holds for every benchmark in the build.
+
+use xpu::Device;
+use xpu_bench::rodinia::{BENCHMARKS, Entry};
+use xpu_bench::{Error, Result};
+
+use super::support::{checked_cpu, devices, load, outputs};
+
+/// Tries each benchmark at the small size, its odd settings and its other precisions.
+fn for_each_case(check: impl Fn(&Entry, &str) -> Result<()>) {
+    let mut failures = Vec::new();
+    for entry in BENCHMARKS {
+        let precisions =
+            entry.precisions.iter().skip(1).map(|it| format!("precision={}", it.name()));
+        let odd = entry.odd_settings.iter().map(|it| it.to_string());
+        for settings in [String::new()].into_iter().chain(odd).chain(precisions) {
+            if let Err(error) = check(entry, &settings) {
+                failures.push(format!("{} {settings}: {error}", entry.name));
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+fn verify_on(devices: &[Device], runs: usize) {
+    for_each_case(|entry, settings| {
+        let problem = load(entry.name, settings, &[])?;
+        devices.iter().try_for_each(|device| {
+            let outcome = outputs(&problem, device, runs).and_then(|it| problem.verify(&it));
+            outcome.map_err(|error| Error::Failed(format!("on {device}: {error}")))
+        })
+    });
+}
+
+#[test]
+fn a_second_run_verifies_on_every_device() {
+    verify_on(devices(), 2);
+}
+
+#[test]
+fn a_first_run_verifies_on_the_checked_cpu() {
+    verify_on(&[checked_cpu()], 1);
+}
+
+#[test]
+fn verification_catches_one_wrong_element_of_any_array() {
+    for entry in BENCHMARKS {
+        let problem = load(entry.name, "", &[]).unwrap();
+        let mut outputs = outputs(&problem, &xpu::open("cpu").unwrap(), 1).unwrap();
+        assert!(!outputs.arrays().is_empty(), "{} has no outputs", entry.name);
+        for which in 0..outputs.arrays().len() {
+            let array = &outputs.arrays()[which];
+            let (name, values) = (array.name, array.to_f64());
+            assert_eq!(array.shape.iter().product::<usize>(), values.len(), "{name}'s shape");
+            // One for whole numbers, else 2% of the array's range of magnitudes; towards zero.
+            let largest = values.iter().fold(0.0, |largest: f64, it| largest.max(it.abs()));
+            let is_whole = largest < 1e6 && values.iter().all(|it| it.fract() == 0.0);
+            let step = if is_whole { 1.0 } else { 0.02 * largest };
+            for index in [values.len() / 3, values.len() - 1] {
+                let right = values[index];
+                outputs.arrays_mut()[which]
+                    .set(index, right + if right > 0.0 { -step } else { step });
+                let caught = matches!(problem.verify(&outputs), Err(Error::Mismatch(_)));
+                assert!(caught, "{} accepts a wrong {name}[{index}]", entry.name);
+                outputs.arrays_mut()[which].set(index, right);
+            }
+        }
+        problem.verify(&outputs).unwrap();
+    }
+}

@@ -1,0 +1,5 @@
+//! The `xpu` command, run as a user runs it.
+
+pub mod support;
+
+mod general;
