@@ -27,6 +27,15 @@ pub enum Error {
         reason: String,
     },
 
+    /// A core program's source has a mistake.
+    #[error("line {line}: {reason}")]
+    Assembly {
+        /// The line, counted from 1.
+        line: usize,
+        /// What is wrong there.
+        reason: String,
+    },
+
     /// The caller asked for something that cannot be done; the text names the remedy.
     #[error("{0}")]
     Invalid(String),

@@ -1,9 +1,14 @@
 //! The AIE2 core: its instruction set, a disassembler, an assembler and an emulator.
 
+mod assembler;
 mod core;
+mod disassemble;
+mod isa;
 mod tile;
 
 pub use self::core::Core;
+pub use assembler::{assemble, assemble_with};
+pub use disassemble::disassemble;
 pub use tile::{
     CascadeWord, DATA_MEMORY_BYTES, DataMemory, Fault, Memories, PROGRAM_MEMORY_BYTES, Ports, Stop,
     StreamWord, Wait,

@@ -55,6 +55,9 @@ pub trait Ports {
     /// Writes one of the tile's own registers over the processor bus.
     fn write_register(&mut self, offset: u32, value: u32) -> Result<(), String>;
 
+    /// Comes before each other call, with the bundles that the core has run since its reset.
+    fn clock(&mut self, _bundles: u64) {}
+
     /// The core ran `event #0` or `event #1`, having run `bundles` bundles since its reset.
     fn event(&mut self, _event: u32, _bundles: u64) {}
 }

@@ -1,0 +1,92 @@
+//! Instructions that reach locks, streams, the cascade and the tile's registers.
+
+use super::execute::Interruption;
+use super::lanes::{load, store};
+use super::op::{Payload, PortOp, Target};
+use super::registers::{ROW, Registers};
+use crate::aie2::isa::scalar;
+use crate::aie2::{Ports, Stop, StreamWord, Wait};
+
+/// Where a core sees its tile's registers.
+const PROCESSOR_BUS: u32 = 0x8_0000;
+
+impl Registers {
+    /// Changes nothing if it has to wait.
+    pub fn use_port(&mut self, op: &PortOp, ports: &mut dyn Ports) -> Result<(), Interruption> {
+        let wait = |wait| Err(Interruption::Stop(Stop::Waiting(wait)));
+        ports.clock(self.now);
+        match *op {
+            PortOp::Lock { condition: Some(condition), .. } if self.get(condition) == 0 => {}
+            PortOp::Lock { acquire, lock, value, .. } => {
+                let (lock, value) = (self.value(lock), self.get(value) as i32);
+                if !acquire {
+                    ports.release(lock, value)?;
+                } else if !ports.acquire(lock, value)? {
+                    return wait(Wait::Lock { lock, value });
+                }
+            }
+            PortOp::ReadStream { to, blocking } => {
+                let word = ports.read_stream();
+                if word.is_none() && blocking {
+                    return wait(Wait::StreamIn);
+                }
+                let status = word.map_or(0, |word| 2 | u32::from(word.last));
+                self.set(to, word.unwrap_or_default().data);
+                self.set(Target { register: scalar::STREAM_IN_STATUS, delay: 7 }, status);
+            }
+            PortOp::WriteStream { payload, last, blocking } => {
+                let word =
+                    StreamWord { data: self.payload(payload), last: self.value(last) & 1 == 1 };
+                let written = ports.write_stream(word);
+                if !blocking {
+                    self.set(
+                        Target { register: scalar::STREAM_OUT_STATUS, delay: 2 },
+                        written.into(),
+                    );
+                } else if !written {
+                    return wait(Wait::StreamOut);
+                }
+            }
+            PortOp::ReadCascade { to } => {
+                let enabled = self.get(scalar::CASCADE_IN_ENABLE) != 0;
+                let Some(word) = (if enabled { ports.read_cascade() } else { Some([0; 16]) })
+                else {
+                    return wait(Wait::CascadeIn);
+                };
+                store(word.map(u32::cast_signed), self.result(to));
+            }
+            PortOp::WriteCascade { from } => {
+                let word = load(self.stored::<{ 2 * ROW }>(from)).map(i32::cast_unsigned);
+                if self.get(scalar::CASCADE_OUT_ENABLE) != 0 && !ports.write_cascade(&word) {
+                    return wait(Wait::CascadeOut);
+                }
+            }
+            PortOp::ReadRegister { to, pointer } => {
+                self.set(to, ports.read_register(self.get(pointer) & !PROCESSOR_BUS)?);
+            }
+            PortOp::WriteRegister { from, pointer } => {
+                ports.write_register(self.get(pointer) & !PROCESSOR_BUS, self.get(from))?;
+            }
+            PortOp::ReadCounter { to } => self.set_pair(to, self.now),
+            PortOp::Event(event) => ports.event(event.into(), self.now),
+            PortOp::Done => return Err(Interruption::Stop(Stop::Done)),
+        }
+        Ok(())
+    }
+
+    fn payload(&self, payload: Payload) -> u32 {
+        let header = match payload {
+            Payload::Register(register) => return self.get(register),
+            Payload::PacketHeader { id, kind } => {
+                let core = self.get(scalar::CORE_ID);
+                self.get(id) & 31 | u32::from(kind) << 12 | (core & 31) << 16 | core >> 16 << 21
+            }
+            Payload::ControlHeader { address, words, operation, id } => {
+                let request = u32::from(words) << 20 | u32::from(operation) << 22;
+                self.get(address) | request | (self.get(id) & 31) << 24
+            }
+        };
+        // The top bit makes the parity odd.
+        header | (!header.count_ones() & 1) << 31
+    }
+}
