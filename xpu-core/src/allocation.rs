@@ -1,15 +1,15 @@
 //! Device memory, and the record of its use that orders work between queues.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::backend::Memory;
-use crate::queue::QueueState;
+use crate::queue::{QueueState, WeakQueue};
 use crate::{Device, Result};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Access {
     Read,
     Write,
@@ -17,34 +17,70 @@ pub(crate) enum Access {
 
 /// The tickets of one queue's last commands on an allocation. A queue finishes its work before it
 /// is dropped, so a dead one needs no waiting for.
-#[derive(Clone)]
 struct Use {
-    queue: Weak<QueueState>,
+    queue: WeakQueue,
     last_access: u64,
     last_write: u64,
 }
 
+type Uses = SmallVec<[Use; 2]>;
+
+/// Memory that no buffer owns, and the work that may still be using it. Its next owner inherits
+/// that work, so reusing it never makes the host wait.
+pub(crate) struct Block {
+    memory: Box<dyn Memory>,
+    uses: Uses,
+    /// Its size, if the device's allocator made it.
+    pub(crate) bytes: Option<usize>,
+}
+
+impl Block {
+    pub(crate) fn new(memory: Box<dyn Memory>, bytes: Option<usize>) -> Self {
+        Self { memory, uses: Uses::new(), bytes }
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        for last in self.uses.iter().filter(|_| !self.memory.outlives_work()) {
+            if let Some(queue) = last.queue.upgrade()
+                && let Err(error) = queue.finish_through(last.last_access)
+            {
+                tracing::warn!(%error, "work on a dropped buffer failed");
+            }
+        }
+    }
+}
+
+/// What stays behind when memory moves between a block and an allocation.
+struct Moved;
+
+impl Memory for Moved {}
+
 pub(crate) struct Allocation {
     pub(crate) memory: Box<dyn Memory>,
-    uses: Mutex<SmallVec<[Use; 2]>>,
+    uses: Mutex<Uses>,
+    bytes: Option<usize>,
     pub(crate) device: Device,
 }
 
 impl Allocation {
-    pub(crate) fn new(device: Device, memory: Box<dyn Memory>) -> Arc<Self> {
-        Arc::new(Self { memory, uses: Mutex::default(), device })
+    pub(crate) fn new(device: Device, mut block: Block) -> Arc<Self> {
+        let memory = std::mem::replace(&mut block.memory, Box::new(Moved));
+        let mut uses = std::mem::take(&mut block.uses);
+        // The new owner writes before it reads, and a write waits for every access.
+        uses.iter_mut().for_each(|earlier| earlier.last_write = 0);
+        Arc::new(Self { memory, uses: Mutex::new(uses), bytes: block.bytes, device })
     }
 
     /// Makes `queue` wait for the commands of other queues that conflict with `access`.
     pub(crate) fn order(&self, queue: &Arc<QueueState>, access: Access) -> Result<()> {
-        for earlier in self.uses.lock().iter() {
-            if earlier.queue.as_ptr() != Arc::as_ptr(queue)
-                && let Some(other) = earlier.queue.upgrade()
-            {
-                let ticket = match access {
-                    Access::Read => earlier.last_write,
-                    Access::Write => earlier.last_access,
-                };
+        for earlier in self.uses.lock().iter().filter(|earlier| !earlier.queue.is(queue)) {
+            let ticket = match access {
+                Access::Read => earlier.last_write,
+                Access::Write => earlier.last_access,
+            };
+            if let Some(other) = earlier.queue.upgrade() {
                 queue.follow(&other, ticket)?;
             }
         }
@@ -55,12 +91,12 @@ impl Allocation {
     pub(crate) fn note_use(&self, queue: &Arc<QueueState>, ticket: u64, access: Access) {
         let write_ticket = if access == Access::Write { ticket } else { 0 };
         let mut uses = self.uses.lock();
-        if let Some(known) = uses.iter_mut().find(|it| it.queue.as_ptr() == Arc::as_ptr(queue)) {
+        if let Some(known) = uses.iter_mut().find(|it| it.queue.is(queue)) {
             known.last_access = known.last_access.max(ticket);
             known.last_write = known.last_write.max(write_ticket);
         } else {
-            uses.retain(|it| it.queue.strong_count() > 0);
-            let queue = Arc::downgrade(queue);
+            uses.retain(|it| !it.queue.has_ended());
+            let queue = WeakQueue::new(queue);
             uses.push(Use { queue, last_access: ticket, last_write: write_ticket });
         }
     }
@@ -74,15 +110,8 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if self.memory.outlives_work() {
-            return;
-        }
-        for last in self.uses.get_mut().iter() {
-            if let Some(queue) = last.queue.upgrade()
-                && let Err(error) = queue.finish_through(last.last_access)
-            {
-                tracing::warn!(%error, "work on a dropped buffer failed");
-            }
-        }
+        let memory = std::mem::replace(&mut self.memory, Box::new(Moved));
+        let uses = std::mem::take(self.uses.get_mut());
+        self.device.0.allocator.give_back(Block { memory, uses, bytes: self.bytes });
     }
 }

@@ -3,7 +3,7 @@ use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use crate::allocation::Allocation;
+use crate::allocation::{Allocation, Block};
 use crate::backend::Memory;
 use crate::view::Region;
 use crate::{Device, Pod, Result, View, ViewMut};
@@ -11,7 +11,8 @@ use crate::{Device, Pod, Result, View, ViewMut};
 /// An array of `T` in a device's memory.
 ///
 /// Like a `Vec`, it has one owner: work that reads it takes `&buffer` and work that writes it takes
-/// `&mut buffer`. It may be dropped at any time; its memory outlives the work queued on it.
+/// `&mut buffer`. It may be dropped at any time: its memory outlives the work queued on it, and
+/// the device keeps that memory for a later buffer.
 pub struct Buffer<T> {
     allocation: Arc<Allocation>,
     host_address: *mut u8,
@@ -38,7 +39,7 @@ impl<T: Pod> Buffer<T> {
     /// `memory` belongs to `device`, holds `length` (and at least one) initialised and aligned
     /// elements, and nothing else writes it while xpu uses it.
     pub unsafe fn from_memory(device: &Device, memory: Box<dyn Memory>, length: usize) -> Self {
-        Self::new(Allocation::new(device.clone(), memory), length)
+        Self::new(Allocation::new(device.clone(), Block::new(memory, None)), length)
     }
 
     /// The device that holds it.

@@ -1,8 +1,12 @@
 //! Copies and fills.
 
+use std::ptr::NonNull;
+
 use crate::allocation::Access;
+use crate::backend::QueueBackend;
+use crate::launch::ArgKind;
 use crate::view::Region;
-use crate::{Error, Pod, Queue, Result, View, ViewMut};
+use crate::{Arg, Backend, Error, Pod, Queue, Result, Selector, View, ViewMut, host, staging};
 
 /// Elements from the start of one row, and of one layer, to the start of the next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -106,18 +110,34 @@ impl Queue {
         if from.bytes == 0 {
             return Ok(());
         }
+        let regions = [(from, Access::Read), (to, Access::Write)];
+        if self.is_recording() {
+            let rect = rect.copied();
+            // SAFETY: as below, since a replay proves the same access.
+            return self.record_transfer(regions, move |backend, [from, to]| unsafe {
+                match &rect {
+                    Some(rect) => backend.copy_rect(from.place(), to.place(), rect),
+                    None => backend.copy(from.place(), to.place(), from.bytes),
+                }
+            });
+        }
         let device = self.device.selector();
         let _span = tracing::trace_span!("copy", %device, bytes = from.bytes).entered();
         if from.owner.is_none() && to.owner.is_none() {
             // SAFETY: both are host slices, one borrowed exclusively, and the shape was checked.
-            return unsafe { crate::host::copy(from.place(), to.place(), from.bytes, rect) };
+            return unsafe { host::copy(from.place(), to.place(), from.bytes, rect) };
         }
-        self.submit([(from, Access::Read), (to, Access::Write)].into_iter(), |backend| {
+        let name = match (from.owner, to.owner) {
+            (None, _) => "upload",
+            (_, None) => "download",
+            _ => "copy",
+        };
+        self.submit_timed(name, regions.into_iter(), |backend| {
             // SAFETY: the shape lies within both views, and the destination is exclusive.
             unsafe {
                 match rect {
                     Some(rect) => backend.copy_rect(from.place(), to.place(), rect),
-                    None => backend.copy(from.place(), to.place(), from.bytes),
+                    None => staging::copy(&self.device, backend, from, to),
                 }
             }
         })
@@ -128,32 +148,60 @@ impl Queue {
         if to.bytes == 0 {
             return Ok(());
         }
+        let regions = [(to, Access::Write)];
+        if self.is_recording() {
+            let value = value.to_vec();
+            // SAFETY: a replay proves that the view is exclusive.
+            return self.record_transfer(regions, move |backend, [to]| unsafe {
+                fill(backend, to, &value)
+            });
+        }
         let device = self.device.selector();
         let _span = tracing::trace_span!("fill", %device, bytes = to.bytes).entered();
-        let repeats = |size: &usize| {
-            value.len().is_multiple_of(*size)
-                && to.offset.is_multiple_of(*size)
-                && value.chunks(*size).all(|chunk| chunk == &value[..*size])
-        };
-        self.submit([(to, Access::Write)].into_iter(), |backend| {
-            if let Some(size) = [1, 2, 4].into_iter().find(repeats) {
-                // SAFETY: the view is exclusive, and `size` divides its offset and length.
-                return unsafe { backend.fill(to.place(), &value[..size], to.bytes) };
-            }
-            // No driver fills with any wider value, so write one and double it.
-            let first = View::from(value).region.place();
-            // SAFETY: the view holds at least one value.
-            unsafe { backend.copy(first, to.place(), value.len())? };
-            let mut filled = value.len();
-            while filled < to.bytes {
-                let bytes = filled.min(to.bytes - filled);
-                // SAFETY: both parts lie within the view, one after the other.
-                unsafe { backend.copy(to.place(), to.part(filled, bytes).place(), bytes)? };
-                filled += bytes;
-            }
-            Ok(())
+        // SAFETY: the view is exclusive.
+        self.submit_timed("fill", regions.into_iter(), |backend| unsafe {
+            fill(backend, to, value)
         })
     }
+
+    fn record_transfer<const N: usize>(
+        &self,
+        regions: [(Region<'_>, Access); N],
+        run: impl Fn(&dyn QueueBackend, [Region<'_>; N]) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<()> {
+        let args = regions.map(|(region, access)| Arg(ArgKind::Memory(region, access)));
+        self.record_command(&args, move |backend, args| {
+            let region = |index: usize| args[index].region().expect("recorded as memory").0;
+            run(backend, std::array::from_fn(region))
+        })
+    }
+}
+
+/// # Safety
+///
+/// `to` may be written, and holds a whole number of values, at least one.
+unsafe fn fill(backend: &dyn QueueBackend, to: Region<'_>, value: &[u8]) -> Result<()> {
+    let mut sizes =
+        [1, 2, 4].into_iter().filter(|&size| (value.len() | to.offset).is_multiple_of(size));
+    let repeats = |size: &usize| value.chunks(*size).all(|chunk| chunk == &value[..*size]);
+    if let Some(size) = sizes.clone().find(repeats) {
+        // SAFETY: `size` divides the region's offset and length.
+        return unsafe { backend.fill(to.place(), &value[..size], to.bytes) };
+    }
+    // No driver fills with any wider value, so write one in pieces and double it.
+    let size = sizes.next_back().unwrap_or(1);
+    for (index, piece) in value.chunks(size).enumerate() {
+        // SAFETY: the piece lies within the first value, at a multiple of its size.
+        unsafe { backend.fill(to.place().after(index * size), piece, size)? };
+    }
+    let mut filled = value.len();
+    while filled < to.bytes {
+        let bytes = filled.min(to.bytes - filled);
+        // SAFETY: both parts lie within the region, one after the other.
+        unsafe { backend.copy(to.place(), to.place().after(filled), bytes)? };
+        filled += bytes;
+    }
+    Ok(())
 }
 
 impl<T: Pod> View<'_, T> {
@@ -162,7 +210,11 @@ impl<T: Pod> View<'_, T> {
         if let Some(values) = self.as_host() {
             return Ok(values.to_vec());
         }
-        let mut values = vec![T::zeroed(); self.len()];
+        // These zeros cost nothing, so the threads of the copy are the first to touch the pages.
+        let mut values = bytemuck::allocation::try_zeroed_vec(self.len()).map_err(|()| {
+            Error::OutOfMemory { device: Selector::new(Backend::Cpu, 0), bytes: self.region.bytes }
+        })?;
+        host::advise_huge_pages(NonNull::from(values.as_mut_slice()).cast(), self.region.bytes);
         self.copy_to(&mut values)?;
         Ok(values)
     }

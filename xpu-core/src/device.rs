@@ -3,10 +3,13 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 
 use crate::allocation::Allocation;
+use crate::allocator::Allocator;
 use crate::backend::DeviceBackend;
 use crate::host::Executor;
+use crate::pinned::PinnedRanges;
 use crate::program::Programs;
 use crate::queue::QueueState;
+use crate::staging::Staging;
 use crate::{Buffer, Capabilities, DeviceInfo, Error, Pod, Queue, Result, Selector};
 
 /// An open device. Clones share it, and it may be used from many threads.
@@ -16,10 +19,27 @@ pub struct Device(pub(crate) Arc<DeviceState>);
 // Fields drop in this order: queued work ends before its programs and its context go.
 pub(crate) struct DeviceState {
     default_queue: Arc<QueueState>,
+    pub(crate) allocator: Allocator,
+    pub(crate) staging: Staging,
+    pub(crate) pinned: PinnedRanges,
     pub(crate) programs: Programs,
     pub(crate) backend: Box<dyn DeviceBackend>,
     is_host: bool,
     info: DeviceInfo,
+}
+
+/// What a device holds and has done since it was opened.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// Bytes in live buffers.
+    pub memory_in_use: u64,
+    /// Bytes of dropped buffers that are kept for new ones.
+    pub memory_cached: u64,
+    /// Programs that went to the compiler.
+    pub programs_compiled: usize,
+    /// Programs that came from the kernel cache on disk instead.
+    pub programs_from_disk: usize,
 }
 
 pub(crate) struct WeakDevice(Weak<DeviceState>);
@@ -35,6 +55,9 @@ impl Device {
     pub fn new(info: DeviceInfo, backend: impl DeviceBackend) -> Result<Self> {
         Ok(Self(Arc::new(DeviceState {
             default_queue: QueueState::new(backend.create_queue()?),
+            allocator: Allocator::new(&info, backend.is_host())?,
+            staging: Staging::default(),
+            pinned: PinnedRanges::default(),
             programs: Programs::default(),
             is_host: backend.is_host(),
             backend: Box::new(backend),
@@ -75,12 +98,12 @@ impl Device {
 
     /// The queue that every user of this device shares.
     pub fn queue(&self) -> Queue {
-        Queue { state: self.0.default_queue.clone(), device: self.clone() }
+        Queue::new(self, self.0.default_queue.clone())
     }
 
     /// A queue whose work may overlap that of the others.
     pub fn new_queue(&self) -> Result<Queue> {
-        Ok(Queue { state: QueueState::new(self.0.backend.create_queue()?), device: self.clone() })
+        Ok(Queue::new(self, QueueState::new(self.0.backend.create_queue()?)))
     }
 
     /// A buffer of `length` zeros.
@@ -109,8 +132,22 @@ impl Device {
         // An empty buffer still has an address to give to a kernel.
         let bytes = self.check_size(length.max(1) as u128 * size_of::<T>() as u128)?;
         let _span = tracing::trace_span!("allocate", device = %self.selector(), bytes).entered();
-        let memory = self.0.backend.allocate(bytes)?;
-        Ok(Buffer::new(Allocation::new(self.clone(), memory), length))
+        let block = self.0.allocator.take(self.0.backend.as_ref(), self.info(), bytes)?;
+        Ok(Buffer::new(Allocation::new(self.clone(), block), length))
+    }
+
+    /// Gives the driver back the memory of dropped buffers, and says how many bytes that was.
+    ///
+    /// xpu does so itself when it runs short; call this before another library needs the room.
+    pub fn release_cached_memory(&self) -> u64 {
+        self.0.allocator.release()
+    }
+
+    /// What it holds and has done since it was opened.
+    pub fn statistics(&self) -> Statistics {
+        let (memory_in_use, memory_cached) = self.0.allocator.usage();
+        let (programs_compiled, programs_from_disk) = self.0.programs.counts();
+        Statistics { memory_in_use, memory_cached, programs_compiled, programs_from_disk }
     }
 
     fn check_size(&self, bytes: u128) -> Result<usize> {

@@ -11,7 +11,7 @@ impl Queue {
     ///
     /// `backend` belongs to `device`.
     pub unsafe fn from_backend(device: &Device, backend: Box<dyn QueueBackend>) -> Self {
-        Self { state: QueueState::new(backend), device: device.clone() }
+        Self::new(device, QueueState::new(backend))
     }
 
     /// Calls `enqueue`, which puts another library's work on this queue's native handle, as if
@@ -20,12 +20,13 @@ impl Queue {
     ///
     /// The backends' `enqueue` functions call this, and hand over the native handle.
     pub fn enqueue_native<R>(&self, buffers: &[Arg<'_>], enqueue: impl FnOnce() -> R) -> Result<R> {
+        self.refuse_recording("another library's work")?;
         let regions = buffers.iter().filter_map(Arg::region);
         for (region, _) in regions.clone() {
             region.check_on(&self.device, "a buffer of native work")?;
         }
         let mut outcome = None;
-        self.submit(regions, |_| {
+        self.submit_timed("native work", regions, |_| {
             outcome = Some(enqueue());
             Ok(())
         })?;

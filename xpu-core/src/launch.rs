@@ -1,9 +1,11 @@
 //! Launching a compiled kernel.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use crate::allocation::Access;
-use crate::backend::RawArg;
+use crate::backend::{Memory, RawArg};
 use crate::program::LoadedKernel;
 use crate::view::Region;
 use crate::{Device, Error, Kernel, Pod, Queue, Result, View, ViewMut};
@@ -135,10 +137,10 @@ impl Queue {
     /// # Safety
     ///
     /// As for [`launch`](Self::launch), and everything is on this device. `raw` is what the
-    /// backend gets; `args` holds the buffers among it.
+    /// backend gets; its memory is that of `args`, or this queue's own.
     pub(crate) unsafe fn launch_loaded(
         &self,
-        kernel: &LoadedKernel,
+        kernel: &Arc<LoadedKernel>,
         grid: &Grid,
         args: &[Arg<'_>],
         raw: &[RawArg<'_>],
@@ -147,12 +149,67 @@ impl Queue {
             return Ok(());
         }
         grid.check(&self.device, kernel)?;
+        if self.is_recording() {
+            return self.record_launch(kernel.clone(), *grid, args, raw);
+        }
         let _span =
             tracing::trace_span!("launch", device = %self.device.selector(), kernel = kernel.name)
                 .entered();
         // SAFETY: the caller vouches for the kernel and its arguments.
-        self.submit(args.iter().filter_map(Arg::region), |backend| unsafe {
+        self.submit_timed(&kernel.name, args.iter().filter_map(Arg::region), |backend| unsafe {
             backend.launch(kernel.backend.as_ref(), grid, raw)
         })
+    }
+
+    fn record_launch(
+        &self,
+        kernel: Arc<LoadedKernel>,
+        grid: Grid,
+        args: &[Arg<'_>],
+        raw: &[RawArg<'_>],
+    ) -> Result<()> {
+        let kept: Vec<KeptArg> = raw.iter().map(KeptArg::new).collect();
+        self.record_command(args, move |backend, _| {
+            // SAFETY: the sequence holds `args` and the queue, which own all the memory, and the
+            // launch was vouched for when it was recorded.
+            unsafe {
+                let raw: SmallVec<[RawArg<'_>; 24]> = kept.iter().map(|arg| arg.raw()).collect();
+                backend.launch(kernel.backend.as_ref(), &grid, &raw)
+            }
+        })
+    }
+}
+
+/// A [`RawArg`] without its lifetime.
+enum KeptArg {
+    Memory(*const dyn Memory, usize),
+    Value(Box<[u8]>),
+    Shared(usize),
+}
+
+// SAFETY: the pointer stands for a shared reference to memory, which is `Sync`.
+unsafe impl Send for KeptArg {}
+// SAFETY: as above.
+unsafe impl Sync for KeptArg {}
+
+impl KeptArg {
+    fn new(arg: &RawArg<'_>) -> Self {
+        match *arg {
+            RawArg::Memory(memory, offset) => Self::Memory(memory, offset),
+            RawArg::Value(bytes) => Self::Value(bytes.into()),
+            RawArg::Shared(bytes) => Self::Shared(bytes),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// Its memory is alive.
+    unsafe fn raw(&self) -> RawArg<'_> {
+        match self {
+            // SAFETY: the caller vouches for it.
+            Self::Memory(memory, offset) => RawArg::Memory(unsafe { &**memory }, *offset),
+            Self::Value(bytes) => RawArg::Value(bytes),
+            Self::Shared(bytes) => RawArg::Shared(*bytes),
+        }
     }
 }

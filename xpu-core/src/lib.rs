@@ -15,6 +15,7 @@
 //! ```
 
 mod allocation;
+mod allocator;
 pub mod backend;
 mod buffer;
 mod copy;
@@ -26,25 +27,33 @@ pub mod fs;
 pub mod host;
 mod info;
 mod interop;
+mod kernel_cache;
 mod launch;
+mod pinned;
 mod program;
 mod queue;
 mod registry;
 mod selector;
+mod sequence;
+mod staging;
 pub mod testing;
+mod timeline;
 mod view;
 
 pub use buffer::Buffer;
 pub use bytemuck::{self, Pod, Zeroable};
 pub use copy::{Pitch, Rect};
-pub use device::Device;
+pub use device::{Device, Statistics};
 pub use error::{Error, Result};
 pub use event::Event;
 pub use half::{self, bf16, f16};
 pub use info::{Architecture, Capabilities, DeviceInfo, DeviceKind, OpenClPlace};
 pub use launch::{Arg, Grid};
+pub use pinned::PinnedBuffer;
 pub use program::{Kernel, Language, Program, Source};
 pub use queue::Queue;
 pub use registry::{Inventory, Provider, Registry, Unavailable};
 pub use selector::{Backend, Selector};
+pub use sequence::{Lend, Loans, Sequence};
+pub use timeline::DEVICE_TIME_TARGET;
 pub use view::{View, ViewMut};

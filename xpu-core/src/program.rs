@@ -4,11 +4,12 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
 use crate::backend::{KernelBackend, ProgramBackend};
-use crate::{Backend, Device, Error, Result, dialect};
+use crate::{Backend, Device, Error, Result, dialect, kernel_cache};
 
 /// The language of some source text.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -54,6 +55,15 @@ impl Source {
 #[derive(Default)]
 pub(crate) struct Programs {
     compiled: Mutex<HashMap<Source, Arc<Compiled>>>,
+    from_compiler: AtomicUsize,
+    from_disk: AtomicUsize,
+}
+
+impl Programs {
+    /// How many came from the compiler, and how many from the disk.
+    pub(crate) fn counts(&self) -> (usize, usize) {
+        (self.from_compiler.load(Relaxed), self.from_disk.load(Relaxed))
+    }
 }
 
 type Compiled = Mutex<Option<Arc<dyn ProgramBackend>>>;
@@ -80,14 +90,14 @@ pub(crate) struct LoadedKernel {
 }
 
 impl Device {
-    /// Compiles `source`, unless this device already has.
+    /// Compiles `source`, unless this device already has or the kernel cache on disk holds it.
     pub fn compile(&self, source: &Source) -> Result<Program> {
         self.check_language(source.language)?;
         let slot = self.0.programs.compiled.lock().entry(source.clone()).or_default().clone();
         let mut slot = slot.lock();
         let backend = match &*slot {
             Some(backend) => backend.clone(),
-            None => slot.insert(self.compile_anew(source)?.into()).clone(),
+            None => slot.insert(self.load_or_compile(source)?.into()).clone(),
         };
         Ok(Program { backend, device: self.clone() })
     }
@@ -121,11 +131,34 @@ impl Device {
         Err(Error::unsupported(self.selector(), what, remedy))
     }
 
+    fn load_or_compile(&self, source: &Source) -> Result<Box<dyn ProgramBackend>> {
+        dialect::dump(source);
+        let (backend, programs) = (&self.0.backend, &self.0.programs);
+        let entry = (backend.compiler_identity())
+            .and_then(|compiler| kernel_cache::Entry::of(source, self.info().backend, &compiler));
+        if let Some(image) = entry.as_ref().and_then(kernel_cache::Entry::read) {
+            let _span =
+                tracing::debug_span!("load", device = %self.selector(), program = source.name)
+                    .entered();
+            if let Ok(program) = backend.load(&image) {
+                programs.from_disk.fetch_add(1, Relaxed);
+                return Ok(program);
+            }
+        }
+        let program = self.compile_anew(source)?;
+        programs.from_compiler.fetch_add(1, Relaxed);
+        if let Some(entry) = entry
+            && let Some(image) = program.image()
+        {
+            entry.write(&image);
+        }
+        Ok(program)
+    }
+
     fn compile_anew(&self, source: &Source) -> Result<Box<dyn ProgramBackend>> {
         let _span =
             tracing::debug_span!("compile", device = %self.selector(), program = source.name)
                 .entered();
-        dialect::dump(source);
         self.0.backend.compile(source).map_err(|error| match error {
             Error::Compile { device, program, log } => {
                 Error::Compile { device, program, log: dialect::annotate(&log, &source.text) }

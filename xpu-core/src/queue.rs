@@ -1,13 +1,15 @@
 use std::any::Any;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use crate::allocation::Access;
 use crate::backend::QueueBackend;
+use crate::sequence::Recorder;
+use crate::timeline::Timeline;
 use crate::view::Region;
 use crate::{Device, Error, Event, Result};
 
@@ -19,6 +21,8 @@ use crate::{Device, Error, Event, Result};
 pub struct Queue {
     pub(crate) state: Arc<QueueState>,
     pub(crate) device: Device,
+    /// Takes the commands instead, while a sequence is recorded.
+    pub(crate) recorder: Option<Arc<Recorder>>,
 }
 
 /// Commands get rising tickets, so that waiting costs nothing until two queues share a buffer.
@@ -28,12 +32,48 @@ pub(crate) struct QueueState {
     finished: AtomicU64,
     /// The ticket up to which this queue already waits for each other one.
     followed: Mutex<Vec<(Weak<QueueState>, u64)>>,
+    /// Set once the dropped queue has finished its work.
+    ended: Arc<OnceLock<()>>,
+    pub(crate) timeline: Mutex<Timeline>,
+    /// Tells it from other queues in a timeline.
+    pub(crate) number: u64,
+}
+
+/// A queue that may have been dropped.
+pub(crate) struct WeakQueue {
+    state: Weak<QueueState>,
+    ended: Arc<OnceLock<()>>,
+}
+
+impl WeakQueue {
+    pub(crate) fn new(queue: &Arc<QueueState>) -> Self {
+        Self { state: Arc::downgrade(queue), ended: queue.ended.clone() }
+    }
+
+    pub(crate) fn is(&self, queue: &Arc<QueueState>) -> bool {
+        self.state.as_ptr() == Arc::as_ptr(queue)
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.ended.get().is_some()
+    }
+
+    /// The queue, or `None` once all its work has finished, which another thread may be awaiting.
+    pub(crate) fn upgrade(&self) -> Option<Arc<QueueState>> {
+        let state = self.state.upgrade();
+        if state.is_none() {
+            self.ended.wait();
+        }
+        state
+    }
 }
 
 impl QueueState {
     pub(crate) fn new(backend: Box<dyn QueueBackend>) -> Arc<Self> {
-        let (issued, finished, followed) = Default::default();
-        Arc::new(Self { backend, issued, finished, followed })
+        static QUEUES: AtomicU64 = AtomicU64::new(0);
+        let number = QUEUES.fetch_add(1, Ordering::Relaxed);
+        let (issued, finished, followed, ended, timeline) = Default::default();
+        Arc::new(Self { backend, issued, finished, followed, ended, timeline, number })
     }
 
     /// Makes later work wait for `other`'s command `ticket`.
@@ -65,11 +105,23 @@ impl QueueState {
         let issued = self.issued.load(Ordering::Acquire);
         self.backend.finish()?;
         self.finished.fetch_max(issued, Ordering::Release);
+        self.timeline.lock().report_finished();
         Ok(())
+    }
+
+    /// Finishes the work that `what`, which is being dropped, may still have.
+    pub(crate) fn finish_before_drop(&self, what: &str) {
+        if let Err(error) = self.finish_through(self.issued.load(Ordering::Acquire)) {
+            tracing::warn!(%error, "work of a dropped {what} failed");
+        }
     }
 }
 
 impl Queue {
+    pub(crate) fn new(device: &Device, state: Arc<QueueState>) -> Self {
+        Self { state, device: device.clone(), recorder: None }
+    }
+
     /// The device that it feeds.
     pub fn device(&self) -> &Device {
         &self.device
@@ -82,17 +134,20 @@ impl Queue {
 
     /// Blocks until all the work enqueued so far has finished, and reports a kernel that failed.
     pub fn finish(&self) -> Result<()> {
+        self.refuse_recording("a wait")?;
         let _span = tracing::trace_span!("finish", device = %self.device.selector()).entered();
         self.state.finish()
     }
 
     /// Marks the end of the work enqueued so far.
     pub fn record(&self) -> Result<Event> {
+        self.refuse_recording("an event")?;
         Ok(Event { backend: self.state.backend.record()?.into(), queue: self.clone() })
     }
 
     /// Makes later work wait for `event`. For an event of another device, the caller waits.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
+        self.refuse_recording("a wait")?;
         if event.queue.device == self.device {
             self.state.backend.wait_for(event.backend.as_ref())
         } else {
@@ -135,10 +190,8 @@ impl Queue {
 
 impl Drop for QueueState {
     fn drop(&mut self) {
-        let issued = *self.issued.get_mut();
-        if let Err(error) = self.finish_through(issued) {
-            tracing::warn!(%error, "work on a dropped queue failed");
-        }
+        self.finish_before_drop("queue");
+        self.ended.get_or_init(|| ());
     }
 }
 

@@ -27,11 +27,12 @@ impl DeviceMemory {
     fn with_flags(context: &Context, bytes: usize, flags: u64) -> Result<Self> {
         let device = context.selector();
         // SAFETY: no host pointer is given, and the new buffer's reference is ours.
-        match unsafe { create_buffer(context.handle.get(), flags, bytes, ptr::null_mut()) } {
-            // SAFETY: as above.
-            Ok(handle) => {
-                Ok(Self { handle: unsafe { Owned::new(handle, release_mem_object) }, bytes })
-            }
+        let created = unsafe {
+            create_buffer(context.handle.get(), flags, bytes, ptr::null_mut())
+                .map(|handle| Owned::new(handle, release_mem_object))
+        };
+        match created {
+            Ok(handle) => Ok(Self { handle, bytes }),
             Err(status) if is_out_of_memory(status) => Err(Error::OutOfMemory { device, bytes }),
             Err(status) => Err(failure(device, "clCreateBuffer")(status)),
         }

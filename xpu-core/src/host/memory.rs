@@ -5,7 +5,7 @@ use crate::backend::Memory;
 
 const CACHE_LINE: usize = 64;
 
-pub(super) struct HostMemory {
+pub(crate) struct HostMemory {
     address: NonNull<u8>,
     layout: Layout,
 }
@@ -16,23 +16,22 @@ unsafe impl Send for HostMemory {}
 unsafe impl Sync for HostMemory {}
 
 impl HostMemory {
-    pub(super) fn new(bytes: usize) -> Option<Self> {
+    pub(crate) fn new(bytes: usize) -> Option<Self> {
         let layout = Layout::from_size_align(bytes.max(1), CACHE_LINE).ok()?;
         // SAFETY: the layout is not empty.
         let address = NonNull::new(unsafe { alloc::alloc(layout) })?;
-        #[cfg(target_os = "linux")]
         advise_huge_pages(address, bytes);
         Some(Self { address, layout })
     }
 }
 
 /// Huge pages spare a large buffer most of its page faults and TLB misses.
-#[cfg(target_os = "linux")]
-fn advise_huge_pages(address: NonNull<u8>, bytes: usize) {
+pub(crate) fn advise_huge_pages(address: NonNull<u8>, bytes: usize) {
     const HUGE_PAGE: usize = 2 << 20;
     let skipped = address.align_offset(HUGE_PAGE);
     let whole_pages = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
     if whole_pages > 0 {
+        #[cfg(target_os = "linux")]
         // SAFETY: the range lies within the allocation, and advice does not change its contents.
         unsafe {
             libc::madvise(address.add(skipped).as_ptr().cast(), whole_pages, libc::MADV_HUGEPAGE)

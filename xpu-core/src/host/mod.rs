@@ -7,7 +7,7 @@ mod queue;
 use std::sync::Arc;
 
 pub use executor::{Executor, InstructionSet};
-pub(crate) use memory::installed_memory;
+pub(crate) use memory::{HostMemory, advise_huge_pages, installed_memory};
 pub(crate) use queue::copy;
 
 use crate::backend::{DeviceBackend, Memory, ProgramBackend, QueueBackend};

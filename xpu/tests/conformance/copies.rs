@@ -111,3 +111,18 @@ fn buffers_copy_between_any_two_devices() {
         Ok(())
     });
 }
+
+#[test]
+fn pinned_buffers_are_slices_that_copy_both_ways() {
+    on_each_device(|device| {
+        let values = random_words(10, scaled(device, 3_000_000));
+        let (mut pinned, mut buffer) = (device.pinned(values.len())?, device.zeros(values.len())?);
+        assert!(pinned.iter().all(|&value| value == 0));
+        pinned.copy_from_slice(&values);
+        device.queue().copy(&pinned, &mut buffer)?;
+        pinned.fill(0);
+        device.queue().copy(&buffer, &mut pinned)?;
+        assert!(pinned[..] == values);
+        Ok(())
+    });
+}

@@ -3,5 +3,6 @@
 mod buffers;
 mod copies;
 mod queues;
+mod sequences;
 mod source_text;
 mod support;

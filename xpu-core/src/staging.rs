@@ -1,0 +1,181 @@
+//! Large copies of ordinary host memory, through pinned chunks.
+//!
+//! A driver stages such a copy on one thread, at that thread's `memcpy` speed, which is a fraction
+//! of the bus's. Here several threads each keep two chunks, and fill one while the other travels.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
+
+use parking_lot::Mutex;
+
+use crate::backend::{EventBackend, Memory, Place, QueueBackend};
+use crate::view::Region;
+use crate::{Device, Result};
+
+/// Small enough to stay in a core's cache between its two copies.
+const CHUNK: usize = 1 << 20;
+
+/// Bytes that repay the start of a thread.
+const BYTES_PER_THREAD: usize = 2 << 20;
+
+static THREADS: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(8));
+
+/// The lanes that no copy is using.
+#[derive(Default)]
+pub(crate) struct Staging(Mutex<Vec<Lane>>);
+
+/// One thread's two chunks.
+struct Lane {
+    memory: Box<dyn Memory>,
+    /// The end of each chunk's last copy.
+    busy: [Option<Box<dyn EventBackend>>; 2],
+}
+
+struct Transfer<'a> {
+    queue: &'a dyn QueueBackend,
+    from: Region<'a>,
+    to: Region<'a>,
+    next_chunk: AtomicUsize,
+}
+
+/// Copies between two regions, of which at least one is on `device`.
+///
+/// # Safety
+///
+/// They are equally long and do not overlap, and `to` may be written.
+pub(crate) unsafe fn copy(
+    device: &Device,
+    queue: &dyn QueueBackend,
+    from: Region<'_>,
+    to: Region<'_>,
+) -> Result<()> {
+    let lanes = match from.host_address().or(to.host_address()) {
+        Some(host) => take_lanes(device, host, from.bytes),
+        None => Vec::new(),
+    };
+    if lanes.is_empty() {
+        // SAFETY: the caller's promise is the same.
+        return unsafe { queue.copy(from.place(), to.place(), from.bytes) };
+    }
+    let transfer = Transfer { queue, from, to, next_chunk: AtomicUsize::new(0) };
+    let work = |mut lane: Lane| {
+        // SAFETY: the caller vouches for the regions.
+        unsafe {
+            if from.owner.is_none() {
+                transfer.upload(&mut lane)?
+            } else {
+                transfer.download(&mut lane)?
+            }
+        }
+        let mut idle = device.0.staging.0.lock();
+        if idle.len() < 2 * *THREADS {
+            idle.push(lane);
+        }
+        Ok(())
+    };
+    thread::scope(|scope| {
+        let mut lanes = lanes.into_iter();
+        let own = lanes.next();
+        // A thread that does not start leaves its chunks to the others.
+        let helpers: Vec<_> = lanes
+            .filter_map(|lane| thread::Builder::new().spawn_scoped(scope, || work(lane)).ok())
+            .collect();
+        let own = own.map_or(Ok(()), work);
+        let joined = helpers.into_iter().map(|helper| helper.join());
+        joined
+            .map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .fold(own, Result::and)
+    })
+}
+
+/// A lane for each thread that the copy deserves; none if the driver does as well by itself.
+fn take_lanes(device: &Device, host: *mut u8, bytes: usize) -> Vec<Lane> {
+    let (state, threads) = (&device.0, bytes / BYTES_PER_THREAD);
+    if threads < 2 || !state.backend.prefers_staging() || state.pinned.contains(host) {
+        return Vec::new();
+    }
+    let take = |_| {
+        let idle = state.staging.0.lock().pop();
+        idle.or_else(|| {
+            let memory = state.backend.allocate_pinned(2 * CHUNK).ok()??;
+            memory.host_address().is_some().then_some(Lane { memory, busy: [None, None] })
+        })
+    };
+    (0..threads.min(*THREADS)).map_while(take).collect()
+}
+
+impl Lane {
+    /// Waits until the device has finished with a chunk, and gives its address.
+    fn claim(&mut self, chunk: usize) -> Result<*mut u8> {
+        if let Some(copy) = self.busy[chunk].take() {
+            copy.wait()?;
+        }
+        let start = self.memory.host_address().map_or(std::ptr::null_mut(), |it| it.as_ptr());
+        Ok(start.wrapping_add(chunk * CHUNK))
+    }
+}
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        // A failure has been reported to whoever waits for the queue.
+        let _ = (self.claim(0), self.claim(1));
+    }
+}
+
+impl Transfer<'_> {
+    fn next_part(&self) -> Option<Range<usize>> {
+        let start = self.next_chunk.fetch_add(1, Relaxed) * CHUNK;
+        (start < self.from.bytes).then(|| start..self.from.bytes.min(start + CHUNK))
+    }
+
+    /// # Safety
+    ///
+    /// As for [`copy`], and the source is a host slice.
+    unsafe fn upload(&self, lane: &mut Lane) -> Result<()> {
+        for (chunk, part) in [0, 1].into_iter().cycle().zip(std::iter::from_fn(|| self.next_part()))
+        {
+            let pinned = lane.claim(chunk)?;
+            // SAFETY: the part lies within both regions and fits the chunk, which is idle now and
+            // stays untouched until the event after its copy.
+            unsafe {
+                let source = self.from.host_base.add(self.from.offset + part.start);
+                pinned.copy_from_nonoverlapping(source, part.len());
+                let target = self.to.place().after(part.start);
+                self.queue.start_copy(Place::Host(pinned), target, part.len())?;
+            }
+            lane.busy[chunk] = Some(self.queue.record()?);
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// As for [`copy`], and the destination is a host slice.
+    unsafe fn download(&self, lane: &mut Lane) -> Result<()> {
+        let mut travelling: Option<Range<usize>> = None;
+        for chunk in [0, 1].into_iter().cycle() {
+            let next = self.next_part();
+            if let Some(part) = &next {
+                let (source, pinned) = (self.from.place().after(part.start), lane.claim(chunk)?);
+                // SAFETY: the part lies within the source and fits the chunk, which is idle.
+                unsafe { self.queue.start_copy(source, Place::Host(pinned), part.len())? };
+                lane.busy[chunk] = Some(self.queue.record()?);
+            }
+            if let Some(part) = std::mem::replace(&mut travelling, next) {
+                let arrived = lane.claim(1 - chunk)?;
+                // SAFETY: the part has arrived in the other chunk, and is this thread's alone.
+                unsafe {
+                    let target = self.to.host_base.add(self.to.offset + part.start);
+                    target.copy_from_nonoverlapping(arrived, part.len());
+                }
+            }
+            if travelling.is_none() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
