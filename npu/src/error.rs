@@ -2,6 +2,9 @@
 
 use std::path::PathBuf;
 
+use crate::Tile;
+use crate::emulator::Diagnosis;
+
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -39,4 +42,43 @@ pub enum Error {
     /// The caller asked for something that cannot be done; the text names the remedy.
     #[error("{0}")]
     Invalid(String),
+
+    /// A design needs more of something than a tile has.
+    #[error("{tile} has run out of {resource}: {detail}")]
+    Exhausted {
+        /// The tile.
+        tile: Tile,
+        /// `memory`, `locks`, `descriptors`, `DMA channels` or `switch ports`.
+        resource: &'static str,
+        /// What needed it, and how much is left.
+        detail: String,
+    },
+
+    /// A design's kernel does not assemble.
+    #[error("the kernel on {tile}: {source}")]
+    Kernel {
+        /// Its tile.
+        tile: Tile,
+        /// What the assembler said.
+        source: Box<Error>,
+    },
+
+    /// The emulator found a deadlock, a runaway or a bad access.
+    #[error("{0}")]
+    Stopped(Box<Diagnosis>),
+
+    /// The device refused or failed.
+    #[error(transparent)]
+    Device(#[from] xpu_core::Error),
+}
+
+impl Error {
+    /// Whether the request was at fault, rather than the run.
+    pub fn is_bad_input(&self) -> bool {
+        match self {
+            Self::Stopped(_) => false,
+            Self::Device(error) => error.is_bad_input(),
+            _ => true,
+        }
+    }
 }

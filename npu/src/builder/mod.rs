@@ -1,0 +1,231 @@
+//! Designs written in Rust: kernels on tiles, FIFOs between them, and transfers to and from the host.
+//!
+//! Sizes and offsets are in bytes, and multiples of 4.
+
+mod access;
+mod allocation;
+mod configuration;
+mod kernel;
+mod routing;
+mod sequence;
+
+pub use access::Access;
+pub use kernel::Kernel;
+
+use crate::format::{Image, Instructions};
+use crate::hardware::{ROWS, TileKind};
+use crate::{Binary, Error, Result, Tile};
+
+const COLUMNS: u8 = 4;
+const MOST_HOST_BUFFERS: usize = 5;
+
+/// A queue of equal objects from one tile to one or more others.
+#[derive(Clone, Debug)]
+pub struct Fifo {
+    name: String,
+    bytes: usize,
+    producer: Tile,
+    consumers: Vec<Tile>,
+    depth: usize,
+    gather: Option<Access>,
+    scatter: Option<Access>,
+}
+
+impl Fifo {
+    /// A double-buffered FIFO. Each consumer gets every object. The name appears in errors.
+    pub fn new(
+        name: impl Into<String>,
+        object_bytes: usize,
+        producer: Tile,
+        consumers: impl IntoIterator<Item = Tile>,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            bytes: object_bytes,
+            producer,
+            consumers: consumers.into_iter().collect(),
+            depth: 2,
+            gather: None,
+            scatter: None,
+        }
+    }
+
+    /// Sets the number of buffers at each end.
+    pub fn depth(self, depth: usize) -> Self {
+        Self { depth, ..self }
+    }
+
+    /// Sets the order in which the producer's DMA reads an object.
+    pub fn gather(self, order: Access) -> Self {
+        Self { gather: Some(order), ..self }
+    }
+
+    /// Sets the order in which the consumers' DMAs write an object.
+    pub fn scatter(self, order: Access) -> Self {
+        Self { scatter: Some(order), ..self }
+    }
+
+    fn ends(&self) -> impl Iterator<Item = Tile> {
+        std::iter::once(self.producer).chain(self.consumers.iter().copied())
+    }
+
+    fn error(&self, problem: impl std::fmt::Display) -> Error {
+        Error::Invalid(format!("FIFO `{}` {problem}", self.name))
+    }
+
+    fn check(&self) -> Result<()> {
+        let is_shim = |tile: &Tile| tile.kind() == TileKind::Shim;
+        let repeated =
+            self.ends().enumerate().find(|&(at, tile)| self.ends().take(at).any(|it| it == tile));
+        if self.bytes == 0 || !self.bytes.is_multiple_of(4) || self.bytes > u32::MAX as usize {
+            Err(self
+                .error(format!("has objects of {} bytes; DMAs move whole words of 4", self.bytes)))
+        } else if !(1..64).contains(&self.depth) {
+            Err(self.error(format!("has a depth of {}; a lock counts from 1 to 63", self.depth)))
+        } else if self.consumers.is_empty() {
+            Err(self.error("has no consumer"))
+        } else if let Some((_, tile)) = repeated {
+            Err(self.error(format!("has two ends in {tile}")))
+        } else if self.gather.is_some() && is_shim(&self.producer)
+            || self.scatter.is_some() && self.consumers.iter().all(is_shim)
+        {
+            Err(self.error("has an order for its end in a shim; give that to `send` or `receive`"))
+        } else {
+            self.ends().try_for_each(check_tile)
+        }
+    }
+}
+
+fn check_tile(tile: Tile) -> Result<()> {
+    if tile.column < COLUMNS && tile.row < ROWS {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!("npu1 has {COLUMNS} columns of four cores, and no {tile}")))
+}
+
+/// A FIFO of a [`Design`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FifoId(usize);
+
+/// A host buffer of a [`Design`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HostBuffer(usize);
+
+/// FIFOs that share buffers in a memory tile: one on one side, one or more on the other.
+#[derive(Clone, Debug)]
+struct Link {
+    inputs: Vec<FifoId>,
+    outputs: Vec<FifoId>,
+}
+
+#[derive(Clone, Debug)]
+struct HostTransfer {
+    fifo: FifoId,
+    buffer: HostBuffer,
+    access: Access,
+    sends: bool,
+}
+
+/// A design for npu1. Its methods only record; [`Design::build`] checks everything.
+#[derive(Clone, Debug, Default)]
+pub struct Design {
+    host_buffers: Vec<usize>,
+    fifos: Vec<Fifo>,
+    links: Vec<Link>,
+    kernels: Vec<(Tile, Kernel)>,
+    transfers: Vec<HostTransfer>,
+}
+
+impl Design {
+    /// An empty design.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Declares the kernel's next buffer argument.
+    pub fn host_buffer(&mut self, bytes: usize) -> HostBuffer {
+        self.host_buffers.push(bytes);
+        HostBuffer(self.host_buffers.len() - 1)
+    }
+
+    /// Adds a FIFO. One between neighbouring cores lives in memory that both can reach.
+    pub fn fifo(&mut self, fifo: Fifo) -> FifoId {
+        self.fifos.push(fifo);
+        FifoId(self.fifos.len() - 1)
+    }
+
+    /// Passes a FIFO's objects on in a memory tile. The larger size of object is buffered there,
+    /// and must be a multiple of the smaller.
+    pub fn forward(&mut self, from: FifoId, to: FifoId) {
+        self.split(from, &[to]);
+    }
+
+    /// Cuts each object of `whole` into consecutive parts in a memory tile, one for each of `parts`.
+    /// Every part holds the same number of its FIFO's objects.
+    pub fn split(&mut self, whole: FifoId, parts: &[FifoId]) {
+        self.links.push(Link { inputs: vec![whole], outputs: parts.to_vec() });
+    }
+
+    /// The reverse of [`split`](Self::split).
+    pub fn join(&mut self, parts: &[FifoId], whole: FifoId) {
+        self.links.push(Link { inputs: parts.to_vec(), outputs: vec![whole] });
+    }
+
+    /// Places a kernel on a core.
+    pub fn kernel(&mut self, tile: Tile, kernel: Kernel) {
+        self.kernels.push((tile, kernel));
+    }
+
+    /// Has each run read from a host buffer into a FIFO that starts in a shim.
+    pub fn send(&mut self, fifo: FifoId, buffer: HostBuffer, access: Access) {
+        self.transfers.push(HostTransfer { fifo, buffer, access, sends: true });
+    }
+
+    /// Has each run write to a host buffer from a FIFO that ends in a shim.
+    pub fn receive(&mut self, fifo: FifoId, buffer: HostBuffer, access: Access) {
+        self.transfers.push(HostTransfer { fifo, buffer, access, sends: false });
+    }
+
+    /// Allocates, routes and assembles the design. One that does not fit is an
+    /// [`Error::Exhausted`].
+    pub fn build(&self) -> Result<Binary> {
+        self.check()?;
+        let tiles =
+            self.fifos.iter().flat_map(Fifo::ends).chain(self.kernels.iter().map(|it| it.0));
+        let columns = tiles.map(|tile| tile.column + 1).max().unwrap_or(1);
+        let plan = allocation::allocate(self)?;
+        let switches = routing::route(self, &plan, columns)?;
+        Ok(Binary {
+            image: Image::from_operations(&configuration::operations(&plan, switches), columns)?,
+            instructions: Instructions::from_operations(
+                &sequence::operations(self, &plan)?,
+                columns,
+            )?,
+        })
+    }
+
+    fn get(&self, id: FifoId) -> Result<&Fifo> {
+        self.fifos
+            .get(id.0)
+            .ok_or_else(|| Error::Invalid("a FIFO belongs to another design".into()))
+    }
+
+    fn check(&self) -> Result<()> {
+        let invalid = |reason: String| Err(Error::Invalid(reason));
+        if self.host_buffers.len() > MOST_HOST_BUFFERS {
+            let count = self.host_buffers.len();
+            return invalid(format!(
+                "a kernel takes {MOST_HOST_BUFFERS} host buffers, not {count}"
+            ));
+        }
+        for (position, &(tile, _)) in self.kernels.iter().enumerate() {
+            check_tile(tile)?;
+            if tile.kind() != TileKind::Core {
+                return invalid(format!("{tile} has no core to run a kernel"));
+            } else if self.kernels[..position].iter().any(|earlier| earlier.0 == tile) {
+                return invalid(format!("{tile} is given two kernels"));
+            }
+        }
+        self.fifos.iter().try_for_each(Fifo::check)
+    }
+}

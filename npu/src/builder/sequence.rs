@@ -1,0 +1,94 @@
+//! The instruction stream: host transfers as shim tasks, and the waits that free their descriptors.
+
+use std::collections::BTreeMap;
+
+use super::allocation::Plan;
+use super::configuration::{TOKEN_PACKET, Writes};
+use super::{Design, FifoId, HostTransfer};
+use crate::format::Operation;
+use crate::hardware::{Channel, Descriptor, Task, TileKind};
+use crate::{Error, Result};
+
+/// A channel queues four tasks, and a shim's four channels share sixteen descriptors.
+const TASKS_IN_FLIGHT: usize = 4;
+
+#[derive(Clone, Copy)]
+struct Piece {
+    buffer: usize,
+    descriptor: Descriptor,
+    runs: u32,
+}
+
+impl Piece {
+    fn words(&self) -> f64 {
+        f64::from(self.descriptor.length) * f64::from(self.runs)
+    }
+}
+
+pub fn operations(design: &Design, plan: &Plan) -> Result<Vec<Operation>> {
+    let mut queues = BTreeMap::<Channel, Vec<Piece>>::new();
+    for transfer in &design.transfers {
+        let (channel, pieces) = pieces(design, plan, transfer)?;
+        queues.entry(channel).or_default().extend(pieces);
+    }
+    let mut shim_ends =
+        plan.ends.iter().filter(|(_, channel)| channel.tile.kind() == TileKind::Shim);
+    if let Some((&(id, tile), _)) = shim_ends.find(|(_, channel)| !queues.contains_key(channel)) {
+        return Err(design
+            .get(id)?
+            .error(format!("has a loose end in {tile}; `send` or `receive` there")));
+    }
+    // The host blocks while it waits for a free descriptor, so the channels advance in proportion.
+    let mut order = Vec::new();
+    for (&channel, pieces) in &queues {
+        let (total, mut done) = (pieces.iter().map(Piece::words).sum::<f64>(), 0.0);
+        for (number, piece) in pieces.iter().enumerate() {
+            order.push((done / total, channel, number, piece));
+            done += piece.words();
+        }
+    }
+    order.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let wait = |channel| Operation::Wait { channel, columns: 1, rows: 1 };
+    let mut writes = Writes::default();
+    for (_, channel, number, &Piece { buffer, descriptor, runs }) in order {
+        let tile = channel.tile;
+        if number >= TASKS_IN_FLIGHT {
+            writes.0.push(wait(channel));
+        }
+        let first = channel.position() * TASKS_IN_FLIGHT as u8 + (number % TASKS_IN_FLIGHT) as u8;
+        let at = tile.descriptor_offset(first);
+        writes.block(tile, at, &descriptor.encode(TileKind::Shim));
+        let (address, offset) = (tile.address(at + 4), 4 * descriptor.address);
+        writes.0.push(Operation::Patch { address, buffer: buffer as u32, offset });
+        if number == 0 {
+            writes.bits(tile, channel.control_offset(), 31 << 8, TOKEN_PACKET << 8);
+        }
+        writes.word(tile, channel.queue_offset(), Task { first, runs, token: true }.encode());
+    }
+    for (&channel, pieces) in &queues {
+        writes.0.extend(std::iter::repeat_n(wait(channel), pieces.len().min(TASKS_IN_FLIGHT)));
+    }
+    Ok(writes.0)
+}
+
+fn pieces(design: &Design, plan: &Plan, transfer: &HostTransfer) -> Result<(Channel, Vec<Piece>)> {
+    let (id, buffer): (FifoId, _) = (transfer.fifo, transfer.buffer.0);
+    let fifo = design.get(id)?;
+    let ends = if transfer.sends { std::slice::from_ref(&fifo.producer) } else { &fifo.consumers };
+    let mut shims = ends.iter().filter(|tile| tile.kind() == TileKind::Shim);
+    let Some(&channel) = shims.find_map(|&tile| plan.ends.get(&(id, tile))) else {
+        let (verb, end) = if transfer.sends { ("send", "start") } else { ("receive", "end") };
+        return Err(
+            fifo.error(format!("does not {end} in a shim, so the host cannot {verb} on it"))
+        );
+    };
+    let bytes = *(design.host_buffers.get(buffer))
+        .ok_or_else(|| Error::Invalid("a host buffer belongs to another design".into()))?;
+    let pieces = transfer.access.in_host(bytes).map_err(|problem| {
+        fifo.error(format!("has an access to host buffer {buffer} that {problem}"))
+    })?;
+    Ok((
+        channel,
+        pieces.into_iter().map(|(descriptor, runs)| Piece { buffer, descriptor, runs }).collect(),
+    ))
+}

@@ -1,0 +1,94 @@
+//! The semaphores through which cores and DMAs hand buffers over.
+
+use std::collections::VecDeque;
+
+use super::fabric::Fabric;
+use crate::hardware::{Tile, TileKind};
+
+const MOST_LOCKS: usize = 64;
+const LARGEST_VALUE: usize = 63;
+
+/// A tile and the number of a lock there.
+pub type LockId = (Tile, u8);
+
+#[derive(Clone, Default)]
+pub struct Lock {
+    /// When each unit of its value was released, oldest first.
+    units: VecDeque<u64>,
+    /// The cores that have released it, as bits by [`Tile::index`].
+    pub releasing_cores: u64,
+}
+
+pub struct Locks(Vec<Lock>);
+
+impl Locks {
+    pub fn new(tiles: usize) -> Self {
+        Self(vec![Lock::default(); tiles * MOST_LOCKS])
+    }
+
+    pub fn get(&self, (tile, id): LockId) -> &Lock {
+        &self.0[tile.index() * MOST_LOCKS + usize::from(id)]
+    }
+
+    pub fn get_mut(&mut self, (tile, id): LockId) -> &mut Lock {
+        &mut self.0[tile.index() * MOST_LOCKS + usize::from(id)]
+    }
+}
+
+impl Lock {
+    pub fn value(&self) -> u8 {
+        self.units.len() as u8
+    }
+
+    pub fn set(&mut self, value: u8, now: u64) {
+        self.units.resize(value.into(), now);
+    }
+
+    /// A negative request waits for at least that much; any other for exactly that much.
+    pub fn grants(&self, request: i32) -> bool {
+        let (value, wanted) = (u32::from(self.value()), request.unsigned_abs());
+        if request < 0 { value >= wanted } else { value == wanted }
+    }
+
+    /// Acquires if it can, and says since when that has been possible.
+    pub fn acquire(&mut self, request: i32) -> Option<u64> {
+        self.grants(request).then(|| match request {
+            ..0 => self.units.drain(..request.unsigned_abs() as usize).max().unwrap_or(0),
+            _ => self.units.back().copied().unwrap_or(0),
+        })
+    }
+}
+
+impl Fabric {
+    pub fn release(&mut self, id: LockId, amount: i32, now: u64) {
+        let lock = self.locks.get_mut(id);
+        let wanted = i64::from(lock.value()) + i64::from(amount);
+        let value = wanted.clamp(0, LARGEST_VALUE as i64);
+        lock.set(value as u8, now);
+        if value != wanted {
+            let (tile, number) = id;
+            self.warn(format!("a release takes lock {number} of {tile} out of its range, 0 to 63"));
+        }
+    }
+
+    /// The lock that a core calls `number`.
+    pub fn core_lock(&self, core: Tile, number: u32) -> Option<LockId> {
+        Some(((*core.core_view().get(number as usize / 16)?)?, number as u8 % 16))
+    }
+
+    /// The lock that a DMA calls `number`. A memory tile's reaches west and east too.
+    pub fn dma_lock(&self, tile: Tile, number: u8) -> Option<LockId> {
+        match tile.kind() {
+            TileKind::Memory => {
+                Some((self.memory_neighbour(tile, u64::from(number / 64))?, number % 64))
+            }
+            _ => Some((tile, number)),
+        }
+    }
+
+    /// Of the memory tiles to the west, here and to the east, number `which`.
+    pub fn memory_neighbour(&self, tile: Tile, which: u64) -> Option<Tile> {
+        let step = [-1, 0, 1].get(usize::try_from(which).ok()?)?;
+        tile.shifted(*step, 0).filter(|&tile| self.has(tile))
+    }
+}

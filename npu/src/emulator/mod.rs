@@ -1,0 +1,290 @@
+//! The npu1 array: shims, memory tiles and cores, with their DMAs, locks and switches.
+//!
+//! Each core and DMA channel runs until it has to wait, so a round in which none moves is a
+//! deadlock. Each keeps a clock of its own, which locks and streams carry from one to the next.
+//! The clocks count a cycle for a bundle or a word; they are not hardware timings.
+
+mod activity;
+mod cores;
+mod diagnosis;
+mod dma;
+mod dump;
+mod fabric;
+mod locks;
+mod pattern;
+mod streams;
+mod trace_units;
+
+pub use activity::{ChannelStatistics, CoreStatistics, Stalls, Statistics};
+pub use diagnosis::{Actor, Cause, Diagnosis, Waiter};
+
+use self::activity::Activity;
+use self::cores::CoreState;
+use self::dma::QUEUE_DEPTH;
+use self::fabric::Fabric;
+use crate::format::{Generation, Image, Instructions, Operation};
+use crate::hardware::{Channel, PROGRAM_MEMORY, ROWS, Register, Tile, TileKind};
+use crate::{Error, Result};
+
+/// What a step that ends the run returns.
+type Step<T> = std::result::Result<T, Box<Diagnosis>>;
+
+/// A word as it lies in memory.
+type Word = [u8; 4];
+
+/// The columns of the largest npu1 partition.
+const MOST_COLUMNS: u8 = 5;
+
+/// The rounds for which the array runs on when nothing waits for it.
+const SETTLING_ROUNDS: usize = 256;
+
+/// The default of [`Settings::max_bundles`]: a tenth of a second on the hardware.
+pub const DEFAULT_MAX_BUNDLES: u64 = 100_000_000;
+
+/// How an [`Emulator`] runs.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// A core is a runaway after this many bundles without a lock, stream or cascade operation,
+    /// and the array after ten times as many bundles and words without host traffic.
+    pub max_bundles: u64,
+    /// Whether to record for [`Emulator::timeline`].
+    pub timeline: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { max_bundles: DEFAULT_MAX_BUNDLES, timeline: false }
+    }
+}
+
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+struct CacheLine([u8; 64]);
+
+/// An npu1 array with a design loaded. Like the hardware, it keeps its state between runs.
+pub struct Emulator {
+    settings: Settings,
+    /// The configuration, until the first run applies it.
+    pending: Vec<Operation>,
+    /// By [`Tile::index`], then two empty ones that stand for missing neighbours.
+    memories: Vec<Vec<CacheLine>>,
+    programs: Vec<Vec<u8>>,
+    cores: Vec<CoreState>,
+    fabric: Fabric,
+    /// When the current run started.
+    started: u64,
+}
+
+impl Emulator {
+    /// An array set up for the first kernel of `image` whose name starts with `kernel`.
+    pub fn new(image: &Image, kernel: &str, settings: Settings) -> Result<Self> {
+        let columns = image.columns();
+        if columns > MOST_COLUMNS {
+            return Err(npu2(&format!("the xclbin has {columns} columns, so it")));
+        }
+        let lines = Tile::all(columns).map(|tile| tile.kind().memory_bytes() as usize / 64);
+        let memories: Vec<_> =
+            lines.chain([0, 0]).map(|lines| vec![CacheLine([0; 64]); lines]).collect();
+        Ok(Self {
+            settings,
+            pending: image.configuration(kernel)?.to_vec(),
+            programs: vec![Vec::new(); memories.len()],
+            memories,
+            cores: Vec::new(),
+            fabric: Fabric::new(columns, settings.timeline),
+            started: 0,
+        })
+    }
+
+    /// Carries out an instruction stream on host buffers, which are in argument order.
+    ///
+    /// A deadlock, a runaway or a bad access is an [`Error::Stopped`].
+    pub fn run(&mut self, instructions: &Instructions, host: &mut [&mut [u8]]) -> Result<()> {
+        if instructions.generation() != Generation::Npu1 {
+            return Err(npu2("the instruction stream"));
+        }
+        self.begin_run();
+        self.carry_out(instructions.operations(), host).map_err(|mut diagnosis| {
+            diagnosis.warnings.clone_from(&self.fabric.warnings);
+            Error::Stopped(diagnosis)
+        })
+    }
+
+    /// What the design has done so far that would not stop the hardware, but is likely a mistake.
+    pub fn warnings(&self) -> &[String] {
+        &self.fabric.warnings
+    }
+
+    /// A tile's data memory, which is empty for a shim or a tile outside the design's columns.
+    pub fn memory(&self, tile: Tile) -> &[u8] {
+        if self.fabric.has(tile) { bytemuck::cast_slice(&self.memories[tile.index()]) } else { &[] }
+    }
+
+    fn carry_out(&mut self, operations: &[Operation], host: &mut [&mut [u8]]) -> Step<()> {
+        if !self.pending.is_empty() {
+            for operation in std::mem::take(&mut self.pending) {
+                self.apply(&operation, host)?;
+            }
+            // On the hardware the cores have long been running when the first run starts.
+            self.settle(host)?;
+            self.fabric.host_clock = self.cores.iter().map(CoreState::clock).max().unwrap_or(0);
+        }
+        for operation in operations {
+            self.apply(operation, host)?;
+        }
+        self.settle(host)?;
+        self.fabric.warn_of_late_results();
+        self.send_traces(host)
+    }
+
+    fn apply(&mut self, operation: &Operation, host: &mut [&mut [u8]]) -> Step<()> {
+        match *operation {
+            Operation::Wait { channel, columns, rows } => {
+                for (column, row) in (0..columns).flat_map(|x| (0..rows).map(move |y| (x, y))) {
+                    let tile = Tile {
+                        column: channel.tile.column.saturating_add(column),
+                        row: channel.tile.row.saturating_add(row),
+                    };
+                    self.wait_for_token(Channel { tile, ..channel }, host)?;
+                }
+                Ok(())
+            }
+            Operation::Poll { address, mask, value } => {
+                let (tile, offset) = self.locate(address)?;
+                if self.run_until(host, |array| array.read(tile, offset) & mask == value)? {
+                    return Ok(());
+                }
+                let now = self.read(tile, offset);
+                let reason = format!(
+                    "polls {offset:#x} of {tile} for {value:#x} under mask {mask:#x}; it is {now:#x}"
+                );
+                Err(self.deadlock(reason, self.actors_in(tile)))
+            }
+            Operation::Firmware { opcode } => {
+                let reason = format!("operation {opcode:#x} of the instruction stream");
+                Err(Diagnosis::new(Cause::NotEmulated, Actor::Host, reason))
+            }
+            _ => operation
+                .writes()
+                .try_for_each(|(address, mask, value)| self.write(address, mask, value, host)),
+        }
+    }
+
+    fn wait_for_token(&mut self, channel: Channel, host: &mut [&mut [u8]]) -> Step<()> {
+        if !self.fabric.has(channel.tile) || channel.index >= channel.tile.kind().channels() {
+            let reason = format!("it waits for {channel}, which the design does not have");
+            return Err(Diagnosis::new(Cause::BadAccess, Actor::Host, reason));
+        }
+        self.run_until(host, |array| !array.fabric.dma(channel).tokens.is_empty())?;
+        let Some(time) = self.fabric.dma_mut(channel).tokens.pop_front() else {
+            return Err(self.deadlock_on_token(channel));
+        };
+        let since = self.fabric.host_clock;
+        self.fabric.host_clock = since.max(time);
+        self.fabric.log.span(Actor::Host, since, time, Activity::Awaiting(channel));
+        Ok(())
+    }
+
+    fn locate(&self, address: u32) -> Step<(Tile, u32)> {
+        let (tile, offset) = Tile::locate(address);
+        if self.fabric.has(tile) && offset % 4 == 0 {
+            return Ok((tile, offset));
+        }
+        let reason = format!(
+            "address {address:#x} is no register of the xclbin's {} columns and {ROWS} rows; \
+             do the xclbin and the instructions belong together?",
+            self.fabric.columns
+        );
+        Err(Diagnosis::new(Cause::BadAccess, Actor::Host, reason))
+    }
+
+    fn read(&self, tile: Tile, offset: u32) -> u32 {
+        match tile.register(offset) {
+            Register::Data => {
+                u32::from_le_bytes(self.memory(tile).as_chunks().0[offset as usize / 4])
+            }
+            _ => self.core_status(tile, offset).unwrap_or_else(|| self.fabric.read(tile, offset)),
+        }
+    }
+
+    fn write(&mut self, address: u32, mask: u32, value: u32, host: &mut [&mut [u8]]) -> Step<()> {
+        let (tile, offset) = self.locate(address)?;
+        let value = if mask == !0 { value } else { self.read(tile, offset) & !mask | value & mask };
+        match tile.register(offset) {
+            Register::Data => {
+                let words: &mut [Word] = bytemuck::cast_slice_mut(&mut self.memories[tile.index()]);
+                words[offset as usize / 4] = value.to_le_bytes();
+            }
+            Register::Program => {
+                let at = (offset - PROGRAM_MEMORY) as usize;
+                let program = &mut self.programs[tile.index()];
+                program.resize(program.len().max(at + 4), 0);
+                program[at..at + 4].copy_from_slice(&value.to_le_bytes());
+            }
+            Register::CoreControl => self.control_core(tile, value),
+            Register::Queue(channel) => {
+                // The firmware is slow beside the array, so whatever can drain the queue does.
+                self.run_until(host, |array| array.fabric.dma(channel).queued() < QUEUE_DEPTH)?;
+                self.fabric.write(tile, offset, value, self.fabric.host_clock);
+            }
+            register => {
+                if let Register::Descriptor { id, .. } = register
+                    && tile.kind() == TileKind::Shim
+                    && self.fabric.is_descriptor_queued(tile, id)
+                {
+                    self.settle(host)?;
+                    self.fabric.warn_if_descriptor_queued(tile, id, value, offset);
+                }
+                self.fabric.write(tile, offset, value, self.fabric.host_clock);
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the array until `done`, or says `false` if it comes to rest first.
+    fn run_until(&mut self, host: &mut [&mut [u8]], done: impl Fn(&Self) -> bool) -> Step<bool> {
+        self.fabric.idle_work = 0;
+        while !done(self) {
+            if !self.round(host)? {
+                return Ok(false);
+            }
+            if let Some(runaway) = self.runaway() {
+                return Err(runaway);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Lets the array come to rest, without waiting for a core that polls memory or never stops.
+    fn settle(&mut self, host: &mut [&mut [u8]]) -> Step<()> {
+        let mut rounds = 0;
+        while rounds < SETTLING_ROUNDS && self.round(host)? {
+            rounds = if self.fabric.idle_work == 0 { 0 } else { rounds + 1 };
+        }
+        Ok(())
+    }
+
+    /// Gives every channel and core a turn, and says whether any moved.
+    fn round(&mut self, host: &mut [&mut [u8]]) -> Step<bool> {
+        let mut moved = false;
+        self.fabric.host_traffic = false;
+        for position in 0..self.fabric.started_channels.len() {
+            let channel = self.fabric.started_channels[position];
+            moved |= self.fabric.step(channel, &mut self.memories, host)?;
+        }
+        for core in &mut self.cores {
+            moved |= core.step(&mut self.memories, &mut self.fabric)?;
+        }
+        if self.fabric.host_traffic {
+            self.fabric.idle_work = 0;
+        }
+        Ok(moved)
+    }
+}
+
+fn npu2(subject: &str) -> Error {
+    Error::Invalid(format!(
+        "{subject} is for npu2 (Strix, AIE2P), and the emulator is npu1 (Phoenix, AIE2); \
+         build the design for npu1, or run it on the hardware"
+    ))
+}

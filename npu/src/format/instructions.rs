@@ -1,0 +1,297 @@
+//! The instruction stream that the firmware carries out for each run.
+
+use std::fmt;
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::{Operation, parse_words};
+use crate::hardware::{Channel, Direction, HOST_BUFFER_SHIFT, ROWS, Tile};
+use crate::{Error, Result};
+
+const FORMAT: &str = "instruction stream";
+
+const WRITE: u32 = 0;
+const BLOCK_WRITE: u32 = 1;
+const MASK_WRITE: u32 = 3;
+const POLL: u32 = 4;
+const NO_OPERATION: u32 = 5;
+const PREEMPT: u32 = 6;
+const BUSY_POLL: u32 = 7;
+const LOAD_PDI: u32 = 8;
+const WAIT: u32 = 0x80;
+const PATCH: u32 = 0x81;
+const RECORD_TIMER: u32 = 0x83;
+
+/// The layout of an instruction stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Dialect {
+    /// Transactions with 64-bit addresses and a size in each operation.
+    #[serde(rename = "TXN 0.1")]
+    Transaction01,
+    /// Compact transactions.
+    #[serde(rename = "TXN 1.0")]
+    Transaction10,
+    /// The format before transactions, in Riallto's `.seq` files.
+    #[serde(rename = "sequence")]
+    Sequence,
+}
+
+/// The NPU that a stream is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Generation {
+    /// Phoenix and Hawk Point, with AIE2 cores.
+    Npu1,
+    /// Strix and Krackan, with AIE2P cores.
+    Npu2,
+}
+
+/// An instruction stream.
+#[derive(Clone, Debug)]
+pub struct Instructions {
+    words: Vec<u32>,
+    dialect: Dialect,
+    generation: Generation,
+    operations: Vec<Operation>,
+}
+
+fn malformed(reason: impl Into<String>) -> Error {
+    Error::Malformed { format: FORMAT, reason: reason.into() }
+}
+
+impl Instructions {
+    /// Reads a file of raw words, or of text with a hexadecimal word on each line.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        super::parse_file(path.as_ref(), |bytes| Self::parse(&bytes))
+    }
+
+    /// Parses the content of a file.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        if super::Image::recognises(bytes) {
+            return Err(malformed("it is an xclbin or PDI; are the two files swapped?"));
+        }
+        Self::from_words(parse_words(FORMAT, bytes)?)
+    }
+
+    /// Parses the words of a stream.
+    pub fn from_words(words: Vec<u32>) -> Result<Self> {
+        let first = *words.first().ok_or_else(|| malformed("it is empty"))?;
+        let (dialect, generation) = match first.to_le_bytes() {
+            [0, 1, generation, _] => (Dialect::Transaction01, generation),
+            [1, 0, generation @ 1..=255, _] => (Dialect::Transaction10, generation),
+            [1..=255, 0, 0, 0] => (Dialect::Sequence, 3),
+            _ => {
+                return Err(malformed(format!(
+                    "its first word, {first:#010x}, is no known header"
+                )));
+            }
+        };
+        let generation = match generation {
+            3 => Generation::Npu1,
+            4 => Generation::Npu2,
+            other => {
+                return Err(malformed(format!("it is for device generation {other}, not an NPU")));
+            }
+        };
+        let mut operations = Vec::new();
+        if dialect == Dialect::Sequence {
+            let mut at = first as usize;
+            while at < words.len() {
+                at += sequence_step(&words[at..], &mut operations)
+                    .ok_or_else(|| unknown(&words, at))?;
+            }
+            if operations.is_empty() {
+                return Err(malformed(format!("nothing follows its prologue of {first} words")));
+            }
+        } else {
+            let size = 4 * words.len();
+            let &[_, _, count, bytes, ..] = &words[..] else {
+                return Err(malformed("it is cut short in its header"));
+            };
+            if bytes as usize > size || bytes < 16 {
+                return Err(malformed(format!("its header says {bytes} bytes, but it has {size}")));
+            }
+            let (body, mut at) = (&words[..bytes as usize / 4], 4);
+            for _ in 0..count {
+                at += transaction_step(dialect, &body[at..], &mut operations)
+                    .ok_or_else(|| unknown(body, at))?;
+            }
+            if at != body.len() {
+                let reason = format!("its {count} operations end at byte {} of {bytes}", 4 * at);
+                return Err(malformed(reason));
+            }
+        }
+        Ok(Self { words, dialect, generation, operations })
+    }
+
+    /// A TXN 0.1 stream for npu1, which is what current compilers write.
+    pub fn from_operations(operations: &[Operation], columns: u8) -> Result<Self> {
+        let header = u32::from_le_bytes([0, 1, 3, ROWS]);
+        let mut words = vec![header, 1 << 8 | u32::from(columns), operations.len() as u32, 0];
+        for operation in operations {
+            match *operation {
+                Operation::Write { address, value } => {
+                    words.extend([WRITE, 0, address, 0, value, 24])
+                }
+                Operation::MaskWrite { address, mask, value } => {
+                    words.extend([MASK_WRITE, 0, address, 0, value, mask, 28]);
+                }
+                Operation::Poll { address, mask, value } => {
+                    words.extend([POLL, 0, address, 0, value, mask, 28]);
+                }
+                Operation::BlockWrite { address, words: ref data } => {
+                    words.extend([BLOCK_WRITE, 0, address, 16 + 4 * data.len() as u32]);
+                    words.extend(data);
+                }
+                Operation::Patch { address, buffer, offset } => {
+                    let (low, high) = (offset as u32, (offset >> 32) as u32);
+                    words.extend([PATCH, 48, 0, 0, 0, 0, address, 0, buffer, 0, low, high]);
+                }
+                Operation::Wait { channel: Channel { tile, direction, index }, columns, rows } => {
+                    let place = [direction as u8, tile.row, tile.column, 0];
+                    words.extend([WAIT, 16]);
+                    words.extend([place, [0, rows, columns, index]].map(u32::from_le_bytes));
+                }
+                Operation::Firmware { opcode } => {
+                    return Err(Error::Invalid(format!("operation {opcode:#x} cannot be written")));
+                }
+            }
+        }
+        words[3] = 4 * words.len() as u32;
+        Self::from_words(words)
+    }
+
+    /// The words that the firmware is given.
+    pub fn words(&self) -> &[u32] {
+        &self.words
+    }
+
+    /// Their layout.
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    /// The NPU that they are for.
+    pub fn generation(&self) -> Generation {
+        self.generation
+    }
+
+    /// What they do.
+    pub fn operations(&self) -> &[Operation] {
+        &self.operations
+    }
+}
+
+fn unknown(words: &[u32], at: usize) -> Error {
+    match words.get(at) {
+        Some(word) => {
+            malformed(format!("operation {word:#x} at word {at} is unknown or cut short"))
+        }
+        None => malformed("it has fewer operations than its header says"),
+    }
+}
+
+fn wait(place: u32, span: u32) -> Operation {
+    let ([direction, row, column, _], [_, rows, columns, index]) =
+        (place.to_le_bytes(), span.to_le_bytes());
+    let direction = if direction == 0 { Direction::ToMemory } else { Direction::ToStream };
+    Operation::Wait {
+        channel: Channel { tile: Tile { column, row }, direction, index },
+        columns,
+        rows,
+    }
+}
+
+/// Parses the transaction at the start of `words`, and returns its length in words.
+fn transaction_step(dialect: Dialect, words: &[u32], into: &mut Vec<Operation>) -> Option<usize> {
+    let opcode = words.first()? & 255;
+    let compact = dialect == Dialect::Transaction10;
+    let sized = |at: usize| Some(*words.get(at)? as usize / 4).filter(|&length| length > at);
+    let length = match (opcode, compact) {
+        (WRITE, true) => 3,
+        (WRITE, false) => sized(5)?,
+        (MASK_WRITE | POLL | BUSY_POLL, true) | (LOAD_PDI, _) => 4,
+        (MASK_WRITE | POLL | BUSY_POLL, false) => sized(6)?,
+        (BLOCK_WRITE, _) => sized(if compact { 2 } else { 3 })?,
+        (NO_OPERATION | PREEMPT, _) => 1,
+        (WAIT.., _) => sized(1)?,
+        _ => return None,
+    };
+    into.push(match (opcode, compact, &words.get(..length)?[1..]) {
+        (WRITE, true, &[address, value]) | (WRITE, false, &[_, address, _, value, ..]) => {
+            Operation::Write { address, value }
+        }
+        (MASK_WRITE, true, &[address, value, mask])
+        | (MASK_WRITE, false, &[_, address, _, value, mask, ..]) => {
+            Operation::MaskWrite { address, mask, value }
+        }
+        (POLL | BUSY_POLL, true, &[address, value, mask])
+        | (POLL | BUSY_POLL, false, &[_, address, _, value, mask, ..]) => {
+            Operation::Poll { address, mask, value }
+        }
+        (BLOCK_WRITE, true, &[address, _, ref data @ ..])
+        | (BLOCK_WRITE, false, &[_, address, _, ref data @ ..]) => {
+            Operation::BlockWrite { address, words: data.to_vec() }
+        }
+        (WAIT, _, &[_, place, span]) => wait(place, span),
+        (
+            PATCH,
+            _,
+            &[_, address, buffer, low, high] | &[_, _, _, _, _, address, _, buffer, _, low, high],
+        ) => {
+            let offset = u64::from(high) << 32 | u64::from(low);
+            let fits = buffer < 255 && offset >> HOST_BUFFER_SHIFT == 0;
+            fits.then_some(Operation::Patch { address, buffer, offset })?
+        }
+        (WAIT | PATCH, ..) => return None,
+        (NO_OPERATION | PREEMPT | RECORD_TIMER, ..) => return Some(length),
+        _ => Operation::Firmware { opcode: opcode as u8 },
+    });
+    Some(length)
+}
+
+/// Parses the `.seq` operation at the start of `words`, and returns its length in words.
+fn sequence_step(words: &[u32], into: &mut Vec<Operation>) -> Option<usize> {
+    let [low, row, column, opcode] = words[0].to_le_bytes();
+    if column >= 128 || row >= 32 {
+        return None;
+    }
+    match (opcode, words) {
+        (0, _) => Some(1),
+        (2, &[_, offset, value, ..]) => {
+            into.push(Operation::Write { address: Tile { column, row }.address(offset), value });
+            Some(3)
+        }
+        (3, &[place, span, ..]) => {
+            into.push(wait(place, span));
+            Some(2)
+        }
+        // A shim descriptor; the low byte holds the host buffer and the descriptor's number.
+        (6, _) => {
+            let (shim, descriptor) = (Tile::shim(column), words.get(2..10)?);
+            let address = shim.address(shim.descriptor_offset(low & 15));
+            into.push(Operation::BlockWrite { address, words: descriptor.to_vec() });
+            let (buffer, offset) = (u32::from(low >> 4), u64::from(descriptor[1]));
+            into.push(Operation::Patch { address: address + 4, buffer, offset });
+            Some(10)
+        }
+        _ => None,
+    }
+}
+
+impl fmt::Display for Dialect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Transaction01 => "TXN 0.1",
+            Self::Transaction10 => "TXN 1.0",
+            Self::Sequence => "sequence",
+        })
+    }
+}
+
+impl fmt::Display for Generation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Npu1 { "npu1" } else { "npu2" })
+    }
+}

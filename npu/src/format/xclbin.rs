@@ -1,0 +1,246 @@
+//! XRT's container: kernel signatures, and the partition that holds the PDIs.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde::Serialize;
+
+use super::bytes::{Bytes, from_words, put};
+use crate::Result;
+
+pub const MAGIC: &[u8] = b"xclbin2\0";
+const LENGTH: usize = 0x130;
+const VERSION: usize = 0x148;
+const UUID: usize = 0x1A0;
+const SECTION_COUNT: usize = 0x1C0;
+const SECTIONS: usize = 0x1C8;
+const SECTION_HEADER_BYTES: usize = 40;
+const PDI_ENTRY_BYTES: u64 = 96;
+
+const METADATA: u32 = 2;
+const MEMORY_TOPOLOGY: u32 = 6;
+const CONNECTIVITY: u32 = 7;
+const IP_LAYOUT: u32 = 8;
+const GROUP_TOPOLOGY: u32 = 26;
+const GROUP_CONNECTIVITY: u32 = 27;
+const AIE_PARTITION: u32 = 32;
+
+/// What ties the kernel that we write to its PDI.
+const KERNEL_ID: u32 = 0x901;
+
+/// A kernel that an xclbin declares.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct KernelSignature {
+    /// Its name.
+    pub name: String,
+    /// Its arguments, in order.
+    pub arguments: Vec<Argument>,
+    /// The number by which a PDI names it; only a kernel that runs on the NPU has one.
+    pub id: Option<u64>,
+}
+
+/// An argument of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Argument {
+    /// Its name.
+    pub name: String,
+    /// Its C type.
+    #[serde(rename = "type")]
+    pub c_type: String,
+    /// Whether it is a buffer, not a scalar.
+    pub is_buffer: bool,
+}
+
+/// The parts of an xclbin that matter to an NPU.
+pub struct Xclbin<'a> {
+    pub uuid: [u8; 16],
+    pub kernels: Vec<KernelSignature>,
+    pub columns: u16,
+    /// Each PDI, with the ids of the kernels that run on it.
+    pub pdis: Vec<(&'a [u8], Vec<u64>)>,
+}
+
+pub fn parse(data: &[u8]) -> Result<Xclbin<'_>> {
+    let file = Bytes { format: "xclbin", data };
+    let file = file.part("the file", 0, file.u64(LENGTH as u64)?)?;
+    let table_bytes = u64::from(file.u32(SECTION_COUNT as u64)?) * SECTION_HEADER_BYTES as u64;
+    let table = file.part("the section table", SECTIONS as u64, table_bytes)?;
+    let section = |kind: u32, name: &str| {
+        let headers = table.data.chunks(SECTION_HEADER_BYTES).map(|data| Bytes { data, ..file });
+        let mut headers = headers.filter(|header| header.u32(0).ok() == Some(kind));
+        let header = headers.next().ok_or_else(|| {
+            file.malformed(format!("it has no {name} section, so it is not built for an NPU"))
+        })?;
+        file.part(name, header.u64(24)?, header.u64(32)?)
+    };
+    let partition = section(AIE_PARTITION, "AIE_PARTITION")?;
+    let mut pdis = Vec::new();
+    let mut total_bytes = 0;
+    for entry in array(partition, partition, 120, PDI_ENTRY_BYTES)? {
+        let image = partition.part("a PDI", entry.u32(20)?.into(), entry.u32(16)?.into())?;
+        total_bytes += image.data.len();
+        if total_bytes > partition.data.len() {
+            return Err(file.malformed("its PDIs overlap"));
+        }
+        let mut ids = Vec::new();
+        for group in array(partition, entry, 24, PDI_ENTRY_BYTES)?.take(16) {
+            for id in array(partition, group, 16, 8)?.take(16) {
+                ids.push(id.u64(0)?);
+            }
+        }
+        pdis.push((image.data, ids));
+    }
+    Ok(Xclbin {
+        uuid: std::array::from_fn(|index| data[UUID + index]),
+        kernels: kernels(section(METADATA, "EMBEDDED_METADATA")?)?,
+        columns: partition.u32(32)? as u16,
+        pdis,
+    })
+}
+
+/// The entries of an array in `section`, whose count and offset are at `at` in `owner`.
+fn array<'a>(
+    section: Bytes<'a>,
+    owner: Bytes<'a>,
+    at: u64,
+    entry_bytes: u64,
+) -> Result<impl Iterator<Item = Bytes<'a>>> {
+    let (count, offset) = (u64::from(owner.u32(at)?), u64::from(owner.u32(at + 4)?));
+    let entries = section.part("a table of the partition", offset, count * entry_bytes)?;
+    Ok(entries.data.chunks(entry_bytes as usize).map(move |data| Bytes { data, ..section }))
+}
+
+fn kernels(metadata: Bytes<'_>) -> Result<Vec<KernelSignature>> {
+    let text = String::from_utf8_lossy(metadata.data);
+    let document = roxmltree::Document::parse(text.trim_end_matches('\0'))
+        .map_err(|error| metadata.malformed(format!("its kernel metadata is not XML: {error}")))?;
+    let attribute = |node: roxmltree::Node, name| node.attribute(name).unwrap_or("").to_owned();
+    let kernels = document.descendants().filter(|node| node.has_tag_name("kernel"));
+    let kernels = kernels.map(|kernel| KernelSignature {
+        name: attribute(kernel, "name"),
+        arguments: (kernel.children().filter(|node| node.has_tag_name("arg")))
+            .map(|argument| Argument {
+                name: attribute(argument, "name"),
+                c_type: attribute(argument, "type"),
+                is_buffer: argument.attribute("addressQualifier") == Some("1"),
+            })
+            .collect(),
+        id: (kernel.children().find_map(|node| node.attribute("dpu_kernel_id")))
+            .and_then(|id| u64::from_str_radix(id.trim_start_matches("0x"), 16).ok()),
+    });
+    Ok(kernels.collect())
+}
+
+/// An xclbin for npu1 with mlir-aie's kernel, `MLIR_AIE(opcode, instr, ninstr, bo0 ... bo4)`.
+pub fn encode(pdi: &[u8], columns: u8) -> Vec<u8> {
+    // Argument, kernel and memory bank: the instructions are in SRAM, the data in host memory.
+    let connections = [[1, 0, 1], [3, 0, 0], [4, 0, 0], [5, 0, 0], [6, 0, 0], [7, 0, 0]];
+    let connectivity = |copies: usize| {
+        let count = [(copies * connections.len()) as u32];
+        from_words(&[&count[..], &connections.as_flattened().repeat(copies)].concat())
+    };
+    let sections = [
+        (MEMORY_TOPOLOGY, "mem_topology", memory_topology()),
+        (AIE_PARTITION, "aie_partition", partition(pdi, columns)),
+        (METADATA, "", metadata().into_bytes()),
+        (IP_LAYOUT, "", ip_layout()),
+        (CONNECTIVITY, "", connectivity(1)),
+        (GROUP_CONNECTIVITY, "", connectivity(2)),
+        (GROUP_TOPOLOGY, "", memory_topology()),
+    ];
+    let mut file = MAGIC.to_vec();
+    // No signature and no key.
+    file.resize(LENGTH - 8, 0xFF);
+    put(&mut file, VERSION, &[0, 0, 2, 18]);
+    put(&mut file, UUID, &uuid("xclbin", pdi));
+    put(&mut file, SECTION_COUNT, &from_words(&[sections.len() as u32]));
+    file.resize(SECTIONS + sections.len() * SECTION_HEADER_BYTES, 0);
+    for (index, (kind, name, data)) in sections.iter().enumerate() {
+        let (header, offset) =
+            (SECTIONS + index * SECTION_HEADER_BYTES, file.len().next_multiple_of(8));
+        put(&mut file, header, &kind.to_le_bytes());
+        put(&mut file, header + 4, name.as_bytes());
+        put(&mut file, header + 24, &from_words(&[offset as u32, 0, data.len() as u32, 0]));
+        put(&mut file, offset, data);
+    }
+    let length = file.len() as u64;
+    put(&mut file, LENGTH, &length.to_le_bytes());
+    file
+}
+
+/// XRT and the firmware cache by UUID, so it must change whenever the content does.
+fn uuid(of: &str, pdi: &[u8]) -> [u8; 16] {
+    let half = |salt: u8| {
+        let mut hasher = DefaultHasher::new();
+        (of, salt, pdi).hash(&mut hasher);
+        u128::from(hasher.finish())
+    };
+    (half(0) << 64 | half(1)).to_le_bytes()
+}
+
+fn memory_topology() -> Vec<u8> {
+    let mut section = from_words(&[2, 0]);
+    for (tag, kibibytes) in [(b"HOST", 0x1_0000), (b"SRAM", 0xC000)] {
+        let used_dram = 0x102;
+        let tag = u32::from_le_bytes(*tag);
+        section.extend(from_words(&[used_dram, 0, kibibytes, 0, 0x400_0000, 0, tag, 0, 0, 0]));
+    }
+    section
+}
+
+fn ip_layout() -> Vec<u8> {
+    let (processor_kernel, dpu) = (7, 1);
+    let mut section = from_words(&[1, 0, processor_kernel, KERNEL_ID << 16 | dpu, !0, !0]);
+    section.extend(b"MLIR_AIE:MLIRAIE");
+    section.resize(88, 0);
+    section
+}
+
+fn partition(pdi: &[u8], columns: u8) -> Vec<u8> {
+    const NAME: u32 = 0xB8;
+    let mut section = vec![0; 0xC8];
+    let mut append = |data: &[u8], bytes: usize| {
+        let offset = section.len();
+        section.extend(data);
+        section.resize(offset + bytes.next_multiple_of(8), 0);
+        offset as u32
+    };
+    // The first of the array's five columns has no shim DMA.
+    let starts: Vec<u8> = (1..=5 - u16::from(columns)).flat_map(u16::to_le_bytes).collect();
+    let starts_at = append(&starts, starts.len());
+    let pdi_at = append(pdi, pdi.len());
+    let group_name = append(b"DPU", 4);
+    let kernel_ids = append(&KERNEL_ID.to_le_bytes(), 8);
+    let earlier_groups = append(&[0xC1], 8);
+    let (primary, pdi_id) = (1, 1);
+    let group = from_words(&[group_name, primary, pdi_id, 0, 1, kernel_ids, 1, earlier_groups]);
+    let group_at = append(&group, PDI_ENTRY_BYTES as usize);
+    let entry = [&uuid("pdi", pdi)[..], &from_words(&[pdi.len() as u32, pdi_at, 1, group_at])];
+    let entry_at = append(&entry.concat(), PDI_ENTRY_BYTES as usize);
+    // Operations per cycle and two fingerprints, as mlir-aie fills them in.
+    put(&mut section, 4, &from_words(&[NAME, 2048, 0, 23423, 0, 12345]));
+    put(&mut section, 32, &from_words(&[columns.into(), 0, starts.len() as u32 / 2, starts_at]));
+    put(&mut section, 120, &from_words(&[1, entry_at, NAME + 8]));
+    section
+}
+
+fn metadata() -> String {
+    let fixed = [("opcode", "uint64_t", 8), ("instr", "char *", 8), ("ninstr", "uint32_t", 4)];
+    let buffers = ["bo0", "bo1", "bo2", "bo3", "bo4"].map(|name| (name, "void*", 8));
+    let mut arguments = String::new();
+    let mut offset = 0;
+    for (id, (name, c_type, size)) in fixed.into_iter().chain(buffers).enumerate() {
+        let qualifier = u8::from(c_type.ends_with('*'));
+        arguments += &format!(
+            "<arg name=\"{name}\" addressQualifier=\"{qualifier}\" id=\"{id}\" size=\"{size:#x}\" \
+             offset=\"{offset:#x}\" hostOffset=\"0x0\" hostSize=\"{size:#x}\" type=\"{c_type}\"/>\n"
+        );
+        offset += size;
+    }
+    format!(
+        "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<project><platform><device><core>\n\
+         <kernel name=\"MLIR_AIE\" language=\"c\" type=\"dpu\">\n\
+         <extended-data subtype=\"1\" functional=\"0\" dpu_kernel_id=\"{KERNEL_ID:#x}\"/>\n\
+         {arguments}<instance name=\"MLIRAIE\"/>\n\
+         </kernel>\n</core></device></platform></project>\n"
+    )
+}

@@ -1,0 +1,244 @@
+//! What a design's files say, without running them. Works for npu1 and npu2.
+
+mod svg;
+mod text;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::Serialize;
+
+use crate::format::{Dialect, Generation, Image, Instructions, KernelSignature, Operation};
+use crate::hardware::{
+    Channel, Descriptor, Direction, Endpoint, Register, Registers, Route, Task, Tile, TileKind,
+};
+use crate::trace::Unit;
+use crate::{Binary, Result};
+
+/// A description of an image, an instruction stream or both.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The xclbin's identity, in hexadecimal.
+    pub uuid: Option<String>,
+    /// The columns that the design occupies.
+    pub columns: u8,
+    /// The kernels that the xclbin declares.
+    pub kernels: Vec<KernelSignature>,
+    /// The tiles that are in use.
+    pub tiles: Vec<TileUse>,
+    /// The streams.
+    pub flows: Vec<Flow>,
+    /// The instruction stream.
+    pub stream: Option<StreamSummary>,
+    /// The tasks that the stream gives the shims, in order.
+    pub transfers: Vec<Started>,
+    /// What the stream does to each host buffer, in argument order.
+    pub buffers: Vec<BufferUse>,
+}
+
+/// What is set up in a tile.
+#[derive(Clone, Debug, Serialize)]
+pub struct TileUse {
+    /// The tile.
+    pub tile: Tile,
+    /// The size of its core's program.
+    pub program_bytes: usize,
+    /// How much of its memory is given values.
+    pub data_bytes: usize,
+    /// Each lock that does not start at 0, and its value.
+    pub locks: BTreeMap<u8, u32>,
+    /// The first task of each of its channels.
+    pub tasks: Vec<Started>,
+}
+
+/// A task with the descriptors that it runs.
+#[derive(Clone, Debug, Serialize)]
+pub struct Started {
+    /// The channel that runs it.
+    pub channel: Channel,
+    /// The queue entry.
+    pub task: Task,
+    /// Its chain, by number. The last one has a successor if the chain is a ring.
+    pub descriptors: Vec<(u8, Descriptor)>,
+}
+
+/// A way that data takes through the switches.
+#[derive(Clone, Debug, Serialize)]
+pub struct Flow {
+    /// Where it starts.
+    pub source: Endpoint,
+    /// The packet ids that take it, if it is switched by packet.
+    pub packets: Option<Vec<u8>>,
+    /// The way, and where it ends.
+    #[serde(flatten)]
+    pub route: Route,
+}
+
+/// The outline of an instruction stream.
+#[derive(Clone, Debug, Serialize)]
+pub struct StreamSummary {
+    /// Its layout.
+    pub dialect: Dialect,
+    /// The NPU that it is for.
+    pub generation: Generation,
+    /// How many operations it has.
+    pub operations: usize,
+    /// How many of them wait for a token.
+    pub waits: usize,
+}
+
+/// The bytes of a host buffer that an instruction stream reaches.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct BufferUse {
+    /// The end of what it reads.
+    pub read: u64,
+    /// The end of what it writes, apart from a trace.
+    pub written: u64,
+    /// Where it writes a trace.
+    pub trace: Option<Range<u64>>,
+}
+
+impl BufferUse {
+    /// The size that the buffer needs, apart from a trace.
+    pub fn bytes(&self) -> u64 {
+        self.read.max(self.written)
+    }
+}
+
+/// The effect of a series of operations on the registers.
+#[derive(Default)]
+struct Replay {
+    registers: Registers,
+    tiles: BTreeMap<Tile, TileUse>,
+    transfers: Vec<Started>,
+}
+
+impl Replay {
+    fn apply(&mut self, operations: &[Operation]) {
+        for (address, mask, value) in operations.iter().flat_map(Operation::writes) {
+            let (tile, offset) = Tile::locate(address);
+            let register = tile.register(offset);
+            match register {
+                Register::Data => self.tile(tile).data_bytes += 4,
+                Register::Program => self.tile(tile).program_bytes += 4,
+                _ => {
+                    let value = self.registers.get(tile, offset) & !mask | value & mask;
+                    self.registers.set(tile, offset, value);
+                    match register {
+                        Register::Lock(id) if value != 0 => {
+                            self.tile(tile).locks.extend([(id, value)])
+                        }
+                        Register::Queue(channel) => self.start(channel, value),
+                        _ => {}
+                    }
+                }
+            }
+        }
+    }
+
+    fn tile(&mut self, tile: Tile) -> &mut TileUse {
+        self.tiles.entry(tile).or_insert_with(|| TileUse {
+            tile,
+            program_bytes: 0,
+            data_bytes: 0,
+            locks: BTreeMap::new(),
+            tasks: Vec::new(),
+        })
+    }
+
+    fn start(&mut self, channel: Channel, word: u32) {
+        let (tile, task) = (channel.tile, Task::decode(channel.tile.kind(), word));
+        let mut descriptors: Vec<(u8, Descriptor)> = Vec::new();
+        let mut next = Some(task.first);
+        while let Some(id) = next.filter(|&id| descriptors.iter().all(|seen| seen.0 != id)) {
+            let descriptor = self.registers.descriptor(tile, id);
+            descriptors.push((id, descriptor));
+            next = descriptor.next;
+        }
+        let started = Started { channel, task, descriptors };
+        if tile.kind() == TileKind::Shim {
+            self.transfers.push(started);
+        } else if self.tile(tile).tasks.iter().all(|earlier| earlier.channel != channel) {
+            self.tile(tile).tasks.push(started);
+        }
+    }
+}
+
+/// The trace units that a design starts.
+pub(crate) fn trace_units(binary: &Binary) -> Vec<Unit> {
+    let mut replay = Replay::default();
+    replay.apply(binary.image.configuration("").unwrap_or_default());
+    replay.apply(binary.instructions.operations());
+    Unit::all_started(&replay.registers, binary.image.columns())
+}
+
+impl Inspection {
+    /// Describes an image as it is set up for the kernel that starts with `kernel`, and a stream.
+    pub fn new(image: Option<&Image>, kernel: &str, stream: Option<&Instructions>) -> Result<Self> {
+        let mut inspection = Self::default();
+        let mut replay = Replay::default();
+        if let Some(image) = image {
+            replay.apply(image.configuration(kernel)?);
+            inspection.uuid =
+                image.uuid().map(|uuid| format!("{:032x}", u128::from_be_bytes(uuid)));
+            inspection.columns = image.columns();
+            inspection.kernels = image.kernels().to_vec();
+        }
+        if let Some(stream) = stream {
+            let operations = stream.operations();
+            replay.apply(operations);
+            inspection.stream = Some(StreamSummary {
+                dialect: stream.dialect(),
+                generation: stream.generation(),
+                operations: operations.len(),
+                waits: operations.iter().filter(|it| matches!(it, Operation::Wait { .. })).count(),
+            });
+        }
+        for source in Tile::all(inspection.columns).flat_map(Tile::sources) {
+            let routes = replay.registers.all_routes(source).into_iter();
+            // Packet ids that nobody sends lead nowhere as a matter of course.
+            let set_up = routes.filter(|(route, _)| match route.destination {
+                Endpoint::Open(_) => !route.by_packet && !route.hops.is_empty(),
+                _ => true,
+            });
+            inspection.flows.extend(set_up.map(|(route, ids)| Flow {
+                source,
+                packets: route.by_packet.then(|| (0..32).filter(|id| ids >> id & 1 == 1).collect()),
+                route,
+            }));
+        }
+        inspection.tiles = replay.tiles.into_values().collect();
+        inspection.transfers = replay.transfers;
+        inspection.buffers = inspection.buffer_uses();
+        Ok(inspection)
+    }
+
+    fn buffer_uses(&self) -> Vec<BufferUse> {
+        let traces = self.flows.iter().filter(|flow| matches!(flow.source, Endpoint::Trace(..)));
+        let traced: Vec<_> = traces.map(|flow| flow.route.destination).collect();
+        let mut buffers = Vec::new();
+        for Started { channel, task, descriptors } in &self.transfers {
+            for (_, descriptor) in descriptors {
+                let Some((index, word)) = descriptor.host_place() else { continue };
+                let runs = if descriptors.iter().all(|it| it.1.next.is_some()) {
+                    u32::MAX
+                } else {
+                    task.runs
+                };
+                let (start, end) = (4 * word, 4 * (word + descriptor.extent(runs)));
+                buffers.resize(buffers.len().max(index + 1), BufferUse::default());
+                let buffer = &mut buffers[index];
+                if channel.direction == Direction::ToStream {
+                    buffer.read = buffer.read.max(end);
+                } else if traced.contains(&Endpoint::Dma(*channel)) {
+                    let earlier = buffer.trace.take().unwrap_or(start..end);
+                    buffer.trace = Some(earlier.start.min(start)..earlier.end.max(end));
+                } else {
+                    buffer.written = buffer.written.max(end);
+                }
+            }
+        }
+        buffers
+    }
+}
