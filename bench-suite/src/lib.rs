@@ -33,6 +33,10 @@
 
 mod error;
 mod harness;
+mod input;
+mod peak;
+pub mod power;
+pub mod report;
 pub mod results;
 pub mod verify;
 
@@ -41,8 +45,10 @@ pub mod rodinia;
 
 pub use error::{Error, Result};
 pub use harness::{
-    Case, Flag, Plan, Progress, Request, Session, Settings, Size, Suite, Workload, timed,
+    Case, Flag, Plan, Progress, Request, Session, Settings, Size, Suite, Workload, timed, use_cpus,
 };
+pub use input::read_bytes;
+pub use peak::Peak;
 pub use results::{Picture, Precision, Record, Results, Value};
 
 /// Every suite in this build. The command line offers each as `xpu bench NAME`.

@@ -7,7 +7,7 @@ mod output;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::failure::Failure;
 
@@ -33,6 +33,10 @@ Exit status: 0 success, 1 a failed run or verification, 2 bad usage or input.";
 #[derive(Subcommand)]
 enum Command {
     ListDevices(commands::list_devices::Arguments),
+    #[command(display_order = 800)]
+    Completions(commands::manual::Completions),
+    #[command(display_order = 801)]
+    Man(commands::manual::Man),
     /// Run verified benchmarks
     #[command(subcommand, after_help = commands::bench::EXAMPLES)]
     Bench(commands::bench::Arguments),
@@ -42,6 +46,8 @@ fn run(arguments: Arguments) -> Result<(), Failure> {
     logging::start(arguments.verbose)?;
     match arguments.command {
         Command::ListDevices(arguments) => arguments.run(),
+        Command::Completions(arguments) => arguments.run(Arguments::command()),
+        Command::Man(arguments) => arguments.run(Arguments::command()),
         Command::Bench(arguments) => arguments.run(),
     }
 }

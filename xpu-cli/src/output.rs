@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -16,6 +17,14 @@ pub fn with(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), 
         }
         _ => Ok(()),
     }
+}
+
+/// Writes what `write` produces to `path`, whole or not at all.
+pub fn file(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Failure> {
+    Ok(xpu::fs::write_atomically(path, write).map_err(xpu_bench::Error::writing(path))?)
 }
 
 /// Prints `text`, ending it with one line break.

@@ -1,6 +1,8 @@
 use std::time::{Duration, Instant};
 
 use super::timing::{Contender, quantile, timed};
+use crate::power::{Meters, Source};
+use crate::results::units;
 use crate::{Case, Error, Plan, Record, Result, Results, Workload};
 
 /// What a session is doing, for a progress bar.
@@ -20,6 +22,7 @@ pub struct Session {
     plan: Plan,
     records: Vec<Record>,
     total: Option<usize>,
+    meters: Option<Meters>,
     observer: Box<dyn FnMut(Progress<'_>)>,
 }
 
@@ -27,12 +30,17 @@ impl Session {
     /// A session whose records belong to `suite`.
     pub fn new(suite: impl Into<String>, plan: Plan) -> Self {
         let observer = Box::new(|_: Progress<'_>| {});
-        Self { suite: suite.into(), plan, records: Vec::new(), total: None, observer }
+        Self { suite: suite.into(), plan, records: Vec::new(), total: None, meters: None, observer }
     }
 
     /// Calls `observer` between measurements, never during one.
     pub fn observe(&mut self, observer: impl FnMut(Progress<'_>) + 'static) {
         self.observer = Box::new(observer);
+    }
+
+    /// Measures energy too. Each case then also repeats for over a second while it is watched.
+    pub fn measure_power(&mut self, source: Source) {
+        self.meters = Some(Meters::new(source));
     }
 
     /// How often cases run.
@@ -60,6 +68,9 @@ impl Session {
         prepare: impl FnOnce() -> Result<W>,
     ) {
         self.announce(&format!("{} on {}", case.record.name, case.record.device));
+        if let Some(meters) = &mut self.meters {
+            meters.prepare(case.device.info());
+        }
         let outcome = timed(|| Contender::new(Box::new(prepare()?), case.device.queue()));
         match outcome {
             Ok((ours, seconds)) => self.measure_prepared(case, ours, seconds),
@@ -89,7 +100,7 @@ impl Session {
     }
 
     fn contest(
-        &self,
+        &mut self,
         case: &mut Case<'_>,
         mut ours: Contender<'_>,
         record: &mut Record,
@@ -112,6 +123,18 @@ impl Session {
         let operations = f64::from(case.operations);
         let median = quantile(&mut ours.samples, 0.5);
         record.device_seconds = ours.device_seconds(plan, median)?.map(|it| it / operations);
+        if let Some(meters) = &mut self.meters {
+            match meters.measure(case.device.info(), median / operations, &mut || ours.run())? {
+                Ok(energy) => {
+                    let idle = units::si(energy.idle_watts, "W");
+                    record.notes.push(format!("power is from {}; idle {idle}", energy.sensor));
+                    record.energy = Some(energy);
+                }
+                Err(reason) => {
+                    record.notes.push(format!("no energy for {}: {reason}", record.device))
+                }
+            }
+        }
         record.phases.verify_seconds = Some(timed(|| ours.workload.verify())?.1);
 
         record.verified = true;

@@ -26,6 +26,9 @@ const COLUMNS: &[Column] = &[
     ("peer_seconds", |it| number(it.peer_seconds)),
     ("bytes", |it| number(it.bytes)),
     ("flops", |it| number(it.flops)),
+    ("joules", |it| number(it.energy.as_ref().map(|energy| energy.joules))),
+    ("mean_watts", |it| number(it.energy.as_ref().map(|energy| energy.mean_watts))),
+    ("idle_watts", |it| number(it.energy.as_ref().map(|energy| energy.idle_watts))),
     ("load_seconds", |it| number(it.phases.load_seconds)),
     ("upload_seconds", |it| number(it.phases.upload_seconds)),
     ("first_run_seconds", |it| number(it.phases.first_run_seconds)),
@@ -45,6 +48,17 @@ impl Results {
             COLUMNS.iter().map(|(_, show)| show(record)).chain(own).collect()
         });
         write_rows(out, std::iter::once(header.map(text).collect()).chain(rows))
+    }
+
+    /// Writes a header and a row for each reading of a power sensor.
+    pub fn write_power_samples(&self, out: &mut dyn Write) -> io::Result<()> {
+        let header = ["name", "device", "params", "seconds", "watts"].map(text).to_vec();
+        let rows = self.results.iter().flat_map(|record| {
+            let label = [&record.name, &record.device, &record.params_text()].map(|it| text(it));
+            let samples = record.energy.iter().flat_map(|energy| &energy.samples);
+            samples.map(move |sample| [&label[..], &sample.map(|it| format!("{it:.4}"))].concat())
+        });
+        write_rows(out, std::iter::once(header).chain(rows))
     }
 }
 

@@ -1,18 +1,24 @@
 //! What a run of a suite produces, and its forms as a table, JSON and CSV.
 
+mod compare;
 mod csv;
 mod picture;
 mod record;
 mod table;
 pub mod units;
 
+use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+pub use compare::{Change, Comparison, Verdict};
 pub use picture::Picture;
 pub use record::{Phases, Precision, Record, Value};
 use serde::{Deserialize, Serialize};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+pub(crate) use table::shown_columns;
 pub use table::table;
+
+use crate::{Error, Peak, Result, read_bytes};
 
 /// The version of the JSON form. Fields may be added within a version, never changed or removed.
 pub const SCHEMA: u32 = 1;
@@ -25,6 +31,9 @@ pub struct Results {
     /// Where and when it was measured.
     #[serde(default)]
     pub machine: Machine,
+    /// The devices' measured limits, where a report needed them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub peaks: Vec<Peak>,
     /// A record for each benchmark and device.
     pub results: Vec<Record>,
 }
@@ -32,7 +41,27 @@ pub struct Results {
 impl Results {
     /// `records`, as measured just now on this machine.
     pub fn new(records: Vec<Record>) -> Self {
-        Self { schema: SCHEMA, machine: Machine::this_one(), results: records }
+        Self { schema: SCHEMA, machine: Machine::this_one(), peaks: Vec::new(), results: records }
+    }
+
+    /// Reads a file of the JSON form.
+    pub fn read(path: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Version {
+            schema: u32,
+        }
+        let bytes = read_bytes(path)?;
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let malformed = |error: serde_json::Error| {
+            let problem = format!("not the output of `xpu bench --json` ({error})");
+            Error::malformed(path, format!("line {}", error.line()), problem)
+        };
+        let Version { schema } = serde_json::from_str(&text).map_err(malformed)?;
+        if schema > SCHEMA {
+            let problem = format!("this xpu reads up to schema {SCHEMA}; use a newer one");
+            return Err(Error::malformed(path, format!("schema {schema}"), problem));
+        }
+        serde_json::from_str(&text).map_err(malformed)
     }
 }
 
@@ -44,6 +73,9 @@ pub struct Machine {
     pub cpu: String,
     /// The cores that the process could use.
     pub cores: usize,
+    /// Which ones, as in `0-3,6`, where the system says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_list: Option<String>,
     /// Bytes of memory.
     pub memory: u64,
     /// The operating system and architecture.
@@ -64,6 +96,7 @@ impl Machine {
         Self {
             cpu: system.cpus().first().map(|it| it.brand().trim().to_owned()).unwrap_or_default(),
             cores: std::thread::available_parallelism().map_or(1, usize::from),
+            cpu_list: crate::harness::cpu_list(),
             memory: system.total_memory(),
             system: format!("{name}, {}", std::env::consts::ARCH),
             xpu: env!("CARGO_PKG_VERSION").to_owned(),

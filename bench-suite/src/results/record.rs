@@ -4,6 +4,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Picture;
+use crate::power::Energy;
 
 /// The outcome of one benchmark on one device. One that is not verified has no times.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -61,6 +62,9 @@ pub struct Record {
     /// The floating-point operations in a run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flops: Option<f64>,
+    /// What a power sensor saw.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub energy: Option<Energy>,
     /// The time spent outside the timed runs.
     pub phases: Phases,
     /// A suite's own figures, such as modelled cycles. Each is a column of the table.
@@ -93,6 +97,11 @@ impl Record {
     /// How many times as fast as the peer it is.
     pub fn speedup(&self) -> Option<f64> {
         Some(self.peer_seconds? / self.median_seconds?)
+    }
+
+    /// The benchmark, the device and the error, if it failed.
+    pub fn failure(&self) -> Option<String> {
+        Some(format!("{} on {}: {}", self.name, self.device, self.error.as_ref()?))
     }
 
     /// The parameters, as in `n=512 steps=2`.

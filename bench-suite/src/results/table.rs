@@ -10,23 +10,31 @@ use super::{Record, Results, Value, units};
 /// Lays out rows under a header. A column of numbers is set to the right, and one with no
 /// entries is left out.
 pub fn table(header: &[impl AsRef<str>], rows: &[Vec<String>]) -> String {
-    let entries = |column: usize| {
-        rows.iter().filter_map(move |row| row.get(column)).filter(|cell| !cell.is_empty())
-    };
-    let shown: Vec<_> = (0..header.len()).filter(|&it| entries(it).next().is_some()).collect();
+    let shown = shown_columns(header.len(), rows);
     let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_header(shown.iter().map(|&it| header[it].as_ref()));
+    table.load_preset(presets::NOTHING);
+    table.set_header(shown.iter().map(|&(index, _)| header[index].as_ref()));
     for row in rows {
-        table.add_row(shown.iter().map(|&it| row.get(it).map_or("", String::as_str)));
+        table.add_row(shown.iter().map(|&(index, _)| row.get(index).map_or("", String::as_str)));
     }
-    for (column, &index) in table.column_iter_mut().zip(&shown) {
+    for (column, (_, is_number)) in table.column_iter_mut().zip(shown) {
         column.set_padding((0, 2));
-        let is_number = |cell: &&String| cell.starts_with(|it: char| it.is_ascii_digit());
-        if 2 * entries(index).filter(is_number).count() > entries(index).count() {
+        if is_number {
             column.set_cell_alignment(CellAlignment::Right);
         }
     }
     table.trim_fmt() + "\n"
+}
+
+/// Each column that has entries, and whether most of them are numbers.
+pub(crate) fn shown_columns(count: usize, rows: &[Vec<String>]) -> Vec<(usize, bool)> {
+    let describe = |column: usize| {
+        let entries = rows.iter().filter_map(|row| row.get(column)).filter(|it| !it.is_empty());
+        let numbers = entries.clone().filter(|it| it.starts_with(|it: char| it.is_ascii_digit()));
+        let (entries, numbers) = (entries.count(), numbers.count());
+        (entries > 0).then_some((column, 2 * numbers > entries))
+    };
+    (0..count).filter_map(describe).collect()
 }
 
 impl Results {
@@ -61,7 +69,14 @@ impl Results {
         let peer = self.results.iter().find_map(|it| it.peer.as_deref()).unwrap_or("peer");
         let several = self.devices().len() > 1;
         let header = ["benchmark", "parameters", "type", "device", "median", "spread", "runs"];
-        let header = header.into_iter().chain(["bandwidth", "arithmetic", peer, "speed-up"]);
+        let header = header.into_iter().chain([
+            "bandwidth",
+            "arithmetic",
+            "energy",
+            "power",
+            peer,
+            "speed-up",
+        ]);
         let header = header.chain(metrics.iter().copied()).chain(["result"]);
         let row = |record: &Record| {
             let mut row = record.label_cells();
@@ -72,6 +87,8 @@ impl Results {
                 cell(record.verified.then_some(record.iterations), |it| it.to_string()),
                 cell(record.bandwidth(), |rate| units::si(rate, "B/s")),
                 cell(record.flop_rate(), |rate| units::si(rate, "FLOP/s")),
+                cell(record.energy.as_ref(), |energy| units::si(energy.joules, "J")),
+                cell(record.energy.as_ref(), |energy| units::si(energy.mean_watts, "W")),
                 cell(record.peer_seconds, units::seconds),
                 cell(record.speedup(), ratio),
             ]);
@@ -88,6 +105,7 @@ impl Results {
         let mut header = ["benchmark", "parameters", "type"].map(String::from).to_vec();
         for record in &devices {
             header.extend([record.device.clone(), format!("vs {}", devices[0].device)]);
+            header.push("energy".to_owned());
         }
         header.push("result".to_owned());
         let mut speedups = vec![Vec::new(); devices.len()];
@@ -102,6 +120,8 @@ impl Results {
                 let speedup = first.zip(time.flatten()).filter(|_| index > 0).map(|(a, b)| a / b);
                 speedups[index].extend(speedup);
                 row.push(cell(speedup, ratio));
+                let energy = on(device).and_then(|it| it.energy.as_ref());
+                row.push(cell(energy, |energy| units::si(energy.joules, "J")));
             }
             row.push(if case.iter().all(|it| it.verified) { "verified" } else { "FAILED" }.into());
             rows.push(row);
@@ -109,7 +129,7 @@ impl Results {
         if rows.len() > 1 {
             let mut row = vec!["geometric mean".to_owned(), String::new(), String::new()];
             for speedups in &speedups {
-                row.extend([String::new(), cell(geometric_mean(speedups), ratio)]);
+                row.extend([String::new(), cell(geometric_mean(speedups), ratio), String::new()]);
             }
             rows.push(row);
         }
@@ -122,7 +142,7 @@ impl fmt::Display for Results {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let devices = self.devices();
         for record in &devices {
-            writeln!(f, "{}", record.device_text())?;
+            writeln!(f, "{}: {}", record.device, record.device_text())?;
         }
         let has_more = |it: &Record| it.peer.is_some() || !it.metrics.is_empty();
         if devices.len() > 1 && !self.results.iter().any(has_more) {
@@ -179,9 +199,11 @@ impl Record {
     }
 
     pub(crate) fn device_text(&self) -> String {
-        let threads = cell(self.threads, |count| format!(", {count} threads"));
+        let threads = cell(self.threads, |count| {
+            format!(", {count} thread{}", if count == 1 { "" } else { "s" })
+        });
         let caveat = if self.emulated { "; times are the emulator's, not hardware's" } else { "" };
-        format!("{}: {}{threads} ({}){caveat}", self.device, self.device_name, self.driver)
+        format!("{}{threads} ({}){caveat}", self.device_name, self.driver)
     }
 }
 
@@ -200,7 +222,7 @@ fn metric(value: &Value) -> String {
     }
 }
 
-fn geometric_mean(values: &[f64]) -> Option<f64> {
+pub(super) fn geometric_mean(values: &[f64]) -> Option<f64> {
     let logarithms: f64 = values.iter().map(|value| value.ln()).sum();
     (!values.is_empty()).then(|| (logarithms / values.len() as f64).exp())
 }

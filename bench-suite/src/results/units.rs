@@ -17,6 +17,17 @@ pub fn si(value: f64, unit: &str) -> String {
     format!("{} {}{unit}", significant(value / 1000f64.powi(step)), PREFIXES[(step + 3) as usize])
 }
 
+/// A round quantity, as in `10 ms`, for an axis.
+pub fn round(value: f64, unit: &str) -> String {
+    let text = si(value, unit);
+    match text.split_once(' ') {
+        Some((number, unit)) if number.contains('.') => {
+            format!("{} {unit}", number.trim_end_matches('0').trim_end_matches('.'))
+        }
+        _ => text,
+    }
+}
+
 /// A time, as in `1.23 ms`.
 pub fn seconds(value: f64) -> String {
     si(value, "s")

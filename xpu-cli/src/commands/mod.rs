@@ -2,3 +2,4 @@
 
 pub mod bench;
 pub mod list_devices;
+pub mod manual;

@@ -14,4 +14,6 @@ pub use outputs::{Array, Element, Outputs};
 pub use params::{Param, Params};
 pub use random::{Rand, Rand48};
 pub use suite::SUITE;
-pub use text::{Fields, Number, Text, read_bytes};
+pub use text::{Fields, Number, Text};
+
+pub use crate::read_bytes;

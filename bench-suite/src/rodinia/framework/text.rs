@@ -1,30 +1,9 @@
 //! Users' files, read quickly and with the file and line in every error.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Result};
-
-const LARGEST_FILE: u64 = (2 << 30) - 1;
-
-/// The whole of a file, which must be smaller than 2 GiB.
-pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
-    let read = || {
-        let file = File::open(path)?;
-        let (mut bytes, mut length) = (Vec::new(), file.metadata()?.len());
-        if length <= LARGEST_FILE {
-            bytes.try_reserve_exact(length as usize)?;
-            length = file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64;
-        }
-        if length > LARGEST_FILE {
-            return Err(io::Error::other("an input must be smaller than 2 GiB"));
-        }
-        Ok(bytes)
-    };
-    read().map_err(Error::reading(path))
-}
+use crate::{Error, Result, read_bytes};
 
 /// A text file, in UTF-8 or, with a byte-order mark, UTF-16.
 #[derive(Debug)]

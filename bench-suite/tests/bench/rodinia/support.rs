@@ -2,28 +2,12 @@
 
 use std::io::{BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
+use xpu::Device;
 use xpu::backends::cpu::{self, CpuOptions};
-use xpu::{Backend, Device};
+pub use xpu::testing::devices;
 use xpu_bench::rodinia::{BENCHMARKS, Outputs, Problem};
 use xpu_bench::{Error, Request, Result, Settings, Size};
-
-/// Every device that runs kernels, or only the one in `XPU_DEVICE`.
-pub fn devices() -> &'static [Device] {
-    static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
-        if let Some(selector) = xpu::Registry::selector_from_environment() {
-            return vec![xpu::open(&selector).unwrap()];
-        }
-        let mut found = xpu::devices().devices;
-        found.retain(|info| info.capabilities.kernels);
-        if !found.iter().any(|info| info.backend == Backend::OpenCl) {
-            xpu::testing::skip("opencl", "there is no OpenCL device");
-        }
-        found.iter().map(|info| xpu::open(&info.selector.to_string()).unwrap()).collect()
-    });
-    &DEVICES
-}
 
 /// A CPU device that checks every access.
 pub fn checked_cpu() -> Device {

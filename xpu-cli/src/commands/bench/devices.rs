@@ -19,10 +19,15 @@ pub struct Devices {
     /// Count only the OpenCL platform's GPUs (1) or CPUs (0)
     #[arg(short, long, value_name = "0|1", value_parser = clap::value_parser!(u8).range(..2))]
     gpu: Option<u8>,
+
+    /// Run on these cores only, as in 4-7: a board's big or little ones
+    #[arg(long, value_name = "LIST")]
+    cpus: Option<String>,
 }
 
 impl Devices {
     pub fn open(&self, suite: &Suite) -> Result<Vec<Device>, Failure> {
+        self.cpus.as_deref().map(xpu_bench::use_cpus).transpose()?;
         let is_opencl = self.platform.is_some() || self.gpu.is_some();
         if self.devices.is_empty() {
             let device = if is_opencl { self.opencl(0)? } else { (suite.default_device)()? };

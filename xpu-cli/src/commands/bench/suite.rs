@@ -6,9 +6,11 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::{Args, Command};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use xpu_bench::{Flag, Plan, Record, Request, Results, Session, Settings, Size, Suite};
+use xpu::{Device, DeviceKind};
+use xpu_bench::{Flag, Peak, Plan, Record, Request, Results, Session, Settings, Size, Suite};
 
 use super::devices::Devices;
+use super::power::Power;
 use crate::failure::Failure;
 use crate::output;
 
@@ -64,6 +66,13 @@ pub struct Arguments {
     /// Print CSV
     #[arg(long)]
     csv: bool,
+
+    /// Also write one HTML page with charts and pictures
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+
+    #[command(flatten)]
+    power: Power,
 }
 
 /// The suite's subcommand, whose help shows only the options that it takes.
@@ -96,11 +105,24 @@ impl Arguments {
         let plan = Plan { iterations: self.iters, warmup: self.warmup, budget };
         let mut session = Session::new(suite.name, plan);
         show_progress(&mut session);
+        if let Some(source) = self.power.source() {
+            session.measure_power(source);
+        }
         (suite.run)(&request, &mut session)?;
-        let results = session.finish();
+        let mut results = session.finish();
+        if results.results.iter().all(|record| record.bad_input) {
+            return verdict(&results);
+        }
 
-        if !results.results.iter().all(|record| record.bad_input) {
-            self.print(&results)?;
+        if self.report.is_some() {
+            results.peaks = peaks(&request.devices);
+        }
+        self.print(&results)?;
+        if let Some(path) = &self.report {
+            results.report().write(path)?;
+        }
+        if let Some(path) = &self.power.power_samples {
+            output::file(path, |out| results.write_power_samples(out))?;
         }
         verdict(&results)
     }
@@ -139,6 +161,16 @@ impl Arguments {
     }
 }
 
+/// A report is still worth having without them.
+fn peaks(devices: &[Device]) -> Vec<Peak> {
+    let measure = |device| {
+        let peak = Peak::measure(device);
+        peak.inspect_err(|error| tracing::warn!(%error, "cannot measure the peak of {device}")).ok()
+    };
+    let is_hardware = |device: &&Device| device.info().kind != DeviceKind::Emulator;
+    devices.iter().filter(is_hardware).filter_map(measure).collect()
+}
+
 /// Draws only on a terminal, and has no thread of its own that could disturb a measurement.
 fn show_progress(session: &mut Session) {
     let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
@@ -154,10 +186,7 @@ fn show_progress(session: &mut Session) {
 }
 
 fn verdict(results: &Results) -> Result<(), Failure> {
-    let describe = |record: &Record| {
-        Some(format!("{} on {}: {}", record.name, record.device, record.error.as_ref()?))
-    };
-    let errors: Vec<_> = results.results.iter().filter_map(describe).collect();
+    let errors: Vec<_> = results.results.iter().filter_map(Record::failure).collect();
     if errors.is_empty() {
         return Ok(());
     }

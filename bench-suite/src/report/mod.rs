@@ -1,0 +1,8 @@
+//! HTML pages: a writer for any of them, and the report of a suite's results.
+
+mod chart;
+mod page;
+mod sections;
+
+pub use chart::Chart;
+pub use page::Page;

@@ -1,0 +1,142 @@
+//! What changed between two sets of results.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::table::{cell, geometric_mean, ratio};
+use super::{Record, Results, table, units};
+
+/// Two sets of results, paired by benchmark, parameters, precision and device.
+#[derive(Debug, Clone, Serialize)]
+pub struct Comparison {
+    /// One for each result of either set.
+    pub changes: Vec<Change>,
+}
+
+/// One result, before and after.
+#[derive(Debug, Clone, Serialize)]
+pub struct Change {
+    /// The benchmark.
+    pub name: String,
+    /// Its parameters and precision.
+    pub params: String,
+    /// The device, or both if they differ.
+    pub device: String,
+    /// The first median.
+    pub before_seconds: Option<f64>,
+    /// The second median.
+    pub after_seconds: Option<f64>,
+    /// The first over the second.
+    pub speedup: Option<f64>,
+    /// What that amounts to.
+    pub verdict: Verdict,
+}
+
+/// What became of a result.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Faster, beyond the noise.
+    Faster,
+    /// Slower, beyond the noise.
+    Slower,
+    /// Within the noise.
+    Same,
+    /// Past the threshold, but with too few runs to know the noise.
+    Unsure,
+    /// It fails in the second set.
+    Fails,
+    /// It failed only in the first set.
+    Mended,
+    /// It is only in the first set.
+    Removed,
+    /// It is only in the second set.
+    Added,
+}
+
+impl Comparison {
+    /// A change counts if it exceeds `threshold`, a fraction, and the ranges between the two
+    /// results' quartiles do not meet. Sets of one device each are paired whatever those are.
+    pub fn new(before: &Results, after: &Results, threshold: f64) -> Self {
+        let any_device = before.devices().len() == 1 && after.devices().len() == 1;
+        let mut unpaired: Vec<_> = after.results.iter().collect();
+        let mut changes = Vec::new();
+        for old in &before.results {
+            let pairs =
+                |new: &&Record| old.is_same_work(new) && (any_device || old.device == new.device);
+            let new = unpaired.iter().position(pairs).map(|index| unpaired.remove(index));
+            let verdict = new.map_or(Verdict::Removed, |new| judge(old, new, threshold));
+            let mut change = Change::new(old, old.median_seconds, new, verdict);
+            if let Some(new) = new.filter(|new| new.device != old.device) {
+                change.device += &format!(" to {}", new.device);
+            }
+            changes.push(change);
+        }
+        changes
+            .extend(unpaired.into_iter().map(|it| Change::new(it, None, Some(it), Verdict::Added)));
+        Self { changes }
+    }
+}
+
+impl Change {
+    fn new(work: &Record, before: Option<f64>, after: Option<&Record>, verdict: Verdict) -> Self {
+        let after = after.and_then(|record| record.median_seconds);
+        Self {
+            name: work.name.clone(),
+            params: work.label_cells()[1..].join(" ").trim().to_owned(),
+            device: work.device.clone(),
+            before_seconds: before,
+            after_seconds: after,
+            speedup: before.zip(after).map(|(before, after)| before / after),
+            verdict,
+        }
+    }
+}
+
+fn judge(old: &Record, new: &Record, threshold: f64) -> Verdict {
+    let Some(after) = new.median_seconds else { return Verdict::Fails };
+    let Some(before) = old.median_seconds else { return Verdict::Mended };
+    let range = |record: &Record| record.quartile_seconds.filter(|_| record.iterations >= 3);
+    match range(old).zip(range(new)) {
+        _ if before.max(after) <= before.min(after) * (1.0 + threshold) => Verdict::Same,
+        None => Verdict::Unsure,
+        Some(([low, _], [_, high])) if high < low => Verdict::Faster,
+        Some(([_, high], [low, _])) if high < low => Verdict::Slower,
+        Some(_) => Verdict::Same,
+    }
+}
+
+impl fmt::Display for Comparison {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let row = |change: &Change| {
+            let verdict = match change.verdict {
+                Verdict::Faster => "faster",
+                Verdict::Slower => "SLOWER",
+                Verdict::Same => "within noise",
+                Verdict::Unsure => "too few runs to tell",
+                Verdict::Fails => "FAILS",
+                Verdict::Mended => "mended",
+                Verdict::Removed => "only in the first",
+                Verdict::Added => "only in the second",
+            };
+            vec![
+                change.name.clone(),
+                change.params.clone(),
+                change.device.clone(),
+                cell(change.before_seconds, units::seconds),
+                cell(change.after_seconds, units::seconds),
+                cell(change.speedup, ratio),
+                verdict.to_owned(),
+            ]
+        };
+        let header = ["benchmark", "parameters", "device", "before", "after", "speed-up", "change"];
+        write!(f, "{}", table(&header, &self.changes.iter().map(row).collect::<Vec<_>>()))?;
+        let speedups: Vec<_> = self.changes.iter().filter_map(|change| change.speedup).collect();
+        match geometric_mean(&speedups) {
+            Some(mean) => writeln!(f, "\ngeometric mean of the speed-ups: {}", ratio(mean)),
+            None => writeln!(f, "\nNo two verified results have the same parameters and device."),
+        }
+    }
+}
