@@ -140,7 +140,12 @@ impl Queue {
                     None => staging::copy(&self.device, backend, from, to),
                 }
             }
-        })
+        })?;
+        // The host must not take the output of a failed kernel for a result.
+        if let (Some(source), None) = (from.owner, to.owner) {
+            source.writers().iter().try_for_each(|queue| queue.check_faults(&self.device))?;
+        }
+        Ok(())
     }
 
     fn fill_region(&self, to: Region<'_>, value: &[u8]) -> Result<()> {

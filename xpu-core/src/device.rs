@@ -6,6 +6,7 @@ use crate::allocation::Allocation;
 use crate::allocator::Allocator;
 use crate::backend::DeviceBackend;
 use crate::host::Executor;
+use crate::kernel::launch::Kernels;
 use crate::pinned::PinnedRanges;
 use crate::program::Programs;
 use crate::queue::QueueState;
@@ -22,6 +23,7 @@ pub(crate) struct DeviceState {
     pub(crate) allocator: Allocator,
     pub(crate) staging: Staging,
     pub(crate) pinned: PinnedRanges,
+    pub(crate) kernels: Kernels,
     pub(crate) programs: Programs,
     pub(crate) backend: Box<dyn DeviceBackend>,
     is_host: bool,
@@ -58,6 +60,7 @@ impl Device {
             allocator: Allocator::new(&info, backend.is_host())?,
             staging: Staging::default(),
             pinned: PinnedRanges::default(),
+            kernels: Kernels::default(),
             programs: Programs::default(),
             is_host: backend.is_host(),
             backend: Box::new(backend),

@@ -14,9 +14,10 @@ pub struct Event {
 }
 
 impl Event {
-    /// Blocks until the work before this point has finished.
+    /// Blocks until the work before this point has finished, and reports a kernel that failed.
     pub fn wait(&self) -> Result<()> {
-        self.backend.wait()
+        self.backend.wait()?;
+        self.queue.state.check_faults(&self.queue.device)
     }
 
     /// Whether the work before this point has finished.

@@ -27,6 +27,7 @@ pub mod fs;
 pub mod host;
 mod info;
 mod interop;
+pub mod kernel;
 mod kernel_cache;
 mod launch;
 mod pinned;
@@ -57,3 +58,6 @@ pub use selector::{Backend, Selector};
 pub use sequence::{Lend, Loans, Sequence};
 pub use timeline::DEVICE_TIME_TARGET;
 pub use view::{View, ViewMut};
+pub use xpu_macros::{
+    core_kernel as kernel, core_kernel_fn as kernel_fn, core_kernel_struct as kernel_struct,
+};

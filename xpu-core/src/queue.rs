@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use crate::allocation::Access;
 use crate::backend::QueueBackend;
+use crate::kernel::fault::Faults;
 use crate::sequence::Recorder;
 use crate::timeline::Timeline;
 use crate::view::Region;
@@ -28,6 +29,7 @@ pub struct Queue {
 /// Commands get rising tickets, so that waiting costs nothing until two queues share a buffer.
 pub(crate) struct QueueState {
     pub(crate) backend: Box<dyn QueueBackend>,
+    pub(crate) faults: Faults,
     issued: AtomicU64,
     finished: AtomicU64,
     /// The ticket up to which this queue already waits for each other one.
@@ -72,8 +74,8 @@ impl QueueState {
     pub(crate) fn new(backend: Box<dyn QueueBackend>) -> Arc<Self> {
         static QUEUES: AtomicU64 = AtomicU64::new(0);
         let number = QUEUES.fetch_add(1, Ordering::Relaxed);
-        let (issued, finished, followed, ended, timeline) = Default::default();
-        Arc::new(Self { backend, issued, finished, followed, ended, timeline, number })
+        let (faults, issued, finished, followed, ended, timeline) = Default::default();
+        Arc::new(Self { backend, faults, issued, finished, followed, ended, timeline, number })
     }
 
     /// Makes later work wait for `other`'s command `ticket`.
@@ -136,7 +138,8 @@ impl Queue {
     pub fn finish(&self) -> Result<()> {
         self.refuse_recording("a wait")?;
         let _span = tracing::trace_span!("finish", device = %self.device.selector()).entered();
-        self.state.finish()
+        self.state.finish()?;
+        self.state.check_faults(&self.device)
     }
 
     /// Marks the end of the work enqueued so far.

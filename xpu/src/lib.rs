@@ -6,3 +6,16 @@ pub mod testing;
 pub use devices::{default_device, devices, open, registry};
 pub use xpu_backends as backends;
 pub use xpu_core::*;
+pub use xpu_macros::{kernel, kernel_fn, kernel_struct};
+
+/// What a program that defines and launches kernels needs.
+pub mod prelude {
+    pub use xpu_core::kernel::{Float, Group, Integer, Item, Number, PerDevice, Scalar};
+    pub use xpu_core::{Buffer, Device, Queue, bf16, f16};
+    pub use xpu_macros::{kernel, kernel_fn, kernel_struct};
+}
+
+/// The manual's examples, as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/kernels.md")]
+struct WritingKernels;

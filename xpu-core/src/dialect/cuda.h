@@ -28,6 +28,7 @@ typedef u16 bf16;
 #define XPU_UNROLL _Pragma("unroll")
 
 #define XPU_BUFFER(type, name) type* __restrict__ name
+#define XPU_ALIASED_BUFFER(type, name) type* name
 #define XPU_BIND(type, name)
 
 #define xpu_item_x() ((u32)threadIdx.x)
@@ -41,6 +42,8 @@ typedef u16 bf16;
 #define xpu_groups_z() ((u32)gridDim.z)
 #define xpu_barrier() __syncthreads()
 
+#define xpu_atomic_load(p) (*(p))
+#define xpu_atomic_store(p, value) (*(p) = (value))
 #define xpu_atomic_add atomicAdd
 #define xpu_atomic_sub atomicSub
 #define xpu_atomic_min atomicMin

@@ -18,12 +18,13 @@
 //! | `XPU_KERNEL(n)` | Starts a kernel that is launched with groups of `n` x 1 x 1 items |
 //! | `XPU_FN` | Starts an inlined function |
 //! | `XPU_BUFFER(T, x)`, `XPU_BIND(T, x)` | A buffer parameter, and the statement that must precede its use |
+//! | `XPU_ALIASED_BUFFER(T, x)` | The same without `restrict`, for a buffer through which items see each other's writes |
 //! | `XPU_GLOBAL`, `XPU_LOCAL` | Qualify a pointer to a buffer or to shared memory |
 //! | `XPU_SHARED`, `XPU_CONSTANT` | Declare shared memory in a kernel's outermost block, and a table outside it |
 //! | `XPU_ALIGN(n)`, `XPU_RESTRICT`, `XPU_UNROLL` | Alignment, exclusive pointers, and unrolling of the next loop |
 //! | `xpu_item_x()`, `xpu_group_x()`, `xpu_groups_x()` | The item within its group, the group, and their number; also `_y` and `_z` |
 //! | `xpu_barrier()` | Waits for the group, and orders its accesses to shared memory and buffers |
-//! | `xpu_atomic_add(p, v)` | On `i32` and `u32`; also `sub`, `min`, `max`, `and`, `or`, `xor`, `swap`, and `compare_swap(p, old, new)` |
+//! | `xpu_atomic_add(p, v)` | On `i32` and `u32`; also `sub`, `min`, `max`, `and`, `or`, `xor`, `swap`, `compare_swap(p, old, new)`, and `load` and `store` on a `volatile` pointer |
 //! | `xpu_f32_to_bits(x)`, `xpu_f32_from_bits(x)` | Reinterpret; also for `f64` |
 //! | `xpu_count_ones_32(x)`, `xpu_leading_zeros_32(x)` | Count bits; also `_64` |
 //! | `XPU_SUBGROUP`, `xpu_shuffle(x, lane)` | Where defined: the subgroup's width, and another lane's `u32` |

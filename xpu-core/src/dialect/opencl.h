@@ -33,8 +33,9 @@ typedef u16 bf16;
 #define XPU_UNROLL _Pragma("unroll")
 
 // A cl_mem cannot be offset, so a view arrives as its buffer and a number of bytes.
-#define XPU_BUFFER(type, name) __global type* restrict name, ulong name##_offset
-#define XPU_BIND(type, name) name = (__global type*)((__global char*)name + name##_offset)
+#define XPU_BUFFER(type, name) __global type* restrict name, ulong xpu_offset_##name
+#define XPU_ALIASED_BUFFER(type, name) __global type* name, ulong xpu_offset_##name
+#define XPU_BIND(type, name) name = (__global type*)((__global char*)name + xpu_offset_##name)
 
 #define xpu_item_x() ((u32)get_local_id(0))
 #define xpu_item_y() ((u32)get_local_id(1))
@@ -47,6 +48,14 @@ typedef u16 bf16;
 #define xpu_groups_z() ((u32)get_num_groups(2))
 #define xpu_barrier() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
+// OpenCL C 1.2 has no atomic load or store, and only NVIDIA defines what a volatile one does.
+#ifdef XPU_PTX
+#define xpu_atomic_load(p) (*(p))
+#define xpu_atomic_store(p, value) (*(p) = (value))
+#else
+#define xpu_atomic_load(p) atomic_or(p, 0)
+#define xpu_atomic_store atomic_xchg
+#endif
 #define xpu_atomic_add atomic_add
 #define xpu_atomic_sub atomic_sub
 #define xpu_atomic_min atomic_min

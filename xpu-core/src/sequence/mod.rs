@@ -5,6 +5,7 @@ mod lend;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use command::{Command, OwnedRegion};
 pub use lend::{Lend, Loans};
@@ -23,11 +24,16 @@ pub struct Sequence {
     commands: Vec<Command>,
     /// All that the commands touch, in as few regions as can say it.
     footprint: Vec<OwnedRegion>,
+    may_fault: bool,
     queue: Queue,
 }
 
-/// The commands of a recording; `None` once it has ended.
-pub(crate) struct Recorder(Mutex<Option<Vec<Command>>>);
+/// A recording. Its commands are `None` once it has ended.
+pub(crate) struct Recorder {
+    commands: Mutex<Option<Vec<Command>>>,
+    /// Whether a command may fill the queue's fault record.
+    pub(crate) may_fault: AtomicBool,
+}
 
 impl Queue {
     /// Records what `enqueue` puts on the queue that it is given, and runs none of it.
@@ -51,11 +57,12 @@ impl Queue {
         enqueue: impl FnOnce(&Self) -> Result<(), E>,
     ) -> Result<Sequence, E> {
         self.refuse_recording("another recording")?;
-        let recorder = Arc::new(Recorder(Mutex::new(Some(Vec::new()))));
+        let recorder =
+            Arc::new(Recorder { commands: Some(Vec::new()).into(), may_fault: false.into() });
         let outcome = enqueue(&Self { recorder: Some(recorder.clone()), ..self.clone() });
-        let commands = recorder.0.lock().take().unwrap_or_default();
+        let commands = recorder.commands.lock().take().unwrap_or_default();
         outcome?;
-        Ok(Sequence::new(self, commands))
+        Ok(Sequence::new(self, commands, recorder.may_fault.load(Ordering::Relaxed)))
     }
 
     /// Whether this is the queue of a [recording](Self::record_sequence).
@@ -76,8 +83,9 @@ impl Queue {
     ) -> Result<()> {
         let command =
             Command::new(args, Box::new(run)).ok_or_else(|| cannot_record("a host slice"))?;
-        let recorded = (self.recorder.as_ref())
-            .and_then(|recorder| recorder.0.lock().as_mut().map(|commands| commands.push(command)));
+        let recorded = (self.recorder.as_ref()).and_then(|recorder| {
+            recorder.commands.lock().as_mut().map(|commands| commands.push(command))
+        });
         recorded.ok_or_else(|| Error::Invalid("this queue's recording has ended".to_owned()))
     }
 }
@@ -89,11 +97,12 @@ fn cannot_record(what: &str) -> Error {
 }
 
 impl Sequence {
-    fn new(queue: &Queue, commands: Vec<Command>) -> Self {
+    fn new(queue: &Queue, commands: Vec<Command>, may_fault: bool) -> Self {
         let device = queue.device.selector();
         let _span = tracing::debug_span!("record", %device, commands = commands.len()).entered();
         let footprint = command::footprint(&commands);
-        let mut sequence = Self { graph: None, commands, footprint, queue: queue.clone() };
+        let mut sequence =
+            Self { graph: None, commands, footprint, may_fault, queue: queue.clone() };
         if !sequence.is_empty() {
             // Another library can spoil a capture. A bad command fails again when it is replayed.
             let graph = queue.state.backend.capture(&|backend| sequence.run_commands(backend));
@@ -149,7 +158,11 @@ impl Sequence {
             // recorded, and the loans give the same access now.
             Some(graph) => unsafe { graph.launch(backend) },
             None => self.run_commands(backend),
-        })
+        })?;
+        if self.may_fault {
+            queue.expect_fault();
+        }
+        Ok(())
     }
 
     fn run_commands(&self, backend: &dyn QueueBackend) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod buffers;
 mod copies;
+mod kernels;
 mod queues;
 mod sequences;
 mod source_text;

@@ -1,0 +1,199 @@
+//! Values, places and operators.
+
+use quote::{ToTokens, quote};
+use syn::spanned::Spanned;
+use syn::{BinOp, Lit, Result, UnOp};
+
+use super::scope::{Binding, Parser};
+use super::{as_ident, fixed_width, refuse, without_parentheses};
+use crate::ast::{Expr, Kind, Signature};
+
+impl Parser {
+    pub fn expr(&mut self, expr: &syn::Expr) -> Result<Expr> {
+        use syn::Expr as E;
+        let expr = without_parentheses(expr);
+        let kind = match expr {
+            E::Lit(it) => literal(&it.lit, false)?,
+            E::Path(it) => self.name(it)?,
+            E::Field(it) => Kind::Field(Box::new(self.base(&it.base)?), it.member.clone()),
+            E::Index(it) => self.index(it)?,
+            E::Unary(it) => self.unary(it)?,
+            E::Binary(it) => self.binary(it)?,
+            E::Assign(it) => self.assignment(&it.left, None, &it.right)?,
+            E::Cast(it) => Kind::Cast(self.cast_operand(&it.expr)?, fixed_width(&it.ty)?),
+            E::Call(it) => self.call(it)?,
+            E::MethodCall(it) => self.method(it)?,
+            E::Array(it) if !it.elems.is_empty() => Kind::Array(self.all(&it.elems)?),
+            E::Repeat(it) => Kind::Repeat(self.boxed(&it.expr)?, self.length(&it.len)?),
+            E::Tuple(it) if it.elems.is_empty() => Kind::Block(Default::default()),
+            E::Tuple(it) if (2..=4).contains(&it.elems.len()) => Kind::Tuple(self.all(&it.elems)?),
+            E::Tuple(_) => return refuse(expr, "a kernel's tuples have 2 to 4 parts"),
+            E::Struct(it) if it.rest.is_none() => self.structure(it)?,
+            E::Reference(_) => return refuse(expr, "a reference can only be passed to a helper"),
+            E::Macro(_) => return refuse(expr, "a kernel cannot call macros"),
+            E::Closure(_) => return refuse(expr, "a kernel has no closures; use a `#[kernel_fn]`"),
+            _ => self.control(expr)?,
+        };
+        Ok(kind.at(match expr {
+            E::Binary(it) => it.op.span(),
+            E::MethodCall(it) => it.method.span(),
+            _ => expr.span(),
+        }))
+    }
+
+    pub fn boxed(&mut self, expr: &syn::Expr) -> Result<Box<Expr>> {
+        self.expr(expr).map(Box::new)
+    }
+
+    pub fn all<'a>(&mut self, exprs: impl IntoIterator<Item = &'a syn::Expr>) -> Result<Vec<Expr>> {
+        exprs.into_iter().map(|expr| self.expr(expr)).collect()
+    }
+
+    /// What precedes `.field`, `[index]` or a method, where references are followed.
+    pub fn base(&mut self, expr: &syn::Expr) -> Result<Expr> {
+        match as_ident(expr).and_then(|name| Some((name.clone(), self.lookup(name)?))) {
+            Some((name, Binding::Slice { .. })) => Ok(Kind::Slice(name).at(expr.span())),
+            Some((name, Binding::Reference { .. })) => Ok(Kind::Referent(name).at(expr.span())),
+            _ => self.expr(expr),
+        }
+    }
+
+    fn name(&mut self, path: &syn::ExprPath) -> Result<Kind> {
+        let Some((name, binding)) =
+            path.path.get_ident().and_then(|name| Some((name.clone(), self.lookup(name)?)))
+        else {
+            return Ok(Kind::Constant(path.to_token_stream()));
+        };
+        match binding {
+            Binding::Value | Binding::Length(_) => Ok(Kind::Variable(name)),
+            Binding::PerItem { is_array: false } => self.per_item(name, None),
+            Binding::Reference { .. } => refuse(path, format!("write `*{name}` for its value")),
+            Binding::Slice { .. } | Binding::PerItem { is_array: true } => {
+                refuse(path, format!("`{name}` is used by element, as in `{name}[i]`"))
+            }
+            Binding::Position => refuse(path, format!("call a method, as in `{name}.index()`")),
+        }
+    }
+
+    fn per_item(&mut self, name: syn::Ident, index: Option<Box<Expr>>) -> Result<Kind> {
+        match self.item_block() {
+            Some(block) if !block.is_tile => {
+                block.uses_per_item = true;
+                Ok(Kind::PerItem(name, index))
+            }
+            _ => refuse(
+                &name,
+                format!(
+                    "each item has its own `{name}`: use it in a `group.items(..)` block, or \
+                     combine it with `group.sum({name})`"
+                ),
+            ),
+        }
+    }
+
+    fn index(&mut self, expr: &syn::ExprIndex) -> Result<Kind> {
+        let index = self.boxed(&expr.index)?;
+        match as_ident(&expr.expr).and_then(|name| Some((name.clone(), self.lookup(name)?))) {
+            Some((name, Binding::PerItem { is_array: true })) => self.per_item(name, Some(index)),
+            _ => Ok(Kind::Index(Box::new(self.base(&expr.expr)?), index)),
+        }
+    }
+
+    fn unary(&mut self, expr: &syn::ExprUnary) -> Result<Kind> {
+        let name = match (expr.op, without_parentheses(&expr.expr)) {
+            (UnOp::Neg(_), syn::Expr::Lit(it)) => return literal(&it.lit, true),
+            (UnOp::Neg(_), _) => "neg",
+            (UnOp::Not(_), _) => "not",
+            _ => {
+                return match self.base(&expr.expr)?.kind {
+                    referent @ Kind::Referent(_) => Ok(referent),
+                    _ => refuse(expr, "only a reference parameter can be dereferenced"),
+                };
+            }
+        };
+        Ok(Kind::Operation(name, Signature::Same, vec![self.expr(&expr.expr)?]))
+    }
+
+    fn binary(&mut self, expr: &syn::ExprBinary) -> Result<Kind> {
+        let (left, right) = (&*expr.left, &*expr.right);
+        match expr.op {
+            BinOp::And(_) => return Ok(Kind::And(self.boxed(left)?, self.boxed(right)?)),
+            BinOp::Or(_) => return Ok(Kind::Or(self.boxed(left)?, self.boxed(right)?)),
+            _ => {}
+        }
+        let symbol = expr.op.to_token_stream().to_string();
+        if let Some((name, signature)) = operator(&symbol) {
+            return Ok(Kind::Operation(name, signature, self.all([left, right])?));
+        }
+        match symbol.strip_suffix('=').and_then(operator) {
+            Some(operation) => self.assignment(left, Some(operation), right),
+            None => refuse(expr.op, "kernels do not have this operator"),
+        }
+    }
+
+    fn assignment(
+        &mut self,
+        target: &syn::Expr,
+        operation: Option<(&'static str, Signature)>,
+        value: &syn::Expr,
+    ) -> Result<Kind> {
+        let (value, place) = (self.boxed(value)?, self.boxed(target)?);
+        self.require_writable(&place, target)?;
+        Ok(Kind::Assign { place, operation, value })
+    }
+
+    /// rustc lets a cast decide a literal's type, so `0xFFFF_FFFF as u32` must not be an `i32`.
+    fn cast_operand(&mut self, expr: &syn::Expr) -> Result<Box<Expr>> {
+        match without_parentheses(expr) {
+            syn::Expr::Lit(syn::ExprLit { lit: Lit::Int(it), .. }) if it.suffix().is_empty() => {
+                let wide = proc_macro2::Literal::u64_suffixed(it.base10_parse()?);
+                Ok(Box::new(Kind::Literal(quote!(#wide)).at(it.span())))
+            }
+            _ => self.boxed(expr),
+        }
+    }
+
+    fn structure(&mut self, expr: &syn::ExprStruct) -> Result<Kind> {
+        let fields = expr.fields.iter().map(|field| match &field.member {
+            syn::Member::Named(name) => Ok((name.clone(), self.expr(&field.expr)?)),
+            other => refuse(other, "a kernel's structs have named fields"),
+        });
+        Ok(Kind::Struct(expr.path.clone(), fields.collect::<Result<_>>()?))
+    }
+}
+
+fn literal(literal: &Lit, negative: bool) -> Result<Kind> {
+    match literal {
+        Lit::Int(it) if it.suffix().ends_with("size") => {
+            refuse(literal, "kernels have fixed-width integers: use `u32`")
+        }
+        Lit::Int(_) | Lit::Float(_) if negative => Ok(Kind::Literal(quote!(-#literal))),
+        Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) | Lit::Byte(_) if !negative => {
+            Ok(Kind::Literal(quote!(#literal)))
+        }
+        _ => refuse(literal, "a kernel's literals are numbers and booleans"),
+    }
+}
+
+fn operator(symbol: &str) -> Option<(&'static str, Signature)> {
+    use Signature::{ByInteger, Same, Test};
+    Some(match symbol {
+        "+" => ("add", Same),
+        "-" => ("sub", Same),
+        "*" => ("mul", Same),
+        "/" => ("div", Same),
+        "%" => ("rem", Same),
+        "&" => ("and", Same),
+        "|" => ("or", Same),
+        "^" => ("xor", Same),
+        "<<" => ("shl", ByInteger),
+        ">>" => ("shr", ByInteger),
+        "==" => ("eq", Test),
+        "!=" => ("ne", Test),
+        "<" => ("lt", Test),
+        "<=" => ("le", Test),
+        ">" => ("gt", Test),
+        ">=" => ("ge", Test),
+        _ => return None,
+    })
+}

@@ -1,0 +1,42 @@
+//! From `syn`'s tree to the kernel subset. Whatever is outside it is an error at its own span.
+
+mod call;
+mod control;
+mod expression;
+mod scope;
+mod signature;
+mod statement;
+
+pub use signature::{Function, Options};
+
+fn refuse<T>(tokens: impl quote::ToTokens, message: impl std::fmt::Display) -> syn::Result<T> {
+    Err(syn::Error::new_spanned(tokens, message))
+}
+
+fn without_parentheses(mut expr: &syn::Expr) -> &syn::Expr {
+    loop {
+        match expr {
+            syn::Expr::Paren(inner) => expr = &inner.expr,
+            syn::Expr::Group(inner) => expr = &inner.expr,
+            _ => return expr,
+        }
+    }
+}
+
+fn as_ident(expr: &syn::Expr) -> Option<&syn::Ident> {
+    match without_parentheses(expr) {
+        syn::Expr::Path(path) => path.path.get_ident(),
+        _ => None,
+    }
+}
+
+/// Refuses the types whose width differs between a host and its devices.
+fn fixed_width(ty: &syn::Type) -> syn::Result<Box<syn::Type>> {
+    match ty {
+        syn::Type::Path(it) if it.path.is_ident("usize") || it.path.is_ident("isize") => {
+            refuse(ty, "kernels have fixed-width integers: use `u32`; any integer is an index")
+        }
+        syn::Type::Array(array) => fixed_width(&array.elem).map(|_| Box::new(ty.clone())),
+        _ => Ok(Box::new(ty.clone())),
+    }
+}

@@ -1,0 +1,184 @@
+//! Blocks, declarations and array lengths.
+
+use std::collections::HashSet;
+
+use proc_macro2::TokenTree;
+use quote::{ToTokens, quote};
+use syn::spanned::Spanned;
+use syn::{BinOp, Ident, Lit, Pat, Result, Stmt, Type};
+
+use super::scope::{Binding, Parser};
+use super::{as_ident, fixed_width, refuse, without_parentheses};
+use crate::ast::{Block, Expr, Kind, Length, Statement};
+
+impl Parser {
+    pub fn block(&mut self, block: &syn::Block) -> Result<Block> {
+        self.scoped(|parser| {
+            let mut parsed = Block::default();
+            for (position, statement) in block.stmts.iter().enumerate() {
+                match statement {
+                    Stmt::Local(local) => parser.local(local, &mut parsed.statements)?,
+                    Stmt::Item(syn::Item::Const(it)) => {
+                        parsed.statements.push(parser.constant(it)?)
+                    }
+                    Stmt::Expr(expr, semicolon) => {
+                        let expr = parser.expr(expr)?;
+                        let leaves =
+                            matches!(expr.kind, Kind::Return(_) | Kind::Break | Kind::Continue);
+                        if position + 1 == block.stmts.len() && (semicolon.is_none() || leaves) {
+                            parsed.result = Some(Box::new(expr));
+                        } else {
+                            parsed.statements.push(Statement::Expr(expr));
+                        }
+                    }
+                    Stmt::Macro(it) => return refuse(it, "a kernel cannot call macros"),
+                    Stmt::Item(it) => return refuse(it, "declare this outside the kernel"),
+                }
+            }
+            Ok(parsed)
+        })
+    }
+
+    /// A `const` is a `let` that, where it is plain arithmetic, may also be a length.
+    fn constant(&mut self, constant: &syn::ItemConst) -> Result<Statement> {
+        let (ty, value) = (Some(fixed_width(&constant.ty)?), self.expr(&constant.expr)?);
+        let binding = self.length(&constant.expr).map_or(Binding::Value, Binding::Length);
+        self.bind(&constant.ident, binding);
+        Ok(Statement::Let { name: constant.ident.clone(), mutable: false, ty, value })
+    }
+
+    fn local(&mut self, local: &syn::Local, statements: &mut Vec<Statement>) -> Result<()> {
+        let Some(syn::LocalInit { expr, diverge: None, .. }) = &local.init else {
+            return refuse(local, "expected `let pattern = value;`");
+        };
+        if let syn::Expr::MethodCall(call) = &**expr
+            && self.is_position(&call.receiver)
+            && (call.method == "shared" || call.method == "per_item")
+        {
+            statements.push(self.group_storage(&local.pat, call)?);
+            return Ok(());
+        }
+        // Plain declarations read better in C than a tuple, and keep their constants.
+        if let (Pat::Tuple(names), syn::Expr::Tuple(values)) = (&local.pat, &**expr)
+            && names.elems.len() == values.elems.len()
+            && identifiers(names).is_disjoint(&identifiers(values))
+        {
+            return names.elems.iter().zip(&values.elems).try_for_each(|(name, value)| {
+                let value = self.expr(value)?;
+                self.destructure(name, None, value, statements)
+            });
+        }
+        let value = self.expr(expr)?;
+        self.destructure(&local.pat, None, value, statements)
+    }
+
+    fn destructure(
+        &mut self,
+        pattern: &Pat,
+        ty: Option<Box<Type>>,
+        value: Expr,
+        statements: &mut Vec<Statement>,
+    ) -> Result<()> {
+        let span = pattern.span();
+        let part = |whole: &Ident, position: usize| {
+            let whole = Box::new(Kind::Variable(whole.clone()).at(span));
+            let index = syn::Index { index: position as u32, span };
+            match pattern {
+                Pat::Tuple(_) => Kind::Field(whole, index.into()),
+                _ => Kind::Index(whole, Box::new(Kind::Literal(quote!(#index)).at(span))),
+            }
+        };
+        match pattern {
+            Pat::Type(typed) => {
+                self.destructure(&typed.pat, Some(fixed_width(&typed.ty)?), value, statements)
+            }
+            Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none() => {
+                self.bind(&it.ident, Binding::Value);
+                let (name, mutable) = (it.ident.clone(), it.mutability.is_some());
+                statements.push(Statement::Let { name, mutable, ty, value });
+                Ok(())
+            }
+            Pat::Wild(_) => {
+                let name = self.temporary("ignored");
+                statements.push(Statement::Let { name, mutable: false, ty, value });
+                Ok(())
+            }
+            Pat::Tuple(syn::PatTuple { elems, .. }) | Pat::Slice(syn::PatSlice { elems, .. }) => {
+                let (name, count) = (self.temporary("parts"), elems.len());
+                let holes = elems.iter().map(|_| quote!(_));
+                let shape = match pattern {
+                    Pat::Tuple(_) => syn::parse_quote_spanned!(span=> (#(#holes,)*)),
+                    _ => syn::parse_quote_spanned!(span=> [_; #count]),
+                };
+                let ty = ty.or(Some(shape));
+                statements.push(Statement::Let { name: name.clone(), mutable: false, ty, value });
+                elems.iter().enumerate().try_for_each(|(position, element)| {
+                    self.destructure(element, None, part(&name, position).at(span), statements)
+                })
+            }
+            _ => refuse(pattern, "expected a name, a tuple of names or an array of names"),
+        }
+    }
+
+    fn group_storage(&mut self, pattern: &Pat, call: &syn::ExprMethodCall) -> Result<Statement> {
+        self.require_uniform(call, "this declaration")?;
+        let Pat::Ident(syn::PatIdent { ident, .. }) = pattern else {
+            return refuse(pattern, "expected a name without a type");
+        };
+        let ([argument], name) = (Self::arguments(call)?, ident.clone());
+        if call.method == "shared" {
+            let Some(syn::GenericArgument::Type(ty)) =
+                call.turbofish.as_ref().and_then(|it| it.args.first())
+            else {
+                return refuse(call, "name the element type, as in `group.shared::<f32>(256)`");
+            };
+            let (ty, length) = (fixed_width(ty)?, self.length(argument)?);
+            self.bind(ident, Binding::Slice { mutable: true });
+            return Ok(Statement::Shared { name, ty, length });
+        }
+        let (value, length) = match without_parentheses(argument) {
+            syn::Expr::Repeat(array) => (self.expr(&array.expr)?, Some(self.length(&array.len)?)),
+            value => (self.expr(value)?, None),
+        };
+        self.bind(ident, Binding::PerItem { is_array: length.is_some() });
+        Ok(Statement::PerItem { name, value, length })
+    }
+
+    pub fn length(&self, expr: &syn::Expr) -> Result<Length> {
+        let expected = "expected arithmetic on constants";
+        if let Some(name) = as_ident(expr) {
+            match self.lookup(name) {
+                Some(Binding::Length(length)) => return Ok(length.clone()),
+                Some(_) => return refuse(expr, expected),
+                None if self.generic_constants.contains(name) => {
+                    return Ok(Length::Generic(name.clone()));
+                }
+                None => {}
+            }
+        }
+        match without_parentheses(expr) {
+            syn::Expr::Lit(syn::ExprLit { lit: Lit::Int(it), .. }) => {
+                it.base10_parse().map(Length::Literal)
+            }
+            syn::Expr::Path(it) => Ok(Length::Constant(it.path.clone())),
+            syn::Expr::Binary(it) if is_arithmetic(it.op) => {
+                let (left, right) = (self.length(&it.left)?, self.length(&it.right)?);
+                Ok(Length::Binary(Box::new(left), it.op, Box::new(right)))
+            }
+            _ => refuse(expr, expected),
+        }
+    }
+}
+
+fn identifiers(tokens: impl ToTokens) -> HashSet<Ident> {
+    let within = |token| match token {
+        TokenTree::Ident(name) => HashSet::from([name]),
+        TokenTree::Group(group) => identifiers(group.stream()),
+        _ => HashSet::new(),
+    };
+    tokens.into_token_stream().into_iter().flat_map(within).collect()
+}
+
+fn is_arithmetic(operator: BinOp) -> bool {
+    ["+", "-", "*", "/", "%", "<<", ">>"].contains(&operator.to_token_stream().to_string().as_str())
+}

@@ -1,0 +1,218 @@
+//! Elementary functions as branch-free polynomials, since a call into the C library keeps a loop
+//! from vectorising. Each reduces its argument to a short interval and sums a Taylor series there.
+
+use super::arithmetic::inlined;
+use super::context::Mode;
+use crate::kernel::Integer;
+
+pub trait Maths: Copy {
+    type Bits: Integer;
+
+    fn as_bits(x: Self) -> Self::Bits;
+    fn of_bits(bits: Self::Bits) -> Self;
+    fn square_root(x: Self) -> Self;
+    fn rounded_down(x: Self) -> Self;
+    fn rounded_up(x: Self) -> Self;
+    fn rounded(x: Self) -> Self;
+    fn truncated(x: Self) -> Self;
+    fn with_sign(x: Self, sign: Self) -> Self;
+    fn power(x: Self, y: Self) -> Self;
+    fn angle(y: Self, x: Self) -> Self;
+
+    fn exponential<M: Mode>(x: Self) -> Self;
+    fn power_of_two<M: Mode>(x: Self) -> Self;
+    fn hyperbolic_tangent<M: Mode>(x: Self) -> Self;
+    /// `e` and `ln m`, where `x` is `m * 2^e`.
+    fn logarithm_parts<M: Mode>(x: Self) -> (Self, Self);
+    /// `sin(x + quarters * pi / 2)`.
+    fn sine<M: Mode>(x: Self, quarters: u32) -> Self;
+    fn arc_tangent<M: Mode>(x: Self) -> Self;
+}
+
+/// The coefficients `sign^k / d(first + k * step)`, where `d` is the factorial or the identity.
+macro_rules! series {
+    ($count:expr, sign $sign:literal, from $first:literal by $step:literal, factorial $factorial:literal) => {
+        const {
+            let mut coefficients = [0.0; $count];
+            let (mut k, mut sign, ratio) = (0, 1.0, $sign);
+            while k < $count {
+                let mut factor = $first + k * $step;
+                let mut divisor = factor as f64;
+                while $factorial && factor > 2 {
+                    factor -= 1;
+                    divisor *= factor as f64;
+                }
+                coefficients[k] = (sign / divisor) as F;
+                (k, sign) = (k + 1, sign * ratio);
+            }
+            coefficients
+        }
+    };
+}
+
+/// `x - n * pi / 2` and the low bits of `n`, for the nearest `n`.
+#[inline(always)]
+fn quarter_turns<M: Mode>(x: f64) -> (f64, u64) {
+    // pi / 2 in pieces of 33 bits, whose products with an `n` below 2^20 are exact.
+    const PIECES: [f64; 3] =
+        [1.570_796_326_734_125_6, 6.077_100_506_303_966e-11, 2.022_266_248_795_950_6e-21];
+    let shifted = double::madd::<M>(x, std::f64::consts::FRAC_2_PI, double::ROUNDER);
+    let n = shifted - double::ROUNDER;
+    let mut rest = x;
+    for piece in PIECES {
+        rest = double::madd::<M>(-n, piece, rest);
+    }
+    // The limit keeps the result of a huge argument within [-1, 1]. NaN passes through.
+    (rest.clamp(-1.0, 1.0), shifted.to_bits())
+}
+
+macro_rules! maths {
+    ($module:ident, $float:ident, $bits:ty, terms: exp $exp:literal, ln $ln:literal, sin $sin:literal, atan $atan:literal) => {
+        mod $module {
+            use std::$float::consts;
+
+            use super::*;
+
+            type F = $float;
+
+            const FRACTION_BITS: u32 = F::MANTISSA_DIGITS - 1;
+            const BIAS: $bits = F::MAX_EXP as $bits - 1;
+            /// Adding this rounds to an integer, and leaves that integer in the low bits.
+            pub const ROUNDER: F = (3u64 << (FRACTION_BITS - 1)) as F;
+            /// ln 2 in two pieces; the first is short enough that its multiples are exact.
+            const LN_2_HIGH: F = F::from_bits(consts::LN_2.to_bits() & !0xfff);
+            const LN_2_LOW: F =
+                (std::f64::consts::LN_2 - LN_2_HIGH as f64 + 2.319_046_813_846_299_6e-17) as F;
+            /// Powers of two beyond these are 0 and infinity.
+            const EXPONENTS: (F, F) =
+                ((F::MIN_EXP - F::MANTISSA_DIGITS as i32 - 3) as F, (F::MAX_EXP + 1) as F);
+
+            #[inline(always)]
+            pub fn madd<M: Mode>(a: F, b: F, c: F) -> F {
+                if M::FUSES { a.mul_add(b, c) } else { a * b + c }
+            }
+
+            #[inline(always)]
+            fn polynomial<M: Mode, const N: usize>(x: F, coefficients: [F; N]) -> F {
+                let (mut sum, mut k) = (coefficients[N - 1], N - 1);
+                while k > 0 {
+                    k -= 1;
+                    sum = madd::<M>(sum, x, coefficients[k]);
+                }
+                sum
+            }
+
+            /// `2^n`, given `n + ROUNDER`.
+            #[inline(always)]
+            fn two_to(shifted: F) -> F {
+                F::from_bits(shifted.to_bits().wrapping_add(BIAS) << FRACTION_BITS)
+            }
+
+            /// `x * 2^n` in two steps, so that subnormals and infinity come out right.
+            #[inline(always)]
+            fn scaled<M: Mode>(x: F, shifted: F) -> F {
+                let half = madd::<M>(shifted - ROUNDER, 0.5, ROUNDER);
+                x * two_to(half) * two_to(shifted - (half - ROUNDER))
+            }
+
+            /// `(e^r - 1) / r` for `|r| <= ln 2 / 2`.
+            #[inline(always)]
+            fn growth<M: Mode>(r: F) -> F {
+                polynomial::<M, $exp>(r, series!($exp, sign 1.0, from 1 by 1, factorial true))
+            }
+
+            /// `n + ROUNDER` and `r`, where `x` is `n * ln 2 + r`.
+            #[inline(always)]
+            fn doublings<M: Mode>(x: F) -> (F, F) {
+                let shifted = madd::<M>(x, consts::LOG2_E, ROUNDER);
+                let n = shifted - ROUNDER;
+                (shifted, madd::<M>(-n, LN_2_LOW, madd::<M>(-n, LN_2_HIGH, x)))
+            }
+
+            impl Maths for F {
+                type Bits = $bits;
+
+                inlined! {
+                    as_bits(x: F) -> $bits = x.to_bits();
+                    of_bits(bits: $bits) -> F = F::from_bits(bits);
+                    square_root(x: F) -> F = x.sqrt();
+                    rounded_down(x: F) -> F = x.floor();
+                    rounded_up(x: F) -> F = x.ceil();
+                    rounded(x: F) -> F = x.round();
+                    truncated(x: F) -> F = x.trunc();
+                    with_sign(x: F, sign: F) -> F = x.copysign(sign);
+                    power(x: F, y: F) -> F = x.powf(y);
+                    angle(y: F, x: F) -> F = y.atan2(x);
+                }
+
+                #[inline(always)]
+                fn exponential<M: Mode>(x: F) -> F {
+                    let x = x.clamp(EXPONENTS.0 * consts::LN_2, EXPONENTS.1 * consts::LN_2);
+                    let (shifted, r) = doublings::<M>(x);
+                    scaled::<M>(madd::<M>(growth::<M>(r), r, 1.0), shifted)
+                }
+
+                #[inline(always)]
+                fn power_of_two<M: Mode>(x: F) -> F {
+                    let x = x.clamp(EXPONENTS.0, EXPONENTS.1);
+                    let shifted = x + ROUNDER;
+                    let r = (x - (shifted - ROUNDER)) * consts::LN_2;
+                    scaled::<M>(madd::<M>(growth::<M>(r), r, 1.0), shifted)
+                }
+
+                #[inline(always)]
+                fn hyperbolic_tangent<M: Mode>(x: F) -> F {
+                    let (shifted, r) = doublings::<M>((2.0 * x.abs()).clamp(0.0, 50.0));
+                    let scale = two_to(shifted);
+                    let exp_minus_one = madd::<M>(growth::<M>(r) * r, scale, scale - 1.0);
+                    (exp_minus_one / (exp_minus_one + 2.0)).copysign(x)
+                }
+
+                #[inline(always)]
+                fn logarithm_parts<M: Mode>(x: F) -> (F, F) {
+                    const LIFT: u32 = FRACTION_BITS + 1;
+                    let is_tiny = x < F::MIN_POSITIVE;
+                    let normal = if is_tiny { x * (1u64 << LIFT) as F } else { x };
+                    // Counting from the root of a half puts `m` within a factor of root 2 of 1.
+                    let floor = consts::FRAC_1_SQRT_2.to_bits();
+                    let bits = normal.to_bits().wrapping_add((1.0 as F).to_bits() - floor);
+                    let m = F::from_bits((bits & ((1 << FRACTION_BITS) - 1)) + floor);
+                    let biased = F::from_bits(ROUNDER.to_bits() + (bits >> FRACTION_BITS)) - ROUNDER;
+                    let e = biased - (BIAS as F + if is_tiny { LIFT as F } else { 0.0 });
+                    // With f = m - 1 and s = f / (m + 1), ln m = 2 atanh s = f - s (f - 2 s^2 / 3 ..).
+                    let (f, s) = (m - 1.0, (m - 1.0) / (m + 1.0));
+                    let tail = polynomial::<M, $ln>(s * s, series!($ln, sign 1.0, from 3 by 2, factorial false));
+                    let ln_m = madd::<M>(-s, madd::<M>(-2.0 * s * s, tail, f), f);
+                    let special = if x == 0.0 { F::NEG_INFINITY } else if x > 0.0 { x } else { F::NAN };
+                    (if x > 0.0 && x < F::INFINITY { e } else { special }, ln_m)
+                }
+
+                #[inline(always)]
+                fn sine<M: Mode>(x: F, quarters: u32) -> F {
+                    let (r, turns) = quarter_turns::<M>(x.into());
+                    let (r, turns) = (r as F, (turns as $bits).wrapping_add(quarters.into()));
+                    let square = r * r;
+                    let odd = polynomial::<M, $sin>(square, series!($sin, sign -1.0, from 3 by 2, factorial true));
+                    let even = polynomial::<M, { $sin + 1 }>(square, series!($sin + 1, sign -1.0, from 2 by 2, factorial true));
+                    let (sine, cosine) = (madd::<M>(-square * r, odd, r), madd::<M>(-square, even, 1.0));
+                    let value = if turns & 1 == 0 { sine } else { cosine };
+                    if turns & 2 == 0 { value } else { -value }
+                }
+
+                #[inline(always)]
+                fn arc_tangent<M: Mode>(x: F) -> F {
+                    // Turning by an eighth or a quarter of a circle leaves at most tan(pi / 8).
+                    let t = x.abs();
+                    let (is_steep, is_flat) = (t > consts::SQRT_2 + 1.0, t < consts::SQRT_2 - 1.0);
+                    let pick = |steep, flat, between| if is_steep { steep } else if is_flat { flat } else { between };
+                    let z = pick(-1.0, t, t - 1.0) / pick(t, 1.0, t + 1.0);
+                    let tail = polynomial::<M, $atan>(z * z, series!($atan, sign -1.0, from 3 by 2, factorial false));
+                    (pick(consts::FRAC_PI_2, 0.0, consts::FRAC_PI_4) + madd::<M>(-z * z * z, tail, z)).copysign(x)
+                }
+            }
+        }
+    };
+}
+
+maths!(single, f32, u32, terms: exp 7, ln 4, sin 4, atan 8);
+maths!(double, f64, u64, terms: exp 13, ln 10, sin 8, atan 19);

@@ -1,0 +1,13 @@
+//! What a kernel's Rust body stands on. All of it inlines, and is written so that LLVM vectorises it.
+
+#![allow(missing_docs, reason = "each function is the kernel operation of the same name")]
+
+pub mod arithmetic;
+pub mod cast;
+pub mod context;
+pub mod loops;
+pub mod maths;
+pub mod operations;
+pub mod place;
+pub mod position;
+pub mod work;

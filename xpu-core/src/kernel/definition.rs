@@ -1,0 +1,78 @@
+use std::fmt;
+
+use super::cpu::context::Outcome;
+use super::cpu::work::Work;
+use super::emit::{self, Handle, Tracer};
+use crate::{Capabilities, Device, DeviceInfo, Result, Source};
+
+/// A `#[kernel]`, from its `definition()` function.
+pub struct Definition(#[doc(hidden)] pub Parts);
+
+/// What `#[kernel]` knows of a kernel.
+pub struct Parts {
+    /// The function's name.
+    pub name: &'static str,
+    /// Those after the `Item` or `Group`.
+    pub parameters: &'static [Parameter],
+    /// Whether it is a group kernel.
+    pub is_group: bool,
+    /// Whether it has a loop or a call, so that even a few items may be worth several threads.
+    pub may_be_long: bool,
+    /// The items in a group.
+    pub group_size: fn(&Capabilities) -> usize,
+    /// Describes the body.
+    pub trace: fn(&Tracer) -> Handle<()>,
+    /// Runs a part of a launch on the CPU. The work's arguments must match `parameters`.
+    pub run: unsafe fn(&Work<'_>) -> Outcome,
+}
+
+/// A kernel's parameter.
+pub struct Parameter {
+    /// Its name.
+    pub name: &'static str,
+    /// How it is passed.
+    pub passing: Passing,
+    /// Bytes in the value, or in one element.
+    pub size: usize,
+}
+
+/// How a parameter is passed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs, reason = "`mutable` is the parameter's `mut`")]
+pub enum Passing {
+    /// `T`.
+    Value { mutable: bool },
+    /// `&T`: in an item kernel, the item's own element of a buffer.
+    Reference { mutable: bool },
+    /// `&[T]`.
+    Slice { mutable: bool },
+}
+
+impl Definition {
+    /// The function's name.
+    pub fn name(&self) -> &'static str {
+        self.0.name
+    }
+
+    /// The items in one of its groups on `device`.
+    pub fn group_size(&self, device: &Device) -> u32 {
+        u32::try_from((self.0.group_size)(device.capabilities())).unwrap_or(u32::MAX)
+    }
+
+    /// The kernel in the [portable C dialect](crate::dialect), as `device` would compile it.
+    pub fn source(&self, device: &DeviceInfo) -> Result<Source> {
+        let group_size = (self.0.group_size)(&device.capabilities);
+        Ok(emit::translate(&self.0, device, group_size)?.source)
+    }
+
+    /// Compiles it for `device` now, rather than at its first launch.
+    pub fn compile(&'static self, device: &Device) -> Result<()> {
+        super::launch::prepare(device, self).map(drop)
+    }
+}
+
+impl fmt::Debug for Definition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Definition({})", self.name())
+    }
+}

@@ -1,0 +1,141 @@
+//! The error bounds that the manual states, against the standard library in `f64`.
+
+use xpu::Backend;
+use xpu::prelude::*;
+
+use super::{awkward_bits, everywhere, has_f64};
+use crate::support::scaled;
+
+/// Name, reference, and the bound in units in the last place on the CPU and on any device.
+type Function = (&'static str, fn(f64) -> f64, f64, f64);
+
+const FUNCTIONS: [Function; 15] = [
+    ("exp", f64::exp, 2.0, 4.0),
+    ("exp2", f64::exp2, 2.0, 4.0),
+    ("ln", f64::ln, 2.0, 4.0),
+    ("log2", f64::log2, 3.0, 4.0),
+    ("log10", f64::log10, 3.0, 4.0),
+    ("sin", f64::sin, 3.0, 5.0),
+    ("cos", f64::cos, 3.0, 5.0),
+    ("atan", f64::atan, 3.0, 6.0),
+    ("tanh", f64::tanh, 4.0, 6.0),
+    ("sqrt", f64::sqrt, 0.5, 3.0),
+    ("recip", f64::recip, 0.5, 3.0),
+    ("powf", |x| x.abs().powf(0.75), 1.0, 16.0),
+    ("atan2", |x| x.atan2(-2.0), 2.0, 7.0),
+    ("round", |x| x.round(), 0.0, 0.0),
+    ("floor and ceil", |x| x.floor().max(-x.ceil()).copysign(x.trunc()), 0.0, 0.0),
+];
+
+#[kernel]
+fn evaluate<T: Float>(_item: Item, x: &T, results: &mut [T; 15]) {
+    let x = *x;
+    *results = [
+        x.exp(),
+        x.exp2(),
+        x.ln(),
+        x.log2(),
+        x.log10(),
+        x.sin(),
+        x.cos(),
+        x.atan(),
+        x.tanh(),
+        x.sqrt(),
+        x.recip(),
+        x.abs().powf(0.75 as T),
+        x.atan2(-2.0 as T),
+        x.round(),
+        x.floor().max(-x.ceil()).copysign(x.trunc()),
+    ];
+}
+
+fn stays_within_bounds<T: Float>(device: &Device, least_normal: f64) -> xpu::Result<()> {
+    let (mut random, count) = (fastrand::Rng::with_seed(5), scaled(device, 6000));
+    let mut inputs = awkward_bits::<T>(6, count);
+    for scale in [1.0, 4.0, 110.0, 760.0, 1e6] {
+        inputs.extend((0..count).map(|_| ((random.f64() * 2.0 - 1.0) * scale).cast::<T>()));
+    }
+    inputs.extend(
+        [0.0, 1.0, 0.5, 2.5, f64::INFINITY, f64::NAN]
+            .iter()
+            .flat_map(|&x| [x.cast::<T>(), (-x).cast()]),
+    );
+    let mut results = device.zeros(inputs.len())?;
+    evaluate::launch(&device.queue(), inputs.len(), &device.upload(&inputs)?, &mut results)?;
+
+    let (is_cpu, epsilon) = (device.info().backend == Backend::Cpu, T::EPSILON.cast::<f64>());
+    for (x, results) in inputs.into_iter().map(|x| x.cast::<f64>()).zip(results.to_vec()?) {
+        for ((name, reference, on_cpu, anywhere), result) in FUNCTIONS.into_iter().zip(results) {
+            let (exact, result) = (reference(x), result.cast::<f64>());
+            let binade = f64::from_bits(exact.abs().max(least_normal).to_bits() & 0x7ff << 52);
+            let mut allowed = binade * epsilon * if is_cpu { on_cpu } else { anywhere };
+            if matches!(name, "sin" | "cos") && x.abs() > 1e6 {
+                allowed += x.abs() * 2.0 * f64::EPSILON;
+            }
+            let agrees = (result - exact).abs() <= allowed
+                || result == exact.cast::<T>().cast::<f64>()
+                || result.is_nan() && exact.is_nan();
+            assert!(agrees, "{name}({x:e}) is {result:e}, not {exact:e}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn f32_functions_keep_their_bounds() {
+    everywhere(|device| stays_within_bounds::<f32>(device, f32::MIN_POSITIVE.into()));
+}
+
+#[test]
+fn f64_functions_keep_their_bounds() {
+    everywhere(|device| match has_f64(device) {
+        true => stays_within_bounds::<f64>(device, f64::MIN_POSITIVE),
+        false => Ok(()),
+    });
+}
+
+#[kernel]
+fn classify(_item: Item, x: &f32, facts: &mut [f32; 8]) {
+    let flipped = f32::from_bits(x.to_bits() ^ 0x8000_0000);
+    let kind = x.is_nan() as u32 + 2 * x.is_finite() as u32 + 4 * x.is_infinite() as u32;
+    *facts = [
+        kind as f32,
+        flipped,
+        x.min(1.0),
+        x.max(1.0),
+        x.clamp(-1.0, 1.0),
+        x.powi(3),
+        *x % 2.0,
+        x.mul_add(2.0, 1.0),
+    ];
+}
+
+#[test]
+fn special_values_behave_as_in_rust() {
+    everywhere(|device| {
+        let inputs = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 0.5, -3.0, 7.0];
+        let mut facts = device.zeros(inputs.len())?;
+        classify::launch(&device.queue(), inputs.len(), &device.upload(&inputs)?, &mut facts)?;
+        for (x, facts) in inputs.into_iter().zip(facts.to_vec()?) {
+            let kind = if x.is_nan() {
+                1.0
+            } else if x.is_finite() {
+                2.0
+            } else {
+                4.0
+            };
+            let expected = [
+                kind,
+                -x,
+                x.min(1.0),
+                x.max(1.0),
+                x.clamp(-1.0, 1.0),
+                x * x * x,
+                x % 2.0,
+                2.0 * x + 1.0,
+            ];
+            assert_eq!(format!("{facts:?}"), format!("{expected:?}"));
+        }
+        Ok(())
+    });
+}

@@ -1,0 +1,57 @@
+//! `#[kernel]` means the same on every device.
+
+mod casts;
+mod faults;
+mod groups;
+mod integers;
+mod language;
+mod maths;
+
+use std::sync::LazyLock;
+
+use xpu::backends::cpu::{self, CpuOptions};
+use xpu::host::InstructionSet;
+use xpu::{Device, Pod};
+
+/// Runs `check` on every device, and on each other copy of the bodies that this CPU can run.
+fn everywhere(check: impl Fn(&Device) -> xpu::Result<()>) {
+    static OTHER_CPUS: LazyLock<Vec<Device>> = LazyLock::new(|| {
+        let sets = [InstructionSet::Baseline, InstructionSet::Avx2].into_iter();
+        let sets = sets.filter(|set| set.is_available());
+        let options =
+            sets.map(|instruction_set| CpuOptions { instruction_set, ..Default::default() });
+        options.map(|options| cpu::open(options).unwrap()).chain([checked_cpu()]).collect()
+    });
+    crate::support::on_each_device(&check);
+    for device in OTHER_CPUS.iter() {
+        println!("on the CPU with {:?}", device.capabilities().architecture);
+        check(device).unwrap_or_else(|error| panic!("{error}"));
+    }
+}
+
+fn has_f64(device: &Device) -> bool {
+    if !device.capabilities().f64 {
+        xpu::testing::skip("f64", format!("{device} has none"));
+    }
+    device.capabilities().f64
+}
+
+fn checked_cpu() -> Device {
+    cpu::open(CpuOptions { checked: true, ..Default::default() }).unwrap()
+}
+
+/// Seeded values of any bits, with many that are small, at a limit or near a power of two.
+fn awkward_bits<T: Pod>(seed: u64, count: usize) -> Vec<T> {
+    let (mut random, width) = (fastrand::Rng::with_seed(seed), size_of::<T>() as u32 * 8);
+    let value = |_| {
+        let nudge = random.i64(-2..=2) as u64;
+        let bits = match random.u8(..5) {
+            0 => nudge,
+            1 => (1u64 << (width - 1)).wrapping_add(nudge),
+            2 => (1u64 << random.u32(..width)).wrapping_add(nudge),
+            _ => random.u64(..),
+        };
+        xpu::bytemuck::pod_read_unaligned(&bits.to_le_bytes()[..size_of::<T>()])
+    };
+    (0..count).map(value).collect()
+}
