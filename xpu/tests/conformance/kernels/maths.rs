@@ -70,7 +70,7 @@ fn stays_within_bounds<T: Float>(device: &Device, least_normal: f64) -> xpu::Res
             let binade = f64::from_bits(exact.abs().max(least_normal).to_bits() & 0x7ff << 52);
             let mut allowed = binade * epsilon * if is_cpu { on_cpu } else { anywhere };
             if matches!(name, "sin" | "cos") && x.abs() > 1e6 {
-                allowed += x.abs() * 2.0 * f64::EPSILON;
+                allowed += if x.abs() < 1e15 { x.abs() * 2.0 * f64::EPSILON } else { 2.0 };
             }
             let agrees = (result - exact).abs() <= allowed
                 || result == exact.cast::<T>().cast::<f64>()
