@@ -5,6 +5,7 @@ mod entry;
 mod outputs;
 mod params;
 mod random;
+mod recorded;
 mod suite;
 mod text;
 
@@ -13,6 +14,7 @@ pub use entry::{Entry, Problem};
 pub use outputs::{Array, Element, Outputs};
 pub use params::{Param, Params};
 pub use random::{Rand, Rand48};
+pub use recorded::Launches;
 pub use suite::SUITE;
 pub use text::{Fields, Number, Text};
 
