@@ -5,10 +5,7 @@ use std::collections::HashMap;
 use super::{Packing, Row, error};
 use crate::Result;
 use crate::aie2::PROGRAM_MEMORY_BYTES;
-use crate::aie2::isa::{Bundle, DELAY_SLOTS, Operand, Slot};
-
-/// The core jumps, and returns, only to multiples of this.
-const ALIGNMENT: usize = 16;
+use crate::aie2::isa::{ALIGNMENT, Bundle, DELAY_SLOTS, Operand, Slot};
 
 pub(super) fn encode(rows: Vec<Row>) -> Result<Vec<u8>> {
     let lengths = aligned_lengths(&rows)?;

@@ -56,9 +56,12 @@ impl Program {
                 self.bytes.len()
             ));
         }
-        let bundle = Bundle::decode(&self.bytes[start..]).ok_or("this is no AIE2 instruction")?;
+        let mut bundle =
+            Bundle::decode(&self.bytes[start..]).ok_or("this is no AIE2 instruction")?;
         let after = |at: usize| at + self.bytes.get(at).map_or(0, |first| bundle_bytes(*first));
         let link = (0..=DELAY_SLOTS).fold(start, |at, _| after(at)) as u32;
+        // A load sees memory as it was before a store in the same bundle.
+        bundle.instructions.sort_by_key(|instruction| instruction.encoding.slot);
         let mut ops = Vec::new();
         for instruction in &bundle.instructions {
             lower::lower(instruction, link, &mut ops)?;
@@ -99,8 +102,7 @@ impl Core {
             Err(Interruption::Stop(stop)) => return Ok(stop),
             Err(Interruption::Fault(reason)) => reason,
         };
-        let code = self.program.bytes.get(self.pc as usize..).filter(|code| !code.is_empty());
-        let bundle = code.map(|code| bundle_text(code).0).unwrap_or_default();
+        let bundle = bundle_text(self.program.bytes.get(self.pc as usize..).unwrap_or(&[]));
         Err(Fault { pc: self.pc, bundle, reason })
     }
 

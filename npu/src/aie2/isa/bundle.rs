@@ -5,6 +5,9 @@ use std::sync::LazyLock;
 
 use super::{Instruction, Slot};
 
+/// The core jumps, and returns, only to multiples of this.
+pub(crate) const ALIGNMENT: usize = 16;
+
 #[derive(Default)]
 struct Format {
     bytes: usize,
@@ -34,7 +37,7 @@ impl Format {
                 position += word.len() as u32;
             }
         }
-        format.slots.sort_unstable();
+        format.slots.reverse();
         format.bytes = position as usize / 8;
         format
     }

@@ -6,7 +6,7 @@ mod registers;
 mod table;
 mod timing;
 
-pub(crate) use bundle::{Bundle, bundle_bytes};
+pub(crate) use bundle::{ALIGNMENT, Bundle, bundle_bytes};
 pub(crate) use instruction::{Instruction, Operand};
 pub(crate) use registers::{File, Register, scalar};
 pub(crate) use table::{Addressing, Encoding, Field, Piece, Slot, Values, encodings};

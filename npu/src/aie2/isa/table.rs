@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::registers::{Register, select};
 
-/// A place in a bundle, in the order in which llvm-aie prints them. `Lng` fills both `Alu` and `Mv`.
+/// A place in a bundle. `Lng` fills both `Alu` and `Mv`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Slot {
     Lda,
