@@ -2,6 +2,7 @@
 
 pub mod aie2;
 pub mod builder;
+pub mod designs;
 pub mod emulator;
 mod error;
 pub mod format;

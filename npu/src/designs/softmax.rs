@@ -1,0 +1,46 @@
+//! The softmax of each row of a matrix.
+
+use half::bf16;
+
+use super::map::{self, Input};
+use super::{BuiltIn, MOST_ELEMENTS, Sizes, bfloats, divisor};
+use crate::Result;
+use crate::builder::{Design, Kernel};
+use crate::harness::{Test, Tolerance};
+
+/// A core holds two rows of input and two of output.
+const LONGEST_ROW: usize = 4096;
+
+/// About 2%: the exponential, the sum, its reciprocal and the result are each rounded to bf16.
+const TOLERANCE: Tolerance = Tolerance { relative: 0.01, absolute: 1e-36 };
+
+pub(super) const DESIGN: BuiltIn = BuiltIn {
+    name: "softmax",
+    summary: "the softmax of each row of a bf16 matrix",
+    parameters: &[("rows", 64), ("length", 1024), ("cores", 4)],
+    design,
+    test: |sizes, random| {
+        // Rows from nearly flat to so steep that exp(x) itself overflows.
+        let limits = [0.5, 4.0, 30.0, 1000.0].into_iter().cycle().take(sizes.get("rows"));
+        let rows: Vec<_> = limits.map(|limit| bfloats(random, sizes.get("length"), limit)).collect();
+        let expected: Vec<_> = rows.iter().flat_map(|row| softmax(row)).collect();
+        Test::new().input(&rows.concat()).expect(&expected, TOLERANCE)
+    },
+};
+
+fn design(sizes: &Sizes) -> Result<Design> {
+    let cores = sizes.checked("cores", 1, 4)?;
+    let length = sizes.checked("length", 32, LONGEST_ROW)?;
+    let rows = sizes.checked("rows", cores, MOST_ELEMENTS / length)?;
+    let kernel = Kernel::assembly(concat!(include_str!("power_of_two.s"), include_str!("softmax.s")))
+        .constant("UNROLLED", divisor(length / 32, 16) as i64);
+    let row_bytes = 2 * length;
+    Ok(map::across_columns(cores, rows / cores * row_bytes, row_bytes, &[Input::Stream("a")], &kernel))
+}
+
+fn softmax(row: &[bf16]) -> Vec<bf16> {
+    let largest = row.iter().map(|x| x.to_f64()).fold(f64::MIN, f64::max);
+    let powers = || row.iter().map(|x| (x.to_f64() - largest).exp());
+    let sum: f64 = powers().sum();
+    powers().map(|power| bf16::from_f64(power / sum)).collect()
+}
