@@ -1,5 +1,11 @@
 //! The element types.
 
+use std::fmt::Debug;
+use std::ops::{Add, Mul, Neg, Sub};
+
+use half::{bf16, f16};
+use xpu_core::Pod;
+
 /// A complex number of two `f32`.
 #[allow(non_camel_case_types)]
 pub type c32 = num_complex::Complex<f32>;
@@ -83,3 +89,102 @@ impl std::fmt::Display for Kind {
         formatter.write_str(self.name())
     }
 }
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// An element of a matrix or a vector: `f16`, `bf16`, `f32`, `f64`, [`c32`] or [`c64`].
+pub trait Scalar: Pod + Debug + PartialEq + Send + Sync + sealed::Sealed {
+    /// The type as a value.
+    const KIND: Kind;
+    /// The type of factors and sums: `f32` for the 16-bit types, otherwise the type itself.
+    type Wide: Float;
+    /// The type of norms and of real factors.
+    type Real: Float + Real + PartialOrd;
+
+    /// The same value, exactly.
+    fn to_c64(self) -> c64;
+
+    /// The nearest value. A real type drops the imaginary part.
+    fn from_c64(value: c64) -> Self;
+}
+
+/// An element type that is computed with as it is stored: all but the 16-bit ones.
+pub trait Float:
+    Scalar<Wide = Self>
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Neg<Output = Self>
+{
+    /// Zero.
+    const ZERO: Self;
+    /// One.
+    const ONE: Self;
+
+    /// The complex conjugate, or a real number itself.
+    fn conjugate(self) -> Self;
+}
+
+/// An element type with no imaginary part.
+pub trait Real: Scalar {}
+
+macro_rules! scalars {
+    ($($type:ty: $kind:ident, $wide:ty, $real:ty, |$it:ident| $to:expr, $from:expr;)*) => {$(
+        impl sealed::Sealed for $type {}
+
+        impl Scalar for $type {
+            const KIND: Kind = Kind::$kind;
+            type Wide = $wide;
+            type Real = $real;
+
+            #[inline(always)]
+            fn to_c64(self) -> c64 {
+                let $it = self;
+                $to
+            }
+
+            #[inline(always)]
+            fn from_c64($it: c64) -> Self {
+                $from
+            }
+        }
+    )*};
+}
+
+scalars! {
+    f16: F16, f32, f32, |x| x.to_f64().into(), f16::from_f64(x.re);
+    bf16: Bf16, f32, f32, |x| x.to_f64().into(), bf16::from_f64(x.re);
+    f32: F32, f32, f32, |x| f64::from(x).into(), x.re as f32;
+    f64: F64, f64, f64, |x| x.into(), x.re;
+    c32: C32, c32, f32, |x| c64::new(x.re.into(), x.im.into()), c32::new(x.re as f32, x.im as f32);
+    c64: C64, c64, f64, |x| x, x;
+}
+
+macro_rules! floats {
+    ($($type:ty: $zero:expr, $one:expr, |$it:ident| $conjugate:expr;)*) => {$(
+        impl Float for $type {
+            const ZERO: Self = $zero;
+            const ONE: Self = $one;
+
+            #[inline(always)]
+            fn conjugate(self) -> Self {
+                let $it = self;
+                $conjugate
+            }
+        }
+    )*};
+}
+
+floats! {
+    f32: 0.0, 1.0, |x| x;
+    f64: 0.0, 1.0, |x| x;
+    c32: c32::new(0.0, 0.0), c32::new(1.0, 0.0), |x| x.conj();
+    c64: c64::new(0.0, 0.0), c64::new(1.0, 0.0), |x| x.conj();
+}
+
+impl Real for f16 {}
+impl Real for bf16 {}
+impl Real for f32 {}
+impl Real for f64 {}

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use xpu_core::{Arg, Grid, Pod};
 
 use super::{Gpu, Kernel};
-use crate::primitive::{Memory, Step};
+use crate::primitive::{Memory, Step, Strided};
 use crate::{Kind, Result, c64};
 
 /// A list of arguments that owns its plain values.
@@ -59,6 +59,11 @@ impl<'a> Arguments<'a> {
             Step::Stride(stride) => self.index(stride).read(operand),
             Step::Table(table) => self.value(-1_i64).read(table),
         }
+    }
+
+    /// A `VECTOR` of `scalar.cl`.
+    pub(crate) fn vector(&mut self, vector: &Strided<'a>, written: bool) -> &mut Self {
+        self.buffer(vector.memory, written).index(vector.first()).value(vector.increment as i64)
     }
 
     /// Enqueues `kernel` with these arguments.

@@ -1,6 +1,9 @@
 //! The primitives as generated kernels.
 
 mod arguments;
+mod engine;
+mod level1;
+mod level2;
 mod level3;
 mod scratch;
 mod text;
@@ -11,7 +14,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use parking_lot::Mutex;
-use xpu_core::{Arg, Capabilities, DeviceInfo, Grid, Queue, Source};
+use xpu_core::{Arg, Capabilities, DeviceInfo, DeviceKind, Grid, Queue, Source};
 
 pub(crate) use self::arguments::Arguments;
 pub(crate) use self::scratch::Scratch;
@@ -83,6 +86,12 @@ impl Gpu {
     /// The items in a group of a kernel that has no tuned shape: a power of two.
     fn group_size(&self) -> u32 {
         1 << self.capabilities().max_group_size.clamp(32, 256).ilog2()
+    }
+
+    /// About as many items as the device runs at once.
+    fn resident_items(&self) -> usize {
+        let each = if self.info().kind == DeviceKind::Cpu { 1024 } else { 2048 };
+        self.capabilities().compute_units.max(1) as usize * each
     }
 
     /// `groups`, or as many as one axis of a launch takes, for kernels that loop over the rest.

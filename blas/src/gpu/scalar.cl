@@ -83,3 +83,8 @@ XPU_FN stored narrow(scalar x) { return x; }
 #define STEP(x) i64 x##_stride, XPU_BUFFER(const u64, x##_table)
 #define BIND_STEP(x) XPU_BIND(const u64, x##_table)
 #define ITEM_OFFSET(x, item) (x##_stride < 0 ? (i64)x##_table[item] : x##_stride * (i64)(item))
+
+// The parameters of a vector, whose element `i` is `AT(x, i)` once it is bound.
+#define VECTOR(type, x) XPU_BUFFER(type, x), i64 x##_first, i64 x##_increment
+#define BIND_VECTOR(type, x) XPU_BIND(type, x); x += x##_first
+#define AT(x, i) x[(i64)(i) * x##_increment]

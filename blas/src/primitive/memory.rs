@@ -1,6 +1,6 @@
 //! Where an operand's elements are.
 
-use xpu_core::{Arg, Pod, View};
+use xpu_core::{Arg, Pod, View, ViewMut};
 
 use crate::Result;
 
@@ -36,10 +36,14 @@ impl<'a> Memory<'a> {
         Arg::read(self.0)
     }
 
-    /// A kernel argument that is written. Only for a primitive's result and for scratch memory.
+    /// A kernel argument that is written.
     pub(crate) fn write(self) -> Arg<'a> {
-        // SAFETY: results come from exclusive views, scratch memory has one holder, and an argument
-        // does nothing without the promises of a launch.
-        Arg::write(unsafe { self.0.assume_mut() })
+        Arg::write(self.view_mut())
+    }
+
+    /// The bytes, for a copy or a launch to write. Only for results and for scratch memory.
+    pub(crate) fn view_mut(self) -> ViewMut<'a, u8> {
+        // SAFETY: results come from exclusive views, and scratch memory has one holder.
+        unsafe { self.0.assume_mut() }
     }
 }

@@ -84,8 +84,30 @@ pub enum Storage {
 pub enum Step<'a> {
     /// `b * stride`. An operand that all items share has stride 0.
     Stride(usize),
-    /// Entry `b` of a table of `u64` on the device.
+    /// Entry `b` of a table: the caller's `usize` slice until a GPU uploads it as `u64`.
     Table(Memory<'a>),
+}
+
+impl<'a> Step<'a> {
+    /// Whether the items are listed, so that even the first may be away from the offset.
+    pub fn is_table(self) -> bool {
+        matches!(self, Self::Table(_))
+    }
+
+    /// The offsets of a table that is still the caller's.
+    pub fn listed(self) -> Option<&'a [usize]> {
+        let Self::Table(table) = self else { return None };
+        bytemuck::try_cast_slice(table.view().as_host()?).ok()
+    }
+
+    /// The distance of `item`, on the host.
+    #[inline]
+    pub fn of(self, item: usize) -> usize {
+        match self {
+            Self::Stride(stride) => item * stride,
+            Self::Table(_) => self.listed().map_or(0, |offsets| offsets[item]),
+        }
+    }
 }
 
 /// A matrix as a primitive sees it: the stored matrix, completed by its structure, then
@@ -116,6 +138,7 @@ pub struct Operand<'a> {
 
 impl<'a> Operand<'a> {
     /// A dense, general, column-major matrix at the start of `memory`.
+    #[inline]
     pub fn dense(memory: Memory<'a>, rows: usize, columns: usize, ld: usize) -> Self {
         Self {
             memory,
@@ -137,31 +160,37 @@ impl<'a> Operand<'a> {
     }
 
     /// The transpose, over the same memory.
+    #[inline]
     pub fn transpose(self) -> Self {
         Self { rows: self.columns, columns: self.rows, transposed: !self.transposed, ..self }
     }
 
     /// The conjugate if `conjugate`, over the same memory.
+    #[inline]
     pub fn conjugate_if(self, conjugate: bool) -> Self {
         Self { conjugated: self.conjugated != conjugate, ..self }
     }
 
     /// The rows and columns of the stored matrix.
+    #[inline]
     pub fn stored_shape(&self) -> (usize, usize) {
         if self.transposed { (self.columns, self.rows) } else { (self.rows, self.columns) }
     }
 
     /// The distance between rows and between columns of a dense operand, after transposition.
+    #[inline]
     pub fn strides(&self) -> (usize, usize) {
         if self.transposed { (self.ld, 1) } else { (1, self.ld) }
     }
 
     /// The half that is stored, after transposition.
+    #[inline]
     pub fn triangle(&self) -> Option<Triangle> {
         self.structure.triangle().map(|half| if self.transposed { half.flipped() } else { half })
     }
 
     /// A block of a dense operand, as a general matrix. It must lie in the stored part.
+    #[inline]
     pub fn block(self, row: usize, column: usize, rows: usize, columns: usize) -> Self {
         let (row_stride, column_stride) = self.strides();
         let offset = self.offset + row * row_stride + column * column_stride;
@@ -169,6 +198,7 @@ impl<'a> Operand<'a> {
     }
 
     /// A square block on the diagonal of a dense operand, with the operand's structure.
+    #[inline]
     pub fn diagonal_block(self, start: usize, order: usize) -> Self {
         Self { structure: self.structure, ..self.block(start, start, order, order) }
     }

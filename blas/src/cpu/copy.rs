@@ -1,0 +1,227 @@
+//! Copies that scale, transpose, convert, or complete a structured matrix.
+
+use super::block::Block;
+use super::map::{self, Operation};
+use super::run::{Run, is_narrow};
+use super::scratch::Scratch;
+use super::simd::{Factor, Instructions, Isa, Pack, for_each_pack};
+use super::{Address, Cpu, real_part};
+use crate::primitive::{Epilogue, Mapping, Structure, Transfer};
+use crate::{Diagonal, Float, Scalar, c64};
+
+pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Transfer) {
+    const GRAIN: usize = 1 << 15;
+    let &Transfer { kind, alpha, from, to, epilogue, batch } = problem;
+    cpu.for_each_part(batch, to.rows * to.columns, |cpu, item| {
+        let (from, to) =
+            (from.map(|it| Block::of(&it, kind, item).general()), Block::of(&to, kind, item));
+        cpu.for_each(to.columns, (GRAIN / to.rows).max(32), |columns| {
+            let (left, to) = (columns.start, to.some_columns(columns.clone()));
+            match from.filter(|_| alpha != c64::ZERO) {
+                Some(from) => copy::<T>(cpu.isa, alpha, from.some_columns(columns), to),
+                None => scale::<T>(cpu.isa, alpha, to),
+            }
+            apply_epilogue::<T>(&epilogue, kind, to, (0, left));
+        });
+    });
+}
+
+/// Multiplies the stored part of a block by `factor`, without reading it if that is zero.
+pub(super) unsafe fn scale<T: Float>(isa: Isa, factor: c64, block: Block) {
+    let block = if block.down > block.across { block.transpose() } else { block };
+    let mapping = match factor {
+        c64::ZERO => Mapping::Zero,
+        c64 { im: 0.0, .. } => Mapping::ScaleParts,
+        _ => Mapping::Scale,
+    };
+    for column in 0..block.columns {
+        let rows = block.stored_rows(column..column + 1);
+        let run = block.column::<T>(column).skip::<T>(rows.start);
+        map::apply::<T>(
+            isa,
+            &Operation { mapping, alpha: factor, beta: factor },
+            rows.len(),
+            [run; 3],
+        );
+    }
+    make_diagonal_real::<T>(block);
+}
+
+/// Drops the imaginary parts on the diagonal, if the block is of a Hermitian matrix.
+#[inline(always)]
+pub(super) unsafe fn make_diagonal_real<T: Float>(block: Block) {
+    if T::KIND.is_complex() && matches!(block.structure, Structure::Hermitian(_)) {
+        for (row, column) in block.diagonal_places() {
+            let column = block.column::<T>(column);
+            column.set(row, real_part(column.get::<T>(row)));
+        }
+    }
+}
+
+/// Applies the epilogue to the block of a result that starts at `top` and `left`.
+#[inline(always)]
+pub(super) unsafe fn apply_epilogue<T: Float>(
+    epilogue: &Epilogue,
+    kind: crate::Kind,
+    block: Block,
+    (top, left): (usize, usize),
+) {
+    if T::KIND.is_complex() || epilogue.bias.is_none() && !epilogue.relu {
+        return;
+    }
+    let (mut values, mut biases) = (vec![T::ZERO; block.rows], vec![T::ZERO; block.rows]);
+    for column in 0..block.columns {
+        if let Some(bias) = epilogue.bias.filter(|bias| column == 0 || !bias.per_row) {
+            let all =
+                Run { first: Address::of(bias.memory), increment: 1, kind }.skip::<T>(bias.offset);
+            if bias.per_row {
+                all.skip::<T>(top).gather(block.rows, biases.as_mut_ptr());
+            } else {
+                biases.fill(all.get(left + column));
+            }
+        }
+        block.column::<T>(column).gather(block.rows, values.as_mut_ptr());
+        for (value, &bias) in values.iter_mut().zip(&biases) {
+            let sum = *value + bias;
+            *value = if epilogue.relu && sum.to_c64().re < 0.0 { T::ZERO } else { sum };
+        }
+        block.column::<T>(column).scatter(block.rows, values.as_ptr());
+    }
+}
+
+/// `to = alpha * from` for general blocks of one shape.
+pub(super) unsafe fn copy<T: Float>(isa: Isa, alpha: c64, from: Block, to: Block) {
+    let (mut from, to) = if to.down == 1 { (from, to) } else { (from.transpose(), to.transpose()) };
+    if is_narrow::<T>(from.kind) || is_narrow::<T>(to.kind) {
+        let operation = Operation { mapping: Mapping::Assign, alpha, beta: c64::ZERO };
+        for column in 0..to.columns {
+            let (x, y) = (from.column::<T>(column), to.column::<T>(column));
+            map::apply::<T>(isa, &operation, to.rows, [x, y, y]);
+        }
+        return;
+    }
+    if from.down != 1 {
+        transpose::<T>(isa, &from, &to);
+        if alpha == c64::ONE && !from.conjugated {
+            return;
+        }
+        from = Block { conjugated: from.conjugated, ..to };
+    }
+    let (from, to) = (&from, &to);
+    vectorized!(isa, simd => copy_columns::<_, T>(simd, alpha, from, to));
+}
+
+#[inline(always)]
+unsafe fn copy_columns<S: Instructions, T: Float>(simd: S, alpha: c64, &from: &Block, &to: &Block) {
+    let (factor, real) =
+        (Factor::new(simd, T::from_c64(alpha)), Pack::splat_part(simd, T::Real::from_c64(alpha)));
+    for column in 0..to.columns {
+        let (x, y) = (
+            from.first.cast::<T>().add(column * from.across),
+            to.first.cast::<T>().add(column * to.across),
+        );
+        for_each_pack::<S, T>(
+            simd,
+            0,
+            to.rows,
+            #[inline(always)]
+            |start, mask| {
+                let x = Pack::load(simd, x.add(start), mask);
+                let x = if from.conjugated { x.conjugate() } else { x };
+                (if alpha.im == 0.0 { x.mul(real) } else { factor.times(x) })
+                    .store(y.add(start), mask);
+            },
+        );
+    }
+}
+
+/// Copies a block whose rows are contiguous to one whose columns are.
+unsafe fn transpose<T: Float>(isa: Isa, from: &Block, to: &Block) {
+    /// The side of a square whose cache lines are all used before the next one's.
+    const SQUARE: usize = 32;
+    let (source, target, rows, columns) =
+        (from.first.cast::<T>(), to.first.cast::<T>(), to.rows, to.columns);
+    let (from_ld, to_ld) = (from.down, to.across);
+    for left in (0..columns).step_by(SQUARE) {
+        for top in (0..rows).step_by(SQUARE) {
+            let (source, target) =
+                (source.add(top * from_ld + left), target.add(top + left * to_ld));
+            let (rows, columns) = (SQUARE.min(rows - top), SQUARE.min(columns - left));
+            let (done_rows, done_columns) =
+                super::transpose::tiles(isa, source, from_ld, target, to_ld, rows, columns);
+            for column in 0..columns {
+                for row in if column < done_columns { done_rows } else { 0 }..rows {
+                    target
+                        .add(row + column * to_ld)
+                        .write(source.add(row * from_ld + column).read());
+                }
+            }
+        }
+    }
+}
+
+/// Any block as a general, column-major one of `T` in `scratch`, with zeros where it has them.
+pub(super) unsafe fn expand<T: Float>(
+    isa: Isa,
+    from: Block,
+    ld: usize,
+    scratch: &mut Scratch,
+) -> Block {
+    /// Columns whose diagonal square is completed element by element.
+    const STRIP: usize = 8;
+    let to = Block::dense(scratch.reserve::<T>(ld * from.columns), from.rows, from.columns, ld);
+    if !from.crosses() {
+        fill::<T>(isa, from, to);
+        return to;
+    }
+    for left in (0..from.columns).step_by(STRIP) {
+        let columns = left..from.columns.min(left + STRIP);
+        let row = |column: usize| column.saturating_add_signed(from.diagonal).min(from.rows);
+        let (square, part) = (row(columns.start)..row(columns.end), |block: Block, rows| {
+            block.part(rows, columns.clone())
+        });
+        for rows in [0..square.start, square.end..from.rows].into_iter().filter(|it| !it.is_empty())
+        {
+            fill::<T>(isa, part(from, rows.clone()), part(to, rows));
+        }
+        complete::<T>(part(from, square.clone()), part(to, square));
+    }
+    to
+}
+
+/// Expands a block that has none of the diagonal.
+#[inline(always)]
+unsafe fn fill<T: Float>(isa: Isa, from: Block, to: Block) {
+    let from = from.resolved();
+    if from.is_outside() {
+        let target = to.first.cast::<T>();
+        (0..to.columns).for_each(|column| target.add(column * to.across).write_bytes(0, to.rows));
+    } else {
+        copy::<T>(isa, c64::ONE, from, to);
+    }
+}
+
+/// Expands a small block on the diagonal.
+#[inline(always)]
+unsafe fn complete<T: Float>(from: Block, to: Block) {
+    let read = |block: &Block, row, column| {
+        let value = block.column::<T>(column).get::<T>(row);
+        if block.conjugated { value.conjugate() } else { value }
+    };
+    let mirror = from.mirrored();
+    let unit = matches!(from.structure, Structure::Triangular(_, Diagonal::Unit));
+    let hermitian = matches!(from.structure, Structure::Hermitian(_));
+    for column in 0..from.columns {
+        let (stored, target) =
+            (from.stored_rows(column..column + 1), to.first.cast::<T>().add(column * to.across));
+        for row in 0..from.rows {
+            target.add(row).write(match row as isize - column as isize == from.diagonal {
+                true if unit => T::ONE,
+                true if hermitian => real_part(read(&from, row, column)),
+                _ if stored.contains(&row) => read(&from, row, column),
+                _ if from.is_triangular() => T::ZERO,
+                _ => read(&mirror, row, column),
+            });
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Element-wise operations.
+
+use std::mem::MaybeUninit;
+
+use super::Cpu;
+use super::run::Run;
+use super::simd::{Factor, Instructions, Isa, Pack, for_each_pack};
+use crate::primitive::{Map, Mapping};
+use crate::{Float, Scalar, c64};
+
+/// Bytes of each vector that make a thread worth its start.
+const THREAD_BYTES: usize = 64 << 10;
+/// Elements that are gathered at once from a vector that is not plain.
+const STAGED: usize = 256;
+
+/// A mapping with its factors.
+#[derive(Clone, Copy)]
+pub(super) struct Operation {
+    pub(super) mapping: Mapping,
+    pub(super) alpha: c64,
+    pub(super) beta: c64,
+}
+
+#[inline]
+pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Map) {
+    let &Map { kind, mapping, alpha, beta, x, y, w, batch } = problem;
+    let is_small = batch == 1 && y.length < 2 * THREAD_BYTES / size_of::<T>();
+    if is_small && !mapping.reads_w() && mapping != Mapping::RotateModified {
+        let (length, x, y) = (y.length, Run::of::<T>(x, kind, 0), Run::of::<T>(y, kind, 0));
+        if x.is_plain::<T>() && y.is_plain::<T>() {
+            let (operation, x, y) =
+                (&Operation { mapping, alpha, beta }, x.first.cast(), y.first.cast());
+            return vectorized!(cpu.isa, simd => apply_plain::<_, T>(simd, operation, length, x, y, x));
+        }
+    }
+    let operation = match mapping {
+        Mapping::RotateModified => modified_rotation::<T>(Run::of::<T>(w, kind, 0)),
+        _ => Some(Operation { mapping, alpha, beta }),
+    };
+    operation.inspect(|operation| run_shared::<T>(cpu, problem, operation));
+}
+
+#[inline(never)]
+unsafe fn run_shared<T: Float>(cpu: &Cpu, problem: &Map, operation: &Operation) {
+    let &Map { kind, x, y, w, batch, .. } = problem;
+    cpu.for_each_part(batch, y.length, |cpu, item| {
+        let runs = [x, y, w].map(|vector| Run::of::<T>(vector, kind, item));
+        let from = |start| runs.map(|run| run.skip::<T>(start));
+        if problem.is_sequential() {
+            return (0..y.length).for_each(|index| apply::<T>(cpu.isa, operation, 1, from(index)));
+        }
+        let grain = y.length.div_ceil(cpu.threads_for(y.length * size_of::<T>(), THREAD_BYTES));
+        cpu.for_each(y.length, grain, |part| {
+            apply::<T>(cpu.isa, operation, part.len(), from(part.start))
+        });
+    });
+}
+
+/// The rotation that five parameters stand for, unless it is the identity.
+unsafe fn modified_rotation<T: Float>(parameters: Run) -> Option<Operation> {
+    let parameter = |index| parameters.get::<T>(index).to_c64().re;
+    let [h11, h21, h12, h22] = match parameter(0) {
+        -2.0 => return None,
+        ..0.0 => [parameter(1), parameter(2), parameter(3), parameter(4)],
+        0.0 => [1.0, parameter(2), parameter(3), 1.0],
+        _ => [parameter(1), -1.0, 1.0, parameter(4)],
+    };
+    Some(Operation {
+        mapping: Mapping::Rotate,
+        alpha: c64::new(h11, h12),
+        beta: c64::new(h21, h22),
+    })
+}
+
+/// Applies `operation` to `length` elements, on this thread.
+pub(super) unsafe fn apply<T: Float>(
+    isa: Isa,
+    operation: &Operation,
+    length: usize,
+    runs: [Run; 3],
+) {
+    let mapping = operation.mapping;
+    let mut spare = MaybeUninit::<[T; 3 * STAGED]>::uninit();
+    let spare = spare.as_mut_ptr().cast::<T>();
+    let chunk = if runs.iter().all(|run| run.is_plain::<T>()) { length } else { STAGED };
+    let mut start = 0;
+    while start < length {
+        let count = chunk.min(length - start);
+        let [x, y, w] = runs.map(|run| run.skip::<T>(start));
+        let staged_x = x.stage(count, mapping.reads_x(), spare);
+        let staged_y = y.stage(count, mapping.reads_y(), spare.add(STAGED));
+        let staged_w = w.stage(count, mapping.reads_w(), spare.add(2 * STAGED));
+        vectorized!(isa, simd => apply_plain(simd, operation, count, staged_x, staged_y, staged_w));
+        y.unstage(count, staged_y);
+        if mapping.writes_x() {
+            x.unstage(count, staged_x);
+        }
+        start += count;
+    }
+}
+
+#[inline(always)]
+unsafe fn apply_plain<S: Instructions, T: Float>(
+    simd: S,
+    operation: &Operation,
+    length: usize,
+    x: *mut T,
+    y: *mut T,
+    w: *const T,
+) {
+    let lanes = Pack::<S, T>::LANES;
+    // Stores that straddle cache lines run at half speed.
+    let head =
+        if length >= 16 * lanes { (y.addr() / size_of::<T>()).wrapping_neg() % lanes } else { 0 };
+    macro_rules! each {
+        ($($input:ident)* => $($output:ident = $value:expr),+) => {
+            for_each_pack::<S, T>(simd, head, length, #[inline(always)] |start, mask| {
+                let places = [$($output.add(start)),+];
+                $(let $input = Pack::load(simd, $input.add(start), mask);)*
+                for (value, place) in [$($value),+].into_iter().zip(places) {
+                    value.store(place, mask);
+                }
+            })
+        };
+    }
+    macro_rules! factor {
+        ($name:ident) => {
+            Factor::new(simd, T::from_c64(operation.$name))
+        };
+        ($name:ident.$part:ident) => {
+            Pack::<S, T>::splat_part(simd, T::Real::from_c64(operation.$name.$part.into()))
+        };
+    }
+    match operation.mapping {
+        Mapping::Zero => each!(=> y = Pack::zero(simd)),
+        Mapping::Copy if length >= 1024 * lanes => y.copy_from(x, length),
+        Mapping::Copy => each!(x => y = x),
+        Mapping::Swap => each!(x y => y = x, x = y),
+        Mapping::Scale => {
+            let beta = factor!(beta);
+            each!(y => y = beta.times(y));
+        }
+        Mapping::ScaleParts => {
+            let beta = factor!(beta.re);
+            each!(y => y = beta.mul(y));
+        }
+        Mapping::Assign => {
+            let alpha = factor!(alpha);
+            each!(x => y = alpha.times(x));
+        }
+        Mapping::Axpy => {
+            let alpha = factor!(alpha);
+            each!(x y => y = alpha.times_plus(x, y));
+        }
+        Mapping::Axpby => {
+            let (alpha, beta) = (factor!(alpha), factor!(beta));
+            each!(x y => y = alpha.times_plus(x, beta.times(y)));
+        }
+        Mapping::Hadamard => {
+            let alpha = factor!(alpha);
+            each!(x w => y = alpha.times(x.product(w)));
+        }
+        Mapping::HadamardAdd => {
+            let (alpha, beta) = (factor!(alpha), factor!(beta));
+            each!(x w y => y = alpha.times_plus(x.product(w), beta.times(y)));
+        }
+        Mapping::Rotate | Mapping::RotateModified => {
+            let (h11, h12) = (factor!(alpha.re), factor!(alpha.im));
+            let (h21, h22) = (factor!(beta.re), factor!(beta.im));
+            each!(x y => y = x.mul_add(h21, y.mul(h22)), x = x.mul_add(h11, y.mul(h12)));
+        }
+    }
+}

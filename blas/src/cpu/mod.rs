@@ -1,0 +1,223 @@
+//! The primitives as vectorised Rust, on the CPU device's threads.
+//!
+//! The code here works on addresses, because the operands of one call may interleave in memory. Its
+//! `unsafe` functions all have one contract: every element that their arguments describe is valid
+//! to read, a result's are valid to write, and no other thread writes either. The argument checks
+//! establish that for a primitive, and each step passes on parts of what it was given.
+
+#![allow(unsafe_op_in_unsafe_fn, reason = "one contract covers every step; see above")]
+
+/// Evaluates `$body` with `$type` standing for the type that `$kind` is computed in.
+macro_rules! with_type {
+    ($kind:expr, $type:ident => $body:expr) => {
+        match $kind {
+            $crate::Kind::F16 | $crate::Kind::Bf16 | $crate::Kind::F32 => {
+                type $type = f32;
+                $body
+            }
+            $crate::Kind::F64 => {
+                type $type = f64;
+                $body
+            }
+            $crate::Kind::C32 => {
+                type $type = $crate::c32;
+                $body
+            }
+            $crate::Kind::C64 => {
+                type $type = $crate::c64;
+                $body
+            }
+        }
+    };
+}
+
+#[macro_use]
+mod simd;
+
+mod block;
+mod columns;
+mod copy;
+mod map;
+mod matrix_vector;
+mod product;
+mod rank_update;
+mod reduce;
+mod rotation;
+mod run;
+mod scratch;
+mod small_product;
+mod transpose;
+mod triangular;
+mod vector_solve;
+
+use std::ops::Range;
+
+use xpu_core::Device;
+
+use self::simd::Isa;
+use crate::primitive::{
+    Engine, Map, MatrixVector, Memory, Product, RankUpdate, Reduce, Rotation, Transfer, Triangular,
+    VectorSolve,
+};
+use crate::{Float, Result, c64};
+
+/// The CPU device, or one of its threads.
+#[derive(Clone)]
+pub(crate) struct Cpu {
+    device: Device,
+    isa: Isa,
+    threads: usize,
+}
+
+impl Cpu {
+    /// The engine for `device`, if that has threads on the host.
+    pub(crate) fn new(device: &Device) -> Option<Self> {
+        let executor = device.executor().filter(|_| device.is_host())?;
+        let isa = Isa::at_most(executor.instruction_set());
+        Some(Self { device: device.clone(), isa, threads: executor.threads() })
+    }
+
+    /// How many threads should share `work`, if each needs at least `least` of it to gain.
+    #[inline]
+    fn threads_for(&self, work: usize, least: usize) -> usize {
+        (work / least).clamp(1, self.threads)
+    }
+
+    /// Calls `work` on ranges that cover `0..count` and start at multiples of `grain`.
+    #[inline]
+    fn for_each(&self, count: usize, grain: usize, work: impl Fn(Range<usize>) + Sync) {
+        if self.threads > 1
+            && count > grain
+            && let Some(executor) = self.device.executor()
+        {
+            return executor.for_each(count, grain, &work);
+        }
+        work(0..count);
+    }
+
+    /// Calls `work` with each of `0..count`, which cost about `cost` multiplications each, and with
+    /// the threads that it may use in turn.
+    #[inline]
+    fn for_each_part(&self, count: usize, cost: usize, work: impl Fn(&Self, usize) + Sync) {
+        const LEAST_COST: usize = 1 << 15;
+        if count == 1 {
+            return work(self, 0);
+        }
+        let alone = Self { threads: 1, ..self.clone() };
+        let grain = LEAST_COST.div_ceil(cost.max(1));
+        self.for_each(count, grain, |parts| parts.for_each(|part| work(&alone, part)));
+    }
+}
+
+/// Defines the methods that pass a primitive on to the function for its element type.
+macro_rules! primitives {
+    ($($method:ident($problem:ty) = $module:ident::$function:ident;)*) => {$(
+        fn $method(&self, problem: &$problem) -> Result<()> {
+            // SAFETY: an engine is given only primitives whose operands were checked.
+            unsafe { with_type!(problem.kind, T => $module::$function::<T>(self, problem)) };
+            Ok(())
+        }
+    )*};
+}
+
+impl Engine for Cpu {
+    primitives! {
+        map(Map) = map::run;
+        reduce(Reduce) = reduce::run;
+        rotation(Rotation) = rotation::run;
+        matrix_vector(MatrixVector) = matrix_vector::run;
+        rank_update(RankUpdate) = rank_update::run;
+        vector_solve(VectorSolve) = vector_solve::run;
+        transfer(Transfer) = copy::run;
+        product(Product) = product::run;
+        triangular_product(Triangular) = triangular::multiply;
+        solve_block(Triangular) = triangular::solve_block;
+    }
+
+    fn solve_order(&self, _: &Triangular) -> usize {
+        triangular::SOLVE_ORDER
+    }
+
+    fn solve(&self, problem: &Triangular) -> Result<()> {
+        triangular::solve(self, problem)
+    }
+}
+
+/// An address that the threads of one call share.
+#[derive(Clone, Copy)]
+struct Address(*mut u8);
+
+// SAFETY: it is only a number until an `unsafe` function uses it, and threads write distinct parts.
+unsafe impl Send for Address {}
+// SAFETY: as above.
+unsafe impl Sync for Address {}
+
+impl Address {
+    #[inline(always)]
+    fn of(memory: Memory) -> Self {
+        Self(memory.view().host_address().unwrap_or_default())
+    }
+
+    #[inline(always)]
+    fn new<T>(pointer: *mut T) -> Self {
+        Self(pointer.cast())
+    }
+
+    #[inline(always)]
+    fn offset(self, bytes: isize) -> Self {
+        Self(self.0.wrapping_offset(bytes))
+    }
+
+    #[inline(always)]
+    fn cast<T>(self) -> *mut T {
+        self.0.cast()
+    }
+}
+
+#[inline(always)]
+fn real_part<T: Float>(value: T) -> T {
+    T::from_c64(value.to_c64().re.into())
+}
+
+/// `a / b`, for complex numbers by Smith's method, which squares nothing.
+#[inline(always)]
+fn divide<T: Float>(a: T, b: T) -> T {
+    if T::KIND == crate::Kind::F32 {
+        return bytemuck::cast(bytemuck::cast::<T, f32>(a) / bytemuck::cast::<T, f32>(b));
+    }
+    let (a, b) = (a.to_c64(), b.to_c64());
+    T::from_c64(if !T::KIND.is_complex() {
+        (a.re / b.re).into()
+    } else if b.re.abs() >= b.im.abs() {
+        let ratio = b.im / b.re;
+        c64::new(a.re + a.im * ratio, a.im - a.re * ratio) / (b.re + b.im * ratio)
+    } else {
+        let ratio = b.re / b.im;
+        c64::new(a.re * ratio + a.im, a.im * ratio - a.re) / (b.im + b.re * ratio)
+    })
+}
+
+/// Part `index` of `count` about equal parts of `0..length`, which start at multiples of `grain`.
+fn share(length: usize, grain: usize, index: usize, count: usize) -> Range<usize> {
+    let edge = |index: usize| (length.div_ceil(grain) * index / count * grain).min(length);
+    edge(index)..edge(index + 1)
+}
+
+/// Like [`share`], for the columns of a triangle: the parts have about equal areas.
+fn share_of_triangle(
+    triangle: crate::Triangle,
+    order: usize,
+    grain: usize,
+    index: usize,
+    count: usize,
+) -> Range<usize> {
+    let edge = |index: usize| {
+        let area = index as f64 / count as f64;
+        let fraction = match triangle {
+            crate::Triangle::Upper => area.sqrt(),
+            crate::Triangle::Lower => 1.0 - (1.0 - area).sqrt(),
+        };
+        ((order.div_ceil(grain) as f64 * fraction).round() as usize * grain).min(order)
+    };
+    edge(index)..edge(index + 1)
+}

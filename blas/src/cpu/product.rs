@@ -1,0 +1,259 @@
+//! The matrix-matrix product. Threads take rectangles of the result. Each is halved until its
+//! operands are general, and go to the `gemm` crate, or are small enough to be completed in cache.
+
+use std::ops::Range;
+
+use super::block::Block;
+use super::copy::{apply_epilogue, copy, expand, make_diagonal_real, scale};
+use super::run::is_narrow;
+use super::scratch::{Scratch, padded};
+use super::simd::Isa;
+use super::{Cpu, share, share_of_triangle, small_product};
+use crate::primitive::{Product, Structure};
+use crate::{Float, c64};
+
+/// Multiplications of real `f32` that make a thread worth its start.
+pub(super) const THREAD_WORK: usize = 1 << 18;
+/// Blocks start at multiples of this.
+const GRAIN: usize = 16;
+/// The side of the largest block that is copied to be completed or widened.
+const STAGED: usize = 512;
+
+/// `c = alpha * a * b + beta * c` on blocks. The columns of `c` are contiguous.
+#[derive(Clone, Copy)]
+pub(super) struct Task {
+    pub(super) alpha: c64,
+    pub(super) a: Block,
+    pub(super) b: Block,
+    pub(super) beta: c64,
+    pub(super) c: Block,
+}
+
+/// The cost of `m * n * k` multiplications of `T`, in those of `f32`.
+#[inline(always)]
+pub(super) fn work<T: Float>(m: usize, n: usize, k: usize) -> usize {
+    let each = size_of::<T>() / 4 * if T::KIND.is_complex() { 2 } else { 1 };
+    m.saturating_mul(n).saturating_mul(k).saturating_mul(each)
+}
+
+pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Product) {
+    let &Product { kind, alpha, beta, batch, .. } = problem;
+    let (m, n, k) = problem.shape();
+    let work = work::<T>(m, n, k);
+    cpu.for_each_part(batch, work, |cpu, item| {
+        let (a, b, c) = (
+            Block::of(&problem.a, kind, item),
+            Block::of(&problem.b, kind, item),
+            Block::of(&problem.c, kind, item),
+        );
+        let task = &Task { alpha, a, b, beta, c };
+        let threads = cpu.threads_for(work, THREAD_WORK);
+        if threads == 1 {
+            return run_rectangle::<T>(cpu.isa, problem, task, 0..m, 0..n);
+        }
+        cpu.for_each(threads, 1, |parts| {
+            for part in parts {
+                let (rows, columns) = task.share(part, threads);
+                run_rectangle::<T>(cpu.isa, problem, task, rows, columns);
+            }
+        });
+    });
+}
+
+#[inline]
+unsafe fn run_rectangle<T: Float>(
+    isa: Isa,
+    problem: &Product,
+    whole: &Task,
+    rows: Range<usize>,
+    columns: Range<usize>,
+) {
+    if is_narrow::<T>(problem.kind) {
+        return run_widened::<T>(isa, problem, whole, rows, columns);
+    }
+    if !rows.is_empty() && !columns.is_empty() {
+        let c = whole.c.part(rows.clone(), columns.clone());
+        accumulate::<T>(isa, problem, whole, rows, columns, c);
+    }
+}
+
+/// Keeps the sums of a 16-bit result in `T` until they are complete, a square at a time.
+#[inline(never)]
+unsafe fn run_widened<T: Float>(
+    isa: Isa,
+    problem: &Product,
+    whole: &Task,
+    rows: Range<usize>,
+    columns: Range<usize>,
+) {
+    let mut scratch = Scratch::new();
+    let pieces =
+        |all: Range<usize>| all.clone().step_by(STAGED).map(move |it| it..all.end.min(it + STAGED));
+    for (rows, columns) in
+        pieces(columns).flat_map(|it| pieces(rows.clone()).map(move |rows| (rows, it.clone())))
+    {
+        let c = whole.c.part(rows.clone(), columns.clone());
+        let ld = padded::<T>(c.rows);
+        let dense = Block::dense(scratch.reserve::<T>(ld * c.columns), c.rows, c.columns, ld);
+        let copy_stored = |from: Block, to: Block| {
+            for column in 0..c.columns {
+                let part = |block: Block| {
+                    block.general().part(c.stored_rows(column..column + 1), column..column + 1)
+                };
+                copy::<T>(isa, c64::ONE, part(from), part(to));
+            }
+        };
+        if whole.beta != c64::ZERO {
+            copy_stored(c, dense);
+        }
+        let sums = Block { structure: c.structure, diagonal: c.diagonal, ..dense };
+        accumulate::<T>(isa, problem, whole, rows, columns, sums);
+        copy_stored(dense, c);
+    }
+}
+
+/// Computes some rows and columns of the result in `c`.
+#[inline(always)]
+unsafe fn accumulate<T: Float>(
+    isa: Isa,
+    problem: &Product,
+    whole: &Task,
+    rows: Range<usize>,
+    columns: Range<usize>,
+    c: Block,
+) {
+    let corner = (rows.start, columns.start);
+    let task = Task {
+        a: whole.a.some_rows(rows.clone()),
+        b: whole.b.some_columns(columns.clone()),
+        c,
+        ..*whole
+    };
+    if whole.beta != c64::ZERO {
+        make_diagonal_real::<T>(c);
+    }
+    task.multiply::<T>(isa);
+    if problem.mirrored {
+        let hermitian = matches!(whole.c.structure, Structure::Hermitian(_));
+        let mirror = |it: Block| Block { conjugated: it.conjugated != hermitian, ..it.transpose() };
+        let (a, b) = (mirror(whole.b).some_rows(rows), mirror(whole.a).some_columns(columns));
+        let alpha = if hermitian { whole.alpha.conj() } else { whole.alpha };
+        Task { alpha, a, b, beta: c64::ONE, c }.multiply::<T>(isa);
+    }
+    make_diagonal_real::<T>(c);
+    apply_epilogue::<T>(&problem.epilogue, problem.kind, c, corner);
+}
+
+impl Task {
+    /// The rows and columns of part `index` of `count` that take about equally long.
+    fn share(&self, index: usize, count: usize) -> (Range<usize>, Range<usize>) {
+        let (m, n) = (self.c.rows, self.c.columns);
+        if let Some(triangle) = self.c.structure.triangle() {
+            return (0..m, share_of_triangle(triangle, n, GRAIN, index, count));
+        }
+        // Each thread reads its rows of `a` and its columns of `b`, so squares read the least.
+        let divisors = (1..=count).filter(|&down| count.is_multiple_of(down));
+        let down = match () {
+            () if self.a.is_triangular() && n >= count * GRAIN => 1,
+            () if self.b.is_triangular() && m >= count * GRAIN => count,
+            () => divisors.min_by_key(|down| m / down + n / (count / down)).unwrap_or(1),
+        };
+        (share(m, GRAIN, index % down, down), share(n, GRAIN / 4, index / down, count / down))
+    }
+
+    unsafe fn multiply<T: Float>(&self, isa: Isa) {
+        let Self { a, b, c, .. } = self;
+        let (m, n, k) = (c.rows, c.columns, a.columns);
+        if c.is_outside() {
+            return;
+        }
+        if a.is_triangular() && a.is_outside() || b.is_triangular() && b.is_outside() {
+            return if self.beta != c64::ONE {
+                scale::<T>(isa, self.beta, *c)
+            };
+        }
+        // Only the small product skips the parts of triangles that have no work.
+        let has_gaps = c.crosses() || a.is_triangular() || b.is_triangular();
+        let is_small = has_gaps || small_product::is_faster::<T>(m, n, k);
+        let staged = |block: &Block| block.crosses() || is_narrow::<T>(block.kind);
+        let limit = |staged: bool| if staged { STAGED } else { usize::MAX };
+        let limits = if is_small {
+            let (side, triangle) = (small_product::MOST_DEPTH, |crosses| {
+                if crosses { small_product::MOST_DEPTH } else { usize::MAX }
+            });
+            [
+                triangle(c.crosses() || a.crosses()),
+                triangle(c.crosses() || b.crosses()),
+                if has_gaps && !c.crosses() { side } else { usize::MAX },
+            ]
+        } else {
+            [limit(staged(a)), limit(staged(b)), limit(staged(a) || staged(b))]
+        };
+        let sizes = [m, n, k];
+        let Some(axis) =
+            (0..3).filter(|&axis| sizes[axis] > limits[axis]).max_by_key(|&axis| sizes[axis])
+        else {
+            return if is_small {
+                small_product::run::<T>(isa, self)
+            } else {
+                self.large::<T>(isa)
+            };
+        };
+        let middle = sizes[axis].div_ceil(2).next_multiple_of(4 * GRAIN);
+        for (index, part) in [0..middle, middle..sizes[axis]].into_iter().enumerate() {
+            let half = match axis {
+                0 => Self { a: a.some_rows(part.clone()), c: c.some_rows(part), ..*self },
+                1 => Self { b: b.some_columns(part.clone()), c: c.some_columns(part), ..*self },
+                _ => {
+                    let beta = if index == 0 { self.beta } else { c64::ONE };
+                    Self { a: a.some_columns(part.clone()), b: b.some_rows(part), beta, ..*self }
+                }
+            };
+            half.multiply::<T>(isa);
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn large<T: Float>(&self, isa: Isa) {
+        let mut scratch = [Scratch::new(), Scratch::new()];
+        let [a, b] =
+            [0, 1].map(|index| plain::<T>(isa, [self.a, self.b][index], &mut scratch[index]));
+        let (c, stride) = (self.c, |elements: usize| elements as isize);
+        gemm::gemm::<T>(
+            c.rows,
+            c.columns,
+            a.columns,
+            c.first.cast(),
+            stride(c.across),
+            1,
+            self.beta != c64::ZERO,
+            a.first.cast(),
+            stride(a.across),
+            stride(a.down),
+            b.first.cast(),
+            stride(b.across),
+            stride(b.down),
+            T::from_c64(self.beta),
+            T::from_c64(self.alpha),
+            false,
+            a.conjugated,
+            b.conjugated,
+            gemm::Parallelism::None,
+        );
+    }
+}
+
+/// `block` as a general one of `T`: itself if it is, or else a copy.
+#[inline(always)]
+pub(super) unsafe fn plain<T: Float>(isa: Isa, block: Block, scratch: &mut Scratch) -> Block {
+    let block = block.resolved();
+    if block.is_plain::<T>() { block } else { compact::<T>(isa, block, scratch) }
+}
+
+/// A general copy of `block` that is contiguous in the same direction.
+pub(super) unsafe fn compact<T: Float>(isa: Isa, block: Block, scratch: &mut Scratch) -> Block {
+    let stored = if block.down == 1 { block } else { block.transpose() };
+    // An odd number of cache lines spreads the columns over the cache's sets.
+    let copy = expand::<T>(isa, stored, padded::<T>(stored.rows) | padded::<T>(1), scratch);
+    if block.down == 1 { copy } else { copy.transpose() }
+}

@@ -1,0 +1,101 @@
+//! Adds outer products to a matrix in any storage.
+
+use std::ops::Range;
+
+use super::columns::{Stored, WIDTH, stage_padded};
+use super::run::Run;
+use super::scratch::{Scratch, padded};
+use super::simd::{Factor, Instructions, Pack};
+use super::{Address, Cpu, real_part};
+use crate::Float;
+use crate::primitive::{RankUpdate, Structure};
+
+/// Bytes of the matrix that make a thread worth its start.
+const THREAD_BYTES: usize = 48 << 10;
+
+/// An update whose vectors are staged.
+struct Update<T> {
+    a: Stored,
+    alpha: T,
+    hermitian: bool,
+    x: Address,
+    /// `y` as the mirrored term takes it: conjugated once more for a Hermitian matrix.
+    y: Address,
+}
+
+pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &RankUpdate) {
+    let &RankUpdate { kind, alpha, x, y, conjugated, mirrored, a } = problem;
+    let hermitian = matches!(a.structure, Structure::Hermitian(_));
+    let mut scratch = Scratch::new();
+    let staged_x = scratch.reserve::<T>(padded::<T>(x.length) + padded::<T>(y.length));
+    let staged_y = staged_x.add(padded::<T>(x.length));
+    vectorized!(cpu.isa, simd => {
+        stage_padded(simd, Run::of::<T>(x, kind, 0), x.length, conjugated[0], staged_x);
+        stage_padded(simd, Run::of::<T>(y, kind, 0), y.length, conjugated[1] != hermitian, staged_y);
+    });
+    let (x, y) = (Address::new(staged_x), Address::new(staged_y));
+    let update =
+        &Update { a: Stored::of::<T>(a, kind, 0), alpha: T::from_c64(alpha), hermitian, x, y };
+    let threads = cpu.threads_for(update.a.bytes::<T>(), THREAD_BYTES);
+    cpu.for_each(threads, 1, |parts| {
+        for part in parts {
+            let columns = update.a.share(part, threads);
+            vectorized!(cpu.isa, simd => if mirrored {
+                update.columns::<_, true>(simd, columns)
+            } else {
+                update.columns::<_, false>(simd, columns)
+            });
+        }
+    });
+}
+
+impl<T: Float> Update<T> {
+    #[inline(always)]
+    unsafe fn columns<S: Instructions, const MIRRORED: bool>(
+        &self,
+        simd: S,
+        columns: Range<usize>,
+    ) {
+        let &Self { a, alpha, hermitian, .. } = self;
+        let (x, y) = (self.x.cast::<T>(), self.y.cast::<T>());
+        let mirror = |value: T| if hermitian { value.conjugate() } else { value };
+        let mut spare = Vec::<T>::with_capacity(a.spare_length::<T>());
+        for first in columns.step_by(WIDTH) {
+            let group = a.group(first, spare.as_mut_ptr());
+            let mut factors = [[Factor::new(simd, T::ZERO); 2]; WIDTH];
+            for (index, factors) in factors.iter_mut().enumerate() {
+                factors[0] = Factor::new(simd, alpha * mirror(y.add(first + index).read()));
+                if MIRRORED {
+                    factors[1] = Factor::new(simd, mirror(alpha * x.add(first + index).read()));
+                }
+            }
+            group.walk(
+                simd,
+                #[inline(always)]
+                |row, masks| {
+                    let x = Pack::load(simd, x.add(row), None);
+                    let y = if MIRRORED { Pack::load(simd, y.add(row), None) } else { x };
+                    // Short columns share cache lines, and a load would wait for a store next to it.
+                    let mut sums = [x; WIDTH];
+                    for index in 0..WIDTH {
+                        let old =
+                            Pack::load(simd, group.columns[index].wrapping_add(row), masks[index]);
+                        let sum = factors[index][0].times_plus(x, old);
+                        sums[index] =
+                            if MIRRORED { factors[index][1].times_plus(y, sum) } else { sum };
+                    }
+                    for index in 0..WIDTH {
+                        sums[index].store(group.columns[index].wrapping_add(row), masks[index]);
+                    }
+                },
+            );
+            a.put_back(first, &group);
+            if T::KIND.is_complex() && hermitian {
+                for index in 0..WIDTH.min(a.profile.columns - first) {
+                    let diagonal = group.columns[index].add(first + index);
+                    diagonal.write(real_part(diagonal.read()));
+                }
+            }
+        }
+    }
+}

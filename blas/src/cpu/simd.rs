@@ -1,0 +1,358 @@
+//! One vector type for all element types and instruction sets.
+
+use std::marker::PhantomData;
+
+use bytemuck::cast;
+use pulp::{MemMask, Simd};
+use xpu_core::host::InstructionSet;
+
+use crate::{Float, Kind, c64};
+
+/// An instruction set, as proof that the processor has it.
+pub(super) trait Instructions: Simd {
+    /// Whether it multiplies and adds in one instruction.
+    const FUSED: bool = true;
+    /// Whether a masked access costs no more than a plain one.
+    const FREE_MASKS: bool = false;
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Instructions for pulp::x86::V4 {
+    const FREE_MASKS: bool = true;
+}
+#[cfg(target_arch = "x86_64")]
+impl Instructions for pulp::x86::V3 {}
+#[cfg(target_arch = "aarch64")]
+impl Instructions for pulp::aarch64::Neon {}
+impl Instructions for pulp::Scalar128b {
+    const FUSED: bool = false;
+}
+
+/// The instruction set that was chosen when the program started.
+#[derive(Clone, Copy)]
+pub(super) enum Isa {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(pulp::x86::V4),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(pulp::x86::V3),
+    #[cfg(target_arch = "aarch64")]
+    Neon(pulp::aarch64::Neon),
+    Baseline,
+}
+
+impl Isa {
+    pub(super) fn at_most(limit: InstructionSet) -> Self {
+        let chosen = match limit {
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512 => pulp::x86::V4::try_new().map(Self::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2 => pulp::x86::V3::try_new().map(Self::Avx2),
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::Neon => pulp::aarch64::Neon::try_new().map(Self::Neon),
+            _ => None,
+        };
+        chosen.unwrap_or(Self::Baseline)
+    }
+}
+
+/// Evaluates `$body` compiled for `$isa`. Whatever it calls with `$simd` must be `inline(always)`.
+macro_rules! vectorized {
+    ($isa:expr, $simd:ident => $body:expr) => {
+        match $isa {
+            #[cfg(target_arch = "x86_64")]
+            $crate::cpu::simd::Isa::Avx512($simd) => $simd.vectorize(
+                #[inline(always)]
+                move || $body,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            $crate::cpu::simd::Isa::Avx2($simd) => $simd.vectorize(
+                #[inline(always)]
+                move || $body,
+            ),
+            #[cfg(target_arch = "aarch64")]
+            $crate::cpu::simd::Isa::Neon($simd) => $simd.vectorize(
+                #[inline(always)]
+                move || $body,
+            ),
+            $crate::cpu::simd::Isa::Baseline => {
+                let $simd = pulp::Scalar128b;
+                $crate::cpu::simd::apart(
+                    #[inline(always)]
+                    move || $body,
+                )
+            }
+        }
+    };
+}
+
+/// Keeps the fallback's code and stack frame out of the function that dispatches.
+#[inline(never)]
+pub(super) fn apart<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+/// A register of elements. Arithmetic on it treats real and imaginary parts alike.
+#[derive(Clone, Copy)]
+pub(super) struct Pack<S: Simd, T> {
+    simd: S,
+    words: S::u32s,
+    element: PhantomData<T>,
+}
+
+/// Some lanes of a [`Pack`], or `None` for all.
+pub(super) type Mask<S> = Option<<S as Simd>::m32s>;
+
+macro_rules! partwise {
+    ($($name:ident($($operand:ident),*) = $single:ident, $double:ident;)*) => {$(
+        #[inline(always)]
+        pub(super) fn $name(self, $($operand: Self),*) -> Self {
+            let simd = self.simd;
+            Self::of(simd, if T::KIND.is_double() {
+                cast(simd.$double(cast(self.words), $(cast($operand.words)),*))
+            } else {
+                cast(simd.$single(cast(self.words), $(cast($operand.words)),*))
+            })
+        }
+    )*};
+}
+
+impl<S: Instructions, T: Float> Pack<S, T> {
+    pub(super) const LANES: usize = size_of::<S::u32s>() / size_of::<T>();
+
+    #[inline(always)]
+    fn of(simd: S, words: S::u32s) -> Self {
+        Self { simd, words, element: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(super) fn zero(simd: S) -> Self {
+        Self::of(simd, simd.splat_u32s(0))
+    }
+
+    #[inline(always)]
+    pub(super) fn splat(simd: S, value: T) -> Self {
+        let words = match size_of::<T>() {
+            4 => cast(simd.splat_f32s(cast(value))),
+            8 => cast(simd.splat_f64s(cast(value))),
+            _ => cast(simd.splat_c64s(cast(value))),
+        };
+        Self::of(simd, words)
+    }
+
+    /// `value` in every real and every imaginary part.
+    #[inline(always)]
+    pub(super) fn splat_part(simd: S, value: T::Real) -> Self {
+        Self::of(simd, Pack::splat(simd, value).words)
+    }
+
+    /// Lanes `start..end`, of those that there are.
+    #[inline(always)]
+    pub(super) fn mask(simd: S, start: usize, end: usize) -> Mask<S> {
+        let word = |lane: usize| (lane.min(Self::LANES) * size_of::<T>() / 4) as u32;
+        Some(simd.mask_between_m32s(word(start), word(end)).mask())
+    }
+
+    /// Lanes outside `mask` are not read, and are zero.
+    #[inline(always)]
+    pub(super) unsafe fn load(simd: S, from: *const T, mask: Mask<S>) -> Self {
+        let words = match mask {
+            Some(mask) => simd.mask_load_ptr_u32s(MemMask::new(mask), from.cast()),
+            None => from.cast::<S::u32s>().read_unaligned(),
+        };
+        Self::of(simd, words)
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn store(self, to: *mut T, mask: Mask<S>) {
+        match mask {
+            Some(mask) => self.simd.mask_store_ptr_u32s(MemMask::new(mask), to.cast(), self.words),
+            None => to.cast::<S::u32s>().write_unaligned(self.words),
+        }
+    }
+
+    /// Its own lanes within `mask`, and `other`'s elsewhere.
+    #[inline(always)]
+    pub(super) fn within(self, mask: Mask<S>, other: Self) -> Self {
+        let Some(mask) = mask else { return self };
+        Self::of(self.simd, self.simd.select_u32s(mask, self.words, other.words))
+    }
+
+    /// `then` in the parts where it is greater than `bound`, and `otherwise` elsewhere.
+    #[inline(always)]
+    pub(super) fn where_above(self, bound: Self, then: Self, otherwise: Self) -> Self {
+        let simd = self.simd;
+        let words = if T::KIND.is_double() {
+            let above = simd.greater_than_f64s(cast(self.words), cast(bound.words));
+            cast(simd.select_u64s(above, cast(then.words), cast(otherwise.words)))
+        } else {
+            let above = simd.greater_than_f32s(cast(self.words), cast(bound.words));
+            simd.select_u32s(above, then.words, otherwise.words)
+        };
+        Self::of(simd, words)
+    }
+
+    partwise! {
+        add(other) = add_f32s, add_f64s;
+        mul(other) = mul_f32s, mul_f64s;
+        div(other) = div_f32s, div_f64s;
+        fused(factor, addend) = mul_add_f32s, mul_add_f64s;
+        abs() = abs_f32s, abs_f64s;
+        neg() = neg_f32s, neg_f64s;
+    }
+
+    #[inline(always)]
+    pub(super) fn mul_add(self, factor: Self, addend: Self) -> Self {
+        if S::FUSED { self.fused(factor, addend) } else { self.mul(factor).add(addend) }
+    }
+
+    /// Exchanges each real part with its imaginary one.
+    #[inline(always)]
+    pub(super) fn swap_parts(self) -> Self {
+        match T::KIND {
+            Kind::C32 => Self::of(self.simd, cast(self.simd.swap_re_im_c32s(cast(self.words)))),
+            Kind::C64 => Self::of(self.simd, cast(self.simd.swap_re_im_c64s(cast(self.words)))),
+            _ => self,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn conjugate(self) -> Self {
+        let sign = Self::splat(self.simd, T::ZERO.conjugate());
+        Self::of(self.simd, self.simd.xor_u32s(self.words, sign.words))
+    }
+
+    /// The products of the elements, complex or real.
+    #[inline(always)]
+    pub(super) fn product(self, other: Self) -> Self {
+        let (simd, a, b) = (self.simd, self.words, other.words);
+        match T::KIND {
+            Kind::C32 => Self::of(simd, cast(simd.mul_e_c32s(cast(a), cast(b)))),
+            Kind::C64 => Self::of(simd, cast(simd.mul_e_c64s(cast(a), cast(b)))),
+            _ => self.mul(other),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn sum(self) -> T {
+        match T::KIND {
+            Kind::C32 => cast(self.simd.reduce_sum_c32s(cast(self.words))),
+            Kind::C64 => cast(self.simd.reduce_sum_c64s(cast(self.words))),
+            Kind::F64 => cast(self.simd.reduce_sum_f64s(cast(self.words))),
+            _ => cast(self.simd.reduce_sum_f32s(cast(self.words))),
+        }
+    }
+
+    /// The first lane with a part that equals `value`, or a lane that it does not have.
+    #[inline(always)]
+    pub(super) fn first_lane_of(self, value: T::Real) -> usize {
+        let (simd, value) = (self.simd, Self::splat_part(self.simd, value));
+        let part = if T::KIND.is_double() {
+            simd.first_true_m64s(simd.equal_f64s(cast(self.words), cast(value.words)))
+        } else {
+            simd.first_true_m32s(simd.equal_f32s(cast(self.words), cast(value.words)))
+        };
+        part / (size_of::<T>() / size_of::<T::Real>())
+    }
+
+    /// The largest part. It has no NaN.
+    #[inline(always)]
+    pub(super) fn largest(self) -> T::Real {
+        if T::KIND.is_double() {
+            cast(self.simd.reduce_max_f64s(cast(self.words)))
+        } else {
+            cast(self.simd.reduce_max_f32s(cast(self.words)))
+        }
+    }
+}
+
+/// A number, real or complex, spread out to multiply packs by.
+#[derive(Clone, Copy)]
+pub(super) struct Factor<S: Simd, T> {
+    real: Pack<S, T>,
+    /// The imaginary part, negated in the real parts' places.
+    crossed: Pack<S, T>,
+}
+
+impl<S: Instructions, T: Float> Factor<S, T> {
+    #[inline(always)]
+    pub(super) fn new(simd: S, value: T) -> Self {
+        if !T::KIND.is_complex() {
+            return Self { real: Pack::splat(simd, value), crossed: Pack::zero(simd) };
+        }
+        let [re, im]: [T::Real; 2] = cast(value);
+        let crossed = Pack::<S, T>::splat_part(simd, im).neg().conjugate();
+        Self { real: Pack::splat_part(simd, re), crossed }
+    }
+
+    #[inline(always)]
+    pub(super) fn times(self, x: Pack<S, T>) -> Pack<S, T> {
+        let direct = x.mul(self.real);
+        if T::KIND.is_complex() { x.swap_parts().mul_add(self.crossed, direct) } else { direct }
+    }
+
+    #[inline(always)]
+    pub(super) fn times_plus(self, x: Pack<S, T>, addend: Pack<S, T>) -> Pack<S, T> {
+        let direct = x.mul_add(self.real, addend);
+        if T::KIND.is_complex() { x.swap_parts().mul_add(self.crossed, direct) } else { direct }
+    }
+}
+
+/// A running sum of products of packs.
+#[derive(Clone, Copy)]
+pub(super) struct Products<S: Simd, T> {
+    direct: Pack<S, T>,
+    crossed: Pack<S, T>,
+}
+
+impl<S: Instructions, T: Float> Products<S, T> {
+    #[inline(always)]
+    pub(super) fn zero(simd: S) -> Self {
+        Self { direct: Pack::zero(simd), crossed: Pack::zero(simd) }
+    }
+
+    #[inline(always)]
+    pub(super) fn include(&mut self, a: Pack<S, T>, b: Pack<S, T>, mask: Mask<S>) {
+        self.direct = a.mul_add(b, self.direct).within(mask, self.direct);
+        if T::KIND.is_complex() {
+            self.crossed = a.mul_add(b.swap_parts(), self.crossed).within(mask, self.crossed);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn add(self, other: Self) -> Self {
+        Self { direct: self.direct.add(other.direct), crossed: self.crossed.add(other.crossed) }
+    }
+
+    /// The sum of `a * b`, or of `conjugate(a) * b`.
+    #[inline(always)]
+    pub(super) fn total(self, conjugated: bool) -> T {
+        if !T::KIND.is_complex() {
+            return self.direct.sum();
+        }
+        let (direct, crossed) = (self.direct.sum().to_c64(), self.crossed.sum().to_c64());
+        let sign = if conjugated { -1.0 } else { 1.0 };
+        T::from_c64(c64::new(direct.re - sign * direct.im, crossed.re + sign * crossed.im))
+    }
+}
+
+/// Calls `visit` with the start and the lanes of each pack of `0..length`. The first one ends after
+/// `head` elements, if that is not 0.
+#[inline(always)]
+pub(super) fn for_each_pack<S: Instructions, T: Float>(
+    simd: S,
+    head: usize,
+    length: usize,
+    mut visit: impl FnMut(usize, Mask<S>),
+) {
+    if head > 0 {
+        visit(0, Pack::<S, T>::mask(simd, 0, head));
+    }
+    let mut start = head;
+    while start + Pack::<S, T>::LANES <= length {
+        visit(start, None);
+        start += Pack::<S, T>::LANES;
+    }
+    if start < length {
+        visit(start, Pack::<S, T>::mask(simd, 0, length - start));
+    }
+}

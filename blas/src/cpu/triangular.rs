@@ -1,0 +1,153 @@
+//! Products and solves with a triangle, in place. Threads take independent right-hand sides.
+
+use std::sync::OnceLock;
+
+use super::block::Block;
+use super::copy::{copy, expand};
+use super::product::{self, THREAD_WORK, work};
+use super::scratch::{Scratch, padded};
+use super::simd::{Factor, Instructions, Pack};
+use super::{Cpu, divide, share};
+use crate::primitive::{Memory, Operand, Product, Step, Structure, Triangular};
+use crate::{Diagonal, Float, Result, Triangle, c64, decompose};
+
+/// The order of the triangles that are solved by substitution.
+pub(super) const SOLVE_ORDER: usize = 32;
+/// The right-hand sides that a thread takes at least.
+const LEAST_SIDES: usize = 16;
+
+/// Calls `run` with single items, or parts of their right-hand sides, and the threads for each.
+#[inline(always)]
+fn for_each_share<T: Float>(
+    cpu: &Cpu,
+    problem: &Triangular,
+    run: impl Fn(&Cpu, &Triangular) + Sync,
+) {
+    let (order, sides) = (problem.b.rows, problem.b.columns);
+    let work = work::<T>(order, order, sides);
+    let threads = cpu.threads_for(work, THREAD_WORK);
+    if problem.batch == 1 && (threads == 1 || sides < threads * LEAST_SIDES) {
+        return run(cpu, problem);
+    }
+    let shares = if problem.batch == 1 { threads } else { 1 };
+    cpu.for_each_part(problem.batch * shares, work / shares, |cpu, part| {
+        let [a, b] = [problem.a, problem.b].map(|it| Operand {
+            offset: it.offset + it.step.of(part / shares),
+            step: Step::Stride(0),
+            ..it
+        });
+        let sides = share(sides, LEAST_SIDES, part % shares, shares);
+        run(
+            cpu,
+            &Triangular { a, b: b.block(0, sides.start, order, sides.len()), batch: 1, ..*problem },
+        );
+    });
+}
+
+/// Multiplies from a copy of `b`, so that each sum is rounded once.
+pub(super) unsafe fn multiply<T: Float>(cpu: &Cpu, problem: &Triangular) {
+    /// The right-hand sides that are copied at once.
+    const PANEL: usize = 1024;
+    for_each_share::<T>(cpu, problem, |cpu, &Triangular { kind, alpha, a, b, .. }| {
+        let mut scratch = Scratch::new();
+        for left in (0..b.columns).step_by(PANEL) {
+            let panel = b.block(0, left, b.rows, PANEL.min(b.columns - left));
+            let (rows, columns) = panel.stored_shape();
+            let ld = padded::<T>(rows) | padded::<T>(1);
+            let start = scratch.reserve::<T>(ld * columns);
+            let memory = Memory::new(xpu_core::View::from_raw_parts(start, ld * columns));
+            let saved = Operand { memory, offset: 0, ld, step: Step::Stride(0), ..panel };
+            copy::<T>(cpu.isa, c64::ONE, Block::of(&panel, kind, 0), Block::of(&saved, kind, 0));
+            product::run::<T>(
+                cpu,
+                &Product::new(kind, alpha, a, saved, c64::ZERO, panel).normalized(),
+            );
+        }
+    });
+}
+
+pub(super) fn solve(cpu: &Cpu, problem: &Triangular) -> Result<()> {
+    let failure = OnceLock::new();
+    let solve = |cpu: &Cpu, part: &Triangular| {
+        _ = decompose::solve(cpu, part).map_err(|it| failure.set(it))
+    };
+    with_type!(problem.kind, T => for_each_share::<T>(cpu, problem, solve));
+    failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// Solves one item, with a pack's lanes on different right-hand sides.
+pub(super) unsafe fn solve_block<T: Float>(cpu: &Cpu, problem: &Triangular) {
+    let (isa, order, mut scratch) = (cpu.isa, problem.a.rows, [Scratch::new(), Scratch::new()]);
+    let a = Block::of(&problem.a, T::KIND, 0);
+    let a = &if a.conjugated { expand::<T>(isa, a, order, &mut scratch[0]) } else { a };
+    let sides = &Block::of(&problem.b, T::KIND, 0).transpose();
+    let unknowns = scratch[1].reserve::<T>(order * padded::<T>(sides.rows.min(4 * padded::<T>(1))));
+    vectorized!(isa, simd => {
+        let (lanes, mut first) = (lanes::<_, T>(simd), 0);
+        while first < sides.rows {
+            let part = sides.some_rows(first..sides.rows.min(first + 4 * lanes));
+            let packs = part.rows.div_ceil(lanes);
+            let staged = Block::dense(unknowns, part.rows, order, packs * lanes);
+            if !part.rows.is_multiple_of(lanes) {
+                unknowns.write_bytes(0, order * packs * lanes);
+            }
+            copy::<T>(isa, problem.alpha, part, staged);
+            match packs {
+                1 => substitute::<_, T, 1>(simd, problem, a, unknowns),
+                2 => substitute::<_, T, 2>(simd, problem, a, unknowns),
+                3 => substitute::<_, T, 3>(simd, problem, a, unknowns),
+                _ => substitute::<_, T, 4>(simd, problem, a, unknowns),
+            }
+            copy::<T>(isa, c64::ONE, staged, part);
+            first += part.rows;
+        }
+    });
+}
+
+#[inline(always)]
+fn lanes<S: Instructions, T: Float>(_: S) -> usize {
+    Pack::<S, T>::LANES
+}
+
+/// Solves in place for `PACKS` packs of each unknown, which lie one after the other.
+#[inline(always)]
+unsafe fn substitute<S: Instructions, T: Float, const PACKS: usize>(
+    simd: S,
+    problem: &Triangular,
+    a: &Block,
+    unknowns: *mut T,
+) {
+    let (order, lanes) = (a.rows, Pack::<S, T>::LANES);
+    let unit = matches!(problem.a.structure, Structure::Triangular(_, Diagonal::Unit));
+    let (first, direction) =
+        if problem.a.triangle() == Some(Triangle::Lower) { (0, 1) } else { (order - 1, -1) };
+    let (across, pitch) = (direction * a.across as isize, direction * (PACKS * lanes) as isize);
+    for step in 0..order {
+        let row = first.wrapping_add_signed(direction * step as isize);
+        let target = unknowns.add(row * PACKS * lanes);
+        let mut sums = [Pack::zero(simd); PACKS];
+        for (pack, sum) in sums.iter_mut().enumerate() {
+            *sum = Pack::load(simd, target.add(pack * lanes), None).neg();
+        }
+        let mut element = a.first.cast::<T>().add(row * a.down + first * a.across);
+        let mut known = unknowns.add(first * PACKS * lanes);
+        for _ in 0..step {
+            let factor = Factor::new(simd, element.read());
+            for (pack, sum) in sums.iter_mut().enumerate() {
+                *sum = factor.times_plus(Pack::load(simd, known.add(pack * lanes), None), *sum);
+            }
+            (element, known) = (element.offset(across), known.offset(pitch));
+        }
+        let pivot = if unit { -T::ONE } else { -element.read() };
+        for (pack, sum) in sums.into_iter().enumerate() {
+            let value = if unit {
+                sum.neg()
+            } else if T::KIND.is_complex() {
+                Factor::new(simd, divide(T::ONE, pivot)).times(sum)
+            } else {
+                sum.div(Pack::splat(simd, pivot))
+            };
+            value.store(target.add(pack * lanes), None);
+        }
+    }
+}

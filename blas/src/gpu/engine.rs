@@ -1,0 +1,136 @@
+//! Hands each primitive to its kernels, with any batch offsets on the device.
+
+use xpu_core::View;
+
+use super::{Gpu, Scratch, level1, level2, level3};
+use crate::primitive::{
+    Engine, Map, MatrixVector, Memory, Operand, Product, RankUpdate, Reduce, Rotation, Step,
+    Strided, Transfer, Triangular, VectorSolve,
+};
+use crate::{Result, decompose};
+
+/// The steps of `N` operands, with the caller's tables uploaded.
+struct Tables<'a, const N: usize>([Option<Scratch<'a>>; N]);
+
+impl<'a, const N: usize> Tables<'a, N> {
+    fn upload(gpu: &'a Gpu, steps: [Step; N]) -> Result<Self> {
+        let mut tables = [const { None }; N];
+        for (table, step) in tables.iter_mut().zip(steps) {
+            let Some(offsets) = step.listed().filter(|_| !gpu.is_dry_run()) else { continue };
+            let offsets: Vec<u64> = offsets.iter().map(|&offset| offset as u64).collect();
+            let bytes: &[u8] = bytemuck::cast_slice(&offsets);
+            let memory = table.insert(gpu.scratch(bytes.len())?).memory();
+            gpu.queue().copy(bytes, memory.view_mut().into_slice(..bytes.len())?)?;
+        }
+        Ok(Self(tables))
+    }
+
+    fn step<'s>(&'s self, index: usize, step: Step<'s>) -> Step<'s> {
+        self.0[index].as_ref().map_or(step, |table| Step::Table(table.memory()))
+    }
+
+    fn matrix<'s>(&'s self, index: usize, operand: &Operand<'s>) -> Operand<'s> {
+        Operand { step: self.step(index, operand.step), ..*operand }
+    }
+
+    fn vector<'s>(&'s self, index: usize, vector: &Strided<'s>) -> Strided<'s> {
+        Strided { step: self.step(index, vector.step), ..*vector }
+    }
+}
+
+impl Gpu {
+    fn with_tables(
+        &self,
+        problem: &Triangular,
+        run: impl FnOnce(&Self, &Triangular) -> Result<()>,
+    ) -> Result<()> {
+        let tables = Tables::upload(self, [problem.a.step, problem.b.step])?;
+        run(
+            self,
+            &Triangular {
+                a: tables.matrix(0, &problem.a),
+                b: tables.matrix(1, &problem.b),
+                ..*problem
+            },
+        )
+    }
+}
+
+impl Engine for Gpu {
+    fn map(&self, problem: &Map) -> Result<()> {
+        let tables = Tables::upload(self, [problem.x.step, problem.y.step])?;
+        let (x, y) = (&tables.vector(0, problem.x), &tables.vector(1, problem.y));
+        level1::map(self, &Map { x, y, ..*problem })
+    }
+
+    fn reduce(&self, problem: &Reduce) -> Result<()> {
+        let result = problem.result.view();
+        if result.device().is_some() || self.is_dry_run() {
+            return level1::reduce(self, problem);
+        }
+        let scratch = self.scratch(result.len())?;
+        let on_device: View<u8> = scratch.memory().view().slice(..result.len())?;
+        level1::reduce(self, &Reduce { result: Memory::new(on_device), ..*problem })?;
+        Ok(self.queue().copy(on_device, problem.result.view_mut())?)
+    }
+
+    fn rotation(&self, problem: &Rotation) -> Result<()> {
+        level1::rotation(self, problem)
+    }
+
+    fn matrix_vector(&self, problem: &MatrixVector) -> Result<()> {
+        let tables = Tables::upload(self, [problem.a.step, problem.x.step, problem.y.step])?;
+        let (x, y) = (&tables.vector(1, problem.x), &tables.vector(2, problem.y));
+        level2::matrix_vector(
+            self,
+            &MatrixVector { a: &tables.matrix(0, problem.a), x, y, ..*problem },
+        )
+    }
+
+    fn rank_update(&self, problem: &RankUpdate) -> Result<()> {
+        level2::rank_update(self, problem)
+    }
+
+    fn vector_solve(&self, problem: &VectorSolve) -> Result<()> {
+        level2::vector_solve(self, problem)
+    }
+
+    fn transfer(&self, problem: &Transfer) -> Result<()> {
+        let tables = Tables::upload(
+            self,
+            [problem.from.map_or(Step::Stride(0), |it| it.step), problem.to.step],
+        )?;
+        let from = problem.from.map(|from| tables.matrix(0, &from));
+        self.run_transfer(&Transfer { from, to: tables.matrix(1, &problem.to), ..*problem })
+    }
+
+    fn product(&self, problem: &Product) -> Result<()> {
+        let tables = Tables::upload(self, [problem.a.step, problem.b.step, problem.c.step])?;
+        let (a, b, c) = (
+            tables.matrix(0, &problem.a),
+            tables.matrix(1, &problem.b),
+            tables.matrix(2, &problem.c),
+        );
+        level3::product(self, &Product { a, b, c, ..*problem })
+    }
+
+    fn triangular_product(&self, problem: &Triangular) -> Result<()> {
+        self.with_tables(problem, level3::triangular_product)
+    }
+
+    fn solve_order(&self, problem: &Triangular) -> usize {
+        level3::solve_order(self, problem)
+    }
+
+    fn solve_block(&self, problem: &Triangular) -> Result<()> {
+        level3::solve_block(self, problem)
+    }
+
+    fn solve(&self, problem: &Triangular) -> Result<()> {
+        self.with_tables(problem, decompose::solve)
+    }
+
+    fn gpu(&self) -> Option<&Gpu> {
+        Some(self)
+    }
+}

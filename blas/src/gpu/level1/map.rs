@@ -1,0 +1,79 @@
+//! Element-wise operations.
+
+use xpu_core::Grid;
+
+use super::{chunk_length, text};
+use crate::gpu::{Arguments, Gpu};
+use crate::primitive::{Map, Mapping};
+use crate::{Kind, Result};
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Variant {
+    kind: Kind,
+    mapping: Mapping,
+    chunk: usize,
+    sequential: bool,
+    batched: bool,
+}
+
+/// The new `x` and the new `y`, in C.
+fn expressions(mapping: Mapping) -> [&'static str; 2] {
+    match mapping {
+        Mapping::Zero => ["x", "none"],
+        Mapping::Copy => ["x", "x"],
+        Mapping::Swap => ["y", "x"],
+        Mapping::Scale => ["x", "multiply(beta, y)"],
+        Mapping::ScaleParts => ["x", "scale_parts(h21, y)"],
+        Mapping::Assign => ["x", "multiply(alpha, x)"],
+        Mapping::Axpy => ["x", "multiply_add(alpha, x, y)"],
+        Mapping::Axpby => ["x", "multiply_add(alpha, x, multiply(beta, y))"],
+        Mapping::Hadamard => ["x", "multiply(alpha, multiply(x, w))"],
+        Mapping::HadamardAdd => ["x", "multiply_add(alpha, multiply(x, w), multiply(beta, y))"],
+        Mapping::Rotate | Mapping::RotateModified => [
+            "add(scale_parts(h11, x), scale_parts(h12, y))",
+            "add(scale_parts(h21, x), scale_parts(h22, y))",
+        ],
+    }
+}
+
+pub(in crate::gpu) fn map(gpu: &Gpu, problem: &Map) -> Result<()> {
+    let &Map { kind, mapping, alpha, beta, x, y, w, batch } = problem;
+    let (sequential, batched) =
+        (problem.is_sequential(), batch > 1 || x.step.is_table() || y.step.is_table());
+    let chunk = if batched {
+        1
+    } else {
+        chunk_length(kind, &[x, y, if mapping.reads_w() { w } else { y }])
+    };
+    let unroll = if chunk > 1 { 2 } else { 4 };
+    let kernel =
+        gpu.kernel(&Variant { kind, mapping, chunk, sequential, batched }, "map", || {
+            let [new_x, new_y] = expressions(mapping);
+            text(gpu, kind, chunk, unroll)
+                .define("NEW_X", new_x)
+                .define("NEW_Y", new_y)
+                .flag("READS_X", mapping.reads_x())
+                .flag("WRITES_X", mapping.writes_x())
+                .flag("READS_Y", mapping.reads_y())
+                .flag("READS_W", mapping.reads_w())
+                .flag("MODIFIED_ROTATION", mapping == Mapping::RotateModified)
+                .flag("SEQUENTIAL", sequential)
+                .flag("BATCHED", batched)
+                .source("map", &[include_str!("chunk.cl"), include_str!("map.cl")])
+        })?;
+    let mut arguments = Arguments::default();
+    arguments.index(y.length).index(batch);
+    let factors = [alpha.re, alpha.im, beta.re, beta.im];
+    if kind.is_double() {
+        arguments.value(factors)
+    } else {
+        arguments.value(factors.map(|it| it as f32))
+    };
+    arguments.vector(x, mapping.writes_x()).step(x.step, x.memory);
+    arguments.vector(y, true).step(y.step, y.memory).vector(w, false);
+    let items = if sequential { batch } else { (y.length * batch).div_ceil(chunk * unroll) };
+    let group = gpu.group_size();
+    let grid = Grid::linear(gpu.at_most_groups(items.div_ceil(group as usize)), group);
+    // SAFETY: these are the kernel's parameters, and it keeps within the checked vectors.
+    unsafe { arguments.launch(gpu, &kernel, grid) }
+}

@@ -1,0 +1,225 @@
+//! The product of a matrix in any storage and a vector.
+//!
+//! Small, thin, banded and batched matrices are gathered, usually in one launch. Large and
+//! triangular ones are swept in tiles, which reads them once and lets the result replace `x`.
+
+use bytemuck::{Pod, Zeroable};
+use xpu_core::{Grid, Source};
+
+use super::{Form, KernelProfile, has_warps, knob, line};
+use crate::Result;
+use crate::gpu::{Arguments, Gpu, Kernel, level1};
+use crate::primitive::{Map, Mapping, MatrixVector, Memory, Profile, Storage, Strided, Structure};
+
+/// Loads that a gathering item has in flight.
+const UNROLL: usize = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Variant {
+    form: Form,
+    tiled: bool,
+}
+
+impl Variant {
+    /// The columns that a tile's items load at once.
+    fn step(self) -> usize {
+        knob("STEP", 64) / self.form.kind.accumulator().size()
+    }
+
+    fn rows_each(self) -> usize {
+        knob("ROWS", 2)
+    }
+
+    fn most_columns(self) -> usize {
+        1024 / self.form.kind.accumulator().size()
+    }
+
+    fn group(self, gpu: &Gpu) -> u32 {
+        if has_warps(gpu) && !self.tiled { knob("GROUP", 512) as u32 } else { gpu.group_size() }
+    }
+
+    fn source(self, gpu: &Gpu) -> Source {
+        let warp = if has_warps(gpu) { include_str!("warp.cl") } else { "" };
+        let files =
+            [include_str!("profile.cl"), warp, include_str!("teams.cl"), include_str!("tiles.cl")];
+        (self.form.text().flag("TILED", self.tiled).flag("HAS_WARPS", has_warps(gpu)))
+            .define("GROUP", self.group(gpu))
+            .define("UNROLL", UNROLL)
+            .define("ROWS_EACH", self.rows_each())
+            .define("FOLDED", self.step())
+            .define("MOST_COLUMNS", self.most_columns())
+            .source("matrix_vector", &files)
+    }
+}
+
+/// The `team_shape` of `teams.cl`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Teams {
+    output_bits: u32,
+    part_bits: u32,
+    outputs: u32,
+    teams: u32,
+}
+
+/// One product on its way to the device.
+struct Plan<'a> {
+    gpu: &'a Gpu,
+    problem: &'a MatrixVector<'a>,
+    variant: Variant,
+    profile: Profile,
+}
+
+pub(in crate::gpu) fn matrix_vector(gpu: &Gpu, problem: &MatrixVector) -> Result<()> {
+    let &MatrixVector { kind, a, x, y, .. } = problem;
+    let (form, mut profile) = (Form::of(kind, a), Profile::of(a));
+    if let Structure::Symmetric(triangle) | Structure::Hermitian(triangle) = a.structure {
+        profile = profile.without_diagonal(triangle);
+    }
+    let in_place = matches!(a.structure, Structure::Triangular(..));
+    let bytes = a.rows.saturating_mul(a.columns).saturating_mul(kind.size());
+    let least = if form.mirrored {
+        knob("TILED_S", 12)
+    } else if form.transposed {
+        knob("TILED_T", 64)
+    } else {
+        knob("TILED_N", 64)
+    };
+    let is_large = a.rows.min(a.columns) >= 512 && bytes >= least << 20;
+    let tiled =
+        is_single(problem) && !matches!(a.storage, Storage::Band { .. }) && (in_place || is_large);
+    let plan = |problem| Plan { gpu, problem, variant: Variant { form, tiled }, profile };
+    if tiled {
+        return plan(problem).sweep();
+    }
+    if !in_place {
+        return plan(problem).gather();
+    }
+    let scratch = gpu.scratch(x.length * kind.size())?;
+    let copy = Strided::contiguous(scratch.memory(), x.length);
+    let MatrixVector { alpha, beta, .. } = *problem;
+    level1::map(
+        gpu,
+        &Map { kind, mapping: Mapping::Copy, alpha, beta, x, y: &copy, w: x, batch: 1 },
+    )?;
+    let problem = MatrixVector { x: &copy, y, ..*problem };
+    Plan { gpu, problem: &problem, variant: Variant { form, tiled }, profile }.gather()
+}
+
+fn is_single(problem: &MatrixVector) -> bool {
+    problem.batch == 1
+        && ![problem.a.step, problem.x.step, problem.y.step].iter().any(|it| it.is_table())
+}
+
+impl<'a> Plan<'a> {
+    fn kernel(&self, entry: &'static str) -> Result<Kernel> {
+        self.gpu.kernel(&self.variant, entry, || self.variant.source(self.gpu))
+    }
+
+    /// The `PRODUCT` parameters.
+    fn arguments(&self, partials: Memory<'a>) -> Result<Arguments<'a>> {
+        let mut arguments = Arguments::default();
+        arguments.value(KernelProfile::new(self.gpu, self.profile)?).read(self.problem.a.memory);
+        arguments.vector(self.problem.x, false).write(partials);
+        Ok(arguments)
+    }
+
+    /// Those, and the parameters of the kernels that can store `y`.
+    fn output_arguments(&self, partials: Memory<'a>, teams: Teams) -> Result<Arguments<'a>> {
+        let &MatrixVector { kind, alpha, beta, y, .. } = self.problem;
+        let mut arguments = self.arguments(partials)?;
+        arguments.value(teams).scalar(kind, alpha).scalar(kind, beta).vector(y, true);
+        Ok(arguments)
+    }
+
+    /// Divides each output's `terms` into enough parts to fill the device. Items that read down a
+    /// column, or along a row of `partials`, must be enough to use the memory that they touch.
+    fn teams(&self, terms: usize, by_rows: bool, by_columns: bool) -> (Teams, usize) {
+        let (outputs, batch) = (self.problem.y.length, self.problem.batch);
+        let group = self.variant.group(self.gpu) as usize;
+        let adjacent = knob("ADJACENT", 64) / self.problem.kind.size();
+        let least_outputs = if by_rows { adjacent.min(outputs.next_power_of_two()) } else { 1 };
+        let least_parts = if by_columns { adjacent.min(terms.next_power_of_two()) } else { 1 };
+        let filling = (self.gpu.resident_items() * knob("FILL", 4) / 4).div_ceil(outputs * batch);
+        let parts = filling.min(terms.div_ceil(UNROLL)).max(least_parts).next_power_of_two();
+        let parts = parts.min(group / least_outputs);
+        let each = (group / parts).min(outputs.next_power_of_two());
+        let teams = outputs.div_ceil(each);
+        let shape = Teams {
+            output_bits: each.ilog2(),
+            part_bits: parts.ilog2(),
+            outputs: outputs as u32,
+            teams: teams as u32,
+        };
+        (shape, (teams * batch).div_ceil(group / (each * parts)))
+    }
+
+    fn gather(&self) -> Result<()> {
+        /// The terms that an item should have in a slice, to be worth a second launch.
+        const LEAST_TERMS: usize = 64;
+        let Self { gpu, problem, variant, profile } = *self;
+        let MatrixVector { a, x, y, .. } = problem;
+        let Form { mirrored, transposed, .. } = variant.form;
+        let (terms, group) = (x.length.min(profile.width()).max(1), variant.group(gpu));
+        let (teams, groups) = self.teams(terms, mirrored || !transposed, mirrored || transposed);
+        let room = gpu.resident_items() / (groups * group as usize);
+        let slices = room.min((terms >> teams.part_bits) / LEAST_TERMS).max(1);
+        let slices = if is_single(problem) && room >= 8 { slices } else { 1 };
+        let scratch = (slices > 1)
+            .then(|| gpu.scratch(slices * y.length * problem.kind.accumulator().size()))
+            .transpose()?;
+        let partials = scratch.as_ref().map_or(y.memory, |it| it.memory());
+        let plan = Plan { gpu, problem, variant, profile };
+        let mut arguments = plan.output_arguments(partials, teams)?;
+        arguments
+            .index(problem.batch)
+            .step(a.step, a.memory)
+            .step(x.step, x.memory)
+            .step(y.step, y.memory);
+        arguments.value(x.length.div_ceil(slices) as i32);
+        let grid = Grid::new([line(groups, group).groups[0], slices as u32, 1], [group, 1, 1]);
+        // SAFETY: these are the kernel's parameters; it keeps within the checked operands and, if
+        // there are slices, within a row of partial sums for each.
+        unsafe { arguments.launch(gpu, &self.kernel("gather")?, grid)? };
+        if slices > 1 { plan.finish(partials, slices, 1) } else { Ok(()) }
+    }
+
+    fn sweep(&self) -> Result<()> {
+        let Self { gpu, problem, variant, profile } = *self;
+        let (Form { mirrored, transposed, kind, .. }, group) = (variant.form, variant.group(gpu));
+        let down = profile.rows.div_ceil(group as usize * variant.rows_each());
+        let wanted = gpu.resident_items() / group as usize * knob("WAVES", 4);
+        let width = (profile.columns * down / wanted).next_power_of_two();
+        let width = width.clamp(variant.step().max(knob("NARROWEST", 16)), variant.most_columns());
+        let across = profile.columns.div_ceil(width);
+        let count = if mirrored {
+            across + down
+        } else if transposed {
+            down
+        } else {
+            across
+        };
+        let scratch = gpu.scratch(count * problem.y.length * kind.accumulator().size())?;
+        let plan = Plan { gpu, problem, variant, profile };
+        let mut arguments = plan.arguments(scratch.memory())?;
+        // SAFETY: these are the kernel's parameters; it keeps within the checked operands and
+        // `count` rows of partial sums.
+        unsafe {
+            arguments.value(width as i32).launch(
+                gpu,
+                &self.kernel("sweep")?,
+                line(down * across, group),
+            )?
+        };
+        plan.finish(scratch.memory(), count, width)
+    }
+
+    fn finish(&self, partials: Memory<'a>, count: usize, tile_columns: usize) -> Result<()> {
+        let (teams, groups) = self.teams(count, true, false);
+        let mut arguments = self.output_arguments(partials, teams)?;
+        arguments.value(count as i32).value(tile_columns as i32);
+        let grid = line(groups, self.variant.group(self.gpu));
+        // SAFETY: these are the kernel's parameters; it reads the partial sums that were written.
+        unsafe { arguments.launch(self.gpu, &self.kernel("finish")?, grid) }
+    }
+}

@@ -1,0 +1,119 @@
+// The same product by tiles of the stored matrix, which is read once however it is used. A tile leaves
+// the sums of its rows, of its columns, or of both in `partials`: first one row there for each column of
+// tiles, then one for each row of tiles. `finish` adds them up.
+
+#define TILE_ROWS (GROUP * ROWS_EACH)
+#define WARPS (GROUP / 32)
+
+XPU_FN bool tile_exists(profile p, i32 down, i32 across, i32 tile_columns) {
+    range columns = columns_of(p, down * TILE_ROWS, down * TILE_ROWS + TILE_ROWS - 1);
+    columns = overlap(columns, between(across * tile_columns, (across + 1) * tile_columns));
+    return columns.start < columns.end;
+}
+
+#if TILED
+XPU_KERNEL(GROUP) sweep(PRODUCT, i32 tile_columns) {
+    BIND_PRODUCT;
+    // Each warp's sum for each column.
+    XPU_SHARED scalar totals[BY_COLUMNS ? WARPS : 1][MOST_COLUMNS];
+#if BY_COLUMNS && !HAS_WARPS
+    XPU_SHARED scalar exchange[FOLDED][WARPS][33];
+#endif
+    i32 tiles_down = (p.rows + TILE_ROWS - 1) / TILE_ROWS, tiles_across = (p.columns + tile_columns - 1) / tile_columns;
+    i32 down = xpu_group_x() % tiles_down, across = xpu_group_x() / tiles_down;
+    if (!tile_exists(p, down, across, tile_columns)) return;
+    i32 item = xpu_item_x(), first_row = down * TILE_ROWS + item;
+    i32 left = across * tile_columns, right = min(left + tile_columns, p.columns);
+    range columns[ROWS_EACH];
+    scalar sums[ROWS_EACH], row_factors[ROWS_EACH];
+    XPU_UNROLL
+    for (i32 r = 0; r < ROWS_EACH; r++) {
+        i32 i = first_row + r * GROUP;
+        columns[r] = columns_of(p, i, i);
+        sums[r] = from_real(0);
+        row_factors[r] = BY_COLUMNS && i < p.rows ? widen(AT(x, i)) : from_real(0);
+    }
+    for (i32 start = left; start < right; start += FOLDED) {
+        stored elements[FOLDED][ROWS_EACH];
+        XPU_UNROLL
+        for (i32 c = 0; c < FOLDED; c++) {
+            XPU_GLOBAL const stored* column = a + column_start(p, start + c) + first_row;
+            XPU_UNROLL
+            for (i32 r = 0; r < ROWS_EACH; r++) {
+                elements[c][r] = holds(columns[r], start + c) ? column[r * GROUP] : narrow(from_real(0));
+            }
+        }
+        scalar dots[FOLDED];
+        XPU_UNROLL
+        for (i32 c = 0; c < FOLDED; c++) {
+            scalar factor = BY_ROWS ? widen(AT(x, min(start + c, right - 1))) : from_real(0);
+            dots[c] = from_real(0);
+            XPU_UNROLL
+            for (i32 r = 0; r < ROWS_EACH; r++) {
+                scalar element = element_of(elements[c][r]);
+                scalar sum = multiply_add(element, factor, sums[r]);
+                scalar dot_product = multiply_add(conjugate_if(HERMITIAN, element), row_factors[r], dots[c]);
+                sums[r] = holds(columns[r], start + c) ? sum : sums[r];
+                dots[c] = holds(columns[r], start + c) ? dot_product : dots[c];
+            }
+        }
+#if BY_COLUMNS && HAS_WARPS
+        scalar total = fold(dots, item % 32);
+        if (item % (32 / FOLDED) == 0) totals[item / 32][start - left + item % 32 / (32 / FOLDED)] = total;
+#elif BY_COLUMNS
+        XPU_UNROLL
+        for (i32 c = 0; c < FOLDED; c++) exchange[c][item / 32][item % 32] = dots[c];
+        xpu_barrier();
+        if (item < FOLDED * WARPS) {
+            scalar total = from_real(0);
+            for (i32 lane = 0; lane < 32; lane++) total = add(total, exchange[item / WARPS][item % WARPS][lane]);
+            totals[item % WARPS][start - left + item / WARPS] = total;
+        }
+        xpu_barrier();
+#endif
+    }
+#if BY_ROWS
+    XPU_UNROLL
+    for (i32 r = 0; r < ROWS_EACH; r++) {
+        if (first_row + r * GROUP < p.rows) partials[(i64)across * p.rows + first_row + r * GROUP] = sums[r];
+    }
+#endif
+#if BY_COLUMNS
+    xpu_barrier();
+    for (i32 j = left + item; j < right; j += GROUP) {
+        scalar total = totals[0][j - left];
+        for (i32 warp = 1; warp < WARPS; warp++) total = add(total, totals[warp][j - left]);
+        partials[(i64)((BY_ROWS ? tiles_across : 0) + down) * p.columns + j] = total;
+    }
+#endif
+}
+#endif
+
+// Adds up `count` rows of `partials`, from `sweep` or from the slices of `gather`. For a triangular
+// matrix `sweep` has read x, and y is x.
+XPU_KERNEL(GROUP) finish(PRODUCT, team_shape shape, scalar alpha, scalar beta, VECTOR(stored, y),
+                         i32 count, i32 tile_columns) {
+    BIND_PRODUCT; BIND_VECTOR(stored, y);
+    XPU_SHARED scalar sums[GROUP];
+    place own = place_in_team(shape, false);
+    bool is_busy = own.batch_item == 0 && own.output < shape.outputs;
+    i32 parts = 1 << shape.part_bits, of_rows = BY_ROWS ? (p.columns + tile_columns - 1) / tile_columns : 0;
+    i32 down = own.output / TILE_ROWS, across = own.output / tile_columns;
+    scalar sum = from_real(0);
+    for (i32 start = own.part; is_busy && start < count; start += UNROLL * parts) {
+        scalar terms[UNROLL];
+        XPU_UNROLL
+        for (i32 u = 0; u < UNROLL; u++) {
+            i32 k = start + u * parts;
+            bool exists = !TILED || tile_exists(p, k < of_rows ? down : k - of_rows, k < of_rows ? k : across, tile_columns);
+            terms[u] = k < count && exists ? partials[(i64)k * shape.outputs + own.output] : from_real(0);
+        }
+        XPU_UNROLL
+        for (i32 u = 0; u < UNROLL; u++) sum = add(sum, terms[u]);
+    }
+    sum = sum_parts(shape, own, sum, sums);
+    if (own.part == 0 && is_busy) {
+        XPU_GLOBAL stored* target = &AT(y, own.output);
+        store_output(p, a, own.output, sum, TILED && UNIT ? target : &AT(x, own.output), alpha, beta, target);
+    }
+}

@@ -1,0 +1,142 @@
+//! The element-wise routines.
+
+use super::Blas;
+use crate::check::Call;
+use crate::primitive::{Map, Mapping};
+use crate::view::VectorOf;
+use crate::{Result, Scalar, Vector, VectorMut, c64, decompose};
+
+impl Blas {
+    /// `y = x`
+    #[inline]
+    pub fn copy<'a, T: Scalar>(
+        &self,
+        x: impl Into<Vector<'a, T>>,
+        y: impl Into<VectorMut<'a, T>>,
+    ) -> Result<()> {
+        self.map(self.call::<T>("copy"), Some(Mapping::Copy), [c64::ONE; 2], &x.into(), &y.into())
+    }
+
+    /// Exchanges the elements of `x` and `y`.
+    #[inline]
+    pub fn swap<'a, T: Scalar>(
+        &self,
+        x: impl Into<VectorMut<'a, T>>,
+        y: impl Into<VectorMut<'a, T>>,
+    ) -> Result<()> {
+        self.map(self.call::<T>("swap"), Some(Mapping::Swap), [c64::ONE; 2], &x.into(), &y.into())
+    }
+
+    /// `x = alpha * x`. A NaN stays one even when `alpha` is 0.
+    #[inline]
+    pub fn scal<'a, T: Scalar>(
+        &self,
+        alpha: T::Wide,
+        x: impl Into<VectorMut<'a, T>>,
+    ) -> Result<()> {
+        self.scale::<T>(Mapping::Scale, alpha.to_c64(), &x.into())
+    }
+
+    /// `x = alpha * x` with a real `alpha`.
+    #[doc(alias = "csscal", alias = "zdscal")]
+    #[inline]
+    pub fn scal_real<'a, T: Scalar>(
+        &self,
+        alpha: T::Real,
+        x: impl Into<VectorMut<'a, T>>,
+    ) -> Result<()> {
+        self.scale::<T>(Mapping::ScaleParts, alpha.to_c64(), &x.into())
+    }
+
+    /// `y = alpha * x + y`. It takes batches.
+    #[inline]
+    pub fn axpy<'a, T: Scalar>(
+        &self,
+        alpha: T::Wide,
+        x: impl Into<Vector<'a, T>>,
+        y: impl Into<VectorMut<'a, T>>,
+    ) -> Result<()> {
+        let (alpha, y) = (alpha.to_c64(), y.into());
+        let call = self.call::<T>("axpy").batched_like(y.items);
+        self.map(
+            call,
+            (alpha != c64::ZERO).then_some(Mapping::Axpy),
+            [alpha, c64::ONE],
+            &x.into(),
+            &y,
+        )
+    }
+
+    /// `y = alpha * x + beta * y`. It takes batches.
+    #[inline]
+    pub fn axpby<'a, T: Scalar>(
+        &self,
+        alpha: T::Wide,
+        x: impl Into<Vector<'a, T>>,
+        beta: T::Wide,
+        y: impl Into<VectorMut<'a, T>>,
+    ) -> Result<()> {
+        let (factors, y) = ([alpha.to_c64(), beta.to_c64()], y.into());
+        let call = self.call::<T>("axpby").batched_like(y.items);
+        self.map(
+            call,
+            combination(factors, Mapping::Assign, Mapping::Axpby),
+            factors,
+            &x.into(),
+            &y,
+        )
+    }
+
+    /// `z = alpha * x * y + beta * z`, element by element: the Hadamard product.
+    pub fn had<'a, T: Scalar>(
+        &self,
+        alpha: T::Wide,
+        x: impl Into<Vector<'a, T>>,
+        y: impl Into<Vector<'a, T>>,
+        beta: T::Wide,
+        z: impl Into<VectorMut<'a, T>>,
+    ) -> Result<()> {
+        let (call, x, y, z) = (self.call::<T>("had"), x.into(), y.into(), z.into());
+        call.vector("x", &x, x.len())?;
+        call.vector("y", &y, x.len())?;
+        call.vector("z", &z, x.len())?;
+        let (alpha, beta) = (alpha.to_c64(), beta.to_c64());
+        let mapping = combination([alpha, beta], Mapping::Hadamard, Mapping::HadamardAdd);
+        let Some(mapping) = mapping.filter(|_| !x.is_empty()) else { return Ok(()) };
+        let (x, w, y) = (&x.strided, &y.strided, &z.strided);
+        self.engine.map(&Map { kind: T::KIND, mapping, alpha, beta, x, y, w, batch: 1 })
+    }
+
+    #[inline(always)]
+    fn scale<T: Scalar>(&self, mapping: Mapping, factor: c64, x: &VectorMut<T>) -> Result<()> {
+        let mapping = (factor != c64::ONE).then_some(mapping);
+        self.map(self.call::<T>("scal"), mapping, [c64::ZERO, factor], x, x)
+    }
+
+    /// Checks two vectors, and maps them if there is anything to do.
+    #[inline(always)]
+    pub(super) fn map<X, Y>(
+        &self,
+        call: Call,
+        mapping: Option<Mapping>,
+        [alpha, beta]: [c64; 2],
+        x: &VectorOf<X>,
+        y: &VectorOf<Y>,
+    ) -> Result<()> {
+        let (length, Call { kind, batch, .. }) = (x.strided.length, call);
+        call.vector("x", x, length)?;
+        call.vector("y", y, length)?;
+        call.distinct_vectors("y", &y.strided)?;
+        let Some(mapping) = mapping.filter(|_| length > 0 && batch > 0) else { return Ok(()) };
+        let (x, y) = (&x.strided, &y.strided);
+        self.engine.map(&Map { kind, mapping, alpha, beta, x, y, w: x, batch })
+    }
+}
+
+/// The mapping that reads only the terms whose factor is not zero.
+fn combination([alpha, beta]: [c64; 2], assigning: Mapping, adding: Mapping) -> Option<Mapping> {
+    if alpha == c64::ZERO {
+        return decompose::rescaling(beta);
+    }
+    Some(if beta == c64::ZERO { assigning } else { adding })
+}

@@ -1,0 +1,300 @@
+//! The routines over matrices. All of them take batches.
+
+use xpu_core::View;
+
+use super::Blas;
+use crate::check::Call;
+use crate::form::{Hermitian, Symmetric, Triangular};
+use crate::primitive::{self, Bias, Memory, Product, Structure, Transfer};
+use crate::{Float, Matrix, MatrixMut, Real, Result, Scalar, c64, decompose};
+
+/// Where the structured matrix stands in a product.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Side {
+    /// `a * b`
+    Left,
+    /// `b * a`
+    Right,
+}
+
+/// What [`Blas::gemm_with`] does to each result before it is rounded and stored: the bias first,
+/// then ReLU.
+#[derive(Clone, Copy, Debug)]
+pub struct Epilogue<'a, T: Real> {
+    /// The values, and whether there is one for each row.
+    bias: Option<(View<'a, T>, bool)>,
+    relu: bool,
+}
+
+impl<T: Real> Default for Epilogue<'_, T> {
+    fn default() -> Self {
+        Self { bias: None, relu: false }
+    }
+}
+
+impl<'a, T: Real> Epilogue<'a, T> {
+    /// Adds `bias[i]` to all of row `i`.
+    pub fn bias_per_row(bias: impl Into<View<'a, T>>) -> Self {
+        Self { bias: Some((bias.into(), true)), relu: false }
+    }
+
+    /// Adds `bias[j]` to all of column `j`.
+    pub fn bias_per_column(bias: impl Into<View<'a, T>>) -> Self {
+        Self { bias: Some((bias.into(), false)), relu: false }
+    }
+
+    /// Then replaces negative results by zero.
+    pub fn relu(self) -> Self {
+        Self { relu: true, ..self }
+    }
+}
+
+impl Blas {
+    /// `c = alpha * a * b + beta * c`
+    pub fn gemm<T: Scalar>(
+        &self,
+        alpha: T::Wide,
+        a: Matrix<T>,
+        b: Matrix<T>,
+        beta: T::Wide,
+        c: MatrixMut<T>,
+    ) -> Result<()> {
+        let call = self.checked_product::<T, _>("gemm", Side::Left, &a, &b, &c)?;
+        self.multiply(
+            call,
+            [alpha.to_c64(), beta.to_c64()],
+            [&a.operand, &b.operand, &c.operand],
+            false,
+        )
+    }
+
+    /// `c = epilogue(alpha * a * b + beta * c)`
+    pub fn gemm_with<T: Real>(
+        &self,
+        alpha: T::Wide,
+        a: Matrix<T>,
+        b: Matrix<T>,
+        beta: T::Wide,
+        c: MatrixMut<T>,
+        epilogue: Epilogue<T>,
+    ) -> Result<()> {
+        let call = self.checked_product::<T, _>("gemm", Side::Left, &a, &b, &c)?;
+        let bias = epilogue.bias.map(|(values, per_row)| -> Result<_> {
+            let length = if per_row { c.rows() } else { c.columns() };
+            call.vector("bias", &crate::Vector::new(values), length)?;
+            Ok(Bias { memory: Memory::new(values), offset: 0, per_row })
+        });
+        let epilogue = primitive::Epilogue { bias: bias.transpose()?, relu: epilogue.relu };
+        let product =
+            Product::new(T::KIND, alpha.to_c64(), a.operand, b.operand, beta.to_c64(), c.operand);
+        decompose::product(&*self.engine, &Product { epilogue, batch: call.batch, ..product })
+    }
+
+    /// `c = alpha * a * b + beta * c` for a symmetric `a`, or `b * a` on the right.
+    pub fn symm<T: Scalar>(
+        &self,
+        side: Side,
+        alpha: T::Wide,
+        a: Matrix<T, Symmetric>,
+        b: Matrix<T>,
+        beta: T::Wide,
+        c: MatrixMut<T>,
+    ) -> Result<()> {
+        self.multiply_from("symm", side, [alpha, beta], &a, &b, &c)
+    }
+
+    /// `c = alpha * a * b + beta * c` for a Hermitian `a`, or `b * a` on the right.
+    pub fn hemm<T: Scalar>(
+        &self,
+        side: Side,
+        alpha: T::Wide,
+        a: Matrix<T, Hermitian>,
+        b: Matrix<T>,
+        beta: T::Wide,
+        c: MatrixMut<T>,
+    ) -> Result<()> {
+        self.multiply_from("hemm", side, [alpha, beta], &a, &b, &c)
+    }
+
+    /// `c = alpha * a * transpose(a) + beta * c` for a symmetric `c`.
+    pub fn syrk<T: Scalar>(
+        &self,
+        alpha: T::Wide,
+        a: Matrix<T>,
+        beta: T::Wide,
+        c: MatrixMut<T, Symmetric>,
+    ) -> Result<()> {
+        self.update_rank_k("syrk", [alpha.to_c64(), beta.to_c64()], &a, None, &c)
+    }
+
+    /// `c = alpha * a * adjoint(a) + beta * c` for a Hermitian `c`.
+    pub fn herk<T: Scalar>(
+        &self,
+        alpha: T::Real,
+        a: Matrix<T>,
+        beta: T::Real,
+        c: MatrixMut<T, Hermitian>,
+    ) -> Result<()> {
+        self.update_rank_k("herk", [alpha.to_c64(), beta.to_c64()], &a, None, &c)
+    }
+
+    /// `c = alpha * a * transpose(b) + alpha * b * transpose(a) + beta * c` for a symmetric `c`.
+    pub fn syr2k<T: Scalar>(
+        &self,
+        alpha: T::Wide,
+        a: Matrix<T>,
+        b: Matrix<T>,
+        beta: T::Wide,
+        c: MatrixMut<T, Symmetric>,
+    ) -> Result<()> {
+        self.update_rank_k("syr2k", [alpha.to_c64(), beta.to_c64()], &a, Some(&b), &c)
+    }
+
+    /// `c = alpha * a * adjoint(b) + conjugate(alpha) * b * adjoint(a) + beta * c` for a Hermitian
+    /// `c`.
+    pub fn her2k<T: Scalar>(
+        &self,
+        alpha: T::Wide,
+        a: Matrix<T>,
+        b: Matrix<T>,
+        beta: T::Real,
+        c: MatrixMut<T, Hermitian>,
+    ) -> Result<()> {
+        self.update_rank_k("her2k", [alpha.to_c64(), beta.to_c64()], &a, Some(&b), &c)
+    }
+
+    /// `b = alpha * a * b` for a triangular `a`, or `b * a` on the right.
+    pub fn trmm<T: Scalar>(
+        &self,
+        side: Side,
+        alpha: T::Wide,
+        a: Matrix<T, Triangular>,
+        b: MatrixMut<T>,
+    ) -> Result<()> {
+        let problem = self.checked_triangular("trmm", side, alpha, &a, &b)?;
+        decompose::triangular(&*self.engine, &problem, |engine, it| engine.triangular_product(it))
+    }
+
+    /// `b = alpha * inverse(a) * b` for a triangular `a`, or `b * inverse(a)` on the right. A
+    /// singular `a` gives infinities or NaN.
+    pub fn trsm<T: Float>(
+        &self,
+        side: Side,
+        alpha: T,
+        a: Matrix<T, Triangular>,
+        b: MatrixMut<T>,
+    ) -> Result<()> {
+        let problem = self.checked_triangular("trsm", side, alpha, &a, &b)?;
+        decompose::triangular(&*self.engine, &problem, |engine, it| engine.solve(it))
+    }
+
+    /// `b = alpha * a`: a scaled copy, which transposes if `a` is a transpose or the layouts differ.
+    pub fn omatcopy<T: Scalar>(&self, alpha: T::Wide, a: Matrix<T>, b: MatrixMut<T>) -> Result<()> {
+        let (call, shape) =
+            (self.call::<T>("omatcopy").batched_like(b.items), (a.rows(), a.columns()));
+        call.matrix("a", &a, shape)?;
+        call.matrix("b", &b, shape)?;
+        call.distinct_matrices("b", &b.operand)?;
+        if a.rows() == 0 || a.columns() == 0 || call.batch == 0 {
+            return Ok(());
+        }
+        self.engine.transfer(&Transfer::new(
+            T::KIND,
+            alpha.to_c64(),
+            a.operand,
+            b.operand,
+            call.batch,
+        ))
+    }
+
+    #[inline(always)]
+    fn checked_product<T: Scalar, F>(
+        &self,
+        routine: &'static str,
+        side: Side,
+        a: &Matrix<T, F>,
+        b: &Matrix<T>,
+        c: &MatrixMut<T>,
+    ) -> Result<Call<'_>> {
+        let call = self.call::<T>(routine).batched_like(c.items);
+        let (b_shape, c_shape) = match side {
+            Side::Left => ((a.columns(), b.columns()), (a.rows(), b.columns())),
+            Side::Right => ((b.rows(), a.rows()), (b.rows(), a.columns())),
+        };
+        call.matrix("a", a, (a.rows(), a.columns()))?;
+        call.matrix("b", b, b_shape)?;
+        call.matrix("c", c, c_shape)?;
+        call.distinct_matrices("c", &c.operand)?;
+        Ok(call)
+    }
+
+    #[inline(always)]
+    fn multiply(
+        &self,
+        call: Call,
+        [alpha, beta]: [c64; 2],
+        [a, b, c]: [&primitive::Operand; 3],
+        mirrored: bool,
+    ) -> Result<()> {
+        let product = Product::new(call.kind, alpha, *a, *b, beta, *c);
+        decompose::product(&*self.engine, &Product { mirrored, batch: call.batch, ..product })
+    }
+
+    fn multiply_from<T: Scalar, F>(
+        &self,
+        routine: &'static str,
+        side: Side,
+        factors: [T::Wide; 2],
+        a: &Matrix<T, F>,
+        b: &Matrix<T>,
+        c: &MatrixMut<T>,
+    ) -> Result<()> {
+        let call = self.checked_product(routine, side, a, b, c)?;
+        let (a, b, c) = (&a.operand, &b.operand, &c.operand);
+        let operands = if side == Side::Left { [a, b, c] } else { [b, a, c] };
+        self.multiply(call, factors.map(Scalar::to_c64), operands, false)
+    }
+
+    fn update_rank_k<T: Scalar, F>(
+        &self,
+        routine: &'static str,
+        factors: [c64; 2],
+        a: &Matrix<T>,
+        b: Option<&Matrix<T>>,
+        c: &MatrixMut<T, F>,
+    ) -> Result<()> {
+        let (call, shape) =
+            (self.call::<T>(routine).batched_like(c.items), (a.rows(), a.columns()));
+        call.matrix("a", a, shape)?;
+        if let Some(b) = b {
+            call.matrix("b", b, shape)?;
+        }
+        call.matrix("c", c, (a.rows(), a.rows()))?;
+        call.distinct_matrices("c", &c.operand)?;
+        let hermitian = matches!(c.operand.structure, Structure::Hermitian(_));
+        let right = b.unwrap_or(a).operand.transpose().conjugate_if(hermitian);
+        self.multiply(call, factors, [&a.operand, &right, &c.operand], b.is_some())
+    }
+
+    #[inline]
+    fn checked_triangular<'a, T: Scalar>(
+        &self,
+        routine: &'static str,
+        side: Side,
+        alpha: T::Wide,
+        a: &Matrix<'a, T, Triangular>,
+        b: &MatrixMut<'a, T>,
+    ) -> Result<primitive::Triangular<'a>> {
+        let (call, order) = (self.call::<T>(routine).batched_like(b.items), a.rows());
+        call.matrix("a", a, (order, order))?;
+        call.matrix(
+            "b",
+            b,
+            if side == Side::Left { (order, b.columns()) } else { (b.rows(), order) },
+        )?;
+        call.distinct_matrices("b", &b.operand)?;
+        let (a, b) = (a.operand, b.operand);
+        let (a, b) = if side == Side::Left { (a, b) } else { (a.transpose(), b.transpose()) };
+        Ok(primitive::Triangular { kind: T::KIND, alpha: alpha.to_c64(), a, b, batch: call.batch })
+    }
+}

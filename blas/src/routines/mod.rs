@@ -1,0 +1,92 @@
+//! The routines: each checks its arguments and describes a primitive.
+
+mod level1;
+mod level2;
+mod level3;
+mod reductions;
+mod rotations;
+
+use std::fmt;
+
+use xpu_core::{Device, DeviceInfo, Language, Queue, Source};
+
+pub use self::level3::{Epilogue, Side};
+pub use self::reductions::Index;
+use crate::check::Call;
+use crate::cpu::Cpu;
+use crate::gpu::Gpu;
+use crate::primitive::Engine;
+use crate::{Result, Scalar};
+
+/// The BLAS on one queue.
+///
+/// A call checks its arguments and enqueues its work; on the CPU it has also finished. Only the
+/// reductions that return their result wait. Keep one `Blas` for many calls: it holds the kernels
+/// that it has compiled, and scratch memory. Threads may share it.
+pub struct Blas {
+    queue: Queue,
+    engine: Box<dyn Engine>,
+    has_f64: bool,
+}
+
+impl Blas {
+    /// The BLAS on `queue`, which is the CPU's or that of a device that compiles kernels.
+    pub fn new(queue: &Queue) -> Result<Self> {
+        let device = queue.device();
+        let engine: Box<dyn Engine> = match Cpu::new(device) {
+            Some(cpu) => Box::new(cpu),
+            None if device.compiles(Language::Portable) => Box::new(Gpu::new(queue)),
+            None => {
+                let remedy = device.info().note.as_deref();
+                let remedy = remedy.unwrap_or("choose the CPU or an OpenCL, CUDA or HIP device");
+                return Err(xpu_core::Error::unsupported(device.selector(), "BLAS", remedy).into());
+            }
+        };
+        Ok(Self { queue: queue.clone(), engine, has_f64: device.capabilities().f64 })
+    }
+
+    /// The programs that `calls` would compile on `target`, in order. Nothing is compiled or run,
+    /// so `target` need not be present; the arguments are on `queue`'s device, such as the CPU.
+    pub fn sources(
+        queue: &Queue,
+        target: &DeviceInfo,
+        calls: impl FnOnce(&Self) -> Result<()>,
+    ) -> Result<Vec<Source>> {
+        let engine = Box::new(Gpu::dry_run(queue, target.clone()));
+        let blas = Self { queue: queue.clone(), engine, has_f64: target.capabilities.f64 };
+        calls(&blas)?;
+        Ok(blas.gpu().map(Gpu::sources).unwrap_or_default())
+    }
+
+    /// The queue that takes the work.
+    pub fn queue(&self) -> &Queue {
+        &self.queue
+    }
+
+    /// The device that does the work.
+    pub fn device(&self) -> &Device {
+        self.queue.device()
+    }
+
+    /// Frees the device memory that was kept for intermediate results, once queued work is done
+    /// with it.
+    pub fn release_scratch(&self) {
+        self.gpu().inspect(|gpu| gpu.release_scratch());
+    }
+
+    pub(crate) fn gpu(&self) -> Option<&Gpu> {
+        self.engine.gpu()
+    }
+
+    #[inline(always)]
+    fn call<T: Scalar>(&self, routine: &'static str) -> Call<'_> {
+        let supported = self.has_f64 || !T::KIND.is_double();
+        Call { routine, kind: T::KIND, device: self.device(), supported, batch: 1 }
+    }
+}
+
+impl fmt::Debug for Blas {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Blas({})", self.device().selector())
+    }
+}
