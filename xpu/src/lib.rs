@@ -5,6 +5,8 @@ pub mod testing;
 
 pub use devices::{default_device, devices, open, registry};
 pub use xpu_backends as backends;
+#[cfg(feature = "blas")]
+pub use xpu_blas as blas;
 pub use xpu_core::*;
 pub use xpu_macros::{kernel, kernel_fn, kernel_struct};
 
