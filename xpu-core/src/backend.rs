@@ -10,7 +10,7 @@ use std::ptr::NonNull;
 use std::time::Duration;
 
 use crate::host::Executor;
-use crate::{Grid, Rect, Result, Source};
+use crate::{Grid, Rect, Result, Source, TileLayout, TileMap};
 
 /// An open device.
 pub trait DeviceBackend: Any + Send + Sync {
@@ -68,6 +68,12 @@ pub trait DeviceBackend: Any + Send + Sync {
 pub trait Memory: Any + Send + Sync {
     /// Its address, if it is pinned or its device [is the host](DeviceBackend::is_host).
     fn host_address(&self) -> Option<NonNull<u8>> {
+        None
+    }
+
+    /// Describes an array of `element_bytes` elements that starts after `offset` bytes, where the
+    /// device has a copy engine that can read it.
+    fn tile_map(&self, _offset: usize, _element_bytes: usize, _: &TileLayout) -> Option<TileMap> {
         None
     }
 

@@ -38,6 +38,7 @@ mod selector;
 mod sequence;
 mod staging;
 pub mod testing;
+mod tile_map;
 mod timeline;
 mod view;
 
@@ -56,6 +57,7 @@ pub use queue::Queue;
 pub use registry::{Inventory, Provider, Registry, Unavailable};
 pub use selector::{Backend, Selector};
 pub use sequence::{Lend, Loans, Sequence};
+pub use tile_map::{TileLayout, TileMap};
 pub use timeline::DEVICE_TIME_TARGET;
 pub use view::{View, ViewMut};
 pub use xpu_macros::{

@@ -147,6 +147,11 @@ macro_rules! common_methods {
                 self.region.check_on(device, what)
             }
 
+            /// Whether `other` starts at the same place.
+            pub fn has_same_start(&self, other: View<'_, T>) -> bool {
+                self.region.part(0, 1).overlaps(&other.region.part(0, 1))
+            }
+
             /// Bytes from the start of its buffer, which is aligned for any access.
             pub fn byte_offset(&self) -> usize {
                 self.region.offset

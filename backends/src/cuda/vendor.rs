@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char};
 
 use xpu_core::backend::Place;
-use xpu_core::{Architecture, DeviceInfo, Rect, Result};
+use xpu_core::{Architecture, DeviceInfo, Rect, Result, TileLayout, TileMap};
 
 use super::nvrtc::Target;
 use crate::driver::api::{Address, Entry, Handle, Status, call};
@@ -46,7 +46,15 @@ impl Side {
     }
 }
 
+/// `cuTensorMapEncodeTiled`: the map, the type, the rank, the address, the shape, the strides, the
+/// tile, the steps in it, and the interleaving, swizzle, L2 promotion and fill.
+#[rustfmt::skip]
+type EncodeTileMap = unsafe extern "C" fn(
+    *mut TileMap, u32, u32, Address, *const u64, *const u64, *const u32, *const u32, u32, u32, u32, u32,
+) -> Status;
+
 pub(super) struct Nvidia {
+    encode_tile_map: Option<Entry<EncodeTileMap>>,
     error_text: Entry<unsafe extern "C" fn(Status, *mut *const c_char) -> Status>,
     copy_layer: Entry<unsafe extern "C" fn(*const LayerCopy, Handle) -> Status>,
     set_function_attribute: Entry<unsafe extern "C" fn(Handle, i32, i32) -> Status>,
@@ -57,6 +65,7 @@ impl Nvidia {
         // SAFETY: these are the signatures of cuda.h.
         unsafe {
             Ok(Self {
+                encode_tile_map: symbols.entry("cuTensorMapEncodeTiled").ok(),
                 error_text: symbols.entry("cuGetErrorString")?,
                 copy_layer: symbols.entry("cuMemcpy2DAsync_v2")?,
                 set_function_attribute: symbols.entry("cuFuncSetAttribute")?,
@@ -109,6 +118,34 @@ impl Vendor for Nvidia {
             return Err("this is not an NVIDIA card".to_owned());
         };
         Ok(Box::new(Target::new(capability, Some(card.driver.version() as u32 / 1000))?))
+    }
+
+    fn tile_map(&self, address: Address, bytes: usize, layout: &TileLayout) -> Option<TileMap> {
+        const SWIZZLE_128_BYTES: u32 = 3;
+        const PROMOTE_128_BYTES: u32 = 2;
+        let unsigned_type =
+            [(1, 0), (2, 1), (4, 2), (8, 4)].into_iter().find(|it| it.0 == bytes)?.1;
+        let shape = layout.shape.map(|length| length as u64);
+        let strides = layout.strides.map(|stride| (stride as u64).saturating_mul(bytes as u64));
+        let (tile, mut map) = ([layout.tile[0], layout.tile[1], 1], TileMap([0; 16]));
+        // SAFETY: the arrays have the lengths of rank 3, and it writes a local.
+        let status = unsafe {
+            (self.encode_tile_map.as_ref()?.function)(
+                &mut map,
+                unsigned_type,
+                3,
+                address,
+                shape.as_ptr(),
+                strides.as_ptr(),
+                tile.as_ptr(),
+                [1; 3].as_ptr(),
+                0,
+                SWIZZLE_128_BYTES,
+                PROMOTE_128_BYTES,
+                0,
+            )
+        };
+        (status == 0).then_some(map)
     }
 
     unsafe fn copy_layer(

@@ -2,7 +2,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use xpu_core::backend::{Memory, Place};
-use xpu_core::{Error, Result};
+use xpu_core::{Error, Result, TileLayout, TileMap};
 
 use super::api::{Address, OUT_OF_MEMORY, Status, call};
 use super::context::Context;
@@ -67,6 +67,16 @@ impl Memory for DriverMemory {
     fn host_address(&self) -> Option<NonNull<u8>> {
         let start = std::ptr::with_exposed_provenance_mut(self.address);
         NonNull::new(start).filter(|_| self.origin == Origin::Pinned)
+    }
+
+    fn tile_map(
+        &self,
+        offset: usize,
+        element_bytes: usize,
+        layout: &TileLayout,
+    ) -> Option<TileMap> {
+        let _entered = self.context.enter().ok()?;
+        self.context.driver.vendor.tile_map(self.address + offset, element_bytes, layout)
     }
 
     fn outlives_work(&self) -> bool {

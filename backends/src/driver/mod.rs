@@ -67,6 +67,16 @@ pub(crate) trait Vendor: Send + Sync {
     /// The compiler for a device, or why there is none and what to do about it.
     fn compiler(&self, card: &Card, info: &DeviceInfo) -> Result<Box<dyn Compiler>, String>;
 
+    /// Describes the array at `address` for the copy engine, if there is one that can read it.
+    fn tile_map(
+        &self,
+        _: api::Address,
+        _bytes: usize,
+        _: &xpu_core::TileLayout,
+    ) -> Option<xpu_core::TileMap> {
+        None
+    }
+
     /// Enqueues the copy of one layer of `rect`.
     ///
     /// # Safety
