@@ -1,5 +1,7 @@
 //! The backends of xpu, one module each. The `xpu` crate gathers their providers into a registry.
 
+#[cfg(any(feature = "hip", feature = "opencl"))]
+mod clang_clash;
 pub mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;

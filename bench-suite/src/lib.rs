@@ -38,6 +38,7 @@ mod peak;
 pub mod power;
 pub mod report;
 pub mod results;
+pub mod trace;
 pub mod verify;
 
 #[cfg(feature = "rodinia-core")]

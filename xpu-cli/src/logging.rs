@@ -1,13 +1,14 @@
-//! Sends the libraries' `tracing` events to standard error.
+//! Sends the libraries' `tracing` events to standard error, and to a timeline.
 
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
+use xpu_bench::trace::Timeline;
 
 use crate::failure::Failure;
 
-pub fn start(verbosity: u8) -> Result<(), Failure> {
+pub fn start(verbosity: u8, timeline: Option<Timeline>) -> Result<(), Failure> {
     let levels = [Level::WARN, Level::INFO, Level::DEBUG, Level::TRACE];
     let filter = match std::env::var("XPU_LOG") {
         Ok(text) if !text.is_empty() => text.parse().map_err(|error| {
@@ -20,6 +21,6 @@ pub fn start(verbosity: u8) -> Result<(), Failure> {
         .with_timer(tracing_subscriber::fmt::time::uptime())
         .with_span_events(FmtSpan::CLOSE)
         .log_internal_errors(false);
-    tracing_subscriber::registry().with(filter).with(lines).init();
+    tracing_subscriber::registry().with(lines.with_filter(filter)).with(timeline).init();
     Ok(())
 }

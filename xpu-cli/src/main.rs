@@ -5,9 +5,11 @@ mod failure;
 mod logging;
 mod output;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use xpu_bench::trace::Timeline;
 
 use crate::failure::Failure;
 
@@ -18,6 +20,10 @@ struct Arguments {
     /// Log to standard error; repeat for more (XPU_LOG takes a filter, as in xpu_core=trace)
     #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 900)]
     verbose: u8,
+
+    /// Write a timeline of calls, copies and kernels, which ui.perfetto.dev opens (slows launches)
+    #[arg(long, global = true, value_name = "FILE", display_order = 901)]
+    trace: Option<PathBuf>,
 
     #[command(subcommand)]
     command: Command,
@@ -43,8 +49,20 @@ enum Command {
 }
 
 fn run(arguments: Arguments) -> Result<(), Failure> {
-    logging::start(arguments.verbose)?;
-    match arguments.command {
+    let timeline = arguments.trace.is_some().then(Timeline::new);
+    logging::start(arguments.verbose, timeline.clone())?;
+    let trace = timeline.zip(arguments.trace);
+    let save = || trace.as_ref().map_or(Ok(()), |(timeline, path)| timeline.save(path));
+    // A file that cannot be written is better known before the run, but a pipe takes only one.
+    if trace.as_ref().is_some_and(|(_, path)| !path.exists() || path.is_dir()) {
+        save()?;
+    }
+    let outcome = dispatch(arguments.command);
+    outcome.and(save().map_err(Failure::from))
+}
+
+fn dispatch(command: Command) -> Result<(), Failure> {
+    match command {
         Command::ListDevices(arguments) => arguments.run(),
         Command::Completions(arguments) => arguments.run(Arguments::command()),
         Command::Man(arguments) => arguments.run(Arguments::command()),

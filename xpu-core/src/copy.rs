@@ -137,7 +137,7 @@ impl Queue {
             unsafe {
                 match rect {
                     Some(rect) => backend.copy_rect(from.place(), to.place(), rect),
-                    None => staging::copy(&self.device, backend, from, to),
+                    None => staging::copy(self, from, to),
                 }
             }
         })?;

@@ -160,9 +160,11 @@ impl Device {
             tracing::debug_span!("compile", device = %self.selector(), program = source.name)
                 .entered();
         self.0.backend.compile(source).map_err(|error| match error {
-            Error::Compile { device, program, log } => {
-                Error::Compile { device, program, log: dialect::annotate(&log, &source.text) }
-            }
+            Error::Compile { device, program, log } => Error::Compile {
+                device,
+                program,
+                log: dialect::annotate(&log, source, device.backend),
+            },
             other => other,
         })
     }

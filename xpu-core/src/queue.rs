@@ -10,6 +10,7 @@ use crate::allocation::Access;
 use crate::backend::QueueBackend;
 use crate::kernel::fault::Faults;
 use crate::sequence::Recorder;
+use crate::staging::UploadRing;
 use crate::timeline::Timeline;
 use crate::view::Region;
 use crate::{Device, Error, Event, Result};
@@ -36,6 +37,7 @@ pub(crate) struct QueueState {
     followed: Mutex<Vec<(Weak<QueueState>, u64)>>,
     /// Set once the dropped queue has finished its work.
     ended: Arc<OnceLock<()>>,
+    pub(crate) uploads: Mutex<UploadRing>,
     pub(crate) timeline: Mutex<Timeline>,
     /// Tells it from other queues in a timeline.
     pub(crate) number: u64,
@@ -74,8 +76,18 @@ impl QueueState {
     pub(crate) fn new(backend: Box<dyn QueueBackend>) -> Arc<Self> {
         static QUEUES: AtomicU64 = AtomicU64::new(0);
         let number = QUEUES.fetch_add(1, Ordering::Relaxed);
-        let (faults, issued, finished, followed, ended, timeline) = Default::default();
-        Arc::new(Self { backend, faults, issued, finished, followed, ended, timeline, number })
+        let (faults, issued, finished, followed, ended, uploads, timeline) = Default::default();
+        Arc::new(Self {
+            backend,
+            faults,
+            issued,
+            finished,
+            followed,
+            ended,
+            uploads,
+            timeline,
+            number,
+        })
     }
 
     /// Makes later work wait for `other`'s command `ticket`.

@@ -29,6 +29,7 @@ struct Hiprtc {
 
 static HIPRTC: LazyLock<Result<Hiprtc, String>> = LazyLock::new(|| {
     let driver = DRIVER.as_ref()?;
+    crate::clang_clash::check_rocm()?;
     let (runtime, version) = (&driver.symbols, driver.version());
     let major = version as u32 / 10_000_000;
     // The first releases of ROCm 5 keep hipRTC inside the runtime.

@@ -26,6 +26,10 @@ const FIX: &str = "on a machine with an AMD card, install ROCm (5 to 7) and join
 
 static DRIVER: LazyLock<Result<Driver, String>> = LazyLock::new(|| {
     let symbols = open_runtime()?;
+    // With a card, starting the runtime loads its compiler.
+    if Path::new("/dev/kfd").exists() {
+        crate::clang_clash::check_rocm()?;
+    }
     let api = Api::load(Backend::Hip, &symbols)?;
     let vendor = Box::new(vendor::Amd::load(&symbols)?);
     Ok(Driver { backend: Backend::Hip, api, symbols, vendor })

@@ -1,5 +1,7 @@
 //! Listing and describing devices.
 
+use std::sync::OnceLock;
+
 use cl3::device::{
     CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU,
     CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, get_device_data,
@@ -12,6 +14,7 @@ use xpu_core::{
     Architecture, Backend, Capabilities, DeviceInfo, DeviceKind, OpenClPlace, Selector, Unavailable,
 };
 
+use crate::clang_clash;
 use crate::shared::open_library;
 
 const FIX: &str = "install your device's OpenCL driver and an ICD loader (on Debian, \
@@ -36,7 +39,11 @@ pub(super) fn find_all() -> Result<Vec<Found>, Unavailable> {
     static STARTING: Mutex<()> = Mutex::new(());
     let _starting = STARTING.lock();
     let unavailable = |reason| Unavailable::new(Backend::OpenCl, reason, FIX);
-    check_library().map_err(unavailable)?;
+    static CHECKED: OnceLock<Result<(), String>> = OnceLock::new();
+    CHECKED
+        .get_or_init(|| clang_clash::check_opencl().and_then(|()| check_library()))
+        .clone()
+        .map_err(unavailable)?;
     let platforms = get_platforms().map_err(|error| match error.0 {
         cl3::ext::CL_PLATFORM_NOT_FOUND_KHR => unavailable("no driver is registered".to_owned()),
         _ => unavailable(format!("clGetPlatformIDs failed: {error}")),

@@ -30,6 +30,26 @@ fn side(place: Place<'_>) -> Result<Side> {
     })
 }
 
+/// NVIDIA's driver wants the gap after a box's last row or layer to lie within the buffer too.
+fn padding_overruns(place: Place<'_>, pitch: Pitch, rect: &Rect) -> Result<bool> {
+    let Place::Device(memory, offset) = place else { return Ok(false) };
+    let (step, count) =
+        if rect.depth > 1 { (pitch.layer, rect.depth) } else { (pitch.row, rect.height) };
+    Ok(step.saturating_mul(count) > own::<DeviceMemory>(memory)?.bytes - offset)
+}
+
+/// A box without its last layer, or row if it has one layer; that part; and that part's offsets.
+fn split_off_last(rect: &Rect) -> (Rect, Rect, [usize; 2]) {
+    let pitches = [rect.from, rect.to];
+    if rect.depth > 1 {
+        let depth = rect.depth - 1;
+        (Rect { depth, ..*rect }, Rect { depth: 1, ..*rect }, pitches.map(|it| it.layer * depth))
+    } else {
+        let height = rect.height - 1;
+        (Rect { height, ..*rect }, Rect { height: 1, ..*rect }, pitches.map(|it| it.row * height))
+    }
+}
+
 /// Enqueues a command that waits for no event and gives none.
 macro_rules! enqueue {
     ($queue:expr, $function:ident($($argument:expr),*)) => {
@@ -75,6 +95,18 @@ impl CommandQueue {
         to: Place<'_>,
         rect: &Rect,
     ) -> Result<()> {
+        if rect.height == 1 && rect.depth == 1 {
+            // SAFETY: the box is one row.
+            return unsafe { self.enqueue_copy(from, to, rect.width, true) };
+        }
+        if padding_overruns(from, rect.from, rect)? || padding_overruns(to, rect.to, rect)? {
+            let (most, last, [source, target]) = split_off_last(rect);
+            // SAFETY: together the two parts are the box.
+            return unsafe {
+                self.enqueue_rect(from, to, &most)?;
+                self.enqueue_rect(from.after(source), to.after(target), &last)
+            };
+        }
         let region = [rect.width, rect.height, rect.depth];
         let region = region.as_ptr();
         let origin = |offset| [offset, 0, 0];

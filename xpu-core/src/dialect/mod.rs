@@ -64,16 +64,23 @@ pub(crate) fn dump(source: &Source) {
     }
 }
 
-/// Puts, under each error in a compiler's `log`, the line of `text` that it speaks of.
-pub(crate) fn annotate(log: &str, text: &str) -> String {
-    let lines: Vec<&str> = text.lines().collect();
+/// Puts, under each error in a compiler's `log`, the line of `source` that it speaks of.
+pub(crate) fn annotate(log: &str, source: &Source, backend: Backend) -> String {
+    let lines: Vec<&str> = source.text.lines().collect();
+    let line = |number: usize| Some((number, *lines.get(number.checked_sub(1)?)?));
+    let prelude_lines = source.complete_text(backend).lines().count().saturating_sub(lines.len());
     let mut annotated = Vec::new();
-    for message in log.trim_end_matches(['\0', '\n']).lines() {
+    let mut messages = log.trim_end_matches(['\0', '\n']).lines().peekable();
+    while let Some(message) = messages.next() {
         annotated.push(message.to_owned());
-        if message.contains("error")
-            && let Some(number) = line_number(message)
-            && let Some(line) = lines.get(number.wrapping_sub(1))
-        {
+        let Some(number) = line_number(message).filter(|_| message.contains("error")) else {
+            continue;
+        };
+        // Some compilers count the prelude in spite of `#line`; the line that they quote tells.
+        let quoted = messages.peek().map(|next| next.trim());
+        let shifted =
+            line(number.saturating_sub(prelude_lines)).filter(|(_, it)| quoted == Some(it.trim()));
+        if let Some((number, line)) = shifted.or(line(number)) {
             annotated.push(format!("{number:>5} | {line}"));
         }
     }
@@ -90,11 +97,16 @@ fn line_number(message: &str) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn errors_show_their_source_line() {
-        for log in ["error: /tmp/a1.cl:2:7: no `y`", "scale(2): error: no `y`"] {
-            let annotated = super::annotate(log, "int x;\nx = y;\n");
-            assert_eq!(annotated, format!("{log}\n    2 | x = y;"));
+        let source = Source::new("scale", Language::Portable, "int x;\nx = y;\n");
+        let counted = source.complete_text(Backend::OpenCl).lines().count();
+        let ignores_line = format!("<kernel>:{counted}:5: error: no `y`\nx = y;");
+        for log in ["error: /tmp/a1.cl:2:7: no `y`", "scale(2): error: no `y`", &ignores_line] {
+            let annotated = annotate(log, &source, Backend::OpenCl);
+            assert_eq!(annotated.lines().nth(1), Some("    2 | x = y;"), "{annotated}");
         }
     }
 }

@@ -1,6 +1,6 @@
-use xpu::{Pitch, Rect};
+use xpu::{Language, Pitch, Rect};
 
-use crate::support::{on_each_device, random_words, scaled};
+use crate::support::{Stepper, on_each_compiler, on_each_device, random_words, scaled};
 
 #[test]
 fn copies_between_views_match_those_between_slices() {
@@ -123,6 +123,22 @@ fn pinned_buffers_are_slices_that_copy_both_ways() {
         pinned.fill(0);
         device.queue().copy(&buffer, &mut pinned)?;
         assert!(pinned[..] == values);
+        Ok(())
+    });
+}
+
+#[test]
+fn many_small_uploads_behind_a_slow_kernel_each_keep_their_bytes() {
+    on_each_compiler(Language::Portable, |device| {
+        let (queue, expected) = (device.new_queue()?, random_words(11, scaled(device, 400_000)));
+        let (mut busy, mut buffer) = (device.zeros(1)?, device.zeros(expected.len())?);
+        Stepper::new(device)?.run(&queue, &mut busy, scaled(device, 200_000) as u32)?;
+        let mut reused = Vec::new();
+        for (index, part) in expected.chunks(777).enumerate() {
+            part.clone_into(&mut reused);
+            queue.copy(&reused, buffer.slice_mut(index * 777..index * 777 + part.len())?)?;
+        }
+        assert!(buffer.to_vec()? == expected);
         Ok(())
     });
 }

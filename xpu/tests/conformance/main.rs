@@ -2,8 +2,12 @@
 
 mod buffers;
 mod copies;
+mod drivers;
+mod interop;
+mod kernel_cache;
 mod kernels;
 mod queues;
+mod recovery;
 mod sequences;
 mod source_text;
 mod support;

@@ -1,3 +1,7 @@
+use std::ffi::OsStr;
+use std::io::Write;
+use std::process::Command;
+
 use xpu::{Arg, Device, Grid, Kernel, Language, Queue, Source, ViewMut};
 
 /// Runs `check` on every device, and names the one on which it fails.
@@ -19,7 +23,7 @@ pub fn on_each_compiler(language: Language, check: impl Fn(&Device) -> xpu::Resu
 
 /// `full`, or much less on an emulator.
 pub fn scaled(device: &Device, full: usize) -> usize {
-    if device.info().kind == xpu::DeviceKind::Emulator { full.div_ceil(200) } else { full }
+    if is_emulator(device) { full.div_ceil(200) } else { full }
 }
 
 pub fn random_words(seed: u64, count: usize) -> Vec<u32> {
@@ -64,4 +68,45 @@ impl Stepper {
         // SAFETY: these are the kernel's arguments, and each item writes its own element.
         unsafe { queue.launch(&self.0, Grid::linear(count.div_ceil(64), 64), &args) }
     }
+}
+
+/// Whether this process was started by [`run_in_child`].
+pub fn is_child() -> bool {
+    std::env::var_os("XPU_TEST_CHILD").is_some()
+}
+
+/// Runs the calling test again in a process of its own, with `variables` set.
+#[track_caller]
+pub fn run_in_child(variables: &[(&str, &OsStr)]) {
+    let test = std::thread::current().name().expect("a test's thread has its name").to_owned();
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args(["--exact", &test]).env("XPU_TEST_CHILD", "1").env_remove("XPU_REQUIRE");
+    let output = command.envs(variables.iter().copied()).output().unwrap();
+    let [out, err] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    assert!(output.status.success() && out.contains(" 1 passed"), "{variables:?}\n{out}\n{err}");
+    for skip in err.lines().filter(|line| line.contains("skipped")) {
+        let _ = writeln!(std::io::stderr(), "{skip}");
+    }
+}
+
+/// Runs `check` on each device that `suits`, in a process that has only that device.
+#[track_caller]
+pub fn on_each_device_in_child(
+    suits: impl Fn(&Device) -> bool,
+    check: impl Fn(Device) -> xpu::Result<()>,
+) {
+    if is_child() {
+        return xpu::default_device().and_then(check).unwrap_or_else(|error| panic!("{error}"));
+    }
+    let devices: Vec<_> = xpu::testing::devices().iter().filter(|device| suits(device)).collect();
+    if devices.is_empty() {
+        xpu::testing::skip("a device", "none here suits it");
+    }
+    for device in devices {
+        run_in_child(&[("XPU_DEVICE", device.selector().to_string().as_ref())]);
+    }
+}
+
+pub fn is_emulator(device: &Device) -> bool {
+    device.info().kind == xpu::DeviceKind::Emulator
 }

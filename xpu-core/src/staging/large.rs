@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::backend::{EventBackend, Memory, Place, QueueBackend};
 use crate::view::Region;
-use crate::{Device, Result};
+use crate::{Device, Queue, Result};
 
 /// Small enough to stay in a core's cache between its two copies.
 const CHUNK: usize = 1 << 20;
@@ -20,12 +20,18 @@ const CHUNK: usize = 1 << 20;
 /// Bytes that repay the start of a thread.
 const BYTES_PER_THREAD: usize = 2 << 20;
 
+/// Pinning is slow, so a device gets another lane only once it has copied this much more.
+const BYTES_PER_NEW_LANE: usize = 16 << 20;
+
 static THREADS: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(8));
 
-/// The lanes that no copy is using.
 #[derive(Default)]
-pub(crate) struct Staging(Mutex<Vec<Lane>>);
+pub(super) struct Lanes {
+    idle: Mutex<Vec<Lane>>,
+    /// The bytes copied that no lane has been charged to.
+    credit: Mutex<usize>,
+}
 
 /// One thread's two chunks.
 struct Lane {
@@ -41,24 +47,17 @@ struct Transfer<'a> {
     next_chunk: AtomicUsize,
 }
 
-/// Copies between two regions, of which at least one is on `device`.
+/// Copies between a host slice and the queue's device if that is worth several threads, and says
+/// whether it did.
 ///
 /// # Safety
 ///
-/// They are equally long and do not overlap, and `to` may be written.
-pub(crate) unsafe fn copy(
-    device: &Device,
-    queue: &dyn QueueBackend,
-    from: Region<'_>,
-    to: Region<'_>,
-) -> Result<()> {
-    let lanes = match from.host_address().or(to.host_address()) {
-        Some(host) => take_lanes(device, host, from.bytes),
-        None => Vec::new(),
-    };
+/// The regions are equally long, and `to` may be written.
+pub(super) unsafe fn copy(queue: &Queue, from: Region<'_>, to: Region<'_>) -> Result<bool> {
+    let (device, queue) = (&queue.device, queue.state.backend.as_ref());
+    let lanes = take_lanes(device, from.bytes);
     if lanes.is_empty() {
-        // SAFETY: the caller's promise is the same.
-        return unsafe { queue.copy(from.place(), to.place(), from.bytes) };
+        return Ok(false);
     }
     let transfer = Transfer { queue, from, to, next_chunk: AtomicUsize::new(0) };
     let work = |mut lane: Lane| {
@@ -70,7 +69,7 @@ pub(crate) unsafe fn copy(
                 transfer.download(&mut lane)?
             }
         }
-        let mut idle = device.0.staging.0.lock();
+        let mut idle = device.0.staging.lanes.idle.lock();
         if idle.len() < 2 * *THREADS {
             idle.push(lane);
         }
@@ -88,19 +87,23 @@ pub(crate) unsafe fn copy(
         joined
             .map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
             .fold(own, Result::and)
-    })
+    })?;
+    Ok(true)
 }
 
 /// A lane for each thread that the copy deserves; none if the driver does as well by itself.
-fn take_lanes(device: &Device, host: *mut u8, bytes: usize) -> Vec<Lane> {
-    let (state, threads) = (&device.0, bytes / BYTES_PER_THREAD);
-    if threads < 2 || !state.backend.prefers_staging() || state.pinned.contains(host) {
+fn take_lanes(device: &Device, bytes: usize) -> Vec<Lane> {
+    let (lanes, threads) = (&device.0.staging.lanes, bytes / BYTES_PER_THREAD);
+    if threads < 2 {
         return Vec::new();
     }
+    let mut credit = lanes.credit.lock();
+    *credit = credit.saturating_add(bytes);
     let take = |_| {
-        let idle = state.staging.0.lock().pop();
+        let idle = lanes.idle.lock().pop();
         idle.or_else(|| {
-            let memory = state.backend.allocate_pinned(2 * CHUNK).ok()??;
+            *credit = credit.checked_sub(BYTES_PER_NEW_LANE)?;
+            let memory = device.0.backend.allocate_pinned(2 * CHUNK).ok()??;
             memory.host_address().is_some().then_some(Lane { memory, busy: [None, None] })
         })
     };

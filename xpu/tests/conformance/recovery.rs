@@ -1,0 +1,47 @@
+//! Going on after exhausted memory and after a kernel that failed.
+
+use xpu::{Backend, Device, Error, Grid, Language, Source};
+
+use crate::support::{Stepper, on_each_device_in_child, step};
+
+fn is_card(device: &Device) -> bool {
+    matches!(device.info().backend, Backend::Cuda | Backend::Hip)
+}
+
+#[test]
+fn exhausted_memory_is_an_error_and_cached_memory_gives_way() {
+    on_each_device_in_child(is_card, |device| {
+        let allocate = |fraction| device.zeros::<u8>((device.info().memory / fraction) as usize);
+        let mut held = Vec::new();
+        let error = loop {
+            match allocate(16) {
+                Ok(buffer) => held.push(buffer),
+                Err(error) => break error,
+            }
+        };
+        assert!(matches!(error, Error::OutOfMemory { .. }), "{error}");
+        held.truncate(held.len() - 3);
+        assert!(device.statistics().memory_cached > 0);
+        assert_eq!(allocate(6)?.slice(..2)?.to_vec()?, [0, 0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn after_a_wild_write_the_device_opens_again() {
+    on_each_device_in_child(is_card, |device| {
+        let text = "__global__ void wild() { *(volatile int*)64 = 1; }";
+        let kernel = device.compile(&Source::new("wild", Language::Cuda, text))?.kernel("wild")?;
+        // SAFETY: the page is never mapped, so the card stops the kernel and nothing is written.
+        unsafe { device.queue().launch(&kernel, Grid::linear(1, 1), &[])? };
+        let error = device.queue().finish().unwrap_err();
+        assert!(error.to_string().contains("open it again"), "{error}");
+        drop((kernel, device));
+
+        let device = xpu::default_device()?;
+        let mut buffer = device.upload(&[1])?;
+        Stepper::new(&device)?.run(&device.queue(), &mut buffer, 1)?;
+        assert_eq!(buffer.to_vec()?, [step(1, 1)]);
+        Ok(())
+    });
+}
