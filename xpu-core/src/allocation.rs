@@ -68,6 +68,7 @@ impl Allocation {
     pub(crate) fn new(device: Device, mut block: Block) -> Arc<Self> {
         let memory = std::mem::replace(&mut block.memory, Box::new(Moved));
         let mut uses = std::mem::take(&mut block.uses);
+        uses.retain(|earlier| !earlier.queue.has_ended());
         // The new owner writes before it reads, and a write waits for every access.
         uses.iter_mut().for_each(|earlier| earlier.last_write = 0);
         Arc::new(Self { memory, uses: Mutex::new(uses), bytes: block.bytes, device })
@@ -95,16 +96,20 @@ impl Allocation {
             known.last_access = known.last_access.max(ticket);
             known.last_write = known.last_write.max(write_ticket);
         } else {
-            uses.retain(|it| !it.queue.has_ended());
+            // A failed queue is remembered for as long as its output may be here.
+            uses.retain(|it| !it.queue.has_ended_well());
             let queue = WeakQueue::new(queue);
             uses.push(Use { queue, last_access: ticket, last_write: write_ticket });
         }
     }
 
-    /// The live queues that have written this memory.
-    pub(crate) fn writers(&self) -> SmallVec<[Arc<QueueState>; 2]> {
-        let uses = self.uses.lock();
-        uses.iter().filter(|it| it.last_write > 0).filter_map(|it| it.queue.upgrade()).collect()
+    /// Reports a kernel that failed on a queue that has written this memory.
+    pub(crate) fn check_faults(&self) -> Result<()> {
+        let writers: SmallVec<[WeakQueue; 2]> = (self.uses.lock().iter())
+            .filter(|it| it.last_write > 0)
+            .map(|it| it.queue.clone())
+            .collect();
+        writers.iter().try_for_each(|queue| queue.check_faults(&self.device))
     }
 }
 

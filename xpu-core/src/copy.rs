@@ -143,7 +143,7 @@ impl Queue {
         })?;
         // The host must not take the output of a failed kernel for a result.
         if let (Some(source), None) = (from.owner, to.owner) {
-            source.writers().iter().try_for_each(|queue| queue.check_faults(&self.device))?;
+            source.check_faults()?;
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use crate::allocation::Access;
 use crate::backend::QueueBackend;
-use crate::kernel::fault::Faults;
+use crate::kernel::fault::{Fault, Faults};
 use crate::sequence::Recorder;
 use crate::staging::UploadRing;
 use crate::timeline::Timeline;
@@ -35,8 +35,8 @@ pub(crate) struct QueueState {
     finished: AtomicU64,
     /// The ticket up to which this queue already waits for each other one.
     followed: Mutex<Vec<(Weak<QueueState>, u64)>>,
-    /// Set once the dropped queue has finished its work.
-    ended: Arc<OnceLock<()>>,
+    /// Set once the dropped queue has finished its work, to the fault that nobody has heard of.
+    ended: Arc<OnceLock<Option<Fault>>>,
     pub(crate) uploads: Mutex<UploadRing>,
     pub(crate) timeline: Mutex<Timeline>,
     /// Tells it from other queues in a timeline.
@@ -44,9 +44,10 @@ pub(crate) struct QueueState {
 }
 
 /// A queue that may have been dropped.
+#[derive(Clone)]
 pub(crate) struct WeakQueue {
     state: Weak<QueueState>,
-    ended: Arc<OnceLock<()>>,
+    ended: Arc<OnceLock<Option<Fault>>>,
 }
 
 impl WeakQueue {
@@ -60,6 +61,18 @@ impl WeakQueue {
 
     pub(crate) fn has_ended(&self) -> bool {
         self.ended.get().is_some()
+    }
+
+    pub(crate) fn has_ended_well(&self) -> bool {
+        matches!(self.ended.get(), Some(None))
+    }
+
+    /// Reports a kernel that failed on it, even if it has been dropped since.
+    pub(crate) fn check_faults(&self, device: &Device) -> Result<()> {
+        match self.upgrade() {
+            Some(queue) => queue.check_faults(device),
+            None => self.ended.wait().map_or(Ok(()), |fault| Err(fault.error(device))),
+        }
     }
 
     /// The queue, or `None` once all its work has finished, which another thread may be awaiting.
@@ -206,7 +219,10 @@ impl Queue {
 impl Drop for QueueState {
     fn drop(&mut self) {
         self.finish_before_drop("queue");
-        self.ended.get_or_init(|| ());
+        let fault = self.take_fault().ok().flatten();
+        // Taking a fault clears its record, which must outlive that.
+        fault.inspect(|_| _ = self.backend.finish());
+        self.ended.get_or_init(|| fault);
     }
 }
 

@@ -44,6 +44,9 @@ typedef u16 bf16;
 
 #define xpu_atomic_load(p) (*(p))
 #define xpu_atomic_store(p, value) (*(p) = (value))
+// Sets the word of host memory whose address, or 0, is in a slot.
+#define xpu_raise_flag(slot) if (*(u64*)(slot)) **(volatile u32**)(slot) = 1
+
 #define xpu_atomic_add atomicAdd
 #define xpu_atomic_sub atomicSub
 #define xpu_atomic_min atomicMin

@@ -56,6 +56,9 @@ typedef u16 bf16;
 #define xpu_atomic_load(p) atomic_or(p, 0)
 #define xpu_atomic_store atomic_xchg
 #endif
+// Kernels cannot reach the host's memory.
+#define xpu_raise_flag(slot)
+
 #define xpu_atomic_add atomic_add
 #define xpu_atomic_sub atomic_sub
 #define xpu_atomic_min atomic_min

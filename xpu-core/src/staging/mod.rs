@@ -25,20 +25,17 @@ pub(crate) unsafe fn copy(queue: &Queue, from: Region<'_>, to: Region<'_>) -> Re
     let host = from.host_address().or(to.host_address());
     // SAFETY: the caller vouches for the regions, and a host region is valid for its bytes.
     unsafe {
-        match host.filter(|_| !queue.device.is_host()) {
+        let is_staged = match host.filter(|_| !queue.device.is_host()) {
             Some(host) if from.owner.is_none() && from.bytes <= small::MAX_UPLOAD => {
                 let bytes = std::slice::from_raw_parts(host, from.bytes);
                 return queue.state.uploads.lock().upload(backend, bytes, to.place());
             }
             Some(host) if device.backend.prefers_staging() && !device.pinned.contains(host) => {
-                if to.owner.is_none() && small::download(queue, from, host)?
+                to.owner.is_none() && small::download(queue, from, host)?
                     || large::copy(queue, from, to)?
-                {
-                    return Ok(());
-                }
             }
-            _ => {}
-        }
-        backend.copy(from.place(), to.place(), from.bytes)
+            _ => false,
+        };
+        if is_staged { Ok(()) } else { backend.copy(from.place(), to.place(), from.bytes) }
     }
 }

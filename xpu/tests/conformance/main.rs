@@ -11,3 +11,4 @@ mod recovery;
 mod sequences;
 mod source_text;
 mod support;
+mod threads;

@@ -186,7 +186,11 @@ impl Emitter {
             self.nest("if (xpu_first < xpu_shape.count)", call);
         }
         if may_fail {
-            let report = ["xpu_record[1] = xpu_fault;", "xpu_record[2] = xpu_first + xpu_failed;"];
+            let report = [
+                "xpu_record[1] = xpu_fault;",
+                "xpu_record[2] = xpu_first + xpu_failed;",
+                "xpu_raise_flag(xpu_record + 4);",
+            ];
             self.nest(
                 "if (xpu_fault && xpu_atomic_compare_swap(xpu_record, 0u, xpu_shape.number) == 0)",
                 report.map(str::to_owned).into(),

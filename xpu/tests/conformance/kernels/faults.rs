@@ -45,6 +45,17 @@ fn a_read_out_of_bounds_is_an_error_and_the_device_goes_on() {
     });
 }
 
+#[test]
+fn a_fault_outlives_its_queue() {
+    everywhere(|device| {
+        let (table, indices) = (device.zeros(4)?, device.upload(&[9; 1000])?);
+        let mut values = device.zeros(1000)?;
+        let launched = gather::launch(&device.new_queue()?, 1000, &table, &indices, &mut values);
+        assert!(message(launched.and_then(|()| values.to_vec())).contains("`table`"));
+        Ok(())
+    });
+}
+
 #[kernel]
 fn find_seven(_item: Item, values: &[u32], position: &mut u32) {
     while values[*position] != 7 {
