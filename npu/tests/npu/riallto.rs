@@ -57,6 +57,12 @@ fn threshold(value: u8, level: i32, kind: i32) -> u8 {
     if i32::from(value) > level { above } else { below }
 }
 
+/// The kernel in all binaries but edge_detect's has each selection the other way round, unlike today's
+/// source. color_detect's MLIR relies on that: it keeps a range with "to zero", then "binary inverted".
+fn early_threshold(value: u8, level: i32, kind: i32) -> u8 {
+    threshold(value, level, [1, 0, 2, 4, 3][kind as usize])
+}
+
 fn gray([r, g, b, _]: Pixel) -> u8 {
     ((9798 * u32::from(r) + 19_235 * u32::from(g) + 3736 * u32::from(b) + 16_384) >> 15) as u8
 }
@@ -83,7 +89,7 @@ fn around(at: usize, count: usize) -> [usize; 3] {
 }
 
 fn thresholded(pixel: Pixel, parameters: &[i32]) -> Pixel {
-    std::array::from_fn(|channel| threshold(pixel[channel], parameters[channel], parameters[4]))
+    std::array::from_fn(|channel| early_threshold(pixel[channel], parameters[channel], parameters[4]))
 }
 
 #[test]
@@ -116,7 +122,7 @@ fn colour_detect() {
     matches("color_detect", 1, [&[], &ranges[0], &ranges[1], &[]], |frame, _| {
         let pixels = frame.iter().flat_map(|&pixel| {
             let [first, second] =
-                ranges.map(|[upper, lower]| threshold(threshold(hue(pixel), upper, 3), lower, 1));
+                ranges.map(|[upper, lower]| early_threshold(early_threshold(hue(pixel), upper, 3), lower, 1));
             let [r, g, b, alpha] = pixel;
             let mask = first | second;
             [r & mask, g & mask, b & mask, alpha]
@@ -134,8 +140,10 @@ fn edge_detect() {
         let grays: Vec<_> = frame.iter().map(|&pixel| gray(pixel)).collect();
         let pixels = frame.iter().enumerate().flat_map(|(at, pixel)| {
             let rows = around(at / width, frame.len() / width).into_iter();
-            let window =
-                rows.flat_map(|row| around(at % width, width).map(|x| grays[row * width + x]));
+            let mut columns = around(at % width, width);
+            // The kernel keeps a vector for its next step after shifting it, not before.
+            columns[0] -= usize::from(columns[1] >= 64 && columns[1].is_multiple_of(32));
+            let window = rows.flat_map(|row| columns.map(|x| grays[row * width + x]));
             let sum: i32 =
                 window.zip(weights).map(|(value, weight)| i32::from(value) * weight).sum();
             let edge = threshold((sum >> 12).clamp(0, 255) as u8, level, 0);
@@ -155,7 +163,7 @@ fn denoised(frame: &[Pixel], width: usize) -> Vec<u8> {
         (0..width).map(move |x| {
             let mut window = around(x, width).map(|x| gray(row[x]));
             window.sort_unstable();
-            threshold(weighted(gray(row[x]), window[1], alpha, beta), level, kind)
+            early_threshold(weighted(gray(row[x]), window[1], alpha, beta), level, kind)
         })
     });
     pixels.collect()
