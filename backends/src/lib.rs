@@ -11,5 +11,7 @@ pub mod driver;
 pub mod hip;
 #[cfg(feature = "opencl")]
 pub mod opencl;
-#[cfg(any(feature = "cuda", feature = "hip", feature = "opencl"))]
+#[cfg(any(feature = "cuda", feature = "hip", feature = "opencl", feature = "xrt"))]
+#[cfg_attr(not(any(feature = "cuda", feature = "hip", feature = "opencl")), allow(dead_code))]
 mod shared;
+pub mod xrt;

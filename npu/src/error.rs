@@ -73,6 +73,16 @@ pub enum Error {
 }
 
 impl Error {
+    /// Names the file in an error that says that it is malformed.
+    pub fn in_file(self, path: &std::path::Path) -> Self {
+        match self {
+            Self::Malformed { format, reason } => {
+                Self::Malformed { format, reason: format!("{}: {reason}", path.display()) }
+            }
+            other => other,
+        }
+    }
+
     /// Whether the request was at fault, rather than the run.
     pub fn is_bad_input(&self) -> bool {
         match self {

@@ -17,4 +17,4 @@ pub use error::{Error, Result};
 pub use format::Binary;
 pub use hardware::Tile;
 pub use provider::{EmulatorProvider, emulator_device};
-pub use timeline::Timeline;
+pub use timeline::{Timeline, Total};

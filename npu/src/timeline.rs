@@ -1,6 +1,6 @@
 //! Timelines that Perfetto and Chrome's trace viewer open.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 use std::ops::Range;
 use std::path::Path;
@@ -18,12 +18,42 @@ pub struct Timeline {
     spans: Vec<(usize, usize, String, Range<u64>)>,
 }
 
+/// All the stretches of one name in one group of a [`Timeline`].
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Total {
+    /// The tile or trace unit.
+    pub group: String,
+    /// What happened.
+    pub name: String,
+    /// How often.
+    pub count: u64,
+    /// For how long, in all.
+    pub cycles: u64,
+}
+
 impl Timeline {
     pub(crate) fn add(&mut self, group: String, track: String, name: String, cycles: Range<u64>) {
         let (groups, tracks) = (self.groups.len(), self.tracks.len());
         let group = *self.groups.entry(group).or_insert(groups + 1);
         let track = *self.tracks.entry((group, track)).or_insert(tracks + 1);
         self.spans.push((group, track, name, cycles));
+    }
+
+    /// The sum of each kind of stretch in each group.
+    pub fn totals(&self) -> Vec<Total> {
+        let mut sums = BTreeMap::<_, (u64, u64)>::new();
+        for (group, _, name, cycles) in &self.spans {
+            let sum = sums.entry((*group, name)).or_default();
+            *sum = (sum.0 + 1, sum.1 + (cycles.end - cycles.start));
+        }
+        let groups: HashMap<_, _> = self.groups.iter().map(|(name, id)| (id, name)).collect();
+        let totals = sums.into_iter().map(|((group, name), (count, cycles))| Total {
+            group: groups[&group].clone(),
+            name: name.clone(),
+            count,
+            cycles,
+        });
+        totals.collect()
     }
 
     /// Writes Chrome's JSON trace format. A viewer shows a cycle as a microsecond.

@@ -13,6 +13,9 @@ static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
         Box::new(xpu_backends::hip::HipProvider),
         #[cfg(feature = "opencl")]
         Box::new(xpu_backends::opencl::OpenClProvider),
+        Box::new(xpu_backends::xrt::XrtProvider),
+        #[cfg(feature = "npu")]
+        Box::new(xpu_npu::EmulatorProvider),
     ])
 });
 
@@ -34,4 +37,21 @@ pub fn open(selector: &str) -> Result<Device> {
 /// Opens the device in `XPU_DEVICE`, else the fastest GPU that can compile kernels, else the CPU.
 pub fn default_device() -> Result<Device> {
     REGISTRY.open_default()
+}
+
+/// Opens the device in `XPU_DEVICE` if it runs NPU designs, else a real NPU, else `npu-emu`.
+#[cfg(feature = "npu")]
+pub fn default_npu() -> Result<Device> {
+    use xpu_core::{Backend, DeviceKind, Provider};
+
+    let named = Registry::selector_from_environment().filter(|text| {
+        [Backend::Xrt, Backend::NpuEmulator]
+            .iter()
+            .any(|it| text.to_lowercase().starts_with(it.name()))
+    });
+    let selector = named.or_else(|| {
+        let devices = xpu_backends::xrt::XrtProvider.discover().ok()?;
+        Some(devices.iter().find(|info| info.kind == DeviceKind::Npu)?.selector.to_string())
+    });
+    REGISTRY.open(selector.as_deref().unwrap_or(Backend::NpuEmulator.name()))
 }

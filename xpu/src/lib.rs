@@ -9,6 +9,8 @@ pub use xpu_backends as backends;
 pub use xpu_blas as blas;
 pub use xpu_core::*;
 pub use xpu_macros::{kernel, kernel_fn, kernel_struct};
+#[cfg(feature = "npu")]
+pub use {devices::default_npu, xpu_npu as npu};
 
 /// What a program that defines and launches kernels needs.
 pub mod prelude {

@@ -65,6 +65,14 @@ impl Kernel {
         Ok(Self::new(Code::Compiled(compiled)))
     }
 
+    /// The code of a kernel that came from an ELF.
+    pub fn compiled_program(&self) -> Option<&[u8]> {
+        match &self.code {
+            Code::Compiled(compiled) => Some(&compiled.program),
+            Code::Assembly(_) => None,
+        }
+    }
+
     /// Names the end of a FIFO that lies in this kernel's tile.
     ///
     /// Assembly gets the symbols `NAME.buffer0`, `NAME.buffer1` and so on, `NAME.acquire`,

@@ -18,7 +18,12 @@ pub(super) enum Input {
 }
 
 /// A design with the sizes `elements` and `cores`, whose kernel is `source` followed by `map.s`.
-pub(super) fn design(sizes: &Sizes, element_bytes: usize, inputs: &[Input], source: &str) -> Result<Design> {
+pub(super) fn design(
+    sizes: &Sizes,
+    element_bytes: usize,
+    inputs: &[Input],
+    source: &str,
+) -> Result<Design> {
     let cores = sizes.checked("cores", 1, 4)?;
     let elements = sizes.checked("elements", cores * STEP_BYTES / element_bytes, MOST_ELEMENTS)?;
     let share = elements * element_bytes / cores;
@@ -30,7 +35,13 @@ pub(super) fn design(sizes: &Sizes, element_bytes: usize, inputs: &[Input], sour
 }
 
 /// Gives each core `share` bytes of every stream, `object` bytes at a time, and collects its `output`.
-pub(super) fn across_columns(cores: usize, share: usize, object: usize, inputs: &[Input], kernel: &Kernel) -> Design {
+pub(super) fn across_columns(
+    cores: usize,
+    share: usize,
+    object: usize,
+    inputs: &[Input],
+    kernel: &Kernel,
+) -> Design {
     let mut design = Design::new();
     let buffers: Vec<_> = inputs
         .iter()

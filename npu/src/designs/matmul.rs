@@ -24,7 +24,9 @@ pub(super) const INTEGER: BuiltIn = BuiltIn {
     name: "matmul",
     summary: "an i16 matrix product, summed in i32, on up to 16 cores",
     parameters: PARAMETERS,
-    design: |sizes| design(sizes, 4, concat!(include_str!("matmul_i16.s"), include_str!("matmul.s"))),
+    design: |sizes| {
+        design(sizes, 4, concat!(include_str!("matmul_i16.s"), include_str!("matmul.s")))
+    },
     test: integer_test,
 };
 
@@ -32,7 +34,9 @@ pub(super) const BFLOAT: BuiltIn = BuiltIn {
     name: "matmul-bf16",
     summary: "a bf16 matrix product, summed in f32, on up to 16 cores",
     parameters: PARAMETERS,
-    design: |sizes| design(sizes, 8, concat!(include_str!("matmul_bf16.s"), include_str!("matmul.s"))),
+    design: |sizes| {
+        design(sizes, 8, concat!(include_str!("matmul_bf16.s"), include_str!("matmul.s")))
+    },
     test: bfloat_test,
 };
 
@@ -60,7 +64,8 @@ fn design(sizes: &Sizes, inner: usize, source: &str) -> Result<Design> {
         let a_band = design.fifo(Fifo::new(name("a"), 4 * TILE_BYTES, shim, [memory]));
         let b_tile = design.fifo(Fifo::new(name("b"), TILE_BYTES, shim, [memory]));
         let c_band = design.fifo(Fifo::new(name("c"), 4 * TILE_BYTES, memory, [shim]));
-        let b_shared = Fifo::new(name("b_blocks"), TILE_BYTES, memory, cores).gather(b_blocks.clone());
+        let b_shared =
+            Fifo::new(name("b_blocks"), TILE_BYTES, memory, cores).gather(b_blocks.clone());
         let b_shared = design.fifo(b_shared);
         let (mut a_tiles, mut c_tiles) = (Vec::new(), Vec::new());
         for (row, core) in cores.into_iter().enumerate() {
@@ -69,7 +74,10 @@ fn design(sizes: &Sizes, inner: usize, source: &str) -> Result<Design> {
             a_tiles.push(design.fifo(a_tile.gather(blocks(DEEP, 2, inner))));
             c_tiles.push(design.fifo(c_tile.scatter(blocks(SIDE, 4, 4))));
             let kernel = Kernel::assembly(source).constant("DEPTH", (k / DEEP) as i64);
-            design.kernel(core, kernel.port("a", a_tiles[row]).port("b", b_shared).port("c", c_tiles[row]));
+            design.kernel(
+                core,
+                kernel.port("a", a_tiles[row]).port("b", b_shared).port("c", c_tiles[row]),
+            );
         }
         design.split(a_band, &a_tiles);
         design.forward(b_tile, b_shared);
@@ -96,7 +104,8 @@ fn integer_test(sizes: &Sizes, random: &mut Rng) -> Test {
 fn bfloat_test(sizes: &Sizes, random: &mut Rng) -> Test {
     let [m, k, n] = ["m", "k", "n"].map(|key| sizes.get(key));
     let [a, b] = [m * k, k * n].map(|count| bfloats(random, count, 1.0));
-    let [wide_a, wide_b] = [&a, &b].map(|matrix| matrix.iter().map(|x| x.to_f64()).collect::<Vec<_>>());
+    let [wide_a, wide_b] =
+        [&a, &b].map(|matrix| matrix.iter().map(|x| x.to_f64()).collect::<Vec<_>>());
     let c: Vec<_> = product(&wide_a, &wide_b, k, |sum: f64, a, b| sum + a * b);
     let c: Vec<_> = c.into_iter().map(|sum| sum as f32).collect();
     // Each of k products is rounded to the last place of a sum that is near the square root of k.
@@ -108,7 +117,12 @@ fn operations(sizes: &Sizes) -> u64 {
     2 * ["m", "k", "n"].map(|key| sizes.get(key) as u64).iter().product::<u64>()
 }
 
-fn product<T: Copy, Sum: Copy + Default>(a: &[T], b: &[T], k: usize, add: impl Fn(Sum, T, T) -> Sum) -> Vec<Sum> {
+fn product<T: Copy, Sum: Copy + Default>(
+    a: &[T],
+    b: &[T],
+    k: usize,
+    add: impl Fn(Sum, T, T) -> Sum,
+) -> Vec<Sum> {
     let n = b.len() / k;
     let mut c = vec![Sum::default(); a.len() / k * n];
     for (a_row, c_row) in a.chunks(k).zip(c.chunks_mut(n)) {

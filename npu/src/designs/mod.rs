@@ -50,7 +50,10 @@ pub fn find(name: &str) -> Result<&'static BuiltIn> {
     let wanted = name.replace('_', "-");
     ALL.iter().find(|design| design.name.eq_ignore_ascii_case(&wanted)).ok_or_else(|| {
         let names: Vec<_> = ALL.iter().map(|design| design.name).collect();
-        Error::Invalid(format!("there is no built-in design `{name}`; there are {}", names.join(", ")))
+        Error::Invalid(format!(
+            "there is no built-in design `{name}`; there are {}",
+            names.join(", ")
+        ))
     })
 }
 
@@ -84,10 +87,13 @@ impl BuiltIn {
     fn sizes(&self, settings: &[(String, u64)]) -> Result<Sizes> {
         let mut values = self.parameters.to_vec();
         for (key, value) in settings {
-            let Some(known) = values.iter_mut().find(|(name, _)| name.eq_ignore_ascii_case(key)) else {
+            let Some(known) = values.iter_mut().find(|(name, _)| name.eq_ignore_ascii_case(key))
+            else {
                 let names: Vec<_> = self.parameters.iter().map(|(name, _)| *name).collect();
                 let (design, names) = (self.name, names.join(", "));
-                return Err(Error::Invalid(format!("{design} has no size `{key}`; it has {names}")));
+                return Err(Error::Invalid(format!(
+                    "{design} has no size `{key}`; it has {names}"
+                )));
             };
             known.1 = *value;
         }
@@ -103,7 +109,8 @@ struct Sizes {
 
 impl Sizes {
     fn get(&self, key: &str) -> usize {
-        let value = self.values.iter().find(|(name, _)| *name == key).map_or(0, |(_, value)| *value);
+        let value =
+            self.values.iter().find(|(name, _)| *name == key).map_or(0, |(_, value)| *value);
         usize::try_from(value).unwrap_or(usize::MAX)
     }
 

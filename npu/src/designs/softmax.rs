@@ -22,7 +22,8 @@ pub(super) const DESIGN: BuiltIn = BuiltIn {
     test: |sizes, random| {
         // Rows from nearly flat to so steep that exp(x) itself overflows.
         let limits = [0.5, 4.0, 30.0, 1000.0].into_iter().cycle().take(sizes.get("rows"));
-        let rows: Vec<_> = limits.map(|limit| bfloats(random, sizes.get("length"), limit)).collect();
+        let rows: Vec<_> =
+            limits.map(|limit| bfloats(random, sizes.get("length"), limit)).collect();
         let expected: Vec<_> = rows.iter().flat_map(|row| softmax(row)).collect();
         Test::new().input(&rows.concat()).expect(&expected, TOLERANCE)
     },
@@ -32,10 +33,17 @@ fn design(sizes: &Sizes) -> Result<Design> {
     let cores = sizes.checked("cores", 1, 4)?;
     let length = sizes.checked("length", 32, LONGEST_ROW)?;
     let rows = sizes.checked("rows", cores, MOST_ELEMENTS / length)?;
-    let kernel = Kernel::assembly(concat!(include_str!("power_of_two.s"), include_str!("softmax.s")))
-        .constant("UNROLLED", divisor(length / 32, 16) as i64);
+    let kernel =
+        Kernel::assembly(concat!(include_str!("power_of_two.s"), include_str!("softmax.s")))
+            .constant("UNROLLED", divisor(length / 32, 16) as i64);
     let row_bytes = 2 * length;
-    Ok(map::across_columns(cores, rows / cores * row_bytes, row_bytes, &[Input::Stream("a")], &kernel))
+    Ok(map::across_columns(
+        cores,
+        rows / cores * row_bytes,
+        row_bytes,
+        &[Input::Stream("a")],
+        &kernel,
+    ))
 }
 
 fn softmax(row: &[bf16]) -> Vec<bf16> {

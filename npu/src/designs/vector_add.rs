@@ -12,7 +12,12 @@ pub(super) const DESIGN: BuiltIn = BuiltIn {
     summary: "a + b of bf16 vectors",
     parameters: &[("elements", 4096), ("cores", 4)],
     design: |sizes| {
-        map::design(sizes, 2, &[Input::Stream("a"), Input::Stream("b")], include_str!("vector_add.s"))
+        map::design(
+            sizes,
+            2,
+            &[Input::Stream("a"), Input::Stream("b")],
+            include_str!("vector_add.s"),
+        )
     },
     test: |sizes, random| {
         let [a, b] = [(); 2].map(|()| bfloats(random, sizes.get("elements"), 100.0));

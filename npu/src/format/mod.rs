@@ -120,10 +120,5 @@ pub fn write_file(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
 
 /// Reads and parses a file, and names it if it is malformed.
 pub(crate) fn parse_file<T>(path: &Path, parse: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<T> {
-    parse(read_file(path, LARGEST_FILE)?).map_err(|error| match error {
-        Error::Malformed { format, reason } => {
-            Error::Malformed { format, reason: format!("{}: {reason}", path.display()) }
-        }
-        other => other,
-    })
+    parse(read_file(path, LARGEST_FILE)?).map_err(|error| error.in_file(path))
 }

@@ -89,7 +89,9 @@ fn around(at: usize, count: usize) -> [usize; 3] {
 }
 
 fn thresholded(pixel: Pixel, parameters: &[i32]) -> Pixel {
-    std::array::from_fn(|channel| early_threshold(pixel[channel], parameters[channel], parameters[4]))
+    std::array::from_fn(|channel| {
+        early_threshold(pixel[channel], parameters[channel], parameters[4])
+    })
 }
 
 #[test]
@@ -121,8 +123,9 @@ fn colour_detect() {
     let ranges = [[40, 20], [200, 130]];
     matches("color_detect", 1, [&[], &ranges[0], &ranges[1], &[]], |frame, _| {
         let pixels = frame.iter().flat_map(|&pixel| {
-            let [first, second] =
-                ranges.map(|[upper, lower]| early_threshold(early_threshold(hue(pixel), upper, 3), lower, 1));
+            let [first, second] = ranges.map(|[upper, lower]| {
+                early_threshold(early_threshold(hue(pixel), upper, 3), lower, 1)
+            });
             let [r, g, b, alpha] = pixel;
             let mask = first | second;
             [r & mask, g & mask, b & mask, alpha]

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 pub use executor::{Executor, InstructionSet};
 pub(crate) use memory::{HostMemory, advise_huge_pages, installed_memory};
+pub use queue::HostEvent;
 pub(crate) use queue::copy;
 
 use crate::backend::{DeviceBackend, Memory, ProgramBackend, QueueBackend};

@@ -98,7 +98,7 @@ impl QueueBackend for HostQueue {
     }
 
     fn record(&self) -> Result<Box<dyn EventBackend>> {
-        Ok(Box::new(HostEvent(Instant::now())))
+        Ok(Box::new(HostEvent::now()))
     }
 
     fn wait_for(&self, _: &dyn EventBackend) -> Result<()> {
@@ -110,7 +110,15 @@ impl QueueBackend for HostQueue {
     }
 }
 
-struct HostEvent(Instant);
+/// An event of a queue whose work is done by the time that the event is recorded.
+pub struct HostEvent(Instant);
+
+impl HostEvent {
+    /// An event that has just been reached.
+    pub fn now() -> Self {
+        Self(Instant::now())
+    }
+}
 
 impl EventBackend for HostEvent {
     fn wait(&self) -> Result<()> {
