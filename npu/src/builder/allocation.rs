@@ -56,8 +56,14 @@ pub fn allocate(design: &Design) -> Result<Plan> {
     for (tile, kernel) in &design.kernels {
         plan.place_kernel(design, *tile, kernel)?;
     }
+    let mut ends = Vec::new();
     for link in &design.links {
-        plan.place_link(design, link)?;
+        ends.extend(plan.place_link(design, link)?);
+    }
+    // Those with the most descriptors choose their half first.
+    ends.sort_by_key(|(_, pools)| std::cmp::Reverse(pools.len()));
+    for (id, pools) in ends {
+        plan.channel(id, design.get(id)?, pools[0].tile, Some(&pools))?;
     }
     for (id, fifo) in (0..).map(FifoId).zip(&design.fifos) {
         for tile in fifo.ends() {
@@ -257,8 +263,10 @@ impl Plan {
         Ok(pool)
     }
 
+    /// The buffers of each FIFO of a link.
+    ///
     /// Each part has locks of its own: with shared ones, a fast part could take a slow one's turn.
-    fn place_link(&mut self, design: &Design, link: &Link) -> Result<()> {
+    fn place_link(&mut self, design: &Design, link: &Link) -> Result<Vec<(FifoId, Vec<Pool>)>> {
         let bytes = |ids: &[FifoId]| -> Result<u64> {
             ids.iter().map(|&id| Ok(design.get(id)?.bytes as u64)).sum()
         };
@@ -297,11 +305,8 @@ impl Plan {
             pools.push(self.pool(tile, part, bytes, offsets.clone())?);
             offsets.iter_mut().for_each(|offset| *offset += bytes as u32);
         }
-        self.channel(whole_id, whole, tile, Some(&pools))?;
-        for (&id, pool) in parts.iter().zip(pools.chunks(1)) {
-            self.channel(id, design.get(id)?, tile, Some(pool))?;
-        }
-        Ok(())
+        let parts = parts.iter().zip(&pools).map(|(&id, pool)| (id, vec![pool.clone()]));
+        Ok(parts.chain([(whole_id, pools.clone())]).collect())
     }
 }
 

@@ -32,7 +32,8 @@ enum Space {
 pub struct Transfer {
     pub id: u8,
     pub descriptor: Descriptor,
-    /// The lock that it has yet to get.
+    /// The lock that it acquires, and the request while it has yet to get it.
+    pub lock: Option<LockId>,
     pub awaited: Option<(LockId, i32)>,
     pub remaining: u32,
     header: Option<Word>,
@@ -110,7 +111,9 @@ impl Fabric {
         for moves in 0..MOVES_PER_STEP {
             let moved = match &self.dma(channel).transfer {
                 None => self.load(channel, host.len())?,
-                Some(Transfer { awaited: Some(_), .. }) => self.acquire(channel),
+                Some(Transfer { awaited: Some((lock, _)), .. }) => {
+                    self.laggard(*lock, channel).is_none() && self.acquire(channel)
+                }
                 Some(Transfer { remaining: 0, header: None, .. }) => self.finish(channel)?,
                 Some(_) => self.move_words(channel, memories, host)?,
             };
@@ -148,6 +151,7 @@ impl Fabric {
         self.dma_mut(channel).transfer = Some(Transfer {
             id,
             descriptor,
+            lock: awaited.map(|(lock, _)| lock),
             awaited,
             remaining: descriptor.length,
             header: header.map(|header| header.word(channel.tile).to_le_bytes()),
@@ -155,8 +159,9 @@ impl Fabric {
             cursor: Cursor::new(&descriptor, start, sends),
             since,
         });
-        if awaited.is_none() {
-            self.open(channel);
+        match awaited {
+            Some((lock, _)) => self.locks.get_mut(lock).add_turns(channel, 0),
+            None => self.open(channel),
         }
         Ok(true)
     }
@@ -209,7 +214,7 @@ impl Fabric {
         Ok((lock, step.value.into()))
     }
 
-    fn acquire(&mut self, channel: Channel) -> bool {
+    pub fn acquire(&mut self, channel: Channel) -> bool {
         let dma = &mut self.dmas[dma_index(channel)];
         let Some(transfer) = &mut dma.transfer else { return false };
         let Some((lock, value)) = transfer.awaited else { return false };
@@ -289,7 +294,7 @@ impl Fabric {
 
     fn finish(&mut self, channel: Channel) -> Step<bool> {
         let dma = &mut self.dmas[dma_index(channel)];
-        let Some(Transfer { id, descriptor, since, .. }) = dma.transfer.take() else {
+        let Some(Transfer { id, descriptor, lock, since, .. }) = dma.transfer.take() else {
             return Ok(false);
         };
         let (actor, now) = (Actor::Dma(channel), dma.clock);
@@ -303,6 +308,9 @@ impl Fabric {
                 dma.tasks.pop_front();
                 self.log.instant(actor, now, Activity::TaskFinished);
             }
+        }
+        if let Some(lock) = lock {
+            self.locks.get_mut(lock).add_turns(channel, 1);
         }
         if let Some(step) = descriptor.release {
             let (lock, amount) = self.lock_of(channel, id, step)?;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::fabric::Fabric;
-use crate::hardware::{Tile, TileKind};
+use crate::hardware::{Channel, Tile, TileKind};
 
 const MOST_LOCKS: usize = 64;
 const LARGEST_VALUE: usize = 63;
@@ -17,6 +17,8 @@ pub struct Lock {
     units: VecDeque<u64>,
     /// The cores that have released it, as bits by [`Tile::index`].
     pub releasing_cores: u64,
+    /// The channels that acquire it, and how many transfers each has finished under it.
+    turns: Vec<(Channel, u64)>,
 }
 
 pub struct Locks(Vec<Lock>);
@@ -44,6 +46,14 @@ impl Lock {
         self.units.resize(value.into(), now);
     }
 
+    /// Counts the turns of a channel that acquires it.
+    pub fn add_turns(&mut self, channel: Channel, count: u64) {
+        match self.turns.iter_mut().find(|(known, _)| *known == channel) {
+            Some((_, turns)) => *turns += count,
+            None => self.turns.push((channel, count)),
+        }
+    }
+
     /// A negative request waits for at least that much; any other for exactly that much.
     pub fn grants(&self, request: i32) -> bool {
         let (value, wanted) = (u32::from(self.value()), request.unsigned_abs());
@@ -60,6 +70,36 @@ impl Lock {
 }
 
 impl Fabric {
+    /// A channel that shares a lock with `channel` and has yet to finish its turn.
+    ///
+    /// Older compilers split and join with one lock for all the parts. That works on the hardware
+    /// because the channels run side by side, so here none may get a turn ahead of the others.
+    pub fn laggard(&self, id: LockId, channel: Channel) -> Option<Channel> {
+        let turns = &self.locks.get(id).turns;
+        let own = turns.iter().find(|(known, _)| *known == channel)?.1;
+        let mut behind = turns.iter().filter(|(_, turns)| *turns < own).map(|&(other, _)| other);
+        behind.find(|&other| match &self.dma(other).transfer {
+            Some(transfer) => transfer.lock == Some(id),
+            None => self.dma(other).queued() > 0,
+        })
+    }
+
+    /// Lets a channel go ahead of its laggard, when nothing else can move. Says whether one did.
+    pub fn skip_a_turn(&mut self) -> bool {
+        let held = self.started_channels.iter().find_map(|&channel| {
+            let (id, request) = self.dma(channel).transfer.as_ref()?.awaited?;
+            let laggard =
+                self.laggard(id, channel).filter(|_| self.locks.get(id).grants(request))?;
+            Some((channel, laggard, id))
+        });
+        let Some((channel, laggard, (tile, number))) = held else { return false };
+        self.warn(format!(
+            "{channel} gets ahead of {laggard} on lock {number} of {tile}; if they are meant to \
+             take turns, the data is mixed up"
+        ));
+        self.acquire(channel)
+    }
+
     pub fn release(&mut self, id: LockId, amount: i32, now: u64) {
         let lock = self.locks.get_mut(id);
         let wanted = i64::from(lock.value()) + i64::from(amount);

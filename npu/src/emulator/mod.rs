@@ -245,7 +245,7 @@ impl Emulator {
     fn run_until(&mut self, host: &mut [&mut [u8]], done: impl Fn(&Self) -> bool) -> Step<bool> {
         self.fabric.idle_work = 0;
         while !done(self) {
-            if !self.round(host)? {
+            if !self.round(host)? && !self.fabric.skip_a_turn() {
                 return Ok(false);
             }
             if let Some(runaway) = self.runaway() {
