@@ -1,0 +1,31 @@
+//! `libxpublas`: the Fortran BLAS and CBLAS over host pointers, and clBLAS over OpenCL's buffers.
+//!
+//! The exported functions are generated from `routines.txt`. Each decodes its interface's arguments
+//! and calls a function of `routines`, which is the same for all three.
+//!
+//! Every `unsafe` function here has the contract of the C function that it serves: its pointers and
+//! handles are valid for what the other arguments describe.
+
+#![allow(unsafe_op_in_unsafe_fn, reason = "one contract covers every step; see above")]
+#![allow(clippy::too_many_arguments, reason = "the interfaces fix them")]
+
+mod clblas;
+mod flags;
+mod host;
+mod routines;
+mod site;
+mod xerbla;
+
+#[allow(unused_variables, clippy::unused_unit, clippy::unnecessary_cast, reason = "generated")]
+mod symbols {
+    use std::ffi::c_int;
+
+    use xpu_blas::{Layout, c32, c64};
+
+    use crate::clblas::{self, Handle, Transfer, WaitList, Window};
+    use crate::flags::{Cblas, ClBlas, Flags, Fortran};
+    use crate::site::{Array, Place};
+    use crate::{host, routines};
+
+    include!(concat!(env!("OUT_DIR"), "/symbols.rs"));
+}

@@ -1,0 +1,67 @@
+//! The reference BLAS's own test programs, from Debian's `libblas-test`.
+//!
+//! They run on the device in `XPU_DEVICE`, or the CPU. `XPU_BLAS_TESTS` names their folder if it is
+//! not Debian's.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::library_folder;
+
+#[test]
+fn all_582_checks_pass() {
+    let debian = format!("/usr/lib/{}-linux-gnu/blas", std::env::consts::ARCH);
+    let folder = PathBuf::from(std::env::var("XPU_BLAS_TESTS").unwrap_or(debian));
+    if !folder.join("xblat1s").exists() {
+        return xpu::testing::skip(
+            "libblas-test",
+            format!("{} has no test programs", folder.display()),
+        );
+    }
+    let mut programs = Vec::new();
+    for (p, level) in "sdcz".chars().flat_map(|p| [(p, 1), (p, 2), (p, 3)]) {
+        programs
+            .push((format!("xblat{level}{p}"), (level > 1).then(|| format!("{p}blat{level}.in"))));
+        programs.push((format!("x{p}cblat{level}"), (level > 1).then(|| format!("{p}in{level}"))));
+    }
+    let passes: usize = std::thread::scope(|scope| {
+        let folder = &folder;
+        let runs: Vec<_> = programs
+            .iter()
+            .map(|(name, input)| scope.spawn(move || passes(folder, name, input.as_deref())))
+            .collect();
+        runs.into_iter().map(|run| run.join().unwrap()).sum()
+    });
+    assert_eq!(passes, 582);
+}
+
+/// Runs one program. Its exit status says nothing, so its report is read.
+fn passes(folder: &Path, name: &str, input: Option<&str>) -> usize {
+    let work = library_folder();
+    let mut search_path = vec![work.path().to_owned()];
+    search_path.extend(std::env::var_os("LD_LIBRARY_PATH").iter().flat_map(std::env::split_paths));
+    let command = || {
+        let mut command = Command::new(folder.join(name));
+        command
+            .current_dir(&work)
+            .env("LD_LIBRARY_PATH", std::env::join_paths(&search_path).unwrap());
+        command
+    };
+    let libraries = command().env("LD_TRACE_LOADED_OBJECTS", "1").output().unwrap().stdout;
+    assert!(
+        String::from_utf8_lossy(&libraries).contains(work.path().to_str().unwrap()),
+        "{name} uses another BLAS"
+    );
+
+    let stdin = input.map_or(Stdio::null(), |input| File::open(folder.join(input)).unwrap().into());
+    let output = command().stdin(stdin).output().unwrap();
+    let mut report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    if let Some(stem) = input.and_then(|input| input.strip_suffix(".in")) {
+        report += &fs::read_to_string(work.path().join(format!("{stem}.out"))).unwrap_or_default();
+    }
+    let failed = ["FAIL", "FATAL", "SUSPECT", "*****"].iter().any(|word| report.contains(word));
+    let ended = output.status.success() && (input.is_none() || report.contains("END OF TESTS"));
+    assert!(ended && !failed, "{name} ({}):\n{report}", output.status);
+    report.lines().filter(|line| line.contains("PASS")).count()
+}
