@@ -39,7 +39,7 @@ pub(crate) fn product(engine: &(impl Engine + ?Sized), problem: &Product) -> Res
     if m == 0 || n == 0 || problem.batch == 0 {
         return Ok(());
     }
-    let plain = problem.epilogue.bias.is_none() && !problem.epilogue.relu;
+    let plain = problem.epilogue.is_empty();
     if k == 0 || problem.alpha == c64::ZERO {
         let &Product { kind, beta, c, epilogue, batch, .. } = problem;
         if beta == c64::ONE && plain {

@@ -17,11 +17,14 @@ pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Transfer) {
             (from.map(|it| Block::of(&it, kind, item).general()), Block::of(&to, kind, item));
         cpu.for_each(to.columns, (GRAIN / to.rows).max(32), |columns| {
             let (left, to) = (columns.start, to.some_columns(columns.clone()));
+            let mut factor = c64::ONE;
             match from.filter(|_| alpha != c64::ZERO) {
                 Some(from) => copy::<T>(cpu.isa, alpha, from.some_columns(columns), to),
+                // The epilogue scales, so that the result is rounded once.
+                None if alpha != c64::ZERO && !epilogue.is_empty() => factor = alpha,
                 None => scale::<T>(cpu.isa, alpha, to),
             }
-            apply_epilogue::<T>(&epilogue, kind, to, (0, left));
+            apply_epilogue(&epilogue, kind, T::from_c64(factor), to, (0, left));
         });
     });
 }
@@ -58,15 +61,16 @@ pub(super) unsafe fn make_diagonal_real<T: Float>(block: Block) {
     }
 }
 
-/// Applies the epilogue to the block of a result that starts at `top` and `left`.
+/// Applies the epilogue to `factor` times the block of a result that starts at `top` and `left`.
 #[inline(always)]
 pub(super) unsafe fn apply_epilogue<T: Float>(
     epilogue: &Epilogue,
     kind: crate::Kind,
+    factor: T,
     block: Block,
     (top, left): (usize, usize),
 ) {
-    if T::KIND.is_complex() || epilogue.bias.is_none() && !epilogue.relu {
+    if T::KIND.is_complex() || epilogue.is_empty() {
         return;
     }
     let (mut values, mut biases) = (vec![T::ZERO; block.rows], vec![T::ZERO; block.rows]);
@@ -82,7 +86,7 @@ pub(super) unsafe fn apply_epilogue<T: Float>(
         }
         block.column::<T>(column).gather(block.rows, values.as_mut_ptr());
         for (value, &bias) in values.iter_mut().zip(&biases) {
-            let sum = *value + bias;
+            let sum = factor * *value + bias;
             *value = if epilogue.relu && sum.to_c64().re < 0.0 { T::ZERO } else { sum };
         }
         block.column::<T>(column).scatter(block.rows, values.as_ptr());

@@ -141,7 +141,7 @@ unsafe fn accumulate<T: Float>(
         Task { alpha, a, b, beta: c64::ONE, c }.multiply::<T>(isa);
     }
     make_diagonal_real::<T>(c);
-    apply_epilogue::<T>(&problem.epilogue, problem.kind, c, corner);
+    apply_epilogue(&problem.epilogue, problem.kind, T::ONE, c, corner);
 }
 
 impl Task {

@@ -14,11 +14,37 @@ pub(super) trait Instructions: Simd {
     const FUSED: bool = true;
     /// Whether a masked access costs no more than a plain one.
     const FREE_MASKS: bool = false;
+
+    /// The 32-bit lanes `start..end`. Neither is past the last lane's end.
+    #[inline(always)]
+    fn lanes_between(self, start: u32, end: u32) -> Self::m32s {
+        const INDICES: [i32; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+        let indices = pulp::cast_lossy(INDICES);
+        let from_start = self.greater_than_i32s(indices, self.splat_i32s(start as i32 - 1));
+        self.and_m32s(from_start, self.greater_than_i32s(self.splat_i32s(end as i32), indices))
+    }
+
+    /// The first lane in `mask`, or the number of lanes.
+    #[inline(always)]
+    fn first_lane(self, mask: Self::m32s) -> usize {
+        self.first_true_m32s(mask)
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
 impl Instructions for pulp::x86::V4 {
     const FREE_MASKS: bool = true;
+
+    #[inline(always)]
+    fn lanes_between(self, start: u32, end: u32) -> Self::m32s {
+        pulp::b16(((u32::MAX << start) & !(u32::MAX << end)) as u16)
+    }
+
+    // pulp counts this kind of mask from the other end.
+    #[inline(always)]
+    fn first_lane(self, mask: Self::m32s) -> usize {
+        mask.0.trailing_zeros() as usize
+    }
 }
 #[cfg(target_arch = "x86_64")]
 impl Instructions for pulp::x86::V3 {}
@@ -149,7 +175,7 @@ impl<S: Instructions, T: Float> Pack<S, T> {
     #[inline(always)]
     pub(super) fn mask(simd: S, start: usize, end: usize) -> Mask<S> {
         let word = |lane: usize| (lane.min(Self::LANES) * size_of::<T>() / 4) as u32;
-        Some(simd.mask_between_m32s(word(start), word(end)).mask())
+        Some(simd.lanes_between(word(start), word(end)))
     }
 
     /// Lanes outside `mask` are not read, and are zero.
@@ -242,16 +268,18 @@ impl<S: Instructions, T: Float> Pack<S, T> {
         }
     }
 
-    /// The first lane with a part that equals `value`, or a lane that it does not have.
+    /// The first lane whose real part is `value` bit for bit, or the number of lanes.
     #[inline(always)]
     pub(super) fn first_lane_of(self, value: T::Real) -> usize {
         let (simd, value) = (self.simd, Self::splat_part(self.simd, value));
-        let part = if T::KIND.is_double() {
-            simd.first_true_m64s(simd.equal_f64s(cast(self.words), cast(value.words)))
+        let equal = if T::KIND.is_double() {
+            let equal = simd.equal_u64s(cast(self.words), cast(value.words));
+            let marks = simd.select_u64s(equal, simd.splat_u64s(0), simd.splat_u64s(u64::MAX));
+            simd.equal_u32s(cast(marks), simd.splat_u32s(0))
         } else {
-            simd.first_true_m32s(simd.equal_f32s(cast(self.words), cast(value.words)))
+            simd.equal_u32s(self.words, value.words)
         };
-        part / (size_of::<T>() / size_of::<T::Real>())
+        simd.first_lane(equal) / (size_of::<T>() / 4)
     }
 
     /// The largest part. It has no NaN.

@@ -89,6 +89,14 @@ pub struct Epilogue<'a> {
     pub relu: bool,
 }
 
+impl Epilogue<'_> {
+    /// Whether it does nothing.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.bias.is_none() && !self.relu
+    }
+}
+
 /// A contiguous vector of the product's type, added to its result.
 #[derive(Clone, Copy, Debug)]
 pub struct Bias<'a> {

@@ -45,7 +45,8 @@ impl Variant {
         (self.form.text().flag("TILED", self.tiled).flag("HAS_WARPS", has_warps(gpu)))
             .define("GROUP", self.group(gpu))
             .define("UNROLL", UNROLL)
-            .define("ROWS_EACH", self.rows_each())
+            .define("ROW_BITS", (self.group(gpu) as usize * self.rows_each()).ilog2())
+            .define("RESIDENT", if self.tiled { knob("SRES", 3) } else { knob("GRES", 2) })
             .define("FOLDED", self.step())
             .define("MOST_COLUMNS", self.most_columns())
             .source("matrix_vector", &files)
@@ -205,7 +206,7 @@ impl<'a> Plan<'a> {
         // SAFETY: these are the kernel's parameters; it keeps within the checked operands and
         // `count` rows of partial sums.
         unsafe {
-            arguments.value(width as i32).launch(
+            arguments.value(width.ilog2()).launch(
                 gpu,
                 &self.kernel("sweep")?,
                 line(down * across, group),
@@ -217,7 +218,7 @@ impl<'a> Plan<'a> {
     fn finish(&self, partials: Memory<'a>, count: usize, tile_columns: usize) -> Result<()> {
         let (teams, groups) = self.teams(count, true, false);
         let mut arguments = self.output_arguments(partials, teams)?;
-        arguments.value(count as i32).value(tile_columns as i32);
+        arguments.value(count as i32).value(tile_columns.ilog2());
         let grid = line(groups, self.variant.group(self.gpu));
         // SAFETY: these are the kernel's parameters; it reads the partial sums that were written.
         unsafe { arguments.launch(self.gpu, &self.kernel("finish")?, grid) }

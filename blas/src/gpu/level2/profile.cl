@@ -1,3 +1,11 @@
+// Starts a kernel of which a multiprocessor need hold only `groups` groups. Without that, NVIDIA's
+// compiler saves registers by issuing loads one at a time.
+#ifdef XPU_CUDA
+#define ROOMY_KERNEL(size, groups) extern "C" __global__ void __launch_bounds__(size, groups)
+#else
+#define ROOMY_KERNEL(size, groups) XPU_KERNEL(size)
+#endif
+
 // Which elements (i, j) of a stored matrix exist, and where: those with top <= i - j <= bottom, at
 // column_start(j) + i. That covers dense, packed and banded storage.
 typedef struct {
@@ -19,12 +27,29 @@ XPU_FN i64 column_start(profile p, i32 j) {
 #endif
 }
 
+// column_start(j + count) - column_start(j), in a form that costs little when `count` is a constant.
+XPU_FN i64 columns_apart(profile p, i32 j, i32 count) {
+#if PACKED_UPPER
+    return (i64)count * (j + 1) + count * (count - 1) / 2;
+#elif PACKED_LOWER
+    return (i64)count * (p.rows - j - 1) - count * (count - 1) / 2;
+#else
+    return count * p.pitch;
+#endif
+}
+
 XPU_FN range between(i32 start, i32 end) {
     range r = {start, max(start, end)};
     return r;
 }
 XPU_FN range overlap(range a, range b) { return between(max(a.start, b.start), min(a.end, b.end)); }
 XPU_FN bool holds(range r, i32 index) { return (u32)(index - r.start) < (u32)(r.end - r.start); }
+
+// Bit k is set if the range holds start + k.
+XPU_FN u32 bits_from(range r, i32 start) {
+    u64 all = 0xffffffffu;
+    return (u32)(all << min(max(r.start - start, 0), 32) & ~(all << min(max(r.end - start, 0), 32)));
+}
 
 // The columns that any of the rows first..=last has, and the other way round.
 XPU_FN range columns_of(profile p, i32 first, i32 last) {

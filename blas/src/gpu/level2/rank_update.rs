@@ -14,17 +14,20 @@ struct Variant {
 
 pub(in crate::gpu) fn rank_update(gpu: &Gpu, problem: &RankUpdate) -> Result<()> {
     let &RankUpdate { kind, alpha, x, y, conjugated, mirrored, a } = problem;
-    let (form, group, strip) =
-        (Form::of(kind, a), gpu.group_size(), knob("STRIP", 64) / kind.accumulator().size());
+    let (form, group) = (Form::of(kind, a), gpu.group_size());
+    let (rows_each, strip) = (knob("RROWS", 16) / kind.accumulator().size(), knob("STRIP", 4));
     let kernel = gpu.kernel(&Variant { form, conjugated, mirrored }, "rank_update", || {
         (form.text().define("GROUP", group).define("STRIP", strip))
+            .define("ROWS_EACH", rows_each)
+            .define("RESIDENT", knob("RRES", 3))
             .flag("CONJUGATE_X", conjugated[0])
             .flag("CONJUGATE_Y", conjugated[1])
             .flag("TWO_TERMS", mirrored)
             .source("rank_update", &[include_str!("profile.cl"), include_str!("rank_update.cl")])
     })?;
-    let rows = a.rows.next_power_of_two().min(group as usize);
-    let groups = a.rows.div_ceil(rows) * a.columns.div_ceil(group as usize / rows * strip);
+    let rows = a.rows.div_ceil(rows_each).next_power_of_two().min(group as usize);
+    let groups =
+        a.rows.div_ceil(rows * rows_each) * a.columns.div_ceil(group as usize / rows * strip);
     let mut arguments = Arguments::default();
     arguments.value(KernelProfile::new(gpu, Profile::of(a))?).write(a.memory).scalar(kind, alpha);
     arguments.vector(x, false).vector(y, false).value(rows.ilog2());

@@ -52,8 +52,16 @@ XPU_FN scalar receive(volatile XPU_GLOBAL u64* box, u32 pause) {
 
 // A lane gets a row of the square or, where rows are what is contiguous, a column.
 XPU_FN void load_square(profile p, XPU_GLOBAL const stored* a, i32 top, i32 left, i32 lane, scalar* values) {
+    i32 own = (TRANSPOSED ? left : top) + lane, first = TRANSPOSED ? top : left, j = position(p, first);
+    range others = TRANSPOSED ? between(own + 1, min(own + 1 + bandwidth(p), p.rows))
+                              : between(own - bandwidth(p), own < p.rows ? own : 0);
+    u32 present = bits_from(others, first);
+    a += column_start(p, j) + position(p, own);
     XPU_UNROLL
-    for (i32 k = 0; k < 32; k++) values[k] = coupling(p, a, top + (TRANSPOSED ? k : lane), left + (TRANSPOSED ? lane : k));
+    for (i32 k = 0; k < 32; k++) {
+        XPU_GLOBAL const stored* element = a + columns_apart(p, j, BACKWARD ? -k : k);
+        values[k] = conjugate_if(CONJUGATED, present & 1u << k ? *element : from_real(0));
+    }
 }
 
 XPU_FN bool is_normal(scalar z) { return magnitude(z) >= SMALLEST && magnitude(z) <= 1 / SMALLEST; }
@@ -64,7 +72,7 @@ XPU_FN scalar eliminate(quad row, scalar* known, i32 count, scalar rest) {
     return rest;
 }
 
-XPU_KERNEL(GROUP) solve_chain(profile p, XPU_BUFFER(const stored, a), VECTOR(stored, x), XPU_BUFFER(u64, mail)) {
+ROOMY_KERNEL(GROUP, RESIDENT) solve_chain(profile p, XPU_BUFFER(const stored, a), VECTOR(stored, x), XPU_BUFFER(u64, mail)) {
     XPU_BIND(const stored, a); BIND_VECTOR(stored, x); XPU_BIND(u64, mail);
     // The block's triangle, negated. Unless `is_delicate`, each row is divided by its pivot, which
     // takes the divisions off the chain of dependent steps.
@@ -146,7 +154,7 @@ XPU_KERNEL(GROUP) solve_chain(profile p, XPU_BUFFER(const stored, a), VECTOR(sto
         scalar solution = from_real(0);
         if (scaled) {
             // Every lane solves the same four unknowns, so that one exchange serves four steps.
-            STEP_UNROLL
+            XPU_UNROLL
             for (i32 q = 0; q < 8; q++) {
                 scalar known[4];
                 XPU_UNROLL
@@ -155,9 +163,11 @@ XPU_KERNEL(GROUP) solve_chain(profile p, XPU_BUFFER(const stored, a), VECTOR(sto
                 for (i32 k = 1; k < 4; k++) known[k] = eliminate(triangle[SQUARE(d, d)][q][4 * q + k], known, k, known[k]);
                 XPU_UNROLL
                 for (i32 e = d; e < DEPTH; e++) rest[e] = eliminate(triangle[SQUARE(e, d)][q][lane], known, 4, rest[e]);
-                XPU_UNROLL
-                for (i32 k = 0; k < 4; k++) solution = lane == 4 * q + k ? known[k] : solution;
+                quad solved = {{known[0], known[1], known[2], known[3]}};
+                if (lane == 0) received[d][q] = solved;
             }
+            sync_warp();
+            solution = received[d][lane / 4].of[lane % 4];
         } else {
             scalar diagonal = pivot(p, a, own);
             _Pragma("unroll 1")

@@ -65,8 +65,8 @@ XPU_FN void store_output(profile p, XPU_GLOBAL const stored* a, i32 i, scalar su
 #if !TILED
 // Reads each output's terms where they are. With several groups along y, each takes `slice` terms and
 // leaves its sums in a row of `partials`.
-XPU_KERNEL(GROUP) gather(PRODUCT, team_shape shape, scalar alpha, scalar beta, VECTOR(stored, y),
-                         i64 batch, STEP(a), STEP(x), STEP(y), i32 slice) {
+ROOMY_KERNEL(GROUP, RESIDENT) gather(PRODUCT, team_shape shape, scalar alpha, scalar beta, VECTOR(stored, y),
+                                     i64 batch, STEP(a), STEP(x), STEP(y), i32 slice) {
     BIND_PRODUCT; BIND_VECTOR(stored, y);
     BIND_STEP(a); BIND_STEP(x); BIND_STEP(y);
     XPU_SHARED scalar sums[GROUP];
@@ -85,11 +85,14 @@ XPU_KERNEL(GROUP) gather(PRODUCT, team_shape shape, scalar alpha, scalar beta, V
     range columns = overlap(terms, columns_of(p, own.output, own.output));
     for (i32 start = shared.start + own.part; start < columns.end; start += UNROLL * parts) {
         stored elements[UNROLL], factors[UNROLL];
+        XPU_GLOBAL const stored *element = a + column_start(p, start) + own.output, *factor = &AT(x, start);
         XPU_UNROLL
         for (i32 u = 0; u < UNROLL; u++) {
             i32 j = start + u * parts;
-            elements[u] = holds(columns, j) ? a[column_start(p, j) + own.output] : narrow(from_real(0));
-            factors[u] = holds(columns, j) ? AT(x, j) : narrow(from_real(0));
+            elements[u] = holds(columns, j) ? *element : narrow(from_real(0));
+            factors[u] = holds(columns, j) ? *factor : narrow(from_real(0));
+            element += columns_apart(p, j, parts);
+            factor += parts * x_increment;
         }
         XPU_UNROLL
         for (i32 u = 0; u < UNROLL; u++) sum = multiply_add(element_of(elements[u]), widen(factors[u]), sum);
@@ -102,11 +105,14 @@ XPU_KERNEL(GROUP) gather(PRODUCT, team_shape shape, scalar alpha, scalar beta, V
     scalar dot_product = from_real(0);
     for (i32 start = rows.start + turned.part; start < rows.end; start += UNROLL * parts) {
         stored elements[UNROLL], factors[UNROLL];
+        XPU_GLOBAL const stored *element = column + start, *factor = &AT(x, start);
         XPU_UNROLL
         for (i32 u = 0; u < UNROLL; u++) {
-            i32 i = start + u * parts;
-            elements[u] = i < rows.end ? column[i] : narrow(from_real(0));
-            factors[u] = i < rows.end ? AT(x, i) : narrow(from_real(0));
+            bool exists = u * parts < rows.end - start;
+            elements[u] = exists ? *element : narrow(from_real(0));
+            factors[u] = exists ? *factor : narrow(from_real(0));
+            element += parts;
+            factor += parts * x_increment;
         }
         XPU_UNROLL
         for (i32 u = 0; u < UNROLL; u++) {

@@ -43,7 +43,7 @@ pub(in crate::gpu) fn vector_solve(gpu: &Gpu, problem: &VectorSolve) -> Result<(
             (variant.text().define("DEPTH", depth).define("SPREAD", spread).define("FOLDED", 32))
                 .define("EAGER", knob("EAGER", 2))
                 .define("PAUSE", knob("PAUSE", 64))
-                .define("STEP_UNROLL", format!("_Pragma(\"unroll {}\")", knob("SUNROLL", 8)))
+                .define("RESIDENT", knob("CRES", 1))
                 .source("solve_chain", &files)
         })?;
         let blocks = x.length.div_ceil(32 * depth);
