@@ -10,6 +10,7 @@ use crate::{Error, Precision, Result};
 #[derive(Default)]
 pub struct Outputs {
     arrays: Vec<Array>,
+    pub(super) counts: Vec<(&'static str, usize)>,
     precision: Option<Precision>,
 }
 
@@ -44,6 +45,18 @@ impl Outputs {
     ) -> Self {
         self.arrays.push(Array { name, shape: shape.to_vec(), values: Box::new(values) });
         self
+    }
+
+    /// Adds a fact about the run, such as its passes, which the results show.
+    #[must_use]
+    pub fn with_count(mut self, name: &'static str, count: usize) -> Self {
+        self.counts.push((name, count));
+        self
+    }
+
+    /// A fact from [`with_count`](Self::with_count).
+    pub fn count(&self, name: &str) -> Option<usize> {
+        self.counts.iter().find(|(known, _)| *known == name).map(|&(_, count)| count)
     }
 
     pub(super) fn computed_in(self, precision: Precision) -> Self {

@@ -113,6 +113,7 @@ impl Workload for Attempt<'_> {
         record.phases.verify_seconds = record.phases.verify_seconds.map(|both| both - seconds);
         let (work, pictures) = self.problem.inputs.describe(&outputs)?;
         (record.bytes, record.flops, record.pictures) = (work.bytes, work.flops, pictures);
+        outputs.counts.iter().for_each(|&(name, count)| record.metric(name, count));
         self.folder.take().map_or(Ok(()), |folder| outputs.write(&folder))
     }
 }

@@ -1,0 +1,139 @@
+use xpu::prelude::*;
+
+/// Nodes that a group scans, or that it can collect, before it adds them to the next frontier.
+const CHUNK: u32 = 2048;
+
+/// Where the search stands. Three take turns: a launch reads one, fills the next and clears the last.
+pub const LEVEL_WORDS: u32 = 4;
+pub const FRONTIER_SIZE: u32 = 0;
+const DEPTH: u32 = 1;
+/// Where the current one of the two visited sets starts.
+const VISITED_AT: u32 = 2;
+
+/// Launches after which the levels and the two frontiers are back in their first places.
+pub const CYCLE: u32 = 6;
+
+#[kernel_struct]
+pub struct Shape {
+    pub nodes: u32,
+    /// In one visited set.
+    pub words: u32,
+    /// A frontier larger than this is extended by asking each unvisited node for a visited neighbour.
+    pub bottom_up_above: u32,
+}
+
+/// Makes `source` the first frontier, in buffers that have been cleared.
+#[kernel(group_size = 1)]
+pub fn start(
+    group: Group,
+    cost: &mut [i32],
+    visited: &mut [u32],
+    frontier: &mut [u32],
+    levels: &mut [u32],
+    source: u32,
+) {
+    for _ in group.items() {
+        cost[source] = 0;
+        visited[source / 32] = 1 << source;
+        frontier[0] = source;
+        for word in 0..3 * LEVEL_WORDS {
+            levels[word] = (word == FRONTIER_SIZE) as u32;
+        }
+    }
+}
+
+/// Finds the nodes one hop beyond the frontier. `turn` counts launches, modulo [`CYCLE`].
+#[kernel]
+pub fn expand(
+    group: Group,
+    lists: &[u32],
+    edges: &[u32],
+    frontier: &[u32],
+    next_frontier: &mut [u32],
+    cost: &mut [i32],
+    visited: &mut [u32],
+    levels: &mut [u32],
+    shape: Shape,
+    turn: u32,
+) {
+    let (now, next) = (turn % 3 * LEVEL_WORDS, (turn + 1) % 3 * LEVEL_WORDS);
+    let (size, depth) = (levels[now + FRONTIER_SIZE], levels[now + DEPTH] + 1);
+    let (seen, is_bottom_up) = (levels[now + VISITED_AT], size > shape.bottom_up_above);
+    // A bottom-up step must not see its own finds, so it writes the other set.
+    let next_seen = if is_bottom_up { shape.words - seen } else { seen };
+    if group.index() == 0 {
+        for _ in group.items(0..1) {
+            levels[next + DEPTH] = depth;
+            levels[next + VISITED_AT] = next_seen;
+            levels[(turn + 2) % 3 * LEVEL_WORDS + FRONTIER_SIZE] = 0;
+        }
+    }
+
+    let mut found = group.shared::<u32>(CHUNK);
+    let mut words = group.shared::<u32>(CHUNK / 32);
+    // How many were found, and where they go in the next frontier.
+    let mut tally = group.shared::<u32>(2);
+    let (total, chunk) = if is_bottom_up { (shape.nodes, CHUNK) } else { (size, group.size()) };
+    for first in (group.index() * chunk..total).step_by(group.count() * chunk) {
+        let (end, first_word) = (total.min(first + chunk), first / 32);
+        let word_count = if is_bottom_up { (end - first).div_ceil(32) } else { 0 };
+        for _ in group.items(0..1) {
+            tally[0] = 0;
+        }
+        for word in group.items(0..word_count) {
+            words[word] = visited[seen + first_word + word];
+        }
+        group.barrier();
+
+        if is_bottom_up {
+            for node in group.items(first..end) {
+                if visited[seen + node / 32] >> node & 1 == 1 {
+                    continue;
+                }
+                let [start, count] = lists.load::<2>(2 * node);
+                for edge in start..start + count {
+                    let neighbour = edges[edge];
+                    if visited[seen + neighbour / 32] >> neighbour & 1 == 1 {
+                        words[node / 32 - first_word].atomic_or(1 << node);
+                        found[tally[0].atomic_add(1)] = node;
+                        break;
+                    }
+                }
+            }
+        } else {
+            for position in group.items(first..end) {
+                let [start, count] = lists.load::<2>(2 * frontier[position]);
+                for edge in start..start + count {
+                    let node = edges[edge];
+                    let (word, bit) = (seen + node / 32, 1 << node);
+                    if visited[word].atomic_load() & bit != 0
+                        || visited[word].atomic_or(bit) & bit != 0
+                    {
+                        continue;
+                    }
+                    let place = tally[0].atomic_add(1);
+                    if place < CHUNK {
+                        found[place] = node;
+                    } else {
+                        next_frontier[levels[next + FRONTIER_SIZE].atomic_add(1)] = node;
+                        cost[node] = depth as i32;
+                    }
+                }
+            }
+        }
+        group.barrier();
+
+        let count = tally[0].min(CHUNK);
+        for _ in group.items(0..1) {
+            tally[1] = levels[next + FRONTIER_SIZE].atomic_add(count);
+        }
+        for word in group.items(0..word_count) {
+            visited[next_seen + first_word + word] = words[word];
+        }
+        group.barrier();
+        for place in group.items(0..count) {
+            next_frontier[tally[1] + place] = found[place];
+            cost[found[place]] = depth as i32;
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! The temperature of a chip, by explicit steps of the heat equation on a square grid.
+
+mod kernels;
+
+use std::path::{Path, PathBuf};
+
+use kernels::{AMBIENT, HEIGHT, Rates, WIDTH};
+use rayon::prelude::*;
+use xpu::{Buffer, Device};
+
+use super::{Benchmark, Outputs, Param, Params, Rand, Run, Text, Work};
+use crate::{Error, Picture, Precision, Result, verify};
+
+const CHIP_SIDE: f64 = 0.016;
+const THICKNESS: f64 = 0.0005;
+const CONDUCTIVITY: f64 = 100.0;
+const HEAT_CAPACITY: f64 = 0.5 * 1.75e6;
+/// The original's step: the time in which the densest power warms the chip by a millikelvin.
+const TIME_STEP: f64 = 0.001 * HEAT_CAPACITY * THICKNESS / 3e6;
+
+pub struct Hotspot {
+    n: usize,
+    steps: usize,
+    temperature: Vec<f32>,
+    power: Vec<f32>,
+}
+
+impl Benchmark for Hotspot {
+    const NAME: &'static str = "hotspot";
+    const ABOUT: &'static str = "a chip's temperature";
+    const PARAMS: &'static [Param] = &[
+        Param::count_within("n", [64, 512, 4096], 1, 46_000),
+        Param::count("steps", [3, 2, 1000]),
+    ];
+    const INPUT: &'static str = "TEMPERATURE POWER";
+    const ODD_SETTINGS: &'static [&'static str] = &["n=1", "n=3 steps=20", "n=259 steps=11"];
+
+    fn footprint(params: &Params) -> f64 {
+        16.0 * params.product(&["n", "n"])
+    }
+
+    /// An 8 x 8 floor plan of blocks with their own power densities, and a rough first temperature.
+    fn generate(params: &Params) -> Result<Self> {
+        let (n, mut random) = (params.count("n"), Rand::new(1));
+        let loads: Vec<f32> = (0..64).map(|_| random.unit().powi(4)).collect();
+        let load = |cell: usize| loads[cell / n * 8 / n * 8 + cell % n * 8 / n];
+        let most_watts = (3e6 * (CHIP_SIDE / n as f64).powi(2)) as f32;
+        Ok(Self {
+            n,
+            steps: params.count("steps"),
+            temperature: (0..n * n).map(|it| 323.0 + 20.0 * load(it) + random.unit()).collect(),
+            power: (0..n * n).map(|it| most_watts * load(it)).collect(),
+        })
+    }
+
+    fn read(files: &[PathBuf], params: &mut Params) -> Result<Self> {
+        let (temperature, power) = (read_grid(&files[0])?, read_grid(&files[1])?);
+        if temperature.len() != power.len() {
+            let problem = format!(
+                "it has {} cells and the temperatures have {}",
+                power.len(),
+                temperature.len()
+            );
+            return Err(Error::malformed(&files[1], "the end", problem));
+        }
+        let mean =
+            |cells: &[f32]| cells.iter().map(|&it| f64::from(it)).sum::<f64>() / cells.len() as f64;
+        if mean(&power) > 200.0 && mean(&temperature) < 20.0 {
+            let problem = "these look like watts; give the temperature file first, then the power";
+            return Err(Error::malformed(&files[0], "line 1", problem));
+        }
+        let n = temperature.len().isqrt();
+        params.found("n", n)?;
+        Ok(Self { n, steps: params.count("steps"), temperature, power })
+    }
+
+    fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {
+        let [power, neighbour, sink] = self.rates().map(|rate| rate as f32);
+        Ok(Box::new(OnDevice {
+            problem: self,
+            rates: Rates { power, neighbour, sink },
+            first: device.upload(&self.temperature)?,
+            power: device.upload(&self.power)?,
+            latest: device.zeros(self.n * self.n)?,
+            earlier: device.zeros(self.n * self.n)?,
+        }))
+    }
+
+    fn verify(&self, outputs: &Outputs) -> Result<()> {
+        let expected = self.reference();
+        let hottest = expected.iter().fold(0.0, |most: f64, it| most.max(it.abs()));
+        // Each step rounds once, and diffusion does not enlarge an error.
+        let tolerance = hottest * f64::from(f32::EPSILON) * (self.steps + 2) as f64;
+        verify::close("temperature", outputs.get::<f32>("temperature")?, &expected, tolerance, 0.0)
+    }
+
+    fn work(&self, _: &Outputs) -> Work {
+        let updates = (self.n * self.n) as f64 * self.steps as f64;
+        Work { bytes: Some(12.0 * updates), flops: Some(12.0 * updates) }
+    }
+
+    fn pictures(&self, outputs: &Outputs) -> Result<Vec<Picture>> {
+        let (cells, n) = (outputs.get::<f32>("temperature")?, self.n);
+        Ok(vec![Picture::heat("temperature", n, n, |x, y| cells[y * n + x])])
+    }
+}
+
+fn read_grid(path: &Path) -> Result<Vec<f32>> {
+    let cells: Vec<f32> = Text::open(path)?.fields()?.rest("a cell's value")?;
+    if cells.is_empty() || cells.len().isqrt().pow(2) != cells.len() {
+        let problem = format!("{} values do not make a square grid", cells.len());
+        return Err(Error::malformed(path, "the end", problem));
+    }
+    Ok(cells)
+}
+
+impl Hotspot {
+    /// The fields of [`Rates`], with a shorter time step where the original's is unstable.
+    fn rates(&self) -> [f64; 3] {
+        let area = (CHIP_SIDE / self.n as f64).powi(2);
+        let conductances = [1.0, 2.0 * CONDUCTIVITY * THICKNESS, CONDUCTIVITY * area / THICKNESS];
+        let rates = conductances.map(|it| it * TIME_STEP / (HEAT_CAPACITY * THICKNESS * area));
+        // A step multiplies a checkerboard by 1 - decay.
+        let decay = 8.0 * rates[1] + rates[2];
+        rates.map(|rate| if decay > 2.0 { rate * 1.8 / decay } else { rate })
+    }
+
+    fn reference(&self) -> Vec<f64> {
+        let (n, [power_rate, neighbour_rate, sink_rate]) = (self.n, self.rates());
+        let mut now: Vec<f64> = self.temperature.iter().map(|&it| it.into()).collect();
+        let mut next = now.clone();
+        for _ in 0..self.steps {
+            next.par_chunks_mut(n).with_min_len(16).enumerate().for_each(|(y, next)| {
+                let row = |y: usize| &now[y * n..][..n];
+                let (north, here, south) =
+                    (row(y.saturating_sub(1)), row(y), row((y + 1).min(n - 1)));
+                let power = &self.power[y * n..][..n];
+                let stepped = |x: usize, west: f64, east: f64| {
+                    here[x]
+                        + power_rate * f64::from(power[x])
+                        + neighbour_rate * (north[x] + south[x] + west + east - 4.0 * here[x])
+                        + sink_rate * (f64::from(AMBIENT) - here[x])
+                };
+                for x in 1..n - 1 {
+                    next[x] = stepped(x, here[x - 1], here[x + 1]);
+                }
+                for x in [0, n - 1] {
+                    next[x] = stepped(x, here[x.saturating_sub(1)], here[(x + 1).min(n - 1)]);
+                }
+            });
+            std::mem::swap(&mut now, &mut next);
+        }
+        now
+    }
+}
+
+struct OnDevice<'a> {
+    problem: &'a Hotspot,
+    rates: Rates,
+    first: Buffer<f32>,
+    power: Buffer<f32>,
+    latest: Buffer<f32>,
+    earlier: Buffer<f32>,
+}
+
+impl Run for OnDevice<'_> {
+    fn run(&mut self) -> Result<()> {
+        let Self { problem, rates, first, power, latest, earlier } = self;
+        let (n, total, queue) = (problem.n as u32, problem.steps as u32, first.device().queue());
+        let tile = [WIDTH, HEIGHT].map(|side| side.on(first.device()));
+        let most_steps = (tile[0].min(tile[1]) / 6).max(1);
+        for done in (0..total).step_by(most_steps as usize) {
+            let steps = most_steps.min(total - done);
+            std::mem::swap(latest, earlier);
+            let from = if done == 0 { &*first } else { &*earlier };
+            let groups = tile.map(|side| n.div_ceil(side - 2 * steps));
+            // SAFETY: each buffer is the whole grid, and the tiles' inner parts do not overlap.
+            unsafe {
+                kernels::advance::launch(
+                    &queue,
+                    groups,
+                    from,
+                    &*power,
+                    &mut *latest,
+                    n,
+                    steps,
+                    *rates,
+                )?
+            };
+        }
+        Ok(())
+    }
+
+    fn outputs(&mut self) -> Result<Outputs> {
+        let n = self.problem.n;
+        Ok(Outputs::new().with_shape("temperature", &[n, n], self.latest.to_vec()?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_time_step_shrinks_only_where_it_must() {
+        let rates = |n| Hotspot { n, steps: 1, temperature: Vec::new(), power: Vec::new() }.rates();
+        let time_step = |n| rates(n)[2] * HEAT_CAPACITY * THICKNESS.powi(2) / CONDUCTIVITY;
+        assert!([64, 1024, 1380].iter().all(|&n| (time_step(n) / TIME_STEP - 1.0).abs() < 1e-12));
+        assert!([1390, 4096].iter().all(|&n| time_step(n) < TIME_STEP && rates(n)[1] < 0.25));
+    }
+}

@@ -1,0 +1,147 @@
+//! Needleman-Wunsch: the scores of the best alignments of all prefixes of two protein sequences.
+
+mod kernels;
+
+use kernels::{MARGIN, SYMBOLS, TILE_ROWS, Table};
+use xpu::{Buffer, Device, Lend, Queue, Rect};
+
+use super::{Benchmark, Launches, Outputs, Param, Params, Rand, Run, Work};
+use crate::{Precision, Result, verify};
+
+/// BLOSUM62 (Henikoff and Henikoff, 1992) for R, N, D, C, Q, E, G, H, I and L.
+const SIMILARITY: [[i32; SYMBOLS as usize]; SYMBOLS as usize] = [
+    [5, 0, -2, -3, 1, 0, -2, 0, -3, -2],
+    [0, 6, 1, -3, 0, 0, 0, 1, -3, -3],
+    [-2, 1, 6, -3, 0, 2, -1, -1, -3, -4],
+    [-3, -3, -3, 9, -3, -4, -3, -3, -1, -1],
+    [1, 0, 0, -3, 5, 2, -2, 0, -3, -2],
+    [0, 0, 2, -4, 2, 5, -2, 0, -3, -3],
+    [-2, 0, -1, -3, -2, -2, 6, -2, -4, -4],
+    [0, 1, -1, -3, 0, 0, -2, 8, -3, -3],
+    [-3, -3, -3, -1, -3, -3, -4, -3, 4, 2],
+    [-2, -3, -4, -1, -2, -3, -4, -3, 2, 4],
+];
+
+pub struct NeedlemanWunsch {
+    down: Vec<u8>,
+    across: Vec<u8>,
+    penalty: i32,
+}
+
+impl Benchmark for NeedlemanWunsch {
+    const NAME: &'static str = "nw";
+    const ABOUT: &'static str = "the alignment of two sequences";
+    const PARAMS: &'static [Param] = &[
+        Param::count_within("n", [64, 2048, 16_384], 1, 65_000),
+        Param::count_within("penalty", [10; 3], 0, 10_000),
+    ];
+    const PRECISIONS: &'static [Precision] = &[];
+    const ODD_SETTINGS: &'static [&'static str] = &["n=1", "n=259 penalty=1"];
+
+    fn footprint(params: &Params) -> f64 {
+        4.0 * ((params.count("n") + 260) as f64).powi(2)
+    }
+
+    fn generate(params: &Params) -> Result<Self> {
+        let mut random = Rand::new(7);
+        let mut sequence =
+            || (0..params.count("n")).map(|_| (random.draw() % SYMBOLS) as u8).collect();
+        Ok(Self { down: sequence(), across: sequence(), penalty: params.count("penalty") as i32 })
+    }
+
+    fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {
+        // Cells past the sequences' ends fill the last tiles, and are left behind on the device.
+        let padded = |symbols: &[u8], tile: u32| {
+            let mut symbols = symbols.to_vec();
+            symbols.resize(symbols.len().next_multiple_of(tile as usize), 0);
+            device.upload(&symbols)
+        };
+        let down = padded(&self.down, TILE_ROWS.on(device))?;
+        let across = padded(&self.across, kernels::tile_columns(device))?;
+        let (pitch, rows) = (across.len() as u32 + MARGIN, down.len() as u32 + 1);
+        let on_device = OnDevice {
+            side: self.down.len() + 1,
+            similarity: device.upload(SIMILARITY.as_flattened())?,
+            scores: device.zeros(pitch as usize * rows as usize)?,
+            table: Table { pitch, rows, penalty: self.penalty },
+            down,
+            across,
+        };
+        Ok(on_device.recorded(device))
+    }
+
+    /// The recurrence has one solution, so it is enough that every cell satisfies it.
+    fn verify(&self, outputs: &Outputs) -> Result<()> {
+        let (scores, side) = (outputs.get::<i32>("scores")?, self.down.len() + 1);
+        let gaps: Vec<i32> = (0..side as i32).map(|length| -self.penalty * length).collect();
+        verify::equal("scores[0]", &scores[..side], &gaps)?;
+        for (y, &symbol) in self.down.iter().enumerate() {
+            let (above, row) = scores[y * side..][..2 * side].split_at(side);
+            let gains = &SIMILARITY[usize::from(symbol)];
+            let best = self.across.iter().enumerate().map(|(x, &other)| {
+                let gap = above[x + 1].max(row[x]).wrapping_sub(self.penalty);
+                gap.max(above[x].wrapping_add(gains[usize::from(other)]))
+            });
+            let expected: Vec<i32> = std::iter::once(gaps[y + 1]).chain(best).collect();
+            verify::equal(&format!("scores[{}]", y + 1), row, &expected)?;
+        }
+        Ok(())
+    }
+
+    fn work(&self, _: &Outputs) -> Work {
+        Work::bytes(4.0 * ((self.down.len() + 1) as f64).powi(2))
+    }
+}
+
+struct OnDevice {
+    side: usize,
+    similarity: Buffer<i32>,
+    down: Buffer<u8>,
+    across: Buffer<u8>,
+    scores: Buffer<i32>,
+    table: Table,
+}
+
+impl Launches for OnDevice {
+    fn enqueue(&mut self, queue: &Queue) -> Result<()> {
+        let Self { similarity, down, across, scores, table, .. } = self;
+        let (device, gaps) = (queue.device(), kernels::gaps::definition());
+        let groups = table.rows.max(table.pitch).div_ceil(gaps.group_size(device));
+        // SAFETY: `table` describes `scores`, and each item writes its own cells.
+        unsafe { kernels::gaps::launch(queue, groups, &mut *scores, *table)? };
+
+        let rows = down.len() as u32 / TILE_ROWS.on(device);
+        let columns = across.len() as u32 / kernels::tile_columns(device);
+        for diagonal in 0..rows + columns - 1 {
+            let first_row = diagonal.saturating_sub(columns - 1);
+            let (tiles, first) =
+                (rows.min(diagonal + 1) - first_row, [first_row, diagonal - first_row]);
+            // SAFETY: the table is whole, aligned tiles; each reads only cells of earlier launches.
+            unsafe {
+                kernels::fill_tiles::launch(
+                    queue,
+                    tiles,
+                    &*similarity,
+                    &*down,
+                    &*across,
+                    &mut *scores,
+                    *table,
+                    first,
+                )?
+            };
+        }
+        Ok(())
+    }
+
+    fn buffers(&mut self) -> impl Lend<'_> {
+        (&self.similarity, &self.down, &self.across, &mut self.scores)
+    }
+
+    fn outputs(&mut self) -> Result<Outputs> {
+        let (side, table) = (self.side, self.scores.slice(MARGIN as usize - 1..)?);
+        let mut scores = vec![0; side * side];
+        let rect = Rect::rows(side, side, self.table.pitch as usize, side);
+        self.scores.device().queue().copy_rect(table, &mut scores, rect)?;
+        Ok(Outputs::new().with_shape("scores", &[side, side], scores))
+    }
+}

@@ -1,0 +1,115 @@
+//! The cheapest path from the top of a grid to each cell of its last row.
+
+mod kernels;
+
+use kernels::{COLUMNS, GROUP_SIZE, WALL};
+use xpu::{Buffer, Device};
+
+use super::{Benchmark, Outputs, Param, Params, Rand, Run, Work};
+use crate::{Precision, Result, verify};
+
+pub struct Pathfinder {
+    columns: usize,
+    rows: usize,
+    cells: Vec<u8>,
+}
+
+impl Benchmark for Pathfinder {
+    const NAME: &'static str = "pathfinder";
+    const ABOUT: &'static str = "cheapest paths through a grid";
+    const PARAMS: &'static [Param] = &[
+        Param::count("cols", [1000, 100_000, 1_000_000]),
+        Param::count_within("rows", [20, 100, 200], 1, 4_000_000),
+    ];
+    const PRECISIONS: &'static [Precision] = &[];
+    const ODD_SETTINGS: &'static [&'static str] =
+        &["cols=1 rows=1", "cols=4099 rows=9", "cols=13 rows=300"];
+
+    fn footprint(params: &Params) -> f64 {
+        (params.count("cols") + 8) as f64 * (params.count("rows") + 8) as f64
+    }
+
+    fn generate(params: &Params) -> Result<Self> {
+        Params::check_indexable(Self::footprint(params) / f64::from(COLUMNS))?;
+        let (columns, rows, mut random) =
+            (params.count("cols"), params.count("rows"), Rand::new(9));
+        let cells = (0..columns * rows).map(|_| (random.draw() % 10) as u8).collect();
+        Ok(Self { columns, rows, cells })
+    }
+
+    fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {
+        let words = self.columns.div_ceil(COLUMNS as usize);
+        let mut cells = vec![u64::from_le_bytes([WALL; 8]); words * self.rows];
+        let padded_rows = cells.chunks_mut(words).map(bytemuck::cast_slice_mut::<u64, u8>);
+        for (padded, row) in padded_rows.zip(self.cells.chunks(self.columns)) {
+            padded[..row.len()].copy_from_slice(row);
+        }
+        let costs = || device.zeros(words * COLUMNS as usize);
+        Ok(Box::new(OnDevice {
+            problem: self,
+            cells: device.upload(&cells)?,
+            costs: [costs()?, costs()?],
+        }))
+    }
+
+    fn verify(&self, outputs: &Outputs) -> Result<()> {
+        let last = self.columns - 1;
+        let mut costs = vec![0; self.columns];
+        for row in self.cells.chunks(self.columns) {
+            let above =
+                |x: usize| costs[x.saturating_sub(1)].min(costs[x]).min(costs[last.min(x + 1)]);
+            costs = row
+                .iter()
+                .enumerate()
+                .map(|(x, &cell)| i32::from(cell) + above(x))
+                .collect::<Vec<i32>>();
+        }
+        verify::equal("last_row", outputs.get("last_row")?, &costs)
+    }
+
+    fn work(&self, _: &Outputs) -> Work {
+        Work::bytes((self.cells.len() + 4 * self.columns) as f64)
+    }
+}
+
+struct OnDevice<'a> {
+    problem: &'a Pathfinder,
+    cells: Buffer<u64>,
+    /// The latest costs, and room for the next.
+    costs: [Buffer<i32>; 2],
+}
+
+impl Run for OnDevice<'_> {
+    fn run(&mut self) -> Result<()> {
+        let (device, total) = (self.cells.device(), self.problem.rows as u32);
+        let (size, words) =
+            (GROUP_SIZE.on(device), (self.problem.columns as u32).div_ceil(COLUMNS));
+        // At most an eighth of a tile goes to its halos.
+        let most_rows = total.div_ceil(total.div_ceil((size / 16).max(1) * COLUMNS));
+        for first_row in (0..total).step_by(most_rows as usize) {
+            let rows = most_rows.min(total - first_row);
+            let (halo, [above, below]) = (rows.div_ceil(COLUMNS), &mut self.costs);
+            let (queue, groups) = (device.queue(), words.div_ceil(size - 2 * halo));
+            // SAFETY: the buffers hold whole words, and the tiles' inner parts do not overlap.
+            unsafe {
+                kernels::descend::launch(
+                    &queue,
+                    groups,
+                    &self.cells,
+                    &*above,
+                    below,
+                    words,
+                    first_row,
+                    rows,
+                    halo,
+                )?
+            };
+            self.costs.reverse();
+        }
+        Ok(())
+    }
+
+    fn outputs(&mut self) -> Result<Outputs> {
+        Ok(Outputs::new().with("last_row", self.costs[0].slice(..self.problem.columns)?.to_vec()?))
+    }
+}
