@@ -1,0 +1,177 @@
+//! The collectives as rounds of exchanges, chosen by size and rank count.
+//!
+//! Every reduction folds its operands in rank order, so the choice never changes a result.
+
+use std::ops::Range;
+
+use crate::arithmetic::Store;
+use crate::call::{Header, Signature, Span};
+use crate::endpoint::Endpoint;
+use crate::exchange::{Exchange, Leg, Plan};
+use crate::pattern::{Operation, Pattern};
+use crate::{DataType, Result};
+
+/// From this much work for one rank, sharing it out pays for a second round.
+const SHARED_WORK_BYTES: usize = 64 << 10;
+
+/// The ranks of a communicator, as one of them sees them.
+#[derive(Clone, Copy)]
+pub(crate) struct Peers<'a> {
+    pub(crate) endpoint: &'a Endpoint,
+    /// Each rank's number in the job.
+    pub(crate) members: &'a [usize],
+    pub(crate) rank: usize,
+    pub(crate) context: u32,
+    /// The number of the collective that they are in.
+    pub(crate) call: u32,
+    pub(crate) piece: usize,
+    /// Whether readers copy straight from a sender, so that it costs a sender nothing to have many.
+    pub(crate) shares_memory: bool,
+}
+
+impl Peers<'_> {
+    pub(crate) fn size(&self) -> usize {
+        self.members.len()
+    }
+
+    /// Runs a collective on host memory.
+    ///
+    /// # Safety
+    ///
+    /// The spans are valid, with the blocks that the pattern gives this rank, and the output is
+    /// writable. They overlap only as in an in-place call, and not at all in an all-to-all.
+    pub(crate) unsafe fn run(
+        &self,
+        signature: &Signature,
+        input: Span,
+        output: Span,
+    ) -> Result<()> {
+        let (size, bytes, root) = (self.size(), signature.block_bytes(), signature.pattern.root);
+        let is_large = bytes.saturating_mul(size) >= SHARED_WORK_BYTES;
+        let rounds = match signature.pattern.operation {
+            Operation::Allreduce if is_large && (size > 2 || signature.overwrites) => {
+                [Operation::ReduceScatter, Operation::Allgather]
+            }
+            Operation::Reduce if is_large && size > 3 => {
+                [Operation::ReduceScatter, Operation::Gather]
+            }
+            Operation::Broadcast if is_large && size > 3 && !self.shares_memory => {
+                [Operation::Scatter, Operation::Allgather]
+            }
+            _ => {
+                let block = |index| index * bytes..(index + 1) * bytes;
+                // SAFETY: as the caller promises.
+                return unsafe { self.round(signature, signature.pattern, input, output, block) };
+            }
+        };
+
+        // Each rank takes charge of one share, of whole cache lines; the last shares may be empty.
+        let share = bytes.div_ceil(size).next_multiple_of(64);
+        let block = |index: usize| (index * share).min(bytes)..((index + 1) * share).min(bytes);
+        let mut scratch = Vec::new();
+        let own = if output.length > 0 {
+            output.part(block(self.rank))
+        } else {
+            scratch.resize(block(self.rank).len(), 0);
+            Span::of_mut(&mut scratch)
+        };
+        let [first, second] = rounds.map(|operation| Pattern { operation, root });
+        // SAFETY: the shares lie within the caller's spans or the scratch, which outlives both.
+        unsafe {
+            self.round(signature, first, input, own, block)?;
+            self.round(signature, second, own, output, block)
+        }
+    }
+
+    /// Moves each block straight to the rank that needs it.
+    #[inline]
+    unsafe fn round(
+        &self,
+        signature: &Signature,
+        pattern: Pattern,
+        input: Span,
+        output: Span,
+        block: impl Fn(usize) -> Range<usize>,
+    ) -> Result<()> {
+        let operation = pattern.operation;
+        let read = |index| if operation.splits_input() { input.part(block(index)) } else { input };
+        let write =
+            |index| if operation.splits_output() { output.part(block(index)) } else { output };
+        let own = pattern.route(self.rank, self.rank);
+        let plan = Plan {
+            rank: self.endpoint.rank,
+            position: self.rank,
+            piece: self.piece,
+            arithmetic: (operation.reduces() && own.is_some()).then_some(signature.arithmetic),
+            overwrites: operation == Operation::Allreduce && signature.overwrites,
+            store: Store::for_result(output.length),
+        };
+        let own = own.map(|route| (read(route.input_block), write(route.output_block)));
+        // SAFETY: every span is a block of the caller's.
+        let mut exchange = unsafe { Exchange::new(self.header(signature), plan, own) };
+        for (other, &peer) in self.members.iter().enumerate().filter(|it| it.0 != self.rank) {
+            let outgoing =
+                pattern.route(self.rank, other).map_or(Span::EMPTY, |it| read(it.input_block));
+            let incoming =
+                pattern.route(other, self.rank).map_or(Span::EMPTY, |it| write(it.output_block));
+            exchange.legs.push(Leg::new(peer, Some(outgoing), Some(incoming)));
+        }
+        self.endpoint.drive(&mut exchange)
+    }
+
+    pub(crate) fn header(&self, signature: &Signature) -> Header {
+        signature.header(self.context, self.call)
+    }
+
+    /// Sends `outgoing` to the rank `other`, or fills `incoming` from it.
+    ///
+    /// # Safety
+    ///
+    /// The span is valid, and writable if incoming.
+    pub(crate) unsafe fn transfer(
+        &self,
+        header: Header,
+        other: usize,
+        outgoing: Option<Span>,
+        incoming: Option<Span>,
+    ) -> Result<()> {
+        let (rank, piece) = (self.endpoint.rank, self.piece);
+        if other == self.rank
+            && let Some(data) = outgoing
+        {
+            // SAFETY: as the caller promises.
+            self.endpoint.mailbox.lock().keep(rank, header, unsafe { data.bytes() })?;
+            self.endpoint.bell.ring();
+            return Ok(());
+        }
+        let store = Store::for_result(incoming.map_or(0, |it| it.length));
+        let plan = Plan { rank, position: 0, piece, arithmetic: None, overwrites: false, store };
+        // SAFETY: as the caller promises.
+        let mut exchange = unsafe { Exchange::new(header, plan, None) };
+        exchange.legs.push(Leg::new(self.members[other], outgoing, incoming));
+        self.endpoint.drive(&mut exchange)
+    }
+
+    /// Gives every rank each one's `record`, within the current call.
+    pub(crate) fn share<R: xpu_core::Pod>(&self, record: R) -> Result<Vec<R>> {
+        const { assert!(size_of::<R>().is_multiple_of(4)) };
+        let signature = Signature::new(Operation::Allgather, DataType::I32, size_of::<R>() / 4);
+        let mut records = vec![record; self.size()];
+        let output = Span::of_mut(bytemuck::cast_slice_mut(&mut records));
+        // SAFETY: the input is one block, and the output is one for each rank.
+        unsafe { self.run(&signature, Span::of(bytemuck::bytes_of(&record)), output) }?;
+        Ok(records)
+    }
+
+    /// Waits for every rank, within the current call.
+    pub(crate) fn meet(&self) -> Result<()> {
+        let signature = Signature::new(Operation::Barrier, DataType::I32, 0);
+        // SAFETY: a barrier has no blocks.
+        unsafe { self.run(&signature, Span::EMPTY, Span::EMPTY) }
+    }
+
+    /// Whether `condition` holds on every rank.
+    pub(crate) fn all(&self, condition: bool) -> Result<bool> {
+        Ok(!self.share(u32::from(condition))?.contains(&0))
+    }
+}

@@ -1,0 +1,224 @@
+//! One call with its element type erased, and the header that describes it to other ranks.
+
+use std::fmt;
+
+use xpu_core::View;
+
+use crate::arithmetic::Arithmetic;
+use crate::pattern::{Operation, Pattern};
+use crate::{DataType, Reduction, Result};
+
+/// What ranks must agree on.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Signature {
+    pub(crate) pattern: Pattern,
+    pub(crate) arithmetic: Arithmetic,
+    /// The elements in one block.
+    pub(crate) count: usize,
+    /// Whether the result overwrites data that other ranks need, which changes the algorithm.
+    pub(crate) overwrites: bool,
+    /// Whether the `f16` elements stand for the caller's `f32`.
+    pub(crate) compressed: bool,
+}
+
+impl Signature {
+    pub(crate) fn new(operation: Operation, data_type: DataType, count: usize) -> Self {
+        Self {
+            pattern: Pattern { operation, root: 0 },
+            arithmetic: Arithmetic { data_type, reduction: Reduction::Sum },
+            count,
+            overwrites: false,
+            compressed: false,
+        }
+    }
+
+    pub(crate) fn block_bytes(&self) -> usize {
+        self.count * self.arithmetic.data_type.size()
+    }
+
+    pub(crate) fn header(&self, context: u32, tag: u32) -> Header {
+        let flags = self.arithmetic.reduction as u8
+            | if self.overwrites { Header::OVERWRITES } else { 0 }
+            | if self.compressed { Header::COMPRESSED } else { 0 };
+        Header {
+            count: self.count as u64,
+            context,
+            tag,
+            root: self.pattern.root as u32,
+            operation: self.pattern.operation as u8,
+            data_type: self.arithmetic.data_type as u8,
+            flags,
+            offer: 0,
+        }
+    }
+}
+
+/// A checked call. An operand that this rank does not use is empty.
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub(crate) signature: Signature,
+    pub(crate) input: View<'a, u8>,
+    /// Borrowed exclusively by the call. When the call is in place, it overlaps the input.
+    pub(crate) output: View<'a, u8>,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn output_mut(&self) -> xpu_core::ViewMut<'a, u8> {
+        // SAFETY: the output came from a `ViewMut`, and one thread runs the call.
+        unsafe { self.output.assume_mut() }
+    }
+
+    /// Runs `work` on a copy of the input in host memory, and copies its result to the output.
+    pub(crate) fn staged(&self, work: impl FnOnce(&[u8], &mut [u8]) -> Result<()>) -> Result<()> {
+        let mut output = vec![0; self.output.len()];
+        work(&self.input.to_vec()?, &mut output)?;
+        Ok(View::from(&output).copy_to(self.output_mut())?)
+    }
+
+    /// The operands, if the host can address both.
+    #[inline]
+    pub(crate) fn on_host(&self) -> Option<(Span, Span)> {
+        Some((Span::of_view(self.input)?, Span::of_view(self.output)?))
+    }
+}
+
+/// Host bytes that outlive the call that uses them. Unlike slices, spans may overlap.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Span {
+    pub(crate) start: *mut u8,
+    pub(crate) length: usize,
+}
+
+impl Span {
+    pub(crate) const EMPTY: Self = Self { start: std::ptr::dangling_mut(), length: 0 };
+
+    /// Bytes that will only be read.
+    pub(crate) fn of(bytes: &[u8]) -> Self {
+        Self { start: bytes.as_ptr().cast_mut(), length: bytes.len() }
+    }
+
+    pub(crate) fn of_mut(bytes: &mut [u8]) -> Self {
+        Self { start: bytes.as_mut_ptr(), length: bytes.len() }
+    }
+
+    #[inline]
+    fn of_view(view: View<'_, u8>) -> Option<Self> {
+        Some(Self { start: view.host_address()?, length: view.len() })
+    }
+
+    /// The part of `range` that lies within the span.
+    #[inline]
+    pub(crate) fn part(self, range: std::ops::Range<usize>) -> Self {
+        let end = range.end.min(self.length);
+        let start = range.start.min(end);
+        Self { start: self.start.wrapping_add(start), length: end - start }
+    }
+
+    /// # Safety
+    ///
+    /// The bytes are alive, and are not written while the slice is used.
+    pub(crate) unsafe fn bytes<'a>(self) -> &'a [u8] {
+        // SAFETY: as the caller promises.
+        unsafe { std::slice::from_raw_parts(self.start, self.length) }
+    }
+}
+
+/// Goes with every packet, so that a rank which calls something else is noticed at no extra cost.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(C)]
+pub(crate) struct Header {
+    pub(crate) count: u64,
+    /// The communicator.
+    pub(crate) context: u32,
+    /// A message's tag, a stream's id, or a collective's number within its communicator.
+    pub(crate) tag: u32,
+    root: u32,
+    operation: u8,
+    data_type: u8,
+    flags: u8,
+    /// If not 0, the packet has no data and proposes this offload for the call.
+    pub(crate) offer: u8,
+}
+
+impl Header {
+    pub(crate) const BYTES: usize = 24;
+    const REDUCTION: u8 = 3;
+    const OVERWRITES: u8 = 4;
+    const COMPRESSED: u8 = 8;
+
+    pub(crate) fn with_offer(self, offer: u8) -> Self {
+        Self { offer, ..self }
+    }
+
+    pub(crate) fn is(&self, operation: Operation) -> bool {
+        self.operation == operation as u8
+    }
+
+    fn is_collective(&self) -> bool {
+        !self.is(Operation::Send) && !self.is(Operation::StreamPut)
+    }
+
+    /// Whether a call with this header must take the packet `other` before any later one.
+    #[inline]
+    pub(crate) fn shares_channel(&self, other: &Self) -> bool {
+        self.context == other.context
+            && if self.is_collective() {
+                other.is_collective()
+            } else {
+                (self.operation, self.tag) == (other.operation, other.tag)
+            }
+    }
+
+    pub(crate) fn data_type(&self) -> Option<DataType> {
+        DataType::ALL.get(usize::from(self.data_type)).copied()
+    }
+
+    pub(crate) fn is_compressed(&self) -> bool {
+        self.flags & Self::COMPRESSED != 0
+    }
+
+    pub(crate) fn encode(&self) -> [u8; Self::BYTES] {
+        let mut bytes = [0; Self::BYTES];
+        bytes[..8].copy_from_slice(&self.count.to_le_bytes());
+        bytes[8..12].copy_from_slice(&self.context.to_le_bytes());
+        bytes[12..16].copy_from_slice(&self.tag.to_le_bytes());
+        bytes[16..20].copy_from_slice(&self.root.to_le_bytes());
+        bytes[20..].copy_from_slice(&[self.operation, self.data_type, self.flags, self.offer]);
+        bytes
+    }
+
+    /// Splits a packet into its header and its data.
+    pub(crate) fn decode(packet: &[u8]) -> Option<(Self, &[u8])> {
+        let (count, rest) = packet.split_first_chunk()?;
+        let (context, rest) = rest.split_first_chunk()?;
+        let (tag, rest) = rest.split_first_chunk()?;
+        let (root, rest) = rest.split_first_chunk()?;
+        let (&[operation, data_type, flags, offer], data) = rest.split_first_chunk()?;
+        let [context, tag, root] = [*context, *tag, *root].map(u32::from_le_bytes);
+        let count = u64::from_le_bytes(*count);
+        Some((Self { count, context, tag, root, operation, data_type, flags, offer }, data))
+    }
+}
+
+impl fmt::Display for Header {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let operation = Operation::ALL.get(usize::from(self.operation));
+        let (Some(&operation), Some(data_type)) = (operation, self.data_type()) else {
+            return f.write_str("an unknown operation");
+        };
+        let in_place = if self.flags & Self::OVERWRITES != 0 { "_in_place" } else { "" };
+        write!(f, "{operation}{in_place}(")?;
+        if self.is_compressed() {
+            write!(f, "{} x f32 as f16, ", self.count)?;
+        } else if operation != Operation::Barrier {
+            write!(f, "{} x {data_type}, ", self.count)?;
+        }
+        if operation.reduces() {
+            write!(f, "{}, ", Reduction::ALL[usize::from(self.flags & Self::REDUCTION)])?;
+        }
+        if operation.has_root() {
+            write!(f, "root {}, ", self.root)?;
+        }
+        write!(f, "{} {})", if self.is_collective() { "call" } else { "tag" }, self.tag)
+    }
+}

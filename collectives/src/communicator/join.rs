@@ -1,0 +1,155 @@
+//! Chooses a transport and connects the ranks.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{Communicator, Node};
+use crate::accl::{self, Driver};
+use crate::endpoint::Endpoint;
+use crate::error::require;
+use crate::link::{self, Link};
+use crate::offload::Offload;
+use crate::offload::accl::AcclOffload;
+use crate::{Error, Job, Launcher, Options, Result, Transport};
+
+/// A link, with the engine that comes with it.
+struct Connection {
+    link: Box<dyn Link>,
+    transport: Transport,
+    offload: Option<Box<dyn Offload>>,
+}
+
+impl Connection {
+    fn plain(link: impl Link + 'static, transport: Transport) -> Self {
+        Self { link: Box::new(link), transport, offload: None }
+    }
+}
+
+impl Communicator {
+    /// Joins the job that started this process, with the options in its environment. A process
+    /// that no launcher started is a job of one rank.
+    pub fn from_env() -> Result<Self> {
+        Self::join(&Job::from_env()?, &Options::from_env()?)
+    }
+
+    /// Joins `job`, and waits until all its ranks have.
+    pub fn join(job: &Job, options: &Options) -> Result<Self> {
+        job.check()?;
+        let connection = connect(job, options)?;
+        let world = Self::over(connection, job.rank, job.size, options);
+        if options.transport != Some(Transport::Accl) {
+            return Ok(world);
+        }
+        let driver =
+            accl::connect_emulated(job.rank, job.size, options.first_port, options.timeout);
+        let driver = driver.map_err(|error| world.endpoint().fail(error))?;
+        world.with_engine(driver)
+    }
+
+    /// The communicators of a job of `size` ranks within this process, one for each thread.
+    pub fn threads(size: usize) -> Result<Vec<Self>> {
+        Self::threads_with(size, &Options::default())
+    }
+
+    /// As [`threads`](Self::threads), over shared memory or ZeroMQ as `options` say.
+    pub fn threads_with(size: usize, options: &Options) -> Result<Vec<Self>> {
+        Job::new("threads", 0, size).check()?;
+        let connections: Vec<_> = match options.transport {
+            #[cfg(target_os = "linux")]
+            None | Some(Transport::SharedMemory) => {
+                let links = link::shm::threads(size)?.into_iter();
+                links.map(|link| Connection::plain(link, Transport::SharedMemory)).collect()
+            }
+            Some(other) if other != Transport::ZeroMq => {
+                return Err(Error::Invalid(format!("threads cannot be joined by {other}")));
+            }
+            _ => {
+                let links = link::zeromq::threads(size, options.timeout)?.into_iter();
+                links.map(|link| Connection::plain(link, Transport::ZeroMq)).collect()
+            }
+        };
+        let ranks = connections.into_iter().enumerate();
+        Ok(ranks.map(|(rank, connection)| Self::over(connection, rank, size, options)).collect())
+    }
+
+    /// Runs this job's collectives on ACCL engines from now on. Every rank calls it, on the
+    /// communicator that it joined with and before it makes others or starts requests.
+    ///
+    /// The present transport still checks that the ranks agree, and carries messages and streams.
+    pub fn with_engine(mut self, driver: Driver) -> Result<Self> {
+        let (rank, size) = (self.rank(), self.size());
+        let engine_place = (driver.world().rank(), driver.world().size());
+        require!(
+            engine_place == (rank, size),
+            "this is rank {rank} of {size}, but its engine is rank {} of {}",
+            engine_place.0,
+            engine_place.1
+        );
+        self.barrier()?;
+        let node = Arc::get_mut(&mut self.group).and_then(|group| Arc::get_mut(&mut group.node));
+        let node = node.ok_or_else(|| {
+            Error::Invalid(
+                "give the engine before making sub-communicators, streams or requests".into(),
+            )
+        })?;
+        *node.offloads.get_mut() = vec![Box::new(AcclOffload::new(driver))];
+        (node.transport, node.offloads_host_calls) = (Transport::Accl, true);
+        Ok(self)
+    }
+
+    fn over(connection: Connection, rank: usize, size: usize, options: &Options) -> Self {
+        let Connection { link, transport, offload } = connection;
+        let node = Node {
+            piece: link.piece(),
+            shares_memory: transport == Transport::SharedMemory,
+            offloads_host_calls: offload.is_some(),
+            offloads: Mutex::new(offload.into_iter().collect()),
+            endpoint: Endpoint::new(link, rank, size, options.timeout),
+            transport,
+        };
+        Self::new(Arc::new(node), 0, (0..size).collect(), rank)
+    }
+}
+
+fn connect(job: &Job, options: &Options) -> Result<Connection> {
+    let is_mpi_job =
+        matches!(job.launcher, Some(Launcher::OpenMpi | Launcher::Mpich | Launcher::Slurm));
+    let transport = match options.transport {
+        Some(Transport::Nccl | Transport::Accl) | None => {
+            if options.rank_file.is_some() {
+                Transport::ZeroMq
+            } else if job.is_on_one_host && cfg!(target_os = "linux") {
+                Transport::SharedMemory
+            } else if is_mpi_job && job.meeting.is_none() {
+                Transport::Mpi
+            } else {
+                Transport::ZeroMq
+            }
+        }
+        Some(named) => named,
+    };
+    tracing::debug!(job.rank, job.size, %transport, "joining");
+    match transport {
+        #[cfg(target_os = "linux")]
+        Transport::SharedMemory => {
+            require!(job.is_on_one_host, "shared memory cannot join ranks on several hosts");
+            Ok(Connection::plain(link::shm::join(job, options.timeout)?, transport))
+        }
+        #[cfg(feature = "mpi")]
+        Transport::Mpi => {
+            let mpi = crate::mpi::Mpi::load(job)?;
+            let offload = Box::new(crate::offload::mpi::MpiOffload::new(mpi)?);
+            Ok(Connection {
+                offload: Some(offload),
+                ..Connection::plain(link::mpi::MpiLink::new(mpi, options.timeout)?, transport)
+            })
+        }
+        Transport::ZeroMq => Ok(Connection::plain(link::zeromq::join(job, options)?, transport)),
+        _ => Err(Error::unavailable(
+            transport.name(),
+            "this build lacks it (mpi is a cargo feature, and shm needs Linux)",
+            "set XPU_MEETING=HOST:PORT or XPU_RANK_FILE to use zeromq",
+        )),
+    }
+}

@@ -1,0 +1,293 @@
+//! One round of a call: sends to some ranks, receives from some, and copies or reduces what comes.
+
+use smallvec::SmallVec;
+
+use crate::arithmetic::{self, Arithmetic, Store};
+use crate::call::{Header, Span};
+use crate::endpoint::{Mailbox, Progress, Task};
+use crate::{Fault, Result};
+
+/// The traffic with one peer. An empty span still makes one packet, for its header.
+pub(crate) struct Leg {
+    peer: usize,
+    /// What is left to send.
+    outgoing: Option<Span>,
+    /// Where the bytes that are yet to come will go.
+    incoming: Option<Span>,
+    loan: Option<u64>,
+    /// The bytes already taken from the peer's oldest packet.
+    taken: usize,
+    has_called: bool,
+    is_awaited: bool,
+}
+
+impl Leg {
+    #[inline]
+    pub(crate) fn new(peer: usize, outgoing: Option<Span>, incoming: Option<Span>) -> Self {
+        Self {
+            peer,
+            outgoing,
+            incoming,
+            loan: None,
+            taken: 0,
+            has_called: false,
+            is_awaited: false,
+        }
+    }
+
+    #[inline]
+    fn send(&mut self, mailbox: &mut Mailbox, header: &Header, plan: &Plan) -> Result<bool> {
+        let link = &mut mailbox.link;
+        if let Some(ticket) = self.loan {
+            let is_returned = link.is_returned(self.peer, ticket);
+            self.loan = self.loan.filter(|_| !is_returned);
+            self.is_awaited |= !is_returned;
+            return Ok(is_returned);
+        }
+        let Some(rest) = self.outgoing else { return Ok(false) };
+        if rest.length >= crate::tune("LOAN", 1, 4096) && !plan.overwrites {
+            self.loan = link.lend(self.peer, header, rest);
+            if self.loan.is_some() {
+                self.outgoing = None;
+                return Ok(true);
+            }
+        }
+        let piece = rest.part(0..plan.piece);
+        // SAFETY: the span outlives the exchange, and nothing is written during the send.
+        let is_sent = link.send(self.peer, header, unsafe { piece.bytes() })?;
+        if is_sent {
+            self.outgoing = after(rest, piece.length);
+            if self.outgoing.is_none() && piece.length > 0 {
+                self.loan = link.unfinished(self.peer);
+            }
+        }
+        self.is_awaited |= !is_sent;
+        Ok(is_sent)
+    }
+
+    /// The bytes that have arrived and are not yet taken.
+    #[inline]
+    fn arrived(
+        &mut self,
+        mailbox: &mut Mailbox,
+        header: &Header,
+        room: Span,
+    ) -> Result<Option<Span>> {
+        let Some(packet) = mailbox.front(self.peer, header)? else {
+            self.is_awaited = true;
+            return Ok(None);
+        };
+        let data = packet.data.part(self.taken..usize::MAX);
+        let element = header.data_type().map_or(1, |data_type| data_type.size());
+        if packet.header != *header || data.length > room.length || data.length & (element - 1) != 0
+        {
+            return Err(Fault::malformed(self.peer).into());
+        }
+        Ok(Some(data))
+    }
+
+    /// Marks `bytes` of the `arrived` ones as taken.
+    #[inline]
+    fn take(
+        &mut self,
+        mailbox: &mut Mailbox,
+        header: &Header,
+        bytes: usize,
+        arrived: usize,
+    ) -> Result<()> {
+        self.incoming = self.incoming.and_then(|room| after(room, bytes));
+        if bytes < arrived {
+            self.taken += bytes;
+            return Ok(());
+        }
+        self.taken = 0;
+        mailbox.pop(self.peer, header)
+    }
+}
+
+#[inline]
+fn after(span: Span, bytes: usize) -> Option<Span> {
+    (bytes < span.length).then(|| span.part(bytes..span.length))
+}
+
+/// What stays the same through an exchange.
+pub(crate) struct Plan {
+    /// This rank's number in the job.
+    pub(crate) rank: usize,
+    /// Its position among the legs, which are in the order of the communicator's ranks.
+    pub(crate) position: usize,
+    pub(crate) piece: usize,
+    /// Reduces all that comes with the rank's own block, where otherwise each is copied.
+    pub(crate) arithmetic: Option<Arithmetic>,
+    /// Whether the result replaces the very bytes that are being sent.
+    pub(crate) overwrites: bool,
+    pub(crate) store: Store,
+}
+
+pub(crate) struct Exchange {
+    header: Header,
+    plan: Plan,
+    pub(crate) legs: SmallVec<[Leg; 3]>,
+    /// What is left of the rank's own block, and where it goes.
+    own: Option<(Span, Span)>,
+    is_agreed: bool,
+}
+
+impl Exchange {
+    /// # Safety
+    ///
+    /// All spans, those of legs added later too, stay valid while it is driven. Those it writes are
+    /// writable and equal or avoid the own block. When reducing, all have the same length.
+    #[inline]
+    pub(crate) unsafe fn new(header: Header, plan: Plan, own: Option<(Span, Span)>) -> Self {
+        Self { header, plan, legs: SmallVec::new(), own, is_agreed: false }
+    }
+
+    /// Waits for a first packet from every source, and checks that all made the same call.
+    #[inline]
+    fn agree(&mut self, mailbox: &mut Mailbox) -> Result<bool> {
+        let (mut is_complete, mut is_same) = (true, true);
+        for leg in self.legs.iter_mut().filter(|leg| leg.incoming.is_some()) {
+            let mut first = mailbox.front(leg.peer, &self.header)?;
+            leg.has_called |= first.is_some();
+            // An offer that this rank does not share is withdrawn by its data following it.
+            if first
+                .is_some_and(|it| it.header.offer != 0 && it.header.with_offer(0) == self.header)
+            {
+                mailbox.pop(leg.peer, &self.header)?;
+                first = mailbox.front(leg.peer, &self.header)?;
+            }
+            leg.is_awaited |= first.is_none();
+            is_complete &= first.is_some();
+            is_same &= first.is_none_or(|it| it.header == self.header);
+        }
+        if is_complete && !is_same {
+            let peers = self.legs.iter().map(|leg| leg.peer);
+            return Err(mismatch(mailbox, self.plan.rank, &self.header, peers)?.into());
+        }
+        Ok(is_complete)
+    }
+
+    /// Copies a piece of the own block, in step with the sends so that it is read from the cache.
+    #[inline]
+    fn copy_own(&mut self) -> bool {
+        let Some((from, to)) = self.own else { return false };
+        let bytes = if from.start == to.start { to.length } else { self.plan.piece.min(to.length) };
+        // SAFETY: both spans hold `bytes`, and are equal or apart.
+        unsafe { arithmetic::copy(from.start, to.start, bytes, self.plan.store) };
+        self.own = after(from, bytes).zip(after(to, bytes));
+        true
+    }
+
+    #[inline]
+    fn copy_arrivals(&mut self, mailbox: &mut Mailbox) -> Result<bool> {
+        let mut moved = false;
+        for leg in &mut self.legs {
+            if let Some(room) = leg.incoming
+                && let Some(data) = leg.arrived(mailbox, &self.header, room)?
+            {
+                // SAFETY: the data fits the room, and lies in a packet that is not yet released.
+                unsafe { arithmetic::copy(data.start, room.start, data.length, self.plan.store) };
+                leg.take(mailbox, &self.header, data.length, data.length)?;
+                moved = true;
+            }
+        }
+        Ok(moved)
+    }
+
+    /// Reduces as many bytes as have come from every rank.
+    #[inline]
+    fn reduce_arrivals(&mut self, mailbox: &mut Mailbox, arithmetic: Arithmetic) -> Result<bool> {
+        let Some((own, room)) = self.own else { return Ok(false) };
+        let mut sources = SmallVec::<[*const u8; 16]>::new();
+        let mut lengths = SmallVec::<[usize; 16]>::new();
+        let mut bytes = room.length;
+        for leg in &mut self.legs {
+            if let Some(data) = leg.arrived(mailbox, &self.header, room)? {
+                sources.push(data.start);
+                lengths.push(data.length);
+                bytes = bytes.min(data.length);
+            }
+            if self.plan.overwrites
+                && let Some(unsent) = leg.outgoing
+            {
+                bytes = bytes.min(room.length.saturating_sub(unsent.length));
+            }
+        }
+        if sources.len() < self.legs.len() || (bytes == 0 && room.length > 0) {
+            return Ok(false);
+        }
+        sources.insert(self.plan.position, own.start);
+        // SAFETY: every source and the room hold `bytes` of whole elements, and no packet has been
+        // released.
+        unsafe { arithmetic.reduce(&sources, room.start, bytes, self.plan.store) };
+        for (leg, arrived) in self.legs.iter_mut().zip(lengths) {
+            leg.take(mailbox, &self.header, bytes, arrived)?;
+        }
+        self.own = after(own, bytes).zip(after(room, bytes));
+        Ok(true)
+    }
+}
+
+impl Task for Exchange {
+    #[inline]
+    fn poll(&mut self, mailbox: &mut Mailbox) -> Result<Progress> {
+        let mut moved = false;
+        for leg in &mut self.legs {
+            leg.is_awaited = false;
+            moved |= leg.send(mailbox, &self.header, &self.plan)?;
+        }
+        if self.plan.arithmetic.is_none() {
+            moved |= self.copy_own();
+        }
+        self.is_agreed = self.is_agreed || self.agree(mailbox)?;
+        if self.is_agreed {
+            moved |= match self.plan.arithmetic {
+                Some(arithmetic) => self.reduce_arrivals(mailbox, arithmetic)?,
+                None => self.copy_arrivals(mailbox)?,
+            };
+        }
+        let is_over =
+            |leg: &Leg| leg.outgoing.is_none() && leg.incoming.is_none() && leg.loan.is_none();
+        Ok(match moved {
+            _ if self.own.is_none() && self.legs.iter().all(is_over) => Progress::Done,
+            true => Progress::Moved,
+            false => Progress::Stuck,
+        })
+    }
+
+    fn header(&self) -> Option<&Header> {
+        Some(&self.header)
+    }
+
+    fn awaited(&self) -> Vec<usize> {
+        // Until all have called, those that have are only waiting too.
+        let is_silent = |leg: &Leg| leg.incoming.is_some() && !leg.has_called;
+        let is_any_silent = self.legs.iter().any(is_silent);
+        let is_to_blame = |leg: &&Leg| if is_any_silent { is_silent(leg) } else { leg.is_awaited };
+        self.legs.iter().filter(is_to_blame).map(|leg| leg.peer).collect()
+    }
+}
+
+/// Names the ranks whose call differs from the most common one, given a packet from each peer.
+#[cold]
+pub(crate) fn mismatch(
+    mailbox: &mut Mailbox,
+    rank: usize,
+    header: &Header,
+    peers: impl Iterator<Item = usize>,
+) -> Result<Fault> {
+    let mut calls = vec![(rank, *header)];
+    for peer in peers {
+        calls.extend(mailbox.front(peer, header)?.map(|it| (peer, it.header.with_offer(0))));
+    }
+    calls.sort_by_key(|&(rank, _)| rank);
+    let callers = |call: Header| -> Vec<usize> {
+        calls.iter().filter(|it| it.1 == call).map(|it| it.0).collect()
+    };
+    let headers = calls.iter().map(|it| it.1);
+    let usual = headers.clone().rev().max_by_key(|&call| callers(call).len()).unwrap_or(*header);
+    let odd = headers.clone().find(|&call| call != usual).unwrap_or(usual);
+    let (call, expected) = (odd.to_string(), usual.to_string());
+    Ok(Fault::Mismatch { ranks: callers(odd), call, others: callers(usual), expected })
+}

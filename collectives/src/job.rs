@@ -1,0 +1,153 @@
+//! A process's place in its job, as its launcher describes it.
+
+use crate::error::require;
+use crate::{Error, Result};
+
+/// The most ranks in a job.
+pub(crate) const MAX_RANKS: usize = 4096;
+
+/// What started the ranks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Launcher {
+    /// `xpu collectives launch`, or anything that sets `XPU_RANK` and `XPU_SIZE`.
+    Xpu,
+    /// Open MPI's `mpirun`.
+    OpenMpi,
+    /// `torchrun`.
+    Torchrun,
+    /// MPICH's `mpiexec`, or another launcher that speaks PMI.
+    Mpich,
+    /// Slurm's `srun`.
+    Slurm,
+}
+
+/// A process's place in its job.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Job {
+    /// Its number, from 0.
+    pub rank: usize,
+    /// The number of ranks.
+    pub size: usize,
+    /// Its number among the ranks of its host, by which to choose a GPU.
+    pub local_rank: usize,
+    /// Whether all ranks are on one host.
+    pub is_on_one_host: bool,
+    /// Tells the job from its user's others on a host.
+    pub name: String,
+    /// `HOST:PORT` where rank 0 meets the ranks of other hosts.
+    pub meeting: Option<String>,
+    /// `None` for a process that runs alone or was given its place by the program.
+    pub launcher: Option<Launcher>,
+}
+
+/// The variables for rank, size, local rank and local size. `srun` also sets the PMI ones, and a
+/// batch script has Slurm's around any other launcher, so the order matters.
+const VARIABLES: [(Launcher, [&str; 4]); 5] = [
+    (Launcher::Xpu, ["XPU_RANK", "XPU_SIZE", "XPU_LOCAL_RANK", "XPU_LOCAL_SIZE"]),
+    (Launcher::Torchrun, ["RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"]),
+    (
+        Launcher::OpenMpi,
+        [
+            "OMPI_COMM_WORLD_RANK",
+            "OMPI_COMM_WORLD_SIZE",
+            "OMPI_COMM_WORLD_LOCAL_RANK",
+            "OMPI_COMM_WORLD_LOCAL_SIZE",
+        ],
+    ),
+    (Launcher::Mpich, ["PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"]),
+    (
+        Launcher::Slurm,
+        ["SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE"],
+    ),
+];
+
+impl Job {
+    /// Rank `rank` of `size` on one host. Ranks find each other by `name`.
+    pub fn new(name: impl Into<String>, rank: usize, size: usize) -> Self {
+        let name = name.into();
+        Self {
+            rank,
+            size,
+            local_rank: rank,
+            is_on_one_host: true,
+            name,
+            meeting: None,
+            launcher: None,
+        }
+    }
+
+    /// Reads the launcher's variables. Without any, the process is a job of one rank.
+    pub fn from_env() -> Result<Self> {
+        Self::from_variables(|name| std::env::var(name).ok())
+    }
+
+    /// As [`from_env`](Self::from_env), with the variables that `lookup` gives.
+    pub fn from_variables(lookup: impl Fn(&str) -> Option<String>) -> Result<Self> {
+        let text =
+            |name: &str| lookup(name).map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
+        let number = |name: &str| {
+            let invalid = |value| Error::Invalid(format!("{name}={value} is not a whole number"));
+            text(name).map(|value| value.parse::<usize>().map_err(|_| invalid(value))).transpose()
+        };
+        require!(
+            text("XPU_RANK").is_some() == text("XPU_SIZE").is_some(),
+            "set both XPU_RANK and XPU_SIZE, or neither"
+        );
+        let is_set = |names: &[&str; 4]| {
+            let is_sruns = names[0] == "PMI_RANK"
+                && text(names[2]).is_none()
+                && text("SLURM_STEP_NUM_TASKS").is_some();
+            text(names[0]).is_some() && text(names[1]).is_some() && !is_sruns
+        };
+        let Some(&(launcher, names)) = VARIABLES.iter().find(|(_, names)| is_set(names)) else {
+            return Ok(Self::new("alone", 0, 1));
+        };
+        let (rank, size) = (number(names[0])?.unwrap_or(0), number(names[1])?.unwrap_or(1));
+        let joined = |names: &[&str]| {
+            let values: Vec<_> = names.iter().filter_map(|name| text(name)).collect();
+            (!values.is_empty()).then(|| values.join("."))
+        };
+        let name = text("XPU_JOB").or_else(|| match launcher {
+            Launcher::OpenMpi => text("PMIX_NAMESPACE"),
+            Launcher::Torchrun => joined(&["MASTER_PORT", "TORCHELASTIC_RESTART_COUNT"]),
+            Launcher::Slurm => joined(&["SLURM_JOB_ID", "SLURM_STEP_ID"]),
+            Launcher::Xpu | Launcher::Mpich => None,
+        });
+        let meeting = match (text("XPU_MEETING"), text("MASTER_ADDR")) {
+            // torchrun's own store listens on MASTER_PORT.
+            (None, Some(host)) => {
+                number("MASTER_PORT")?.map(|port| format!("{host}:{}", port.saturating_add(1)))
+            }
+            (meeting, _) => meeting,
+        };
+        let job = Self {
+            rank,
+            size,
+            local_rank: number(names[2])?.unwrap_or(rank),
+            is_on_one_host: text(names[3])
+                .map_or(meeting.is_none(), |count| count.parse() == Ok(size)),
+            name: name.unwrap_or_else(name_from_parent),
+            meeting,
+            launcher: Some(launcher),
+        };
+        job.check().map(|()| job)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let Self { rank, size, .. } = *self;
+        require!((1..=MAX_RANKS).contains(&size), "a job has 1 to {MAX_RANKS} ranks, not {size}");
+        require!(rank < size, "a job of {size} has no rank {rank}; ranks count from 0");
+        require!(self.name.len() <= 80, "the job name `{}` is longer than 80 bytes", self.name);
+        Ok(())
+    }
+}
+
+/// Ranks of one host share a parent, unless a wrapper stands between; then they need `XPU_JOB`.
+fn name_from_parent() -> String {
+    #[cfg(unix)]
+    return format!("children-of-{}", std::os::unix::process::parent_id());
+    #[cfg(not(unix))]
+    return "unnamed".to_owned();
+}

@@ -1,0 +1,92 @@
+//! Ordered packets between the ranks of a job: all that a transport must provide.
+
+#[cfg(feature = "mpi")]
+pub(crate) mod mpi;
+#[cfg(target_os = "linux")]
+pub(crate) mod shm;
+mod wire;
+pub(crate) mod zeromq;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use xpu_core::backend::Memory;
+
+use crate::call::{Header, Span};
+use crate::{Fault, Result};
+
+/// A received packet, whose data stays put until the packet is released.
+#[derive(Clone, Copy)]
+pub(crate) struct Packet {
+    pub(crate) header: Header,
+    pub(crate) data: Span,
+}
+
+/// One rank's connections. No method blocks, and `peer` is never the rank itself.
+pub(crate) trait Link: Send {
+    /// The most data in one [`send`](Self::send), a multiple of every element's size.
+    fn piece(&self) -> usize;
+
+    /// Copies a packet towards `peer`, unless there is no room yet.
+    fn send(&mut self, peer: usize, header: &Header, data: &[u8]) -> Result<bool>;
+
+    /// Lets `peer` read `data` where it lies, if it can. Returns a ticket for
+    /// [`is_returned`](Self::is_returned).
+    fn lend(&mut self, _peer: usize, _header: &Header, _data: Span) -> Option<u64> {
+        None
+    }
+
+    /// A ticket for what has been sent to `peer`, if it will move only while this rank asks.
+    fn unfinished(&mut self, _peer: usize) -> Option<u64> {
+        None
+    }
+
+    /// Whether `peer` has finished with a loan.
+    fn is_returned(&mut self, _peer: usize, _ticket: u64) -> bool {
+        true
+    }
+
+    /// The oldest packet from `peer`.
+    fn peek(&mut self, peer: usize) -> Result<Option<Packet>>;
+
+    /// Discards the packet that [`peek`](Self::peek) showed. Fails if its data may have changed
+    /// while it was read.
+    fn release(&mut self, peer: usize) -> Result<()>;
+
+    /// Why `peer` will send nothing beyond what has already arrived.
+    fn absence(&mut self, peer: usize) -> Option<Fault>;
+
+    /// The fault that any rank has announced.
+    fn fault(&mut self) -> Option<Fault>;
+
+    /// Tells every rank of a fault, unless one is already known.
+    fn announce(&mut self, fault: &Fault);
+
+    fn bell(&self) -> Arc<dyn Bell>;
+
+    /// Zeroed memory that [`lend`](Self::lend) accepts, if the link has any.
+    fn allocate(&mut self, _bytes: usize) -> Result<Option<Box<dyn Memory>>> {
+        Ok(None)
+    }
+}
+
+/// Wakes a rank when its link has news. Arm it, look at the link, and only then sleep.
+pub(crate) trait Bell: Send + Sync {
+    fn patience(&self) -> Patience;
+
+    fn arm(&self) -> u32;
+
+    /// Sleeps until the bell rings, if it has not since it was armed.
+    fn sleep(&self, armed: u32, limit: Duration);
+
+    /// Wakes the rank's own threads.
+    fn ring(&self);
+}
+
+/// How long a rank keeps looking before it sleeps.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Patience {
+    pub(crate) spins: u32,
+    /// The time after the spins in which it yields its core between looks.
+    pub(crate) yielding: Duration,
+}

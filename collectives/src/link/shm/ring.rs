@@ -1,0 +1,204 @@
+//! A queue of packets from one rank to another.
+//!
+//! Each packet has a slot, whose first cache line holds its stamp, its header and the start of
+//! small data, so that a small packet crosses between cores in one transfer. Larger data goes
+//! through a circular buffer.
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::heap::Loan;
+use crate::call::{Header, Span};
+
+const SLOTS: usize = 32;
+const INLINE_BYTES: usize = 224;
+/// In place of a length: the slot holds a [`Loan`].
+const LENT: u32 = u32::MAX;
+
+#[repr(C, align(128))]
+struct Slot {
+    /// The number of packets sent, up to this one.
+    stamp: AtomicU32,
+    length: UnsafeCell<u32>,
+    header: UnsafeCell<Header>,
+    /// The data itself, its offset in the buffer, or a loan.
+    body: UnsafeCell<[u64; INLINE_BYTES / 8]>,
+}
+
+#[repr(C, align(4096))]
+struct Control {
+    slots: [Slot; SLOTS],
+    released: AtomicU32,
+}
+
+/// Where a ring lies in shared memory.
+#[derive(Clone, Copy)]
+pub(super) struct Ring {
+    pub(super) start: *mut u8,
+    /// The bytes in the circular buffer, a power of two.
+    pub(super) capacity: usize,
+}
+
+// SAFETY: the stamps and the count of released packets pass its memory between the two ends.
+unsafe impl Send for Ring {}
+
+impl Ring {
+    pub(super) const fn bytes(capacity: usize) -> usize {
+        size_of::<Control>() + capacity
+    }
+
+    #[inline]
+    fn control(&self) -> &Control {
+        // SAFETY: the ends exist only while the ring is mapped, and it has interior mutability.
+        unsafe { &*self.start.cast() }
+    }
+
+    #[inline]
+    fn slot(&self, packet: u32) -> &Slot {
+        &self.control().slots[packet as usize % SLOTS]
+    }
+
+    #[inline]
+    fn buffer(&self) -> Span {
+        Span { start: self.start.wrapping_add(size_of::<Control>()), length: self.capacity }
+    }
+}
+
+pub(super) struct Sender {
+    ring: Ring,
+    sent: u64,
+    /// The last seen count of released packets; reading the real one costs a cache miss.
+    released: u64,
+    /// Positions in the buffer, counted without wrapping: its end, and where each slot's data starts.
+    end: u64,
+    starts: [u64; SLOTS],
+}
+
+impl Sender {
+    /// # Safety
+    ///
+    /// The ring is new, has no other sender, and stays mapped while this is used.
+    pub(super) unsafe fn new(ring: Ring) -> Self {
+        Self { ring, sent: 0, released: 0, end: 0, starts: [0; SLOTS] }
+    }
+
+    /// `data` is at most a quarter of the ring's capacity.
+    #[inline]
+    pub(super) fn send(&mut self, header: &Header, data: &[u8]) -> bool {
+        if data.len() <= INLINE_BYTES {
+            if !self.find_room(self.end) {
+                return false;
+            }
+            self.publish(header, data.len() as u32, data, self.end);
+            return true;
+        }
+        let (capacity, length) =
+            (self.ring.capacity as u64, data.len().next_multiple_of(128) as u64);
+        let wraps = (self.end & (capacity - 1)) + length > capacity;
+        let start = if wraps { self.end.next_multiple_of(capacity) } else { self.end };
+        if !self.find_room(start + length) {
+            return false;
+        }
+        let offset = start & (capacity - 1);
+        let room = self.ring.buffer().part(offset as usize..offset as usize + data.len());
+        // SAFETY: the room lies in the buffer, where no unreleased packet does.
+        unsafe { room.start.copy_from_nonoverlapping(data.as_ptr(), room.length) };
+        self.publish(header, data.len() as u32, &offset.to_ne_bytes(), start + length);
+        true
+    }
+
+    pub(super) fn lend(&mut self, header: &Header, loan: Loan) -> Option<u64> {
+        self.find_room(self.end).then(|| {
+            self.publish(header, LENT, bytemuck::bytes_of(&loan), self.end);
+            self.sent
+        })
+    }
+
+    pub(super) fn is_released(&mut self, ticket: u64) -> bool {
+        self.refresh();
+        self.released >= ticket
+    }
+
+    fn refresh(&mut self) {
+        let released = self.ring.control().released.load(Ordering::Acquire);
+        self.released = self.sent - u64::from((self.sent as u32).wrapping_sub(released));
+    }
+
+    /// Whether a slot is free, and the buffer up to `end`.
+    #[inline]
+    fn find_room(&mut self, end: u64) -> bool {
+        let has_room = |this: &Self| match this.sent - this.released {
+            0 => true,
+            unreleased => {
+                let oldest = this.starts[this.released as usize % SLOTS];
+                unreleased < SLOTS as u64 && end - oldest <= this.ring.capacity as u64
+            }
+        };
+        has_room(self) || {
+            self.refresh();
+            has_room(self)
+        }
+    }
+
+    #[inline]
+    fn publish(&mut self, header: &Header, length: u32, body: &[u8], end: u64) {
+        self.starts[self.sent as usize % SLOTS] = std::mem::replace(&mut self.end, end);
+        let slot = self.ring.slot(self.sent as u32);
+        self.sent += 1;
+        // SAFETY: the slot has been released, and no body is longer than a slot's.
+        unsafe {
+            slot.body.get().cast::<u8>().copy_from_nonoverlapping(body.as_ptr(), body.len());
+            *slot.length.get() = length;
+            *slot.header.get() = *header;
+        }
+        slot.stamp.store(self.sent as u32, Ordering::Release);
+    }
+}
+
+pub(super) enum Content {
+    Copied(Span),
+    Lent(Loan),
+}
+
+pub(super) struct Receiver {
+    ring: Ring,
+    released: u32,
+}
+
+impl Receiver {
+    /// # Safety
+    ///
+    /// The ring is new, has no other receiver, and stays mapped while this is used.
+    pub(super) unsafe fn new(ring: Ring) -> Self {
+        Self { ring, released: 0 }
+    }
+
+    #[inline]
+    pub(super) fn peek(&self) -> Option<(Header, Content)> {
+        let slot = self.ring.slot(self.released);
+        if slot.stamp.load(Ordering::Acquire) != self.released.wrapping_add(1) {
+            return None;
+        }
+        // SAFETY: the stamp says that the sender has finished with the slot.
+        let (header, length, body) =
+            unsafe { (*slot.header.get(), *slot.length.get(), &*slot.body.get()) };
+        let content = match length as usize {
+            _ if length == LENT => {
+                Content::Lent(bytemuck::cast([body[0], body[1], body[2], body[3]]))
+            }
+            length @ ..=INLINE_BYTES => {
+                Content::Copied(Span::of(&bytemuck::bytes_of(body)[..length]))
+            }
+            length => Content::Copied(
+                self.ring.buffer().part(body[0] as usize..body[0] as usize + length),
+            ),
+        };
+        Some((header, content))
+    }
+
+    #[inline]
+    pub(super) fn release(&mut self) {
+        self.released = self.released.wrapping_add(1);
+        self.ring.control().released.store(self.released, Ordering::Release);
+    }
+}
