@@ -41,6 +41,8 @@ pub mod results;
 pub mod trace;
 pub mod verify;
 
+#[cfg(feature = "collectives")]
+pub mod collectives;
 #[cfg(feature = "rodinia-core")]
 pub mod rodinia;
 
@@ -54,6 +56,8 @@ pub use results::{Picture, Precision, Record, Results, Value};
 
 /// Every suite in this build. The command line offers each as `xpu bench NAME`.
 pub const SUITES: &[Suite] = &[
+    #[cfg(feature = "collectives")]
+    collectives::SUITE,
     #[cfg(feature = "rodinia-core")]
     rodinia::SUITE,
 ];

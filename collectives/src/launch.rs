@@ -1,5 +1,6 @@
 //! Starts the ranks of a job on this host.
 
+use std::marker::PhantomData;
 use std::net::{Ipv4Addr, TcpListener};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -99,20 +100,45 @@ fn end_with_parent(command: &mut Command) {
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
 }
 
-/// Keeps the calling thread on a core of its own, if the ranks of its host fit on the cores that
-/// it may use. Returns whether it did. Only Linux has this.
-pub fn bind_to_core(job: &Job) -> bool {
+/// Keeps the calling thread on a core of its own until it is dropped, for steady timings.
+///
+/// It does nothing unless this is Linux and the job's ranks fit on the cores that the thread may use.
+pub struct CoreBinding {
     #[cfg(target_os = "linux")]
-    if let Ok(allowed) = rustix::thread::sched_getaffinity(None)
-        && job.size <= allowed.count() as usize
-        && let Some(core) = (0..rustix::thread::CpuSet::MAX_CPU)
-            .filter(|&it| allowed.is_set(it))
-            .nth(job.local_rank)
-    {
-        let mut only = rustix::thread::CpuSet::new();
-        only.set(core);
-        return rustix::thread::sched_setaffinity(None, &only).is_ok();
+    before: Option<rustix::thread::CpuSet>,
+    _same_thread: PhantomData<*const ()>,
+}
+
+impl CoreBinding {
+    /// Takes the core that goes with the job's local rank.
+    #[cfg(target_os = "linux")]
+    pub fn new(job: &Job) -> Self {
+        use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
+        let before = sched_getaffinity(None).ok().filter(|allowed| {
+            let core = (0..CpuSet::MAX_CPU).filter(|&it| allowed.is_set(it)).nth(job.local_rank);
+            core.filter(|_| job.size <= allowed.count() as usize).is_some_and(|core| {
+                let mut only = CpuSet::new();
+                only.set(core);
+                sched_setaffinity(None, &only).is_ok()
+            })
+        });
+        Self { before, _same_thread: PhantomData }
     }
-    tracing::debug!(job.rank, "not bound to a core");
-    false
+
+    /// Takes the core that goes with the job's local rank.
+    #[cfg(not(target_os = "linux"))]
+    pub fn new(_job: &Job) -> Self {
+        Self { _same_thread: PhantomData }
+    }
+}
+
+#[cfg(target_os = "linux")]
+impl Drop for CoreBinding {
+    fn drop(&mut self) {
+        if let Some(Err(error)) = self.before.map(|it| rustix::thread::sched_setaffinity(None, &it))
+        {
+            tracing::warn!(%error, "the thread stays bound to one core");
+        }
+    }
 }

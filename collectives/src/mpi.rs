@@ -14,7 +14,6 @@ use parking_lot::Mutex;
 use crate::arithmetic::Arithmetic;
 use crate::call::{Signature, Span};
 use crate::error::require;
-use crate::pattern::Pattern;
 use crate::{DataType, Element, Error, Job, Launcher, Operation, Reduction, Result};
 
 pub(crate) type Handle = usize;
@@ -286,7 +285,8 @@ impl Mpi {
     }
 
     /// Makes MPI's own call on `MPI_COMM_WORLD`, with none of xpu's checks between ranks, so that
-    /// a benchmark can stand beside it. Reductions sum, and a broadcast uses only `output`.
+    /// a benchmark can stand beside it. Reductions sum, and a broadcast, or an allreduce
+    /// with no `input`, uses only `output`.
     /// [`Operation::Send`] sends `input` to `root` or, given an `output`, receives from it.
     ///
     /// # Safety
@@ -301,10 +301,9 @@ impl Mpi {
         input: &[T],
         output: &mut [T],
     ) -> Result<()> {
-        let signature = Signature {
-            pattern: Pattern { operation, root },
-            ..Signature::new(operation, T::TYPE, count)
-        };
+        let mut signature = Signature::new(operation, T::TYPE, count);
+        signature.pattern.root = root;
+        signature.overwrites = operation == Operation::Allreduce && input.is_empty();
         require!(Self::supports(&signature), "MPI has no {operation} of {count} x {}", T::TYPE);
         let input =
             if operation == Operation::Broadcast { &[] } else { bytemuck::cast_slice(input) };

@@ -46,6 +46,10 @@ enum Command {
     /// Run verified benchmarks
     #[command(subcommand, after_help = commands::bench::EXAMPLES)]
     Bench(commands::bench::Arguments),
+    /// Launch ranks, and emulate ACCL's engine
+    #[cfg(feature = "collectives")]
+    #[command(subcommand, after_help = commands::collectives::EXAMPLES)]
+    Collectives(commands::collectives::Arguments),
 }
 
 fn run(arguments: Arguments) -> Result<(), Failure> {
@@ -67,6 +71,8 @@ fn dispatch(command: Command) -> Result<(), Failure> {
         Command::Completions(arguments) => arguments.run(Arguments::command()),
         Command::Man(arguments) => arguments.run(Arguments::command()),
         Command::Bench(arguments) => arguments.run(),
+        #[cfg(feature = "collectives")]
+        Command::Collectives(arguments) => arguments.run(),
     }
 }
 

@@ -7,6 +7,8 @@ pub use devices::{default_device, devices, open, registry};
 pub use xpu_backends as backends;
 #[cfg(feature = "blas")]
 pub use xpu_blas as blas;
+#[cfg(feature = "collectives")]
+pub use xpu_collectives as collectives;
 pub use xpu_core::*;
 pub use xpu_macros::{kernel, kernel_fn, kernel_struct};
 #[cfg(feature = "npu")]

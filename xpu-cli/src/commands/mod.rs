@@ -1,5 +1,7 @@
 //! A module for each subcommand, with its `Arguments` and their `run`.
 
 pub mod bench;
+#[cfg(feature = "collectives")]
+pub mod collectives;
 pub mod list_devices;
 pub mod manual;

@@ -1,0 +1,286 @@
+//! What every rank does for each of rank 0's orders.
+
+use std::time::Instant;
+
+use xpu::collectives::mpi::Mpi;
+use xpu::collectives::{Communicator, Job, Operation, Reduction};
+use xpu::{Buffer, Device, View, ViewMut};
+
+use super::benchmark::{self, BENCHMARKS, Benchmark, PERIOD};
+use crate::{Error, Result};
+
+/// A sample is the median of several calls, as many as move this much.
+const SAMPLE_BYTES: usize = 4 << 20;
+
+/// Whose call it is, and on what.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Buffers {
+    Shared,
+    Plain,
+    /// MPI's own call, on plain slices.
+    Peer,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Task {
+    pub(super) index: usize,
+    /// The elements in a block.
+    pub(super) count: usize,
+    pub(super) buffers: Buffers,
+}
+
+impl Task {
+    pub(super) fn new(benchmark: &Benchmark, bytes: usize, size: usize, buffers: Buffers) -> Self {
+        let index = BENCHMARKS.iter().position(|it| it.name == benchmark.name).unwrap_or(0);
+        let count = if benchmark.operation == Operation::Barrier {
+            0
+        } else {
+            bytes.div_ceil(4 * benchmark.blocks(size))
+        };
+        Self { index, count, buffers }
+    }
+
+    pub(super) fn benchmark(self) -> &'static Benchmark {
+        &BENCHMARKS[self.index]
+    }
+
+    pub(super) fn bytes(self, size: usize) -> usize {
+        4 * self.count * self.benchmark().blocks(size)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Order {
+    Prepare,
+    /// Gives nanoseconds.
+    Sample,
+    /// Gives the number of wrong elements.
+    Verify,
+    Dismiss,
+}
+
+enum Operand {
+    Slice(Vec<f32>),
+    Buffer(Buffer<f32>),
+}
+
+impl Operand {
+    fn view(&mut self) -> ViewMut<'_, f32> {
+        match self {
+            Self::Slice(values) => values.into(),
+            Self::Buffer(buffer) => buffer.into(),
+        }
+    }
+
+    fn rewrite(&mut self, rank: usize, call: usize) -> Result<()> {
+        let period: [f32; PERIOD] =
+            std::array::from_fn(|index| benchmark::input(rank, index, call));
+        let fill = |values: &mut [f32]| {
+            values.chunks_mut(PERIOD).for_each(|it| it.copy_from_slice(&period[..it.len()]))
+        };
+        if let Some(values) = self.view().into_host() {
+            fill(values);
+            return Ok(());
+        }
+        let mut values = vec![0.0; self.view().len()];
+        fill(&mut values);
+        Ok(View::from(&values).copy_to(self.view())?)
+    }
+}
+
+struct Operands {
+    input: Operand,
+    output: Operand,
+    calls: usize,
+}
+
+pub(super) struct Rank {
+    /// Ours, then the peer's.
+    operands: [Option<Operands>; 2],
+    pub(super) world: Communicator,
+    pub(super) device: Device,
+    mpi: Option<&'static Mpi>,
+}
+
+impl Rank {
+    pub(super) fn new(
+        world: Communicator,
+        job: &Job,
+        device: &Device,
+        has_peer: bool,
+    ) -> Result<Self> {
+        let mpi = has_peer.then(|| Mpi::load(job)).transpose()?;
+        Ok(Self { operands: [None, None], world, device: device.clone(), mpi })
+    }
+
+    pub(super) fn peer_name(&self) -> &'static str {
+        self.mpi.map_or("MPI", Mpi::name)
+    }
+
+    /// Has every rank do something. Rank 0 calls it.
+    pub(super) fn order(&mut self, order: Order, task: Task) -> Result<u64> {
+        self.world.broadcast(
+            &mut [order as i64, task.index as i64, task.count as i64, task.buffers as i64],
+            0,
+        )?;
+        self.obey(order, task)
+    }
+
+    pub(super) fn dismiss(&mut self) -> Result<()> {
+        self.order(Order::Dismiss, Task { index: 0, count: 0, buffers: Buffers::Plain }).map(drop)
+    }
+
+    /// Obeys rank 0 until it is dismissed.
+    pub(super) fn follow(mut self) -> Result<()> {
+        loop {
+            let mut words = [0_i64; 4];
+            self.world.broadcast(&mut words, 0)?;
+            let [order, index, count, buffers] = words.map(|word| word as usize);
+            let order = [Order::Prepare, Order::Sample, Order::Verify, Order::Dismiss][order];
+            if order == Order::Dismiss {
+                return Ok(());
+            }
+            self.obey(
+                order,
+                Task {
+                    index,
+                    count,
+                    buffers: [Buffers::Shared, Buffers::Plain, Buffers::Peer][buffers],
+                },
+            )?;
+        }
+    }
+
+    fn obey(&mut self, order: Order, task: Task) -> Result<u64> {
+        let slot = usize::from(task.buffers == Buffers::Peer);
+        let mut operands = match self.operands[slot].take().filter(|_| order != Order::Prepare) {
+            Some(operands) => operands,
+            None => self.prepare(task)?,
+        };
+        let answer = match order {
+            Order::Sample => self.sample(task, &mut operands)?,
+            Order::Verify => self.verify(task, &mut operands)?,
+            Order::Prepare | Order::Dismiss => 0,
+        };
+        self.operands[slot] = Some(operands);
+        Ok(answer as u64)
+    }
+
+    fn prepare(&self, task: Task) -> Result<Operands> {
+        let operand = |is_used: bool, is_split: bool| -> Result<_> {
+            let length =
+                usize::from(is_used) * task.count * if is_split { self.world.size() } else { 1 };
+            Ok(match task.buffers {
+                Buffers::Shared => Operand::Buffer(self.world.allocate(&self.device, length)?),
+                Buffers::Plain | Buffers::Peer => Operand::Slice(vec![-1.0; length]),
+            })
+        };
+        let Benchmark { operation, is_in_place, .. } = task.benchmark();
+        let (input, output) = (
+            operand(!is_in_place, operation.splits_input())?,
+            operand(true, operation.splits_output())?,
+        );
+        Ok(Operands { input, output, calls: 0 })
+    }
+
+    /// Times single calls on inputs that were just rewritten. The slowest rank counts.
+    fn sample(&self, task: Task, operands: &mut Operands) -> Result<i64> {
+        let mut times =
+            vec![0; (SAMPLE_BYTES / task.bytes(self.world.size()).max(1)).clamp(1, 63) | 1];
+        for time in &mut times {
+            operands.calls += 1;
+            let source = if task.benchmark().is_in_place {
+                &mut operands.output
+            } else {
+                &mut operands.input
+            };
+            source.rewrite(self.world.rank(), operands.calls)?;
+            self.device.queue().finish()?;
+            self.world.barrier()?;
+            let start = Instant::now();
+            match (task.buffers, self.mpi) {
+                (Buffers::Peer, Some(mpi)) => self.call_peer(mpi, task, operands)?,
+                _ => self.call(task.benchmark(), operands)?,
+            }
+            *time = start.elapsed().as_nanos() as i64;
+            // A rank that is done must not start its next rewrite under another's call.
+            self.world.barrier()?;
+        }
+        self.world.allreduce_in_place(&mut times, Reduction::Max)?;
+        times.sort_unstable();
+        Ok(times[times.len() / 2]
+            / if task.benchmark().operation == Operation::Send { 2 } else { 1 })
+    }
+
+    /// The other end of a ping-pong, if this rank is one end.
+    fn partner(&self) -> Option<usize> {
+        let (rank, last) = (self.world.rank(), self.world.size() - 1);
+        (rank == 0 || rank == last).then_some(last - rank)
+    }
+
+    fn call(&self, benchmark: &Benchmark, operands: &mut Operands) -> Result<()> {
+        let (world, input, output) = (&self.world, operands.input.view(), operands.output.view());
+        match benchmark.operation {
+            Operation::Allreduce if benchmark.is_in_place => {
+                world.allreduce_in_place(output, Reduction::Sum)
+            }
+            Operation::Allreduce => world.allreduce(input, output, Reduction::Sum),
+            Operation::ReduceScatter => world.reduce_scatter(input, output, Reduction::Sum),
+            Operation::Allgather => world.allgather(input, output),
+            Operation::Alltoall => world.alltoall(input, output),
+            Operation::Broadcast => world.broadcast(output, 0),
+            Operation::Reduce => world.reduce(input, output, Reduction::Sum, 0),
+            Operation::Scatter => world.scatter(input, output, 0),
+            Operation::Gather => world.gather(input, output, 0),
+            Operation::Barrier => world.barrier(),
+            _ => match self.partner() {
+                Some(other) if world.rank() == 0 => {
+                    world.send(input, other, 0).and_then(|()| world.recv(output, other, 0))
+                }
+                Some(other) => {
+                    world.recv(output, other, 0).and_then(|()| world.send(input, other, 0))
+                }
+                None => Ok(()),
+            },
+        }
+        .map_err(Error::from)
+    }
+
+    fn call_peer(&self, mpi: &Mpi, task: Task, operands: &mut Operands) -> Result<()> {
+        let (Operand::Slice(input), Operand::Slice(output)) =
+            (&operands.input, &mut operands.output)
+        else {
+            return Err(Error::Failed("MPI is measured on plain slices".into()));
+        };
+        let operation = task.benchmark().operation;
+        // SAFETY: every rank obeys the same order, on operands that `prepare` sized for it.
+        let call = |root, input: &[f32], output: &mut [f32]| unsafe {
+            mpi.call_directly(operation, task.count, root, input, output)
+        };
+        match self.partner() {
+            _ if operation != Operation::Send => call(0, input, output),
+            Some(other) if task.count == 0 || other == self.world.rank() => {
+                return Err(Error::Failed("MPI's ping-pong needs data and two ranks".into()));
+            }
+            Some(other) if self.world.rank() == 0 => {
+                call(other, input, &mut []).and_then(|()| call(other, &[], output))
+            }
+            Some(other) => call(other, &[], output).and_then(|()| call(other, input, &mut [])),
+            None => Ok(()),
+        }
+        .map_err(Error::from)
+    }
+
+    fn verify(&self, task: Task, operands: &mut Operands) -> Result<i64> {
+        let (output, world) = (operands.output.view().view().to_vec()?, &self.world);
+        let mut wrong = [task.benchmark().count_wrong(
+            &output,
+            world.rank(),
+            world.size(),
+            task.count,
+            operands.calls,
+        ) as i64];
+        world.allreduce_in_place(&mut wrong, Reduction::Sum)?;
+        Ok(wrong[0])
+    }
+}

@@ -1,0 +1,10 @@
+//! Collectives, on every transport at hand.
+
+mod driver;
+mod emulator;
+mod faults;
+mod job;
+mod messages;
+mod processes;
+mod properties;
+mod support;
