@@ -55,8 +55,10 @@ impl Mailbox {
     }
 
     /// Empties the link of what other calls will need, so that no sender waits for this rank.
-    pub(crate) fn drain(&mut self, call: Option<&Header>) -> Result<()> {
-        (0..self.early.len()).try_for_each(|peer| self.set_aside_until(peer, call).map(drop))
+    pub(crate) fn drain(&mut self, task: &dyn Task) -> Result<()> {
+        (0..self.early.len()).try_for_each(|peer| {
+            self.set_aside_until(peer, task.header().filter(|_| task.receives_from(peer))).map(drop)
+        })
     }
 
     #[inline]
@@ -88,6 +90,11 @@ pub(crate) trait Task {
 
     /// The call whose packets the task takes.
     fn header(&self) -> Option<&Header>;
+
+    /// Whether it takes any from `peer`.
+    fn receives_from(&self, _peer: usize) -> bool {
+        true
+    }
 
     /// The ranks that held up the last poll.
     fn awaited(&self) -> Vec<usize>;
@@ -136,7 +143,10 @@ impl Endpoint {
             match progress {
                 Ok(Progress::Done) => return Ok(()),
                 Ok(Progress::Moved) => spins = 0,
-                Ok(Progress::Stuck) => spins += 1,
+                Ok(Progress::Stuck) => {
+                    spins += 1;
+                    std::hint::spin_loop();
+                }
                 Err(error) => {
                     drop(mailbox);
                     return Err(if task.header().is_some() { self.fail(error) } else { error });
@@ -164,7 +174,7 @@ impl Endpoint {
                 .filter(|&peer| peer != self.rank)
                 .filter_map(|peer| Some((peer, mailbox.link.absence(peer)?)))
                 .collect();
-            mailbox.drain(task.header())?;
+            mailbox.drain(task)?;
             match task.poll(&mut mailbox)? {
                 Progress::Stuck => {}
                 progress => return Ok(progress),

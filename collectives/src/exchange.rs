@@ -260,6 +260,10 @@ impl Task for Exchange {
         Some(&self.header)
     }
 
+    fn receives_from(&self, peer: usize) -> bool {
+        self.legs.iter().any(|leg| leg.peer == peer && leg.incoming.is_some())
+    }
+
     fn awaited(&self) -> Vec<usize> {
         // Until all have called, those that have are only waiting too.
         let is_silent = |leg: &Leg| leg.incoming.is_some() && !leg.has_called;

@@ -1,12 +1,12 @@
 //! C libraries that are loaded at run time.
 
 use std::error::Error;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 use libloading::Library;
 
 /// Opens the library that `variable` names if it is set, and else the first of `names` that loads.
-pub(crate) fn open(variable: &str, names: &[&str]) -> Result<Library, String> {
+pub(crate) fn open(variable: &str, names: &[impl AsRef<OsStr>]) -> Result<Library, String> {
     let named = std::env::var_os(variable).filter(|name| !name.is_empty());
     let names = named.map_or_else(|| names.iter().map(OsString::from).collect(), |name| vec![name]);
     let mut reasons = Vec::new();

@@ -82,7 +82,8 @@ rust::Vec<Parameter> Xclbin::parameters(rust::Str kernel) const {
   rust::Vec<Parameter> parameters;
   for (const xrt::xclbin::arg& argument : found.get_args()) {
     parameters.push_back({rust::String::lossy(argument.get_name()),
-                          static_cast<size_t>(argument.get_size()), !argument.get_mems().empty()});
+                          static_cast<size_t>(argument.get_size()), !argument.get_mems().empty(),
+                          static_cast<uint32_t>(argument.get_offset())});
   }
   return parameters;
 }

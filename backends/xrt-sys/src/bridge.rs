@@ -12,6 +12,8 @@ pub mod ffi {
         bytes: usize,
         /// Whether it is connected to a memory bank.
         is_buffer: bool,
+        /// Its offset among the kernel's registers.
+        offset: u32,
     }
 
     unsafe extern "C++" {

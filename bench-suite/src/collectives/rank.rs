@@ -1,6 +1,6 @@
 //! What every rank does for each of rank 0's orders.
 
-use std::time::Instant;
+use std::time::{Duration, Instant, SystemTime};
 
 use xpu::collectives::mpi::Mpi;
 use xpu::collectives::{Communicator, Job, Operation, Reduction};
@@ -196,7 +196,7 @@ impl Rank {
             };
             source.rewrite(self.world.rank(), operands.calls)?;
             self.device.queue().finish()?;
-            self.world.barrier()?;
+            self.start_together()?;
             let start = Instant::now();
             match (task.buffers, self.mpi) {
                 (Buffers::Peer, Some(mpi)) => self.call_peer(mpi, task, operands)?,
@@ -210,6 +210,19 @@ impl Rank {
         times.sort_unstable();
         Ok(times[times.len() / 2]
             / if task.benchmark().operation == Operation::Send { 2 } else { 1 })
+    }
+
+    /// Ranks leave a barrier as far apart as a small call is long, so they also wait for a moment
+    /// on the clock. Hosts whose clocks differ wait at most as long.
+    fn start_together(&self) -> Result<()> {
+        const DELAY: Duration = Duration::from_micros(3);
+        let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        self.world.barrier()?;
+        let mut moment = [(now() + DELAY).as_nanos() as i64];
+        self.world.allreduce_in_place(&mut moment, Reduction::Max)?;
+        let moment = Duration::from_nanos(moment[0] as u64);
+        while moment.checked_sub(now()).is_some_and(|left| left <= DELAY) {}
+        Ok(())
     }
 
     /// The other end of a ping-pong, if this rank is one end.

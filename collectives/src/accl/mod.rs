@@ -20,13 +20,16 @@
 mod buffer;
 mod call;
 mod command;
+pub mod coyote;
 mod device;
 mod driver;
 mod dump;
 pub mod emulator;
+mod hostctrl;
 mod layout;
 pub mod model;
 mod status;
+pub mod xrt;
 
 use std::time::Duration;
 
@@ -35,6 +38,7 @@ pub use self::call::Call;
 pub use self::command::{Command, TAG_ANY};
 pub use self::device::{EngineDevice, EngineMemory, Placement};
 pub use self::driver::{Driver, Group, Pending, Settings};
+pub use self::hostctrl::Registers;
 pub use self::layout::{HardwareId, Rank, Stack};
 pub use self::status::Status;
 use crate::Result;

@@ -88,28 +88,34 @@ unsafe fn plain<T: Number, const REDUCTION: usize>(
     output: *mut u8,
     bytes: usize,
 ) {
-    const LANES: usize = 16;
     let (left, right, output) = (left.cast::<T>(), right.cast::<T>(), output.cast::<T>());
-    let (count, reduction) = (bytes / size_of::<T>(), Reduction::ALL[REDUCTION]);
-    let whole = count - count % LANES;
-    // Loading a whole vector before storing it lets the loop vectorise although pointers may alias.
-    for index in (0..whole).step_by(LANES) {
-        // SAFETY: `index + LANES <= count`, and the pointers are valid for `count` elements.
-        unsafe {
-            let mut lanes = left.add(index).cast::<[T; LANES]>().read_unaligned();
-            let others = right.add(index).cast::<[T; LANES]>().read_unaligned();
-            for (lane, other) in lanes.iter_mut().zip(others) {
-                *lane = lane.combine(other, reduction);
-            }
-            output.add(index).cast::<[T; LANES]>().write_unaligned(lanes);
+    let count = bytes / size_of::<T>();
+    // A loop vectorises only where its pointers are apart or the same one, hence three loops.
+    // SAFETY: the pointers are valid for `count` elements.
+    unsafe {
+        if left == output.cast_const() {
+            each::<T, REDUCTION>(output, right, output, count);
+        } else if right == output.cast_const() {
+            each::<T, REDUCTION>(left, output, output, count);
+        } else {
+            each::<T, REDUCTION>(left, right, output, count);
         }
     }
-    for index in whole..count {
-        // SAFETY: `index < count`.
+}
+
+#[inline(always)]
+unsafe fn each<T: Number, const REDUCTION: usize>(
+    left: *const T,
+    right: *const T,
+    output: *mut T,
+    count: usize,
+) {
+    for index in 0..count {
+        // SAFETY: the pointers are valid for `count` elements.
         unsafe {
             let (one, other) =
                 (left.add(index).read_unaligned(), right.add(index).read_unaligned());
-            output.add(index).write_unaligned(one.combine(other, reduction));
+            output.add(index).write_unaligned(one.combine(other, Reduction::ALL[REDUCTION]));
         }
     }
 }

@@ -36,6 +36,13 @@ impl Communicator {
     /// Joins `job`, and waits until all its ranks have.
     pub fn join(job: &Job, options: &Options) -> Result<Self> {
         job.check()?;
+        if options.transport == Some(Transport::Nccl) && !cfg!(feature = "gpu") {
+            return Err(Error::unavailable(
+                "nccl",
+                "this build has no GPUs",
+                "build with the feature cuda or hip",
+            ));
+        }
         let connection = connect(job, options)?;
         let world = Self::over(connection, job.rank, job.size, options);
         if options.transport != Some(Transport::Accl) {
@@ -100,13 +107,20 @@ impl Communicator {
 
     fn over(connection: Connection, rank: usize, size: usize, options: &Options) -> Self {
         let Connection { link, transport, offload } = connection;
+        let offloads_host_calls = offload.is_some();
+        let is_nccl = options.transport == Some(Transport::Nccl);
+        #[cfg(feature = "gpu")]
+        let gpus =
+            Some(crate::offload::gpu::offload(transport == Transport::SharedMemory, is_nccl));
+        #[cfg(not(feature = "gpu"))]
+        let gpus = None;
         let node = Node {
             piece: link.piece(),
             shares_memory: transport == Transport::SharedMemory,
-            offloads_host_calls: offload.is_some(),
-            offloads: Mutex::new(offload.into_iter().collect()),
+            offloads_host_calls,
+            offloads: Mutex::new(gpus.into_iter().chain(offload).collect()),
             endpoint: Endpoint::new(link, rank, size, options.timeout),
-            transport,
+            transport: if is_nccl { Transport::Nccl } else { transport },
         };
         Self::new(Arc::new(node), 0, (0..size).collect(), rank)
     }

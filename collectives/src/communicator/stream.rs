@@ -51,7 +51,7 @@ struct Read {
 
 impl Task for Read {
     fn poll(&mut self, mailbox: &mut Mailbox) -> Result<Progress> {
-        mailbox.drain(None)?;
+        mailbox.drain(self)?;
         let queue = mailbox.streams.queue(self.id);
         if queue.len() < self.wanted {
             return Ok(Progress::Stuck);

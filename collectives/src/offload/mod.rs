@@ -5,10 +5,10 @@
 //! Otherwise the call goes through the link, and ranks that made no offer have lost nothing.
 
 pub(crate) mod accl;
+#[cfg(feature = "gpu")]
+pub(crate) mod gpu;
 #[cfg(feature = "mpi")]
 pub(crate) mod mpi;
-
-use std::any::Any;
 
 use crate::Result;
 use crate::algorithms::Peers;
@@ -21,9 +21,13 @@ pub(crate) enum Offer {
     #[cfg(feature = "mpi")]
     Mpi = 1,
     Accl = 2,
+    #[cfg(feature = "gpu")]
+    Cuda = 3,
+    #[cfg(feature = "gpu")]
+    Hip = 4,
 }
 
-pub(crate) trait Offload: Any + Send {
+pub(crate) trait Offload: Send {
     /// The offer to make for `call`, if this engine suits it.
     fn offer(&self, call: &Call<'_>) -> Option<Offer>;
 

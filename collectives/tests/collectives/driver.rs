@@ -55,7 +55,9 @@ pub fn check_calls(driver: &mut Driver, has_streams: bool) {
     );
     let gathered: Vec<_> = (0..size).flat_map(|from| values(from, 0)).collect();
     let mut check = |calls: &[Call<'_>], result: &EngineBuffer<f32>, expected: Option<Vec<f32>>| {
-        calls.iter().for_each(|&call| drop(driver.run(call).unwrap()));
+        for &call in calls {
+            driver.run(call).unwrap();
+        }
         assert!(
             expected.as_ref().is_none_or(|it| *it == result.to_vec().unwrap()),
             "{:?} is not {expected:?}",

@@ -132,7 +132,7 @@ fn bad_requests_are_refused_and_the_emulator_goes_on() {
 fn a_kernel_talks_to_the_engine_through_the_stream_ports() {
     let (port, _emulators) = start(1, false);
     let (runtime, mut driver) = (runtime(), connect(port, 0, 1));
-    let (mut input, mut output) = (SubSocket::new(), PubSocket::new());
+    let (mut input, mut output) = runtime.block_on(async { (SubSocket::new(), PubSocket::new()) });
     runtime.block_on(async {
         input.connect(&format!("tcp://127.0.0.1:{}", port + 2)).await.unwrap();
         input.subscribe("9").await.unwrap();

@@ -3,6 +3,8 @@
 mod driver;
 mod emulator;
 mod faults;
+mod gpu;
+mod hardware;
 mod job;
 mod messages;
 mod processes;

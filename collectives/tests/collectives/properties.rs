@@ -256,23 +256,25 @@ fn the_engine_matches_the_reference() {
     check_sizes(Transport::Accl, |size| if size <= 4 { 4 } else { 1 });
 }
 
+/// Past the caches, and past a GPU's window.
+pub fn check_large(world: &Communicator, device: &Device) {
+    for (operation, count) in [(Allreduce, (4 << 20) + 5), (Alltoall, (2 << 20) + 5)] {
+        let trial = Trial {
+            operation,
+            count,
+            reduction: Reduction::Sum,
+            root: 0,
+            is_in_place: false,
+            is_any_order: true,
+            seed: 1,
+        };
+        trial.check::<f64>(world, Some(device));
+    }
+}
+
 #[test]
 fn results_too_large_for_the_cache_are_right() {
-    let device = host();
-    on_ranks(LINKS[0], 2, |world| {
-        for (operation, device) in [(Allreduce, None), (Allgather, Some(&device))] {
-            let trial = Trial {
-                operation,
-                count: (4 << 20) + 5,
-                reduction: Reduction::Sum,
-                root: 0,
-                is_in_place: false,
-                is_any_order: false,
-                seed: 1,
-            };
-            trial.check::<f64>(&world, device);
-        }
-    });
+    on_ranks(LINKS[0], 2, |world| check_large(&world, &host()));
 }
 
 #[test]
