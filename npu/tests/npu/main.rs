@@ -1,10 +1,14 @@
 //! The NPU crate, used as a user would.
 
 mod array;
+mod assembler;
 mod builder;
+mod designs;
 mod diagnosis;
+mod encodings;
 mod formats;
 mod kernels;
 mod riallto;
+mod semantics;
 mod support;
 mod third_party;

@@ -1,5 +1,6 @@
 //! Conversions between lane widths, and between integers, bfloat16 and floats.
 
+use super::host::Simd;
 use super::lanes::{Lane, array, load, store, widen, widen_nibbles};
 use super::op::{Conversion, Widths};
 use super::registers::{ROW, Registers};
@@ -70,26 +71,41 @@ impl Registers {
         Limits { signed, range }
     }
 
-    /// Converts `from`. `rows` is the size of the wide side.
+    /// Converts `from` into `to`. `rows` is the size of the wide side.
     #[inline(always)]
     pub fn convert(
         &self,
+        simd: impl Simd,
         conversion: Conversion,
         from: &[u8; 4 * ROW],
+        to: &mut [u8; 4 * ROW],
         rows: u8,
-    ) -> Result<[u8; 4 * ROW], String> {
-        let mut to = [0; 4 * ROW];
+    ) -> Result<(), String> {
+        simd.call(
+            #[inline(always)]
+            || self.convert_lanes(conversion, from, to, rows),
+        )
+    }
+
+    #[inline(always)]
+    fn convert_lanes(
+        &self,
+        conversion: Conversion,
+        from: &[u8; 4 * ROW],
+        to: &mut [u8; 4 * ROW],
+        rows: u8,
+    ) -> Result<(), String> {
         match conversion {
             Conversion::Upshift { widths, shift } => {
                 let signed = self.limits(widths, scalar::UPS_SIGN).signed;
                 let how = (signed, self.get(shift), self.get(scalar::SATURATION) & 1 == 1);
                 match (widths.narrow, widths.wide, rows) {
-                    (8, ..) => upshift::<i8, i32, 32>(from, &mut to, how),
-                    (16, 32, 2) => upshift::<i16, i32, 16>(from, &mut to, how),
-                    (16, 32, _) => upshift::<i16, i32, 32>(from, &mut to, how),
-                    (16, ..) => upshift::<i16, i64, 16>(from, &mut to, how),
-                    (.., 2) => upshift::<i32, i64, 8>(from, &mut to, how),
-                    _ => upshift::<i32, i64, 16>(from, &mut to, how),
+                    (8, ..) => upshift::<i8, i32, 32>(from, to, how),
+                    (16, 32, 2) => upshift::<i16, i32, 16>(from, to, how),
+                    (16, 32, _) => upshift::<i16, i32, 32>(from, to, how),
+                    (16, ..) => upshift::<i16, i64, 16>(from, to, how),
+                    (.., 2) => upshift::<i32, i64, 8>(from, to, how),
+                    _ => upshift::<i32, i64, 16>(from, to, how),
                 }
             }
             Conversion::ShiftRoundSaturate { widths, shift } => {
@@ -98,12 +114,12 @@ impl Registers {
                 let rounding = Rounding::new(self.get(scalar::ROUNDING), shift.max(0) as u32)?;
                 let how = (rounding, (-shift).max(0) as u32, self.limits(widths, scalar::SRS_SIGN));
                 match (widths.narrow, widths.wide, rows) {
-                    (8, ..) => narrow::<i32, i8, 32>(from, &mut to, how),
-                    (16, 32, 2) => narrow::<i32, i16, 16>(from, &mut to, how),
-                    (16, 32, _) => narrow::<i32, i16, 32>(from, &mut to, how),
-                    (16, ..) => narrow::<i64, i16, 16>(from, &mut to, how),
-                    (.., 2) => narrow::<i64, i32, 8>(from, &mut to, how),
-                    _ => narrow::<i64, i32, 16>(from, &mut to, how),
+                    (8, ..) => narrow::<i32, i8, 32>(from, to, how),
+                    (16, 32, 2) => narrow::<i32, i16, 16>(from, to, how),
+                    (16, 32, _) => narrow::<i32, i16, 32>(from, to, how),
+                    (16, ..) => narrow::<i64, i16, 16>(from, to, how),
+                    (.., 2) => narrow::<i64, i32, 8>(from, to, how),
+                    _ => narrow::<i64, i32, 16>(from, to, how),
                 }
             }
             Conversion::Pack(widths) => {
@@ -122,24 +138,24 @@ impl Registers {
             Conversion::Unpack(widths) => {
                 let signed = self.limits(widths, scalar::UNPACK_SIGN).signed;
                 match widths.narrow {
-                    8 => store(widen::<i8, i16, 32>(from, signed), &mut to),
+                    8 => store(widen::<i8, i16, 32>(from, signed), to),
                     _ => to[..2 * ROW].copy_from_slice(&widen_nibbles::<64>(from, signed)),
                 }
             }
-            Conversion::ToFloat => upshift::<i16, i32, 16>(from, &mut to, (false, 16, false)),
+            Conversion::ToFloat => upshift::<i16, i32, 16>(from, to, (false, 16, false)),
             Conversion::ToBfloat => {
                 let rounding = Rounding::new(self.get(scalar::ROUNDING), 16)?;
                 let lanes = load::<i32, 16>(from);
-                store::<i16, 16>(array(|index| to_bfloat(lanes[index], rounding)), &mut to);
+                store::<i16, 16>(array(|index| to_bfloat(lanes[index], rounding)), to);
             }
             Conversion::Floor { shift } => {
                 let exponent = 1023 + ((self.get(shift) << 26) as i32 >> 26);
                 let scale = f64::from_bits((exponent as u64) << 52);
                 let lanes = load::<i16, 16>(from);
-                store::<i32, 16>(array(|index| floor(lanes[index], scale)), &mut to);
+                store::<i32, 16>(array(|index| floor(lanes[index], scale)), to);
             }
         }
-        Ok(to)
+        Ok(())
     }
 }
 

@@ -3,10 +3,12 @@
 //! Memory is touched in an instruction's fifth cycle at the earliest. Every access here happens
 //! four cycles sooner, which keeps their order and lets most of them run at issue.
 
+use super::host::Simd;
 use super::lanes::{Lane, load};
 use super::op::{Accumulate, Conversion, Op, Rows};
 use super::registers::{DEPTH, ROW, Registers, Wide};
 use super::{multiply, rearrange};
+use crate::aie2::isa::DELAY_SLOTS;
 use crate::aie2::{DATA_MEMORY_BYTES, Memories, Ports, Stop};
 
 /// Why a bundle did not complete.
@@ -23,8 +25,10 @@ impl From<String> for Interruption {
 
 /// The rest of an instruction.
 #[derive(Clone, Copy)]
+#[repr(u32)]
 enum Remainder {
-    Accumulate(Accumulate, u32),
+    /// Finishes [`Due::accumulation`] with this configuration.
+    Accumulate(u32),
     /// Converts the data, or `from` where there is one.
     Convert {
         to: Rows,
@@ -47,6 +51,8 @@ pub(super) struct Due {
     count: u8,
     pub jump: Option<u32>,
     remainders: [Remainder; 4],
+    /// Kept out of the list, where copying it field by field costs more than multiplying.
+    accumulation: Accumulate,
     data: [Wide; 4],
 }
 
@@ -62,14 +68,20 @@ const LOAD_DELAY: u8 = 6;
 impl Pipeline {
     pub fn new(core_id: u32) -> Self {
         let remainders = [Remainder::StoreRow { address: 0 }; 4];
-        let due = Due { count: 0, jump: None, remainders, data: [Wide([0; 4 * ROW]); 4] };
+        let due = Due {
+            count: 0,
+            jump: None,
+            remainders,
+            accumulation: Accumulate::default(),
+            data: [Wide([0; 4 * ROW]); 4],
+        };
         Self { registers: Registers::new(core_id), due: [due; DEPTH] }
     }
 
-    /// `PERMUTE` promises that the host has AVX-512 VBMI.
     #[inline(always)]
-    pub fn issue<const PERMUTE: bool>(
+    pub fn issue(
         &mut self,
+        simd: impl Simd,
         op: &Op,
         memories: &mut Memories<'_>,
         ports: &mut dyn Ports,
@@ -82,8 +94,7 @@ impl Pipeline {
             }
             Op::Jump { target, condition, if_zero } => {
                 if (registers.get(condition) == 0) == if_zero {
-                    due[registers.after(crate::aie2::isa::DELAY_SLOTS as u8)].jump =
-                        Some(registers.value(target));
+                    due[registers.after(DELAY_SLOTS as u8)].jump = Some(registers.value(target));
                 }
             }
             Op::MovePointer(address) => _ = registers.address(address),
@@ -138,9 +149,14 @@ impl Pipeline {
             Op::StoreConverted { from, address, conversion, delay } => {
                 let address = registers.address(address);
                 place::<ROW>(memories, address)?;
-                let row =
-                    registers.convert(conversion, registers.stored(from.first), from.count)?;
-                *due[registers.after(delay)].add(Remainder::StoreRow { address }) = row;
+                let row = due[registers.after(delay)].add(Remainder::StoreRow { address });
+                registers.convert(
+                    simd,
+                    conversion,
+                    registers.stored(from.first),
+                    row,
+                    from.count,
+                )?;
             }
             Op::MoveVector { to, from } if from.first >= 60 || to.first >= 60 => {
                 let mut row = registers.read::<ROW>(from);
@@ -155,13 +171,14 @@ impl Pipeline {
                 due[registers.after(LOAD_DELAY)].add(remainder);
             }
             Op::Convert { to, from, conversion } => {
-                let rows = to.count.max(from.count);
-                registers.write(to, &registers.convert(conversion, &registers.read(from), rows)?);
+                let (mut converted, rows) = ([0; 4 * ROW], to.count.max(from.count));
+                registers.convert(simd, conversion, &registers.read(from), &mut converted, rows)?;
+                registers.write(to, &converted);
             }
-            Op::Lanewise(ref op) => registers.lanewise(op),
+            Op::Lanewise(ref op) => registers.lanewise(simd, op),
             Op::Shuffle { to, a, b, mode } => {
                 let (a, b) = (registers.read(a), registers.read(b));
-                registers.write(to, &rearrange::shuffle::<PERMUTE>(a, b, registers.get(mode))?);
+                registers.write(to, &rearrange::shuffle(simd, a, b, registers.get(mode))?);
             }
             Op::Shift { step, .. } if registers.get(step) != 0 => {
                 return Err(String::from(
@@ -176,8 +193,7 @@ impl Pipeline {
             Op::Broadcast { to, from, bytes, shuffle } => {
                 let mut vector = rearrange::broadcast(registers.pair(from), bytes);
                 if let Some(mode) = shuffle {
-                    vector =
-                        rearrange::shuffle::<PERMUTE>(vector, [0; 2 * ROW], registers.get(mode))?;
+                    vector = rearrange::shuffle(simd, vector, [0; 2 * ROW], registers.get(mode))?;
                 }
                 registers.write(to, &vector);
             }
@@ -191,10 +207,12 @@ impl Pipeline {
             Op::Insert { to, into, from, bytes, place } => {
                 registers.write(to, &registers.insert(into, from, bytes, place));
             }
-            Op::Accumulate(op) => {
+            Op::Accumulate(ref op) => {
                 let configuration = registers.get(op.configuration);
-                multiply::check(&op, configuration)?;
-                let data = due[registers.after(2)].add(Remainder::Accumulate(op, configuration));
+                multiply::check(op, configuration)?;
+                let due = &mut due[registers.after(2)];
+                due.accumulation = *op;
+                let data = due.add(Remainder::Accumulate(configuration));
                 if let Some((x, y)) = op.factors {
                     data[..2 * ROW].copy_from_slice(registers.stored::<{ 2 * ROW }>(x));
                     data[2 * ROW..].copy_from_slice(registers.stored::<{ 2 * ROW }>(y));
@@ -207,17 +225,22 @@ impl Pipeline {
 
     /// Runs the remainders that are due, then ends the cycle.
     #[inline(always)]
-    pub fn finish_cycle(&mut self, memories: &mut Memories<'_>) -> Result<(), String> {
+    pub fn finish_cycle(
+        &mut self,
+        simd: impl Simd,
+        memories: &mut Memories<'_>,
+    ) -> Result<(), String> {
         let registers = &mut self.registers;
         let due = &mut self.due[registers.after(0)];
         for (remainder, Wide(data)) in due.remainders.iter().zip(&due.data).take(due.count.into()) {
             match *remainder {
-                Remainder::Accumulate(ref op, configuration) => {
-                    registers.accumulate(op, configuration, data);
+                Remainder::Accumulate(configuration) => {
+                    registers.accumulate(simd, &due.accumulation, configuration, data);
                 }
                 Remainder::Convert { to, from, conversion } => {
                     let data = from.map_or(data, |from| registers.stored(from));
-                    let converted = registers.convert(conversion, data, to.count)?;
+                    let mut converted = [0; 4 * ROW];
+                    registers.convert(simd, conversion, data, &mut converted, to.count)?;
                     registers.write(Rows { delay: to.delay - LOAD_DELAY, ..to }, &converted);
                 }
                 Remainder::StoreRow { address } => {

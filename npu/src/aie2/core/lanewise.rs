@@ -2,6 +2,7 @@
 
 use std::ops::{BitAnd, BitOr, BitXor, Not};
 
+use super::host::Simd;
 use super::lanes::{Lane, array, load, store};
 use super::op::{Lanewise, LanewiseOp, Target};
 use super::registers::{ROW, Registers};
@@ -22,11 +23,20 @@ impl Bits for i32 {}
 
 impl Registers {
     #[inline(always)]
-    pub fn lanewise(&mut self, op: &LanewiseOp) {
+    pub fn lanewise(&mut self, simd: impl Simd, op: &LanewiseOp) {
         match op.bytes {
-            1 => self.lanewise_of::<i8, 64>(op),
-            2 => self.lanewise_of::<i16, 32>(op),
-            _ => self.lanewise_of::<i32, 16>(op),
+            1 => simd.call(
+                #[inline(always)]
+                || self.lanewise_of::<i8, 64>(op),
+            ),
+            2 => simd.call(
+                #[inline(always)]
+                || self.lanewise_of::<i16, 32>(op),
+            ),
+            _ => simd.call(
+                #[inline(always)]
+                || self.lanewise_of::<i32, 16>(op),
+            ),
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod convert;
 mod execute;
+mod host;
 mod lanes;
 mod lanewise;
 mod lower;
@@ -15,6 +16,7 @@ mod scalar;
 use std::fmt;
 
 use self::execute::{Interruption, Pipeline};
+use self::host::{Baseline, Host, Simd};
 use self::op::{Op, PortOp};
 use self::registers::{DEPTH, ROW};
 use super::disassemble::bundle_text;
@@ -28,6 +30,7 @@ use super::{Fault, Memories, PROGRAM_MEMORY_BYTES, Ports, Stop};
 pub struct Core {
     program: Program,
     pipeline: Box<Pipeline>,
+    host: Host,
     pc: u32,
     /// How many ops of the bundle at `pc` issued before one stalled.
     issued: usize,
@@ -81,6 +84,7 @@ impl Core {
         Self {
             program: Program { bundles: vec![None; bytes.len().div_ceil(2)], bytes },
             pipeline: Box::new(Pipeline::new(u32::from(column) << 16 | u32::from(row))),
+            host: Host::available().next().unwrap_or(Host::Baseline),
             pc: 0,
             issued: 0,
             done: false,
@@ -97,7 +101,14 @@ impl Core {
         if self.done {
             return Ok(Stop::Done);
         }
-        let reason = match self.run_on_host(&mut memories, ports, budget) {
+        let result = match self.host {
+            #[cfg(target_arch = "x86_64")]
+            Host::Avx512(simd) => self.run_on(simd, &mut memories, ports, budget),
+            #[cfg(target_arch = "x86_64")]
+            Host::Avx2(simd) => self.run_on(simd, &mut memories, ports, budget),
+            Host::Baseline => self.run_on(Baseline, &mut memories, ports, budget),
+        };
+        let reason = match result {
             Ok(()) => return Ok(Stop::Budget),
             Err(Interruption::Stop(stop)) => return Ok(stop),
             Err(Interruption::Fault(reason)) => reason,
@@ -106,41 +117,23 @@ impl Core {
         Err(Fault { pc: self.pc, bundle, reason })
     }
 
-    /// Picks the copy of the run loop that is compiled for this host's SIMD.
-    fn run_on_host(
+    fn run_on(
         &mut self,
+        simd: impl Simd,
         memories: &mut Memories<'_>,
         ports: &mut dyn Ports,
         budget: u64,
     ) -> Result<(), Interruption> {
-        #[cfg(target_arch = "x86_64")]
-        {
-            macro_rules! run_with {
-                ($permute:literal: $($feature:tt),*) => {
-                    if $(is_x86_feature_detected!($feature))&&* {
-                        $(#[target_feature(enable = $feature)])*
-                        fn run(
-                            core: &mut Core,
-                            memories: &mut Memories<'_>,
-                            ports: &mut dyn Ports,
-                            budget: u64,
-                        ) -> Result<(), Interruption> {
-                            core.run_bundles::<$permute>(memories, ports, budget)
-                        }
-                        // SAFETY: the features that `run` is compiled for were just detected.
-                        return unsafe { run(self, memories, ports, budget) };
-                    }
-                };
-            }
-            run_with!(true: "avx512vbmi", "avx512bw", "avx512dq", "avx512vl", "bmi2");
-            run_with!(false: "avx2", "bmi2");
-        }
-        self.run_bundles::<false>(memories, ports, budget)
+        simd.call(
+            #[inline(always)]
+            || self.run_bundles(simd, memories, ports, budget),
+        )
     }
 
     #[inline(always)]
-    fn run_bundles<const PERMUTE: bool>(
+    fn run_bundles(
         &mut self,
+        simd: impl Simd,
         memories: &mut Memories<'_>,
         ports: &mut dyn Ports,
         budget: u64,
@@ -155,7 +148,7 @@ impl Core {
                 continue;
             };
             for (index, op) in bundle.ops.iter().enumerate().skip(std::mem::take(&mut issued)) {
-                match pipeline.issue::<PERMUTE>(op, memories, ports) {
+                match pipeline.issue(simd, op, memories, ports) {
                     Ok(()) => {}
                     Err(Interruption::Stop(Stop::Done)) => (self.done, end) = (true, 0),
                     Err(interruption) => {
@@ -176,7 +169,7 @@ impl Core {
             next = pipeline.due[registers.after(0)].jump.take().unwrap_or(next);
             // After `done`, what is in flight still lands.
             for _ in 0..if self.done { DEPTH } else { 1 } {
-                pipeline.finish_cycle(memories)?;
+                pipeline.finish_cycle(simd, memories)?;
             }
             self.pc = next;
         }
@@ -223,3 +216,6 @@ impl fmt::Debug for Core {
         out.debug_struct("Core").field("pc", &self.pc).field("bundles", &self.bundles()).finish()
     }
 }
+
+#[cfg(test)]
+mod tests;

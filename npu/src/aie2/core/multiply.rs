@@ -1,8 +1,11 @@
 //! The vector slot: products and sums of accumulators, shaped by a configuration word.
 
+use super::host::Simd;
 use super::lanes::{Lane, array, load, store, widen, widen_nibbles};
 use super::op::{Accumulate, Rows};
 use super::registers::{ROW, Registers};
+
+type Vector = [u8; 2 * ROW];
 
 const ZERO_FIRST: u32 = 1;
 const Y_SIGNED: u32 = 1 << 8;
@@ -46,28 +49,51 @@ impl Registers {
     /// The instruction's third cycle, in which it reads its accumulators.
     /// `factors` holds the two vectors that it read in its first.
     #[inline(always)]
-    pub fn accumulate(&mut self, op: &Accumulate, configuration: u32, factors: &[u8; 4 * ROW]) {
+    pub fn accumulate(
+        &mut self,
+        simd: impl Simd,
+        op: &Accumulate,
+        configuration: u32,
+        factors: &[u8; 4 * ROW],
+    ) {
         let configuration = configuration ^ u32::from(op.negations);
         let first = op.first.filter(|_| configuration & ZERO_FIRST == 0);
         let to = Rows { delay: op.to.delay - 2, ..op.to };
-        let factors = op.factors.map(|_| factors.split_at(2 * ROW));
+        let ([x, y], _) = factors.as_chunks() else { return };
+        let factors = op.factors.map(|_| (x, y));
         if op.float {
-            let sum = self.float_sum(first, op.second, factors, configuration);
-            store(sum, self.result(to));
+            simd.call(
+                #[inline(always)]
+                || store(self.float_sum(first, op.second, factors, configuration), self.result(to)),
+            );
         } else if mode(configuration).0 == 0 {
-            let products = match factors {
-                Some((x, y)) => products32(x, y, configuration),
-                None => [0; 32],
-            };
-            let sum = self.integer_sum(products, first, op.second, configuration);
-            store(sum, self.result(to));
+            simd.call(
+                #[inline(always)]
+                || {
+                    let products = match factors {
+                        Some((x, y)) => products32(x, y, configuration),
+                        None => [0; 32],
+                    };
+                    store(
+                        self.integer_sum(products, first, op.second, configuration),
+                        self.result(to),
+                    );
+                },
+            );
         } else {
-            let products = match factors {
-                Some((x, y)) => products64(x, y, configuration),
-                None => [0; 16],
-            };
-            let sum = self.integer_sum(products, first, op.second, configuration);
-            store(sum, self.result(to));
+            simd.call(
+                #[inline(always)]
+                || {
+                    let products = match factors {
+                        Some((x, y)) => products64(x, y, configuration),
+                        None => [0; 16],
+                    };
+                    store(
+                        self.integer_sum(products, first, op.second, configuration),
+                        self.result(to),
+                    );
+                },
+            );
         }
     }
 
@@ -104,7 +130,7 @@ impl Registers {
         &self,
         first: Option<Rows>,
         second: Option<Rows>,
-        factors: Option<(&[u8], &[u8])>,
+        factors: Option<(&Vector, &Vector)>,
         configuration: u32,
     ) -> [i32; 16] {
         let mut sum = FloatSum { terms: [[0.0; 16]; 10], count: 0, unit: [0.0; 16] };
@@ -192,9 +218,11 @@ fn matrices<
     const CHANNELS: usize,
     const STEP: usize,
 >(
-    x: &[T],
-    y: &[T],
+    x: &mut [T],
+    y: &mut [T],
 ) -> [T; N] {
+    // Seen through the widening, the compiler would pick lanes out one at a time.
+    std::hint::black_box((&mut *x, &mut *y));
     let mut sum = [T::default(); N];
     for k in 0..INNER {
         let row = |lane| lane / (COLUMNS * CHANNELS);
@@ -206,15 +234,16 @@ fn matrices<
 }
 
 #[inline(always)]
-fn products32(x: &[u8], y: &[u8], configuration: u32) -> [i32; 32] {
+fn products32(x: &Vector, y: &Vector, configuration: u32) -> [i32; 32] {
     let (x_signed, y_signed) = (configuration & X_SIGNED != 0, configuration & Y_SIGNED != 0);
     match mode(configuration) {
         (_, 0, _) => {
-            let y = widen::<i8, i32, 128>(&widen_nibbles::<128>(y, y_signed), true);
-            matrices::<_, 32, 16, 8, 1, 16>(&widen::<i8, i32, 64>(x, x_signed), &y)
+            let mut y = widen::<i8, i32, 128>(&widen_nibbles::<128>(y, y_signed), true);
+            matrices::<_, 32, 16, 8, 1, 16>(&mut widen::<i8, i32, 64>(x, x_signed), &mut y)
         }
         (_, 1, variant) => {
-            let (x, y) = (&widen::<i8, i32, 64>(x, x_signed), &widen::<i8, i32, 64>(y, y_signed));
+            let (x, y) =
+                (&mut widen::<i8, i32, 64>(x, x_signed), &mut widen::<i8, i32, 64>(y, y_signed));
             match variant {
                 0 => matrices::<_, 32, 8, 8, 1, 8>(x, y),
                 1 => matrices::<_, 32, 2, 1, 32, 2>(x, y),
@@ -224,14 +253,16 @@ fn products32(x: &[u8], y: &[u8], configuration: u32) -> [i32; 32] {
             }
         }
         (_, 2, variant) => {
-            let (x, y) = (&widen::<i16, i32, 32>(x, x_signed), &widen::<i8, i32, 32>(y, y_signed));
+            let (x, y) =
+                (&mut widen::<i16, i32, 32>(x, x_signed), &mut widen::<i8, i32, 32>(y, y_signed));
             match variant {
                 0 => matrices::<_, 32, 4, 8, 1, 4>(x, y),
                 _ => matrices::<_, 32, 4, 4, 2, 4>(x, y),
             }
         }
         (.., variant) => {
-            let (x, y) = (&widen::<i16, i32, 32>(x, x_signed), &widen::<i16, i32, 32>(y, y_signed));
+            let (x, y) =
+                (&mut widen::<i16, i32, 32>(x, x_signed), &mut widen::<i16, i32, 32>(y, y_signed));
             match variant {
                 0 => matrices::<_, 32, 2, 8, 1, 2>(x, y),
                 _ => matrices::<_, 32, 1, 1, 32, 1>(x, y),
@@ -241,23 +272,26 @@ fn products32(x: &[u8], y: &[u8], configuration: u32) -> [i32; 32] {
 }
 
 #[inline(always)]
-fn products64(x: &[u8], y: &[u8], configuration: u32) -> [i64; 16] {
+fn products64(x: &Vector, y: &Vector, configuration: u32) -> [i64; 16] {
     let (x_signed, y_signed) = (configuration & X_SIGNED != 0, configuration & Y_SIGNED != 0);
-    let short = |bytes, signed| widen::<i16, i64, 16>(bytes, signed);
+    let short = |bytes: &Vector, signed| widen::<i16, i64, 16>(bytes, signed);
     match mode(configuration) {
-        (_, 0, _) => {
-            matrices::<_, 16, 2, 4, 1, 2>(&widen::<i32, i64, 8>(x, x_signed), &short(y, y_signed))
-        }
+        (_, 0, _) => matrices::<_, 16, 2, 4, 1, 2>(
+            &mut widen::<i32, i64, 8>(x, x_signed),
+            &mut short(y, y_signed),
+        ),
         (_, 2, variant) => {
-            let (x, y) = (&widen::<i16, i64, 32>(x, x_signed), &widen::<i8, i64, 64>(y, y_signed));
+            let (x, y) =
+                (&mut widen::<i16, i64, 32>(x, x_signed), &mut widen::<i8, i64, 64>(y, y_signed));
             match variant {
                 0 => matrices::<_, 16, 8, 8, 1, 8>(x, y),
                 _ => matrices::<_, 16, 8, 4, 1, 8>(x, y),
             }
         }
-        (.., 1) => matrices::<_, 16, 4, 4, 1, 4>(&short(x, x_signed), &short(y, y_signed)),
+        (.., 1) => matrices::<_, 16, 4, 4, 1, 4>(&mut short(x, x_signed), &mut short(y, y_signed)),
         (.., variant) => {
-            let (x, y) = (&widen::<i16, i64, 32>(x, x_signed), &widen::<i16, i64, 32>(y, y_signed));
+            let (x, y) =
+                (&mut widen::<i16, i64, 32>(x, x_signed), &mut widen::<i16, i64, 32>(y, y_signed));
             match variant {
                 0 => matrices::<_, 16, 4, 8, 1, 4>(x, y),
                 2 => matrices::<_, 16, 2, 1, 16, 2>(x, y),

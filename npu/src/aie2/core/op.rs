@@ -20,7 +20,7 @@ pub(super) struct Value {
 }
 
 /// Rows of the vector and accumulator registers.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Rows {
     pub first: u8,
     pub count: u8,
@@ -115,7 +115,8 @@ pub(super) enum Conversion {
 }
 
 /// A sum of accumulators and products, any of which may be absent.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(8))]
 pub(super) struct Accumulate {
     pub to: Rows,
     pub factors: Option<(u8, u8)>,
@@ -137,6 +138,7 @@ pub(super) enum Payload {
 
 /// `bytes` is the width of a lane or of a memory access.
 #[derive(Clone, Copy, Debug)]
+#[repr(u8)]
 pub(super) enum Op {
     Scalar {
         arithmetic: Arithmetic,

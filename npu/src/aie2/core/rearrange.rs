@@ -1,5 +1,6 @@
 //! Instructions that move lanes without changing them.
 
+use super::host::Simd;
 use super::lanes::{Lane, array, store};
 use super::op::{Place, Rows, Target};
 use super::registers::{ROW, Registers};
@@ -71,29 +72,12 @@ static SHUFFLES: [Vector; 48] = {
     sources
 };
 
-/// `PERMUTE` promises that the host has AVX-512 VBMI.
 #[inline(always)]
-pub(super) fn shuffle<const PERMUTE: bool>(
-    a: Vector,
-    b: Vector,
-    mode: u32,
-) -> Result<Vector, String> {
+pub(super) fn shuffle(simd: impl Simd, a: Vector, b: Vector, mode: u32) -> Result<Vector, String> {
     let sources = SHUFFLES
         .get(mode as usize % 64)
         .ok_or_else(|| format!("there is no shuffle mode {mode}; they run from 0 to 47"))?;
-    #[cfg(target_arch = "x86_64")]
-    if PERMUTE {
-        use std::arch::x86_64::{__m512i, _mm512_permutex2var_epi8};
-        use std::mem::transmute;
-        // SAFETY: only the run loop that is chosen after detecting AVX-512 VBMI sets `PERMUTE`,
-        // and any 64 bytes are valid as either type.
-        return Ok(unsafe {
-            let [a, sources, b] = transmute::<[Vector; 3], [__m512i; 3]>([a, *sources, b]);
-            transmute::<__m512i, Vector>(_mm512_permutex2var_epi8(a, sources, b))
-        });
-    }
-    let both = [a, b];
-    Ok(array(|at| both.as_flattened()[usize::from(sources[at]) % (2 * VECTOR)]))
+    Ok(simd.permute([a, b], sources))
 }
 
 /// 64 bytes of `a` followed by `b` followed by zeros.

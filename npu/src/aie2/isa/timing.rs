@@ -12,8 +12,9 @@ const LOCK_STALLS: i32 = 2;
 const LOCK_RESUMES: i32 = 8;
 
 /// A path on which a result reaches a reader one cycle before it reaches the register file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Forwarding {
+    #[default]
     None,
     /// Between instructions of the move slot, for whole vectors and their low halves.
     Move,

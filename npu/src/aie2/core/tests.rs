@@ -1,0 +1,156 @@
+//! Random programs, run in ways that must agree.
+
+use fastrand::Rng;
+
+use super::*;
+use crate::aie2::isa::{Instruction, Operand, encodings};
+use crate::aie2::{CascadeWord, DATA_MEMORY_BYTES, StreamWord, assemble};
+
+/// Locks that are always free, and streams that never stall.
+#[derive(Default)]
+struct Open(Vec<u32>);
+
+impl Ports for Open {
+    fn acquire(&mut self, _: u32, _: i32) -> Result<bool, String> {
+        Ok(true)
+    }
+    fn release(&mut self, _: u32, value: i32) -> Result<(), String> {
+        self.write_register(0, value as u32)
+    }
+    fn read_stream(&mut self) -> Option<StreamWord> {
+        self.0.push(0);
+        Some(StreamWord { data: self.0.len() as u32, last: false })
+    }
+    fn write_stream(&mut self, word: StreamWord) -> bool {
+        self.0.push(word.data);
+        true
+    }
+    fn read_cascade(&mut self) -> Option<CascadeWord> {
+        Some([self.0.len() as u32; 16])
+    }
+    fn write_cascade(&mut self, word: &CascadeWord) -> bool {
+        self.0.extend(word);
+        true
+    }
+    fn read_register(&mut self, offset: u32) -> Result<u32, String> {
+        Ok(offset)
+    }
+    fn write_register(&mut self, _: u32, value: u32) -> Result<(), String> {
+        self.0.push(value);
+        Ok(())
+    }
+}
+
+type EndState = (Vec<(String, String)>, Vec<u8>, Vec<u32>);
+
+fn run(program: &[u8], host: Host) -> Result<EndState, Fault> {
+    let (mut memory, mut ports) = (Box::new([0; DATA_MEMORY_BYTES]), Open::default());
+    Rng::with_seed(0).fill(&mut memory[..]);
+    let mut core = Core { host, ..Core::new(program, 1, 2) };
+    core.run([None, None, None, Some(&mut memory)], &mut ports, 20_000)?;
+    Ok((core.registers(), memory.to_vec(), ports.0))
+}
+
+/// Fills the registers from memory. r24 to r31 hold modes, and the pointers share a few rows.
+const SET_UP: &str = "
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+        movxm p\\n, #0x78000 + 32 * (\\n % 3)
+        mova m\\n, #32
+        lda r\\n, [p0, #4 * \\n]
+    .endr
+    .irp n, 0, 1, 2
+        vlda wl\\n, [p0, #64 * \\n]
+        vlda wh\\n, [p0, #64 * \\n + 32]
+        vups.s32.s16 cm\\n, x\\n, s0
+    .endr
+    movxm sp, #0x78040
+    mova r24, #824
+    mova r25, #826
+    mova r26, #0x308
+    mova r27, #0x1a
+    mova r28, #60
+    mova r29, #28
+    mova r30, #0x388
+    mova r31, #0x310
+";
+
+/// Any instruction that runs on, on few registers, so that most depend on each other.
+fn random_instruction(random: &mut Rng) -> String {
+    loop {
+        let encoding = random.choice(encodings()).unwrap();
+        let name = encoding.operation.as_str();
+        let moves_away = name.starts_with('j') || name.starts_with("padd") || name.contains(".4x");
+        if moves_away
+            || matches!(name, "ret" | "done" | "divs" | "vshift.align")
+            || encoding.mentions("cntr")
+        {
+            continue;
+        }
+        let choose = |field: &crate::aie2::isa::Field| {
+            let allowed: &[&str] = match (field.letter, name) {
+                ('c', "vshuffle") => &["r27", "r29"],
+                ('c', _) if name.ends_with(".f") => &["r28", "r29"],
+                ('c', _) if encoding.slot == crate::aie2::isa::Slot::Vec => {
+                    &["r24", "r25", "r26", "r27", "r30", "r31"]
+                }
+                ('s', _) => &["s0", "s1"],
+                // An offset from the stack pointer could leave the memory.
+                ('i', _) if encoding.addressing.is_some() && field.mask.count_ones() == 12 => {
+                    return Some(Operand::Number(-32));
+                }
+                _ if field.mask == 0 => return field.decode(0),
+                _ => &[
+                    "r0", "r1", "r2", "r16", "r17", "r17:r16", "s1", "x0", "x1", "x2", "wl0",
+                    "wh0", "wl1", "wh2", "cm0", "cm1", "bml0", "bmh0", "bml1", "amll0", "amhh1",
+                    "q0",
+                ],
+            };
+            let named =
+                allowed.iter().filter_map(|name| Register::named(name)).map(Operand::Register);
+            let fitting: Vec<_> =
+                named.filter(|operand| field.encode(*operand).is_some()).collect();
+            random.choice(fitting).or_else(|| field.decode(random.u64(..)))
+        };
+        let Some(operands) = encoding.operands.iter().map(choose).collect() else { continue };
+        let instruction = Instruction { encoding, operands };
+        if instruction.encode().is_some() && lower::lower(&instruction, 0, &mut Vec::new()).is_ok()
+        {
+            return instruction.to_string();
+        }
+    }
+}
+
+#[test]
+fn scheduling_and_host_simd_change_no_result() {
+    let mut random = Rng::with_seed(7);
+    for _ in 0..400 {
+        let lines: Vec<_> = (0..30).map(|_| random_instruction(&mut random)).collect();
+        let source = format!("{SET_UP}\n{}\ndone", lines.join("\n"));
+        let one_by_one = format!("{SET_UP}\n{}\ndone", lines.join("\n.rept 12\nnop\n.endr\n"));
+        let expected = run(&assemble(&one_by_one).unwrap(), Host::Baseline).unwrap();
+        let scheduled = assemble(&source).unwrap();
+        for host in Host::available() {
+            assert!(run(&scheduled, host).unwrap() == expected, "{host:?} differs on\n{source}");
+        }
+    }
+}
+
+#[test]
+fn no_program_panics() {
+    let mut random = Rng::with_seed(8);
+    let set_up = assemble(SET_UP).unwrap();
+    let mut faults = 0;
+    for _ in 0..3000 {
+        let mut program = set_up.clone();
+        while program.len() < set_up.len() + 100 {
+            let bytes = random.u128(..).to_le_bytes();
+            if let Some(bundle) = Bundle::decode(&bytes) {
+                program.extend(&bytes[..bundle.bytes]);
+            }
+        }
+        for host in Host::available() {
+            faults += usize::from(run(&program, host).is_err());
+        }
+    }
+    assert!(faults > 0);
+}
