@@ -11,6 +11,10 @@ pub enum Error {
     #[error(transparent)]
     Core(#[from] xpu::Error),
 
+    #[cfg(feature = "pim")]
+    #[error(transparent)]
+    Pim(#[from] xpu::pim::Error),
+
     /// The request cannot be met as it stands.
     #[error("{0}")]
     Invalid(String),
@@ -37,6 +41,8 @@ impl Error {
     pub fn is_bad_input(&self) -> bool {
         match self {
             Self::Core(error) => error.is_bad_input(),
+            #[cfg(feature = "pim")]
+            Self::Pim(error) => error.is_bad_input(),
             Self::Invalid(_) | Self::Read { .. } | Self::Malformed { .. } => true,
             Self::Write { .. } | Self::Mismatch(_) | Self::Failed(_) => false,
         }

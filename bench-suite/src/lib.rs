@@ -43,6 +43,8 @@ pub mod verify;
 
 #[cfg(feature = "collectives")]
 pub mod collectives;
+#[cfg(feature = "pim")]
+pub mod pim;
 #[cfg(feature = "rodinia-core")]
 pub mod rodinia;
 
@@ -60,4 +62,6 @@ pub const SUITES: &[Suite] = &[
     collectives::SUITE,
     #[cfg(feature = "rodinia-core")]
     rodinia::SUITE,
+    #[cfg(feature = "pim")]
+    pim::SUITE,
 ];

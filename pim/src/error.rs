@@ -11,8 +11,11 @@ pub enum Error {
     #[error(transparent)]
     Core(#[from] xpu_core::Error),
 
-    #[error("{}: {source}", .path.display())]
-    Io { path: PathBuf, source: std::io::Error },
+    #[error(transparent)]
+    Blas(#[from] xpu_blas::Error),
+
+    #[error("cannot write {}: {source}", .path.display())]
+    Write { path: PathBuf, source: std::io::Error },
 
     #[error("`{key}` {problem}")]
     Key { key: String, problem: String },
@@ -47,6 +50,7 @@ impl Error {
     pub fn is_bad_input(&self) -> bool {
         match self {
             Self::Core(error) => error.is_bad_input(),
+            Self::Blas(_) | Self::Write { .. } => false,
             _ => true,
         }
     }

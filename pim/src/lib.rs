@@ -45,4 +45,4 @@ pub use error::{Error, Result};
 pub use logging::log_level;
 pub use operation::{Elementwise, FeatureShape, Operation, WeightShape};
 pub use report::{Energy, Estimator, Report, Unit};
-pub use runtime::{BatchNorm, Gemm, GemmWeights, Matrix, Order, Pim, Weights};
+pub use runtime::{BatchNorm, Gemm, GemmWeights, Matrix, Order, Pim, Route, Weights};

@@ -61,6 +61,14 @@ impl Default for Profile {
     }
 }
 
+impl FromIterator<Report> for Profile {
+    fn from_iter<I: IntoIterator<Item = Report>>(reports: I) -> Self {
+        let mut profile = Self::default();
+        reports.into_iter().for_each(|report| profile.push("", report, 0.0));
+        profile
+    }
+}
+
 impl Profile {
     /// Reads what [`to_json`](Self::to_json) wrote.
     pub fn from_json(text: &str) -> Result<Self> {

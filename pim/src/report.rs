@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use parking_lot::Mutex;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::address::LANES;
@@ -131,7 +132,20 @@ impl Estimator {
 
     /// The whole report, for operands that start outside PIM memory and a result that leaves it.
     pub fn estimate(&self, operation: Operation) -> Result<Report> {
-        self.report(operation, self.kernel(operation)?, Residence::default())
+        self.predict(operation, Residence::default())
+    }
+
+    /// [`estimate`](Self::estimate) for each of `operations`, on all cores.
+    pub fn estimate_all(&self, operations: &[Operation]) -> Result<Vec<Report>> {
+        match operations {
+            &[only] => Ok(vec![self.estimate(only)?]),
+            _ => operations.par_iter().map(|&operation| self.estimate(operation)).collect(),
+        }
+    }
+
+    /// The whole report, for data of which some is in PIM memory already.
+    pub fn predict(&self, operation: Operation, residence: Residence) -> Result<Report> {
+        self.report(operation, self.kernel(operation)?, residence)
     }
 
     /// The cost of the PIM kernel alone.

@@ -41,7 +41,7 @@ impl Trace {
         for width in [HALF, BURST_BYTES] {
             let path = folder.join(format!("fmtd{width}.dat"));
             write_atomically(&path, |out| self.write(config, width, out))
-                .map_err(|source| Error::Io { path, source })?;
+                .map_err(|source| Error::Write { path, source })?;
         }
         Ok(())
     }

@@ -3,7 +3,9 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::driver::Residence;
 use crate::operation::WeightShape;
+use crate::profile::Profile;
 use crate::{Error, Estimator, Operation, Report, Result};
 
 /// The sizes of a decoder, from a Hugging Face `config.json`.
@@ -34,7 +36,7 @@ pub struct Layer {
     pub count: u64,
     /// Whether PIM beats the host, with weights in place and partial sums read back.
     pub gains: bool,
-    /// The cost of one run.
+    /// The cost of one run, with its weights in place.
     #[serde(flatten)]
     pub report: Report,
 }
@@ -43,6 +45,8 @@ pub struct Layer {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct DecodeStep {
+    /// The decoder blocks, which share all layers but the last.
+    pub blocks: u64,
     /// The layers.
     pub layers: Vec<Layer>,
     /// Cycles with every layer on PIM, partial sums read back.
@@ -52,6 +56,37 @@ pub struct DecodeStep {
     /// Cycles with each layer where it is faster.
     pub best_cycles: u64,
 }
+
+impl DecodeStep {
+    /// Every run of every layer on PIM, in order, with the layers as modules.
+    pub fn profile(&self) -> Result<Profile> {
+        let (needed, limit) = (self.layers.iter().map(|layer| layer.count).sum(), 1_000_000);
+        if needed > limit {
+            let what = "a profile of the decode step".to_owned();
+            return Err(Error::TooLarge { what, needed, unit: "calls", limit });
+        }
+        let mut profile = Profile::default();
+        if let Some((head, block)) = self.layers.split_last() {
+            for layer in (0..self.blocks).flat_map(|_| block) {
+                (0..layer.count / self.blocks)
+                    .for_each(|_| profile.push(layer.name, layer.report, 0.0));
+            }
+            profile.push(head.name, head.report, 0.0);
+        }
+        Ok(profile)
+    }
+}
+
+/// Keys of architectures that would be misread as a plain decoder.
+const NOT_MODELLED: [(&str, &str); 7] = [
+    ("kv_lora_rank", "latent attention"),
+    ("is_encoder_decoder", "an encoder"),
+    ("n_routed_experts", "a mix of dense and expert blocks"),
+    ("interleave_moe_layer_step", "a mix of dense and expert blocks"),
+    ("mamba_d_state", "state-space blocks"),
+    ("linear_num_key_heads", "linear attention"),
+    ("ffn_config", "nested block settings"),
+];
 
 /// Larger sizes are mistakes, and products of two of these fit any `u64`.
 const LARGEST: u64 = 1 << 24;
@@ -74,9 +109,7 @@ impl Transformer {
         let whole: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| Error::Syntax(format!("not JSON: {error}")))?;
         let config = whole.get("text_config").unwrap_or(&whole);
-        for (key, what) in
-            [("kv_lora_rank", "latent attention"), ("is_encoder_decoder", "an encoder")]
-        {
+        for (key, what) in NOT_MODELLED {
             if !matches!(config[key], Value::Null | Value::Bool(false)) {
                 let remedy = "which is not modelled; estimate its matrices one by one";
                 return Err(Error::key(key, format!("means {what}, {remedy}")));
@@ -170,7 +203,7 @@ impl Transformer {
         let head = ("lm_head", 1, Operation::gemv(self.vocabulary, hidden, batch));
         let mut layers = Vec::new();
         for (name, count, operation) in counted.chain([head]) {
-            let report = estimator.estimate(operation)?;
+            let report = estimator.predict(operation, Residence { operands: 1, result: false })?;
             layers.push(Layer { name, count, gains: report.pim_wins(), report });
         }
         let total = |cycles: fn(&Report) -> u64| {
@@ -178,6 +211,7 @@ impl Transformer {
             each.fold(0, u64::saturating_add)
         };
         Ok(DecodeStep {
+            blocks: self.blocks as u64,
             pim_cycles: total(Report::steady_cycles),
             host_cycles: total(|report| report.host_cycles),
             best_cycles: total(|report| report.steady_cycles().min(report.host_cycles)),

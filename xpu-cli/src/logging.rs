@@ -16,6 +16,11 @@ pub fn start(verbosity: u8, timeline: Option<Timeline>) -> Result<(), Failure> {
         })?,
         _ => Targets::new().with_default(levels[usize::from(verbosity.min(3))]),
     };
+    #[cfg(feature = "pim")]
+    let filter = match xpu::pim::log_level() {
+        Ok(Some(level)) => filter.with_target("xpu_pim", level),
+        _ => filter,
+    };
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
         .with_timer(tracing_subscriber::fmt::time::uptime())

@@ -50,6 +50,8 @@ enum Command {
     #[cfg(feature = "collectives")]
     #[command(subcommand, after_help = commands::collectives::EXAMPLES)]
     Collectives(commands::collectives::Arguments),
+    #[cfg(feature = "pim")]
+    Pim(commands::pim::Arguments),
 }
 
 fn run(arguments: Arguments) -> Result<(), Failure> {
@@ -73,6 +75,8 @@ fn dispatch(command: Command) -> Result<(), Failure> {
         Command::Bench(arguments) => arguments.run(),
         #[cfg(feature = "collectives")]
         Command::Collectives(arguments) => arguments.run(),
+        #[cfg(feature = "pim")]
+        Command::Pim(arguments) => arguments.run(),
     }
 }
 

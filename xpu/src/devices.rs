@@ -16,6 +16,8 @@ static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
         Box::new(xpu_backends::xrt::XrtProvider),
         #[cfg(feature = "npu")]
         Box::new(xpu_npu::EmulatorProvider),
+        #[cfg(feature = "pim")]
+        Box::new(xpu_pim::PimProvider),
     ])
 });
 

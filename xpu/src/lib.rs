@@ -11,6 +11,8 @@ pub use xpu_blas as blas;
 pub use xpu_collectives as collectives;
 pub use xpu_core::*;
 pub use xpu_macros::{kernel, kernel_fn, kernel_struct};
+#[cfg(feature = "pim")]
+pub use xpu_pim as pim;
 #[cfg(feature = "npu")]
 pub use {devices::default_npu, xpu_npu as npu};
 

@@ -6,12 +6,12 @@ use tracing::Level;
 use xpu_core::{View, ViewMut, f16};
 
 use super::weights::transposed;
-use super::{GemmWeights, Pim, on_host, through_host};
+use super::{GemmWeights, Pim, Route, on_host, route, through_host};
 use crate::driver::{Job, JobWeights, Residence};
 use crate::emulator::add_bias;
 use crate::error::check_length;
 use crate::operation::product;
-use crate::{Error, Report, Result, WeightShape, logging};
+use crate::{Error, Operation, Report, Result, Unit, WeightShape, logging};
 
 /// Which side the weights are on, and so how a batch of inputs and outputs is stored.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -40,13 +40,21 @@ pub struct Gemm<'a> {
     pub(super) order: Order,
     bias: Bias<'a>,
     relu: bool,
+    route: Route<'a>,
 }
 
 impl<'a> Gemm<'a> {
     /// The product alone, on PIM, with a row of the input for each item of the batch.
     pub fn new(weights: impl Into<GemmWeights<'a>>, input: impl Into<View<'a, f16>>) -> Self {
         let (weights, input) = (weights.into(), input.into());
-        Self { weights, input, order: Order::default(), bias: Bias::None, relu: false }
+        Self {
+            weights,
+            input,
+            order: Order::default(),
+            bias: Bias::None,
+            relu: false,
+            route: Route::Pim,
+        }
     }
 
     /// Chooses how the input and the output are stored.
@@ -68,6 +76,16 @@ impl<'a> Gemm<'a> {
     /// Turns results below zero into +0, last of all.
     pub fn relu(self) -> Self {
         Self { relu: true, ..self }
+    }
+
+    /// Chooses where the product runs.
+    pub fn route(self, route: Route<'a>) -> Self {
+        Self { route, ..self }
+    }
+
+    fn residence(&self) -> Residence {
+        let is_converted = matches!(self.weights, GemmWeights::Converted(_));
+        Residence { operands: is_converted.into(), result: false }
     }
 
     /// The batch that the lengths agree on.
@@ -143,8 +161,17 @@ impl Pim {
         self.call(|| {
             let batch = gemm.batch(output.len())?;
             let bias = gemm.full_bias(batch, output.view())?;
+            let operation = Operation::Gemv { weights: gemm.weights.shape(), batch };
+            let elsewhere =
+                gemm.route.choose(|| self.estimator().predict(operation, gemm.residence()))?;
             through_host(output, |result| {
-                let report = self.product(&gemm, batch, result)?;
+                let report = match elsewhere {
+                    Some((blas, predicted)) => {
+                        route::multiply(blas, &gemm, batch, result)?;
+                        Report { ran_on: Unit::Blas, ..predicted }
+                    }
+                    None => self.product(&gemm, batch, result)?,
+                };
                 gemm.finish(bias.as_deref(), result);
                 Ok(report)
             })
@@ -186,12 +213,5 @@ impl Pim {
             );
         }
         Ok(report)
-    }
-}
-
-impl Gemm<'_> {
-    pub(super) fn residence(&self) -> Residence {
-        let is_converted = matches!(self.weights, GemmWeights::Converted(_));
-        Residence { operands: is_converted.into(), result: false }
     }
 }

@@ -2,6 +2,7 @@
 
 mod elementwise;
 mod gemm;
+mod route;
 mod weights;
 
 use std::borrow::Cow;
@@ -15,6 +16,7 @@ use xpu_core::{Device, View, ViewMut, f16};
 
 pub use elementwise::BatchNorm;
 pub use gemm::{Gemm, Order};
+pub use route::Route;
 pub use weights::{GemmWeights, Matrix, Weights};
 
 use crate::driver::{Driver, Job, Residence};

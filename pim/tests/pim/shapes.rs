@@ -3,17 +3,18 @@
 
 use fastrand::Rng;
 use half::slice::HalfFloatSliceExt;
-use xpu_core::{Device, Pitch, Rect, f16};
-use xpu_pim::{BatchNorm, FeatureShape, Gemm, GemmWeights, Matrix, Order, Pim};
+use xpu_blas::Blas;
+use xpu_core::{Backend, Device, Pitch, Rect, f16};
+use xpu_pim::{BatchNorm, FeatureShape, Gemm, GemmWeights, Matrix, Order, Pim, Route, Unit};
 
 use crate::{pim, uniform};
 
 pub(crate) fn cpu() -> Device {
-    xpu_core::Registry::new(vec![Box::new(xpu_backends::cpu::CpuProvider)]).open("cpu").unwrap()
+    xpu::open("cpu").unwrap()
 }
 
 #[track_caller]
-pub(crate) fn assert_close(actual: &[f16], expected: &[f32], tolerance: f32) {
+fn assert_close(actual: &[f16], expected: &[f32], tolerance: f32) {
     assert_eq!(actual.len(), expected.len());
     for (index, (actual, expected)) in actual.iter().zip(expected).enumerate() {
         assert!(
@@ -24,9 +25,10 @@ pub(crate) fn assert_close(actual: &[f16], expected: &[f32], tolerance: f32) {
 }
 
 /// Runs operations on operands that live on `device`.
-pub(crate) struct Bench {
-    pub(crate) pim: Pim,
-    pub(crate) device: Device,
+struct Bench {
+    pim: Pim,
+    device: Device,
+    blas: Option<Blas>,
     random: Rng,
 }
 
@@ -62,12 +64,12 @@ fn transpose<T: Copy>(values: &[T], rows: usize, columns: usize) -> Vec<T> {
 }
 
 impl Bench {
-    pub(crate) fn on(device: Device) -> Self {
-        Self { pim: pim(), device, random: Rng::with_seed(1) }
+    fn on(device: Device) -> Self {
+        Self { pim: pim(), device, blas: None, random: Rng::with_seed(1) }
     }
 
     fn elementwise(&mut self, length: usize) {
-        let (Self { pim, device, random }, scalar) = (self, f16::from_f32(0.37));
+        let (Self { pim, device, random, .. }, scalar) = (self, f16::from_f32(0.37));
         let [left, right] = [(); 2].map(|()| uniform(random, length, 0.5));
         let (a, b) = (device.upload(&left).unwrap(), device.upload(&right).unwrap());
         let mut output = device.zeros(length).unwrap();
@@ -125,7 +127,8 @@ impl Bench {
 
     /// With bias and ReLU, from plain weights and from converted ones on the host and the device.
     fn gemm(&mut self, shape: Shape, order: Order) {
-        let ([matrices, batch, inputs, outputs], Self { pim, device, random }) = (shape, self);
+        let ([matrices, batch, inputs, outputs], Self { pim, device, blas, random }) =
+            (shape, self);
         let [mut weights, mut input, mut bias] =
             [inputs * outputs, batch * inputs, batch * outputs]
                 .map(|it| uniform(random, matrices * it, 0.2));
@@ -150,7 +153,8 @@ impl Bench {
             [GemmWeights::from(matrices[0]), (&converted[0]).into(), (&converted[1]).into()]
         {
             let mut output = device.zeros(expected.len()).unwrap();
-            pim.gemm(Gemm::new(weights, &input).order(order).bias(&bias).relu(), &mut output)
+            let gemm = Gemm::new(weights, &input).order(order).bias(&bias).relu();
+            pim.gemm(gemm.route(blas.as_ref().map_or(Route::Pim, Route::Blas)), &mut output)
                 .unwrap();
             assert_close(&output.to_vec().unwrap(), &expected, 0.02);
         }
@@ -190,6 +194,52 @@ fn hip_shapes() {
     }
     for shape in [[1, 1, 1024, 4096], [2, 1, 1024, 4096], [1, 2, 1024, 4096], [3, 5, 77, 33]] {
         bench.gemm(shape, Order::WeightTimesInput);
+    }
+}
+
+#[test]
+fn opencl_shapes_with_operands_on_opencl_devices() {
+    for device in xpu::testing::devices_of(Backend::OpenCl) {
+        let mut bench = Bench::on(device);
+        bench.elementwise(131072);
+        bench.elementwise(262144);
+        bench.common_shapes();
+        for [matrices, batch] in [[1, 8], [4, 1], [4, 8]] {
+            bench.gemm([matrices, batch, 1024, 4096], Order::InputTimesWeight);
+        }
+    }
+}
+
+#[test]
+fn the_blas_route_takes_operands_from_and_to_any_device() {
+    for device in xpu::testing::devices() {
+        let blas = Blas::new(&cpu().queue()).unwrap();
+        let mut bench = Bench { blas: Some(blas), ..Bench::on(device.clone()) };
+        bench.gemm([3, 5, 77, 33], Order::InputTimesWeight);
+        bench.gemm([3, 5, 77, 33], Order::WeightTimesInput);
+    }
+}
+
+#[test]
+fn products_go_where_they_are_predicted_to_be_faster_and_can_accumulate() {
+    let (pim, mut random, blas) = (pim(), Rng::with_seed(3), Blas::new(&cpu().queue()).unwrap());
+    for (inputs, outputs, unit) in [(320, 1280, Unit::Blas), (1024, 4096, Unit::Pim)] {
+        let [weights, input, bias] =
+            [inputs * outputs, inputs, outputs].map(|it| uniform(&mut random, it, 0.1));
+        let (expected, by_output) = (
+            product([1, 1, inputs, outputs], &weights, &input, &bias),
+            transpose(&weights, inputs, outputs),
+        );
+        for (matrix, order) in [
+            (Matrix::input_major(&weights, inputs, outputs), Order::InputTimesWeight),
+            (Matrix::output_major(&by_output, outputs, inputs), Order::WeightTimesInput),
+        ] {
+            let (gemm, mut output) = (Gemm::new(matrix, &input).order(order), bias.clone());
+            let report =
+                pim.gemm(gemm.accumulate().route(Route::Auto(&blas)), &mut output).unwrap();
+            assert_eq!(report.ran_on, unit);
+            assert_close(&output, &expected, 0.005);
+        }
     }
 }
 

@@ -5,3 +5,5 @@ pub mod bench;
 pub mod collectives;
 pub mod list_devices;
 pub mod manual;
+#[cfg(feature = "pim")]
+pub mod pim;

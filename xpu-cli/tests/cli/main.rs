@@ -3,3 +3,5 @@
 pub mod support;
 
 mod general;
+#[cfg(feature = "pim")]
+mod pim;
