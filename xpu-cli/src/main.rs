@@ -52,6 +52,10 @@ enum Command {
     Collectives(commands::collectives::Arguments),
     #[cfg(feature = "pim")]
     Pim(commands::pim::Arguments),
+    /// Run, build and examine designs for AMD's Ryzen AI NPU
+    #[cfg(feature = "npu")]
+    #[command(subcommand, after_help = commands::npu::EXAMPLES)]
+    Npu(commands::npu::Arguments),
 }
 
 fn run(arguments: Arguments) -> Result<(), Failure> {
@@ -77,6 +81,8 @@ fn dispatch(command: Command) -> Result<(), Failure> {
         Command::Collectives(arguments) => arguments.run(),
         #[cfg(feature = "pim")]
         Command::Pim(arguments) => arguments.run(),
+        #[cfg(feature = "npu")]
+        Command::Npu(arguments) => arguments.run(),
     }
 }
 

@@ -60,7 +60,7 @@ std::unique_ptr<Context> Device::create_context(const Xclbin& xclbin) const {
   const xrt::uuid uuid = handle.register_xclbin(xclbin.handle);
   return boxed<Context>(handle, uuid, xrt::hw_context(handle, uuid));
 #else
-  throw std::runtime_error("this build's XRT has no hardware contexts; an NPU needs 2.17 or later");
+  throw std::runtime_error("this build's XRT has no hardware contexts; build against a current one");
 #endif
 }
 

@@ -5,5 +5,7 @@ pub mod bench;
 pub mod collectives;
 pub mod list_devices;
 pub mod manual;
+#[cfg(feature = "npu")]
+pub mod npu;
 #[cfg(feature = "pim")]
 pub mod pim;

@@ -3,5 +3,7 @@
 pub mod support;
 
 mod general;
+#[cfg(feature = "npu")]
+mod npu;
 #[cfg(feature = "pim")]
 mod pim;

@@ -1,0 +1,119 @@
+//! `xpu npu`.
+
+use std::path::Path;
+
+use crate::support::{Ran, command, run, xpu};
+
+fn npu_in(folder: &Path, arguments: &str) -> Ran {
+    run(command(format!("npu {arguments}").split_whitespace()).current_dir(folder))
+}
+
+/// A folder with the files of `passthrough`, an input, and the size of its buffers.
+fn passthrough() -> (tempfile::TempDir, usize) {
+    let folder = tempfile::tempdir().unwrap();
+    npu_in(folder.path(), "build passthrough -o .").text();
+    let found = npu_in(folder.path(), "inspect insts.bin final.xclbin --json").json();
+    let bytes = found["buffers"][0]["read"].as_u64().unwrap() as usize;
+    std::fs::write(folder.path().join("x.bin"), 1f32.to_le_bytes().repeat(bytes / 4)).unwrap();
+    (folder, bytes)
+}
+
+const OWN: &str = "run -d npu-emu -x final.xclbin -i insts.bin";
+
+#[test]
+fn the_default_design_passes_on_every_bf16() {
+    assert!(xpu("npu run").text().ends_with("PASS: 65536 values checked\n"));
+    let report = xpu("npu run relu -d npu-emu --iters 2 --warmup 1 --json").json();
+    assert_eq!((&report["status"], &report["iterations"]), (&"pass".into(), &2.into()));
+    assert!(xpu("npu list --json").json()["designs"].as_array().unwrap().len() >= 8);
+}
+
+#[test]
+fn the_options_of_mlir_aies_test_programs_work() {
+    let (folder, _) = passthrough();
+    let line = format!(
+        "{OWN} passthrough -k MLIR_AIE --verify true --iters 1 --warmup 0 -t 0 --trace_file t.txt"
+    );
+    let with = |more: &str| npu_in(folder.path(), &format!("{line} {more}")).text();
+    assert!(with("-v 1").contains("on locks") && with("-v").contains("on locks"));
+    assert!(with("-v 0").contains("PASS") && !with("-v 0").contains("on locks"));
+    assert!(!npu_in(folder.path(), "run relu --verify=false").text().contains("PASS"));
+}
+
+#[test]
+fn a_users_binary_passes_only_when_it_is_checked_and_right() {
+    let (folder, bytes) = passthrough();
+    let own = |more: &str| {
+        npu_in(folder.path(), &format!("{OWN} --buffer in:x.bin --buffer out:{bytes}{more}"))
+    };
+    assert!(!own(":y.npy --dtype f32").text().contains("PASS"));
+    assert!(own(" --expect y.npy").text().contains(&format!("PASS: {} values", bytes / 4)));
+
+    let mut near = std::fs::read(folder.path().join("x.bin")).unwrap();
+    near[8..12].copy_from_slice(&1.01f32.to_le_bytes());
+    std::fs::write(folder.path().join("near.bin"), near).unwrap();
+    let failed = own(" --expect near.bin --dtype f32 --iters 3");
+    assert!(failed.status == 1 && failed.out.contains("FAIL: 3 errors"), "{failed:?}");
+    assert!(failed.out.contains("buffer 1[2] is 1, not 1.01"));
+    assert!(own(" --expect near.bin --dtype f32 --tolerance 0.01").text().contains("PASS"));
+    own(" --expect near.bin --tolerance 0.01").is_refused("needs --dtype");
+    own(" --expect insts.bin").is_refused("insts.bin, for buffer 1, has");
+}
+
+#[test]
+fn a_deadlock_is_a_failed_run_with_its_diagnosis() {
+    let (folder, _) = passthrough();
+    npu_in(folder.path(), "build vector-add -o other").text();
+    let ran = npu_in(
+        folder.path(),
+        "run passthrough -x other/final.xclbin -i insts.bin --json --dump state",
+    );
+    let report: serde_json::Value = serde_json::from_str(&ran.out).unwrap();
+    assert!(ran.status == 1 && ran.err.contains("deadlock: "), "{ran:?}");
+    assert_eq!(report["diagnosis"]["cause"], "deadlock");
+    assert!(folder.path().join("state/state.txt").is_file());
+}
+
+#[test]
+fn files_are_inspected_drawn_and_disassembled() {
+    let (folder, _) = passthrough();
+    assert!(
+        npu_in(folder.path(), "inspect final.xclbin --svg array.svg").text().contains("MLIR_AIE")
+    );
+    assert!(
+        std::fs::read_to_string(folder.path().join("array.svg")).unwrap().contains("<polyline")
+    );
+    assert!(npu_in(folder.path(), "disasm final.xclbin --tile 0,2").text().contains("acq"));
+    let packet = "00220002\nf0000000\n00000000\n1510e2fe\n".to_owned() + &"fefefefe\n".repeat(4);
+    std::fs::write(folder.path().join("trace.txt"), packet).unwrap();
+    let events = npu_in(folder.path(), "trace trace.txt --json").json();
+    assert_eq!(
+        (&events["events"][0]["name"], &events["events"][0]["cycles"]),
+        (&"slot 1".into(), &4.into())
+    );
+}
+
+#[test]
+fn bad_input_is_refused_with_its_cause() {
+    let (folder, _) = passthrough();
+    let image = std::fs::read(folder.path().join("final.xclbin")).unwrap();
+    std::fs::write(folder.path().join("cut.xclbin"), &image[..900]).unwrap();
+    for (arguments, message) in [
+        ("run --iters 0", "--iters"),
+        ("run nothing", "vector-exp"),
+        ("run --set nothing=1", "nothing"),
+        ("run -d cpu", "choose npu-emu"),
+        ("run -k gemm", "MLIR_AIE"),
+        ("run -t 64", "sends none"),
+        ("run -x cut.xclbin -i insts.bin", "cut.xclbin: it is cut short"),
+        ("run -x final.xclbin -i absent.txt", "absent.txt"),
+        (OWN, "needs 2 buffers, but got 0"),
+        (&format!("{OWN} --buffer in:x.bin --buffer out:4"), "buffer 1 has 4 bytes"),
+        (&format!("{OWN} --buffer in:x.bin --buffer out:4000000000"), "the limit is"),
+        (&format!("{OWN} --buffer x.bin"), "expected in:FILE"),
+        ("inspect cut.xclbin", "cut short"),
+        ("disasm final.xclbin --tile 3,3", "0,2"),
+    ] {
+        npu_in(folder.path(), arguments).is_refused(message);
+    }
+}
