@@ -3,6 +3,10 @@ use xpu::prelude::*;
 /// Nodes that a group scans, or that it can collect, before it adds them to the next frontier.
 const CHUNK: u32 = 2048;
 
+/// Nodes that one item scans, and edges that it tests without a branch between them.
+const SPAN: PerDevice = PerDevice::new(32, 1);
+const BATCH: PerDevice = PerDevice::new(8, 4);
+
 /// Where the search stands. Three take turns: a launch reads one, fills the next and clears the last.
 pub const LEVEL_WORDS: u32 = 4;
 pub const FRONTIER_SIZE: u32 = 0;
@@ -40,6 +44,22 @@ pub fn start(
             levels[word] = (word == FRONTIER_SIZE) as u32;
         }
     }
+}
+
+/// 1 if an edge of `list` leads into the set that starts at `visited[seen]`, else 0.
+#[kernel_fn]
+fn any_visited(edges: &[u32], list: [u32; 2], visited: &[u32], seen: u32) -> u32 {
+    let (mut edge, end) = (list[0], list[0] + list[1]);
+    let mut any = 0;
+    while edge < end {
+        #[unroll]
+        for step in 0..BATCH {
+            let neighbour = edges[(edge + step).min(end - 1)];
+            any |= visited[seen + neighbour / 32] >> neighbour & 1;
+        }
+        edge = if any == 0 { edge + BATCH } else { end };
+    }
+    any
 }
 
 /// Finds the nodes one hop beyond the frontier. `turn` counts launches, modulo [`CYCLE`].
@@ -86,25 +106,40 @@ pub fn expand(
         group.barrier();
 
         if is_bottom_up {
-            for node in group.items(first..end) {
-                if visited[seen + node / 32] >> node & 1 == 1 {
+            for item in group.items(0..(end - first).div_ceil(SPAN)) {
+                let base = first + item * SPAN;
+                let own = u32::MAX >> (32 - SPAN.min(end - base));
+                let mut waiting = !visited[seen + base / 32] >> base & own;
+                let mut reached = 0;
+                while waiting != 0 {
+                    let bit = waiting.trailing_zeros();
+                    waiting &= waiting - 1;
+                    let list = lists.load::<2>(2 * (base + bit));
+                    reached |= any_visited(edges, list, visited, seen) << bit;
+                }
+                if reached == 0 {
                     continue;
                 }
-                let [start, count] = lists.load::<2>(2 * node);
-                for edge in start..start + count {
-                    let neighbour = edges[edge];
-                    if visited[seen + neighbour / 32] >> neighbour & 1 == 1 {
-                        words[node / 32 - first_word].atomic_or(1 << node);
-                        found[tally[0].atomic_add(1)] = node;
-                        break;
-                    }
+                words[base / 32 - first_word].atomic_or(reached << base);
+                let mut place = tally[0].atomic_add(reached.count_ones());
+                while reached != 0 {
+                    found[place] = base + reached.trailing_zeros();
+                    reached &= reached - 1;
+                    place += 1;
                 }
             }
         } else {
+            // Fetching each list's head in a block of its own lets the CPU overlap the cache misses.
+            let mut list = group.per_item([0; 3]);
             for position in group.items(first..end) {
                 let [start, count] = lists.load::<2>(2 * frontier[position]);
-                for edge in start..start + count {
-                    let node = edges[edge];
+                list[0] = start;
+                list[1] = start + count;
+                list[2] = if count > 0 { edges[start] } else { 0 };
+            }
+            for _ in group.items(first..end) {
+                for edge in list[0]..list[1] {
+                    let node = if edge == list[0] { list[2] } else { edges[edge] };
                     let (word, bit) = (seen + node / 32, 1 << node);
                     if visited[word].atomic_load() & bit != 0
                         || visited[word].atomic_or(bit) & bit != 0

@@ -21,17 +21,17 @@ pub struct Shape {
     pub shares: u32,
 }
 
-/// Copies a tile of points so that each feature's values are adjacent.
+/// Copies a tile of points so that the values of each pair of features are adjacent.
 #[kernel(group_size = TILE)]
 pub fn transpose(group: Group, points: &[f32], tiles: &mut [f32], shape: Shape) {
     let first = group.index() * TILE;
     let count = TILE.min(shape.points - first);
-    for feature in 0..shape.padded_features {
+    for feature in (0..shape.padded_features).step_by(2) {
         for item in group.items() {
-            let exists = item < count && feature < shape.features;
-            let value =
-                if exists { points[(first + item) * shape.features + feature] } else { 0.0 };
-            tiles[first * shape.padded_features + feature * TILE + item] = value;
+            let at = (first + item.min(count - 1)) * shape.features + feature;
+            let pair =
+                [points[at], if feature + 1 < shape.features { points[at + 1] } else { 0.0 }];
+            tiles.store(first * shape.padded_features + feature * TILE + 2 * item, pair);
         }
     }
 }
@@ -57,6 +57,7 @@ fn accumulate(sums: &mut [f32], at: u32, apart: u32, value: f32) {
 
 /// Moves each point to its nearest centre, and notes in `changed` whether any moved.
 ///
+/// `membership` fills whole tiles, and is -1 for what is not yet, or never, in a cluster.
 /// For each share and cluster `sums` has two rows, of the features and then the count of points.
 #[kernel(group_size = TILE)]
 pub fn assign(
@@ -75,7 +76,8 @@ pub fn assign(
     let mut moves = group.shared::<[i32; 3]>(TILE);
     let mut any_moved = false;
 
-    for tile in (group.index()..tile_count).step_by(shape.shares) {
+    let tiles_each = tile_count.div_ceil(shape.shares);
+    for tile in group.index() * tiles_each..tile_count.min((group.index() + 1) * tiles_each) {
         let first = tile * TILE;
         let mut least = group.per_item(f32::INFINITY);
         let mut nearest = group.per_item(0);
@@ -86,7 +88,7 @@ pub fn assign(
                 let even = centres.load::<8>(feature * shape.padded_clusters + batch);
                 let odd = centres.load::<8>((feature + 1) * shape.padded_clusters + batch);
                 for item in group.items() {
-                    let (x, y) = (tiles[at + item], tiles[at + TILE + item]);
+                    let [x, y] = tiles.load::<2>(at + 2 * item);
                     #[unroll]
                     for k in 0..8 {
                         let (dx, dy) = (x - even[k], y - odd[k]);
@@ -107,7 +109,8 @@ pub fn assign(
 
         let mut old = group.per_item(0);
         for item in group.items() {
-            old = if first + item < shape.points { membership[first + item] } else { nearest };
+            old = membership[first + item];
+            nearest |= -((first + item >= shape.points) as i32);
         }
         if group.max((old != nearest) as u32) == 0 {
             continue;

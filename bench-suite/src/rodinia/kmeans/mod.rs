@@ -75,7 +75,7 @@ impl Benchmark for Kmeans {
             points: device.upload(&self.points.values)?,
             tiles: device.zeros(points.next_multiple_of(tile) * padded_features)?,
             centres: [centres()?, centres()?],
-            membership: device.zeros(points)?,
+            membership: device.zeros(points.next_multiple_of(tile))?,
             sums: device.zeros(shares * clusters * 2 * (features + 1))?,
             changed: device.zeros(1)?,
             most_passes: self.most_passes,
@@ -180,7 +180,7 @@ impl Run for OnDevice {
         let shape = [self.shape.clusters as usize, self.shape.features as usize];
         let outputs = Outputs::new()
             .with_shape("centres", &shape, self.centres_in_rows(0)?)
-            .with("membership", self.membership.to_vec()?)
+            .with("membership", self.membership.slice(..self.shape.points as usize)?.to_vec()?)
             .with_count("passes", self.passes);
         if self.passes < self.most_passes {
             return Ok(outputs);
