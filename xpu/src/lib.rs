@@ -1,6 +1,7 @@
 //! One SDK for CPUs, GPUs, NPUs and processing in memory, with kernels written in Rust.
 
 mod devices;
+pub mod primitives;
 pub mod testing;
 
 pub use devices::{default_device, devices, open, registry};

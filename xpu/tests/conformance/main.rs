@@ -6,6 +6,7 @@ mod drivers;
 mod interop;
 mod kernel_cache;
 mod kernels;
+mod primitives;
 mod queues;
 mod recovery;
 mod sequences;

@@ -7,13 +7,25 @@ pub mod support;
 
 #[cfg(feature = "bfs")]
 mod bfs;
+#[cfg(feature = "btree")]
+mod btree;
 #[cfg(feature = "hotspot")]
 mod hotspot;
+#[cfg(feature = "huffman")]
+mod huffman;
+#[cfg(feature = "hybridsort")]
+mod hybridsort;
 #[cfg(feature = "kmeans")]
 mod kmeans;
 #[cfg(feature = "lavamd")]
 mod lavamd;
+#[cfg(feature = "nn")]
+mod nn;
 #[cfg(feature = "nw")]
 mod nw;
+#[cfg(feature = "particlefilter")]
+mod particlefilter;
 #[cfg(feature = "pathfinder")]
 mod pathfinder;
+#[cfg(feature = "streamcluster")]
+mod streamcluster;

@@ -1,0 +1,200 @@
+//! The storm records nearest to a place.
+
+mod kernels;
+
+use std::path::{Path, PathBuf};
+
+use kernels::{ITEMS, RUN, keep_nearest};
+use xpu::{Buffer, Device, Lend, Queue, primitives};
+
+use super::{Benchmark, Launches, Outputs, Param, Params, Rand, Run, Text, Work};
+use crate::{Error, Precision, Result, verify};
+
+/// For more neighbours than this, sorting all the records beats picking them one by one.
+const MOST_PICKED: usize = 32;
+
+pub struct NearestNeighbours {
+    /// Latitude and longitude.
+    places: Vec<[f32; 2]>,
+    target: [f32; 2],
+    k: usize,
+}
+
+impl Benchmark for NearestNeighbours {
+    const NAME: &'static str = "nn";
+    const ABOUT: &'static str = "the nearest storm records";
+    const PARAMS: &'static [Param] = &[
+        Param::count("records", [9000, 42_764, 4_276_400]),
+        Param::count("k", [5; 3]),
+        Param::real("lat", 30.0, -90.0, 90.0),
+        Param::real("lng", 90.0, -360.0, 360.0),
+    ];
+    const INPUT: &'static str = "RECORDS...";
+    const ODD_SETTINGS: &'static [&'static str] =
+        &["records=1", "records=301 k=32", "records=301 k=99"];
+
+    fn footprint(params: &Params) -> f64 {
+        24.0 * params.product(&["records"])
+    }
+
+    fn generate(params: &Params) -> Result<Self> {
+        let mut random = Rand::new(1);
+        let mut tenths =
+            |least: u32, range: u32| (10 * least + random.draw() % (10 * range)) as f32 / 10.0;
+        Ok(Self::new(
+            (0..params.count("records")).map(|_| [tenths(7, 63), tenths(0, 358)]).collect(),
+            params,
+        ))
+    }
+
+    fn read(files: &[PathBuf], params: &mut Params) -> Result<Self> {
+        let mut places = Vec::new();
+        files.iter().try_for_each(|file| read_places(file, true, &mut places))?;
+        if places.is_empty() {
+            return Err(Error::malformed(&files[0], "the end", "there are no records"));
+        }
+        params.found("records", places.len())?;
+        Ok(Self::new(places, params))
+    }
+
+    fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {
+        let (places, mut count) = (device.upload(&self.places)?, self.places.len());
+        if self.k > MOST_PICKED {
+            let (distances, records) = (device.zeros(count)?, device.zeros(count)?);
+            return Ok(Box::new(Sorting { problem: self, places, distances, records }));
+        }
+        let (tile, mut rounds) = ((ITEMS.on(device) * RUN.on(device)) as usize, Vec::new());
+        while rounds.is_empty() || count > self.k {
+            count = count.div_ceil(tile) * self.k;
+            rounds.push(device.zeros(2 * count)?);
+        }
+        Ok(Picking { problem: self, places, rounds }.recorded(device))
+    }
+
+    fn verify(&self, outputs: &Outputs) -> Result<()> {
+        let (records, distances) =
+            (outputs.get::<u32>("records")?, outputs.get::<f32>("distances")?);
+        let far = |place: &[f32; 2]| {
+            let [north, east] =
+                [0, 1].map(|axis| f64::from(place[axis]) - f64::from(self.target[axis]));
+            (north * north + east * east).sqrt()
+        };
+        let claimed: Vec<f64> =
+            records.iter().map(|&it| self.places.get(it as usize).map_or(f64::NAN, far)).collect();
+        verify::close("distances", distances, &claimed, 0.0, 1e-6)?;
+        let mut all: Vec<f64> = self.places.iter().map(far).collect();
+        all.select_nth_unstable_by(self.k - 1, f64::total_cmp);
+        all[..self.k].sort_unstable_by(f64::total_cmp);
+        verify::close("distances", distances, &all[..self.k], 0.0, 1e-6)?;
+        let keys = distances.iter().zip(records);
+        verify::that(keys.is_sorted_by(|a, b| a < b), || {
+            "the records repeat or are out of order".to_owned()
+        })
+    }
+
+    fn work(&self, _: &Outputs) -> Work {
+        Work::bytes(8.0 * self.places.len() as f64)
+    }
+}
+
+impl NearestNeighbours {
+    fn new(places: Vec<[f32; 2]>, params: &Params) -> Self {
+        let (target, k) = (["lat", "lng"].map(|key| params.real(key) as f32), params.count("k"));
+        Self { k: k.min(places.len()), places, target }
+    }
+}
+
+/// Reads records of ten fields or, where `may_list`, the names of files of them beside this one.
+fn read_places(path: &Path, may_list: bool, places: &mut Vec<[f32; 2]>) -> Result<()> {
+    let text = Text::open(path)?;
+    let is_list = text.all().lines().all(|mut line| line.word().is_some() && line.is_empty());
+    if may_list && is_list {
+        let mut names = text.all();
+        while let Some(name) = names.word() {
+            read_places(&path.parent().unwrap_or(path).join(name), false, places)?;
+        }
+        return Ok(());
+    }
+    for mut line in text.fields()?.lines() {
+        line.numbers::<f32>(5, "a record's date, hour or number")?;
+        line.word();
+        let place = [line.number::<f32>("a latitude")?, line.number("a longitude")?];
+        if place.iter().any(|degrees| degrees.abs() > 360.0) {
+            return Err(line.error(format!("{place:?} is not a latitude and a longitude")));
+        }
+        line.numbers::<f32>(2, "a wind speed or pressure")?;
+        line.finish()?;
+        places.push(place);
+    }
+    Ok(())
+}
+
+struct Picking<'a> {
+    problem: &'a NearestNeighbours,
+    places: Buffer<[f32; 2]>,
+    /// What each round keeps; the last has the answer.
+    rounds: Vec<Buffer<u32>>,
+}
+
+impl Launches for Picking<'_> {
+    fn enqueue(&mut self, queue: &Queue) -> Result<()> {
+        let (target, k) = (self.problem.target, self.problem.k as u32);
+        let mut candidates = self.places.view().cast()?;
+        for (round, kept) in self.rounds.iter_mut().enumerate() {
+            let groups = kept.len() as u32 / 2 / k;
+            // SAFETY: each tile has a candidate, and `k` places of its own in `kept`.
+            unsafe {
+                match round {
+                    0 => keep_nearest::launch::<true>(
+                        queue, groups, candidates, &mut *kept, target, k,
+                    )?,
+                    _ => keep_nearest::launch::<false>(
+                        queue, groups, candidates, &mut *kept, target, k,
+                    )?,
+                }
+            }
+            candidates = kept.view();
+        }
+        Ok(())
+    }
+
+    fn buffers(&mut self) -> impl Lend<'_> {
+        (&self.places, self.rounds.iter_mut().collect::<Vec<_>>())
+    }
+
+    fn outputs(&mut self) -> Result<Outputs> {
+        let kept = self.rounds[self.rounds.len() - 1].to_vec()?;
+        let (distances, records) = kept.chunks(2).map(|it| (f32::from_bits(it[0]), it[1])).unzip();
+        Ok(Outputs::new().with::<u32>("records", records).with::<f32>("distances", distances))
+    }
+}
+
+struct Sorting<'a> {
+    problem: &'a NearestNeighbours,
+    places: Buffer<[f32; 2]>,
+    distances: Buffer<f32>,
+    records: Buffer<u32>,
+}
+
+impl Run for Sorting<'_> {
+    fn run(&mut self) -> Result<()> {
+        let Self { problem, places, distances, records } = self;
+        let queue = places.device().queue();
+        kernels::measure::launch(
+            &queue,
+            places.len(),
+            &*places,
+            problem.target,
+            &mut *distances,
+            &mut *records,
+        )?;
+        Ok(primitives::sort_by_key(&queue, distances, records)?)
+    }
+
+    fn outputs(&mut self) -> Result<Outputs> {
+        let nearest = ..self.problem.k;
+        Ok(Outputs::new()
+            .with("records", self.records.slice(nearest)?.to_vec()?)
+            .with("distances", self.distances.slice(nearest)?.to_vec()?))
+    }
+}
