@@ -48,6 +48,9 @@ pub mod pim;
 #[cfg(feature = "rodinia-core")]
 pub mod rodinia;
 
+#[cfg(feature = "runtime")]
+pub mod runtime;
+
 pub use error::{Error, Result};
 pub use harness::{
     Case, Flag, Plan, Progress, Request, Session, Settings, Size, Suite, Workload, timed, use_cpus,
@@ -64,4 +67,6 @@ pub const SUITES: &[Suite] = &[
     rodinia::SUITE,
     #[cfg(feature = "pim")]
     pim::SUITE,
+    #[cfg(feature = "runtime")]
+    runtime::SUITE,
 ];

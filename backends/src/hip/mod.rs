@@ -79,3 +79,12 @@ fn rocm_candidates(stem: &str, versions: &[u32], beside: Option<&Path>) -> Vec<P
         .filter(|path| path.is_file());
     neighbours.chain(candidates(&names, &folders)).collect()
 }
+
+#[cfg(all(test, feature = "hip-link"))]
+mod tests {
+    #[test]
+    fn the_linked_runtime_fills_the_table() {
+        let driver = super::DRIVER.as_ref().unwrap_or_else(|reason| panic!("{reason}"));
+        assert!(driver.version() >= 50_000_000);
+    }
+}

@@ -75,3 +75,26 @@ impl DeviceBackend for OpenClDevice {
         self.0.device.is_discrete
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_calls_of_opencl_1_1_are_enough() -> Result<()> {
+        let found = super::super::discovery::find_all().unwrap_or_default();
+        if found.is_empty() {
+            xpu_core::testing::skip("opencl", "there is no such device");
+        }
+        for device in found {
+            let device = open(Found { has_version_1_2: false, ..device })?;
+            let (first, second) = (device.new_queue()?, device.new_queue()?);
+            let (mut filled, mut copy) = (device.zeros::<u16>(100_003)?, device.zeros(100_003)?);
+            first.time(|| first.fill(filled.slice_mut(1..100_002)?, 0x1234))?;
+            first.fill(filled.slice_mut(..1)?, 7)?;
+            second.copy(&filled, &mut copy)?;
+            assert!(copy.to_vec()? == [&[7][..], &[0x1234; 100_001], &[0]].concat());
+        }
+        Ok(())
+    }
+}

@@ -44,7 +44,7 @@ pub(super) fn find_all() -> Result<Vec<Found>, Unavailable> {
         .get_or_init(|| clang_clash::check_opencl().and_then(|()| check_library()))
         .clone()
         .map_err(unavailable)?;
-    let platforms = get_platforms().map_err(|error| match error.0 {
+    let platforms = list_platforms().map_err(|error| match error.0 {
         cl3::ext::CL_PLATFORM_NOT_FOUND_KHR => unavailable("no driver is registered".to_owned()),
         _ => unavailable(format!("clGetPlatformIDs failed: {error}")),
     })?;
@@ -64,6 +64,19 @@ pub(super) fn find_all() -> Result<Vec<Found>, Unavailable> {
         }
     }
     if devices.is_empty() { Err(unavailable(reason)) } else { Ok(devices) }
+}
+
+/// Khronos's loader cuts its variable short in place, which would hide drivers from child processes.
+fn list_platforms() -> Result<Vec<Platform>, ClError> {
+    const NAME: &str = "OCL_ICD_FILENAMES";
+    let before = std::env::var_os(NAME);
+    let platforms = get_platforms();
+    if let Some(before) = before.filter(|before| std::env::var_os(NAME).as_ref() != Some(before)) {
+        // SAFETY: setting a variable that exists swaps one pointer and frees nothing that another
+        // thread may be reading, which is less than the loader has just done to it.
+        unsafe { std::env::set_var(NAME, before) };
+    }
+    platforms
 }
 
 /// `cl3` passes over a named library that does not load, which would hide the mistake.

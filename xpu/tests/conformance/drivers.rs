@@ -103,7 +103,7 @@ fn hiprtc_gives_machine_code_and_never_meets_a_target_that_would_kill_it() {
     // Some builds of ROCm cannot share a process with the other tests' OpenCL.
     if !is_child() {
         let required = std::env::var_os("XPU_REQUIRE").unwrap_or_default();
-        return run_in_child(&[("XPU_REQUIRE", &required)]);
+        return run_in_child(&[("XPU_REQUIRE", &required), ("XPU_HIP", "".as_ref())]);
     }
     if check_compiler("hiprtc", |source| hip::compile(source, "gfx1030")) {
         for target in ["gfx9999", "gfx1030:nonsense+", ""] {
@@ -117,7 +117,7 @@ fn hiprtc_gives_machine_code_and_never_meets_a_target_that_would_kill_it() {
 #[test]
 fn hiprtc_after_opencl_compiles_or_is_refused() {
     if !is_child() {
-        return run_in_child(&[]);
+        return run_in_child(&[("XPU_HIP", "".as_ref())]);
     }
     xpu::devices();
     let outcome = hip::compile(&Stepper::source(), "gfx1030");

@@ -2,7 +2,7 @@
 
 use xpu::{Arg, Error, Grid, Language, Source};
 
-use crate::support::{Stepper, on_each_compiler, on_each_device, random_words, step};
+use crate::support::{Stepper, is_emulator, on_each_compiler, on_each_device, random_words, step};
 
 #[test]
 fn a_portable_kernel_takes_a_view_at_any_offset() {
@@ -43,7 +43,11 @@ fn the_dialect_has_shared_memory_atomics_bits_and_halves() {
         expected[3] += xpu::bf16::from_f32(number).to_f32() as u32;
     }
     on_each_compiler(Language::Portable, |device| {
-        let source = Source::new("survey", Language::Portable, text);
+        let mut source = Source::new("survey", Language::Portable, text);
+        if device.info().backend == xpu::Backend::OpenCl {
+            // As the oldest drivers would compile it.
+            source.options.push("-cl-std=CL1.1".to_owned());
+        }
         let kernel = device.compile(&source)?.kernel("survey")?;
         let (input, mut totals) = (device.upload(&values)?, device.zeros::<u32>(4)?);
         let (grid, args) =
@@ -158,4 +162,34 @@ fn an_image_loads_again_and_rubbish_does_not() {
         assert!(device.load(&[]).is_err() && device.load(&[b'?'; 200]).is_err());
         Ok(())
     });
+}
+
+/// Launches a faulty kernel under Oclgrind, so that CI can see its checks fail.
+fn plant(statement: &str) -> xpu::Result<()> {
+    let device = xpu::default_device()?;
+    assert!(is_emulator(&device), "{device} would not survive this");
+    let text = format!("__kernel void planted(__global int* x) {{ {statement}; }}");
+    let kernel =
+        device.compile(&Source::new("broken", Language::OpenCl, text))?.kernel("planted")?;
+    // SAFETY: Oclgrind interprets the kernel, and carries out no bad access.
+    unsafe {
+        device.queue().launch(
+            &kernel,
+            Grid::linear(1, 2),
+            &[Arg::write(&mut device.zeros::<i32>(2)?)],
+        )?
+    };
+    device.queue().finish()
+}
+
+#[test]
+#[ignore = "for Oclgrind to report"]
+fn planted_race() -> xpu::Result<()> {
+    plant("x[0] = get_local_id(0)")
+}
+
+#[test]
+#[ignore = "for Oclgrind to report"]
+fn planted_overrun() -> xpu::Result<()> {
+    plant("x[get_local_id(0) + 1] = 1")
 }
