@@ -4,6 +4,7 @@
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use xpu_backends::{cpu, cuda, hip, opencl};
+use xpu_core::kernel::Item;
 use xpu_core::{Device, Registry, Result, kernel};
 
 #[kernel]

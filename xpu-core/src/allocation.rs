@@ -1,6 +1,7 @@
 //! Device memory, and the record of its use that orders work between queues.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -60,6 +61,9 @@ impl Memory for Moved {}
 pub(crate) struct Allocation {
     pub(crate) memory: Box<dyn Memory>,
     uses: Mutex<Uses>,
+    /// While only one queue uses it, that queue's last ticket, twice, plus 1 if it wrote. A
+    /// command that would add nothing to this takes no lock.
+    sole_use: AtomicU64,
     bytes: Option<usize>,
     pub(crate) device: Device,
 }
@@ -71,11 +75,32 @@ impl Allocation {
         uses.retain(|earlier| !earlier.queue.has_ended());
         // The new owner writes before it reads, and a write waits for every access.
         uses.iter_mut().for_each(|earlier| earlier.last_write = 0);
-        Arc::new(Self { memory, uses: Mutex::new(uses), bytes: block.bytes, device })
+        Arc::new(Self {
+            memory,
+            uses: Mutex::new(uses),
+            sole_use: 0.into(),
+            bytes: block.bytes,
+            device,
+        })
+    }
+
+    #[inline]
+    fn is_noted(&self, ticket: u64, access: Access) -> bool {
+        let sole_use = self.sole_use.load(Ordering::Acquire);
+        sole_use / 2 == ticket && (access == Access::Read || sole_use % 2 == 1)
     }
 
     /// Makes `queue` wait for the commands of other queues that conflict with `access`.
+    #[inline]
     pub(crate) fn order(&self, queue: &Arc<QueueState>, access: Access) -> Result<()> {
+        if self.is_noted(queue.tickets.current(), access) {
+            Ok(())
+        } else {
+            self.follow_others(queue, access)
+        }
+    }
+
+    fn follow_others(&self, queue: &Arc<QueueState>, access: Access) -> Result<()> {
         for earlier in self.uses.lock().iter().filter(|earlier| !earlier.queue.is(queue)) {
             let ticket = match access {
                 Access::Read => earlier.last_write,
@@ -89,7 +114,14 @@ impl Allocation {
     }
 
     /// Notes that `queue`'s command `ticket` used this memory.
+    #[inline]
     pub(crate) fn note_use(&self, queue: &Arc<QueueState>, ticket: u64, access: Access) {
+        if !self.is_noted(ticket, access) {
+            self.note_new_use(queue, ticket, access);
+        }
+    }
+
+    fn note_new_use(&self, queue: &Arc<QueueState>, ticket: u64, access: Access) {
         let write_ticket = if access == Access::Write { ticket } else { 0 };
         let mut uses = self.uses.lock();
         if let Some(known) = uses.iter_mut().find(|it| it.queue.is(queue)) {
@@ -101,6 +133,11 @@ impl Allocation {
             let queue = WeakQueue::new(queue);
             uses.push(Use { queue, last_access: ticket, last_write: write_ticket });
         }
+        let sole_use = match &uses[..] {
+            [sole] => sole.last_access * 2 + u64::from(sole.last_write == sole.last_access),
+            _ => 0,
+        };
+        self.sole_use.store(sole_use, Ordering::Release);
     }
 
     /// Reports a kernel that failed on a queue that has written this memory.

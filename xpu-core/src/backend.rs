@@ -43,6 +43,11 @@ pub trait DeviceBackend: Any + Send + Sync {
         false
     }
 
+    /// Whether an upload of ordinary memory returns without waiting for the work before it.
+    fn uploads_at_once(&self) -> bool {
+        false
+    }
+
     /// Whether kernels can write pinned memory, for the host to read once they have finished.
     fn maps_pinned_memory(&self) -> bool {
         false

@@ -166,16 +166,19 @@ impl Device {
     }
 
     /// Fails unless `what`, which belongs to `owner`, can be used here.
+    #[inline]
     pub(crate) fn check_owner(&self, owner: &Self, what: impl fmt::Display) -> Result<()> {
-        if owner == self {
-            return Ok(());
-        }
+        if owner == self { Ok(()) } else { Err(self.wrong_owner(owner, &what)) }
+    }
+
+    #[cold]
+    fn wrong_owner(&self, owner: &Self, what: &dyn fmt::Display) -> Error {
         let reopened = if owner.selector() == self.selector() { "another opening of " } else { "" };
-        Err(Error::WrongDevice {
+        Error::WrongDevice {
             what: what.to_string(),
             owner: format!("{reopened}{}", owner.selector()),
             device: self.selector(),
-        })
+        }
     }
 }
 

@@ -38,6 +38,7 @@ mod selector;
 mod sequence;
 mod staging;
 pub mod testing;
+mod tickets;
 mod tile_map;
 mod timeline;
 mod view;

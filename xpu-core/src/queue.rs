@@ -11,6 +11,7 @@ use crate::backend::QueueBackend;
 use crate::kernel::fault::{Fault, Faults};
 use crate::sequence::Recorder;
 use crate::staging::UploadRing;
+use crate::tickets::Tickets;
 use crate::timeline::Timeline;
 use crate::view::Region;
 use crate::{Device, Error, Event, Result};
@@ -27,12 +28,10 @@ pub struct Queue {
     pub(crate) recorder: Option<Arc<Recorder>>,
 }
 
-/// Commands get rising tickets, so that waiting costs nothing until two queues share a buffer.
 pub(crate) struct QueueState {
     pub(crate) backend: Box<dyn QueueBackend>,
     pub(crate) faults: Faults,
-    issued: AtomicU64,
-    finished: AtomicU64,
+    pub(crate) tickets: Tickets,
     /// The ticket up to which this queue already waits for each other one.
     followed: Mutex<Vec<(Weak<QueueState>, u64)>>,
     /// Set once the dropped queue has finished its work, to the fault that nobody has heard of.
@@ -89,23 +88,13 @@ impl QueueState {
     pub(crate) fn new(backend: Box<dyn QueueBackend>) -> Arc<Self> {
         static QUEUES: AtomicU64 = AtomicU64::new(0);
         let number = QUEUES.fetch_add(1, Ordering::Relaxed);
-        let (faults, issued, finished, followed, ended, uploads, timeline) = Default::default();
-        Arc::new(Self {
-            backend,
-            faults,
-            issued,
-            finished,
-            followed,
-            ended,
-            uploads,
-            timeline,
-            number,
-        })
+        let (faults, tickets, followed, ended, uploads, timeline) = Default::default();
+        Arc::new(Self { backend, faults, tickets, followed, ended, uploads, timeline, number })
     }
 
     /// Makes later work wait for `other`'s command `ticket`.
     pub(crate) fn follow(&self, other: &Arc<Self>, ticket: u64) -> Result<()> {
-        if other.finished.load(Ordering::Acquire) >= ticket {
+        if other.tickets.has_finished(ticket) {
             return Ok(());
         }
         let is_other = |queue: &Weak<Self>| queue.as_ptr() == Arc::as_ptr(other);
@@ -113,32 +102,32 @@ impl QueueState {
         if followed.iter().any(|(queue, reached)| is_other(queue) && *reached >= ticket) {
             return Ok(());
         }
-        let issued = other.issued.load(Ordering::Acquire);
+        let reached = other.tickets.close();
         self.backend.wait_for(other.backend.record()?.as_ref())?;
         followed.retain(|(queue, _)| queue.strong_count() > 0 && !is_other(queue));
-        followed.push((Arc::downgrade(other), issued));
+        followed.push((Arc::downgrade(other), reached));
         Ok(())
     }
 
     /// Blocks until the command `ticket` has finished.
     pub(crate) fn finish_through(&self, ticket: u64) -> Result<()> {
-        if self.finished.load(Ordering::Acquire) >= ticket {
+        if self.tickets.has_finished(ticket) {
             return Ok(());
         }
         self.finish()
     }
 
     fn finish(&self) -> Result<()> {
-        let issued = self.issued.load(Ordering::Acquire);
+        let reached = self.tickets.close();
         self.backend.finish()?;
-        self.finished.fetch_max(issued, Ordering::Release);
+        self.tickets.note_finished(reached);
         self.timeline.lock().report_finished();
         Ok(())
     }
 
     /// Finishes the work that `what`, which is being dropped, may still have.
     pub(crate) fn finish_before_drop(&self, what: &str) {
-        if let Err(error) = self.finish_through(self.issued.load(Ordering::Acquire)) {
+        if let Err(error) = self.finish_through(self.tickets.last_issued()) {
             tracing::warn!(%error, "work of a dropped {what} failed");
         }
     }
@@ -208,7 +197,7 @@ impl Queue {
         }
         // A command that fails may have enqueued a part of its work, so it gets a ticket too.
         let result = command(self.state.backend.as_ref());
-        let ticket = self.state.issued.fetch_add(1, Ordering::AcqRel) + 1;
+        let ticket = self.state.tickets.issue();
         for (allocation, access) in allocations {
             allocation.note_use(&self.state, ticket, access);
         }

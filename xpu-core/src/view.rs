@@ -59,6 +59,7 @@ impl<'a> Region<'a> {
     }
 
     /// Fails unless a kernel on `device` can reach these bytes.
+    #[inline]
     pub(crate) fn check_on(&self, device: &Device, what: impl fmt::Display) -> Result<()> {
         match self.owner {
             Some(owner) => device.check_owner(&owner.device, what),

@@ -13,6 +13,8 @@ use crate::driver::{Attributes, Card, Compiler, Vendor, address_of};
 const CAPABILITY_MAJOR: i32 = 75;
 const CAPABILITY_MINOR: i32 = 76;
 const MAX_SHARED_MEMORY_ON_REQUEST: i32 = 97;
+const USES_HOST_PAGE_TABLES: i32 = 100;
+const POINTER_MEMORY_TYPE: i32 = 2;
 const FUNCTION_STATIC_SHARED_MEMORY: i32 = 1;
 const FUNCTION_MAX_DYNAMIC_SHARED_MEMORY: i32 = 8;
 
@@ -57,6 +59,8 @@ pub(super) struct Nvidia {
     encode_tile_map: Option<Entry<EncodeTileMap>>,
     error_text: Entry<unsafe extern "C" fn(Status, *mut *const c_char) -> Status>,
     copy_layer: Entry<unsafe extern "C" fn(*const LayerCopy, Handle) -> Status>,
+    pointer_attributes:
+        Entry<unsafe extern "C" fn(u32, *const i32, *const *mut u32, Address) -> Status>,
     set_function_attribute: Entry<unsafe extern "C" fn(Handle, i32, i32) -> Status>,
 }
 
@@ -68,6 +72,7 @@ impl Nvidia {
                 encode_tile_map: symbols.entry("cuTensorMapEncodeTiled").ok(),
                 error_text: symbols.entry("cuGetErrorString")?,
                 copy_layer: symbols.entry("cuMemcpy2DAsync_v2")?,
+                pointer_attributes: symbols.entry("cuPointerGetAttributes")?,
                 set_function_attribute: symbols.entry("cuFuncSetAttribute")?,
             })
         }
@@ -146,6 +151,26 @@ impl Vendor for Nvidia {
             )
         };
         (status == 0).then_some(map)
+    }
+
+    fn stages_uploads(&self, card: &Card) -> bool {
+        [USES_HOST_PAGE_TABLES, self.attributes().integrated]
+            .iter()
+            .all(|&it| matches!(card.attribute(it), Ok(0)))
+    }
+
+    fn is_ordinary(&self, address: *const u8) -> bool {
+        let mut memory_type = u32::MAX;
+        // SAFETY: it writes one attribute to a local, and does not read the address.
+        let status = unsafe {
+            (self.pointer_attributes.function)(
+                1,
+                &POINTER_MEMORY_TYPE,
+                &(&raw mut memory_type),
+                address.addr(),
+            )
+        };
+        status == 0 && memory_type == 0
     }
 
     unsafe fn copy_layer(

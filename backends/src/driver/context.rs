@@ -12,6 +12,8 @@ use super::api::{Handle, call};
 pub(super) struct Context {
     card: Card,
     pub(super) handle: Handle,
+    /// Whether the driver copies ordinary memory aside before an upload returns.
+    pub(super) stages_uploads: bool,
     /// Held to capture a graph and to wait for the whole context, which would spoil a capture.
     pub(super) capture: Mutex<()>,
 }
@@ -27,7 +29,13 @@ impl Context {
         let mut handle = Handle::NULL;
         // SAFETY: it writes a local.
         unsafe { call!(card, context_retain(&mut handle, card.device))? };
-        Ok(Arc::new(Self { card, handle, capture: Mutex::default() }))
+        let stages_uploads = card.driver.vendor.stages_uploads(&card);
+        Ok(Arc::new(Self { card, handle, stages_uploads, capture: Mutex::default() }))
+    }
+
+    /// Whether an upload from `address` that has been enqueued no longer needs the bytes there.
+    pub(super) fn has_taken(&self, address: *const u8) -> bool {
+        self.stages_uploads && self.driver.vendor.is_ordinary(address)
     }
 
     #[inline]

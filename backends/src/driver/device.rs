@@ -59,6 +59,10 @@ impl DeviceBackend for DriverDevice {
         !self.is_integrated
     }
 
+    fn uploads_at_once(&self) -> bool {
+        self.context.stages_uploads
+    }
+
     fn maps_pinned_memory(&self) -> bool {
         // With 64 bits, the host and the device have one address space.
         cfg!(target_pointer_width = "64")

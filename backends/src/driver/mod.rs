@@ -77,6 +77,16 @@ pub(crate) trait Vendor: Send + Sync {
         None
     }
 
+    /// Whether the card cannot read ordinary memory, so that the driver must copy it aside.
+    fn stages_uploads(&self, _card: &Card) -> bool {
+        false
+    }
+
+    /// Whether `address` is known to be neither pinned nor managed.
+    fn is_ordinary(&self, _address: *const u8) -> bool {
+        false
+    }
+
     /// Enqueues the copy of one layer of `rect`.
     ///
     /// # Safety
@@ -117,8 +127,8 @@ impl Card {
     fn error(&self, call: &'static str, status: Status) -> Error {
         let mut message = self.driver.vendor.explain(status);
         if matches!(status, 700 | 702 | 710 | 714..=719) {
-            message += "; a kernel failed and took the device's context with it, so drop the \
-                        device with its buffers and queues, and open it again";
+            message += "; a kernel broke its `unsafe` contract, and the driver refuses this \
+                        process the card from now on, so go on with another device or restart";
         }
         Error::Driver { device: self.selector, call, message }
     }

@@ -49,7 +49,10 @@ impl QueueBackend for Stream {
     unsafe fn copy(&self, from: Place<'_>, to: Place<'_>, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for the places, and the host's are held until the copy ends.
         unsafe { self.start_copy(from, to, bytes)? };
-        self.finish_with_host([from, to])
+        match from {
+            Place::Host(from) if self.context.has_taken(from) => Ok(()),
+            _ => self.finish_with_host([from, to]),
+        }
     }
 
     unsafe fn start_copy(&self, from: Place<'_>, to: Place<'_>, bytes: usize) -> Result<()> {
@@ -111,7 +114,7 @@ impl QueueBackend for Stream {
         let (context, function) = (&self.context, own::<Function>(kernel)?);
         let _entered = context.enter()?;
         // The driver takes a pointer to each argument, so addresses need somewhere to lie.
-        let mut addresses = SmallVec::<[Address; 24]>::with_capacity(args.len());
+        let mut addresses = SmallVec::<[Address; 24]>::new();
         for arg in args {
             addresses.push(match *arg {
                 RawArg::Memory(memory, offset) => address_of(Place::Device(memory, offset))?,
@@ -122,12 +125,14 @@ impl QueueBackend for Stream {
                 }
             });
         }
-        let pointers: SmallVec<[*const u8; 24]> = (args.iter().zip(&addresses))
-            .map(|(arg, address)| match arg {
+        // Filled in place: `collect` would copy the whole array.
+        let mut pointers = SmallVec::<[*const u8; 24]>::new();
+        for (arg, address) in args.iter().zip(&addresses) {
+            pointers.push(match arg {
                 RawArg::Value(bytes) => bytes.as_ptr(),
                 _ => std::ptr::from_ref(address).cast(),
-            })
-            .collect();
+            });
+        }
         function.allow_shared_memory(grid.shared_bytes)?;
         let Grid { groups: [x, y, z], group_size: [width, height, depth], shared_bytes } = *grid;
         // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.

@@ -26,6 +26,7 @@ typedef u16 bf16;
 #define XPU_RESTRICT __restrict__
 #define XPU_ALIGN(bytes) __attribute__((aligned(bytes)))
 #define XPU_UNROLL _Pragma("unroll")
+#define XPU_NO_UNROLL _Pragma("unroll 1")
 
 #define XPU_BUFFER(type, name) type* __restrict__ name
 #define XPU_ALIASED_BUFFER(type, name) type* name

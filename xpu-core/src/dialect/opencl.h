@@ -19,7 +19,7 @@ typedef u16 f16;
 typedef u16 bf16;
 
 #define XPU_KERNEL(size) __kernel __attribute__((reqd_work_group_size(size, 1, 1))) void
-#if __OPENCL_VERSION__ >= 120
+#if __OPENCL_C_VERSION__ >= 120
 #define XPU_FN static inline __attribute__((always_inline))
 #else
 #define XPU_FN __attribute__((always_inline))
@@ -31,6 +31,7 @@ typedef u16 bf16;
 #define XPU_RESTRICT restrict
 #define XPU_ALIGN(bytes) __attribute__((aligned(bytes)))
 #define XPU_UNROLL _Pragma("unroll")
+#define XPU_NO_UNROLL _Pragma("unroll 1")
 
 // A cl_mem cannot be offset, so a view arrives as its buffer and a number of bytes.
 #define XPU_BUFFER(type, name) __global type* restrict name, ulong xpu_offset_##name
@@ -73,7 +74,7 @@ typedef u16 bf16;
 #define xpu_f32_from_bits(x) as_float((u32)(x))
 #define xpu_f64_to_bits(x) as_ulong((f64)(x))
 #define xpu_f64_from_bits(x) as_double((u64)(x))
-#if __OPENCL_VERSION__ >= 120
+#if __OPENCL_C_VERSION__ >= 120
 #define xpu_count_ones_32(x) ((u32)popcount((u32)(x)))
 #define xpu_count_ones_64(x) ((u32)popcount((u64)(x)))
 #else

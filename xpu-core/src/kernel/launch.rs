@@ -1,7 +1,7 @@
 //! Launching a `#[kernel]`: the checks that make it safe, and its way to each kind of device.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -13,9 +13,21 @@ use crate::backend::RawArg;
 use crate::program::LoadedKernel;
 use crate::{Arg, Device, Error, Grid, Queue, Result};
 
+/// A prime, since addresses are evenly spaced.
+const SLOTS: usize = 509;
+
 /// The kernels that are ready on a device, by the address of their definitions.
-#[derive(Default)]
-pub(crate) struct Kernels(Mutex<HashMap<usize, Arc<Prepared>>>);
+pub(crate) struct Kernels {
+    all: Mutex<HashMap<usize, Arc<Prepared>>>,
+    /// The first kernel whose address fell on each slot, which a launch finds without a lock.
+    slots: Box<[OnceLock<(usize, Arc<Prepared>)>]>,
+}
+
+impl Default for Kernels {
+    fn default() -> Self {
+        Self { all: Mutex::default(), slots: vec![OnceLock::new(); SLOTS].into() }
+    }
+}
 
 pub(super) struct Prepared {
     pub(super) name: &'static str,
@@ -34,14 +46,14 @@ pub(super) struct Prepared {
 
 impl Kernels {
     pub(super) fn numbered(&self, number: u32) -> Option<Arc<Prepared>> {
-        self.0.lock().values().find(|kernel| kernel.number == number).cloned()
+        self.all.lock().values().find(|kernel| kernel.number == number).cloned()
     }
 }
 
 /// Translates and compiles a kernel. The CPU translates too, so that it refuses what a GPU would.
 pub(super) fn prepare(device: &Device, definition: &'static Definition) -> Result<Arc<Prepared>> {
     let (key, parts) = (std::ptr::from_ref(definition).addr(), &definition.0);
-    if let Some(prepared) = device.0.kernels.0.lock().get(&key) {
+    if let Some(prepared) = device.0.kernels.all.lock().get(&key) {
         return Ok(prepared.clone());
     }
     if !device.capabilities().kernels {
@@ -62,10 +74,12 @@ pub(super) fn prepare(device: &Device, definition: &'static Definition) -> Resul
         group_size /= 2;
     };
     let emit::Translation { arrays, takes_length, batch, .. } = translation;
-    let mut kernels = device.0.kernels.0.lock();
+    let mut kernels = device.0.kernels.all.lock();
     let (name, number, group_size) = (parts.name, kernels.len() as u32 + 1, group_size as u32);
     let prepared = Prepared { name, arrays, number, loaded, group_size, takes_length, batch };
-    Ok(kernels.entry(key).or_insert(Arc::new(prepared)).clone())
+    let prepared = kernels.entry(key).or_insert(Arc::new(prepared));
+    device.0.kernels.slots[key % SLOTS].get_or_init(|| (key, prepared.clone()));
+    Ok(prepared.clone())
 }
 
 /// Checks and enqueues a launch.
@@ -82,11 +96,15 @@ pub unsafe fn launch(
     let (device, parts) = (queue.device(), &definition.0);
     let (sides, count) = extent.checked(parts.name)?;
     check_buffers(device, parts, count, args)?;
-    let prepared = prepare(device, definition)?;
+    let key = std::ptr::from_ref(definition).addr();
+    let prepared = match device.0.kernels.slots[key % SLOTS].get() {
+        Some((owner, prepared)) if *owner == key => prepared,
+        _ => &prepare(device, definition)?,
+    };
     match &prepared.loaded {
         _ if count == 0 => Ok(()),
         // SAFETY: the arguments are checked, and the caller promises the rest.
-        Some(loaded) => unsafe { enqueue(queue, parts, &prepared, loaded, sides, args) },
+        Some(loaded) => unsafe { enqueue(queue, parts, prepared, loaded, sides, args) },
         None if queue.is_recording() => {
             let device = device.clone();
             // SAFETY: as above; a replay is lent the same buffers again.
@@ -150,14 +168,20 @@ unsafe fn enqueue(
     sides: [u32; 3],
     args: &[Arg<'_>],
 ) -> Result<()> {
-    let lengths: SmallVec<[u32; 16]> = (parts.parameters.iter().zip(args))
-        .map(|(it, arg)| arg.region().map_or(0, |(region, _)| (region.bytes / it.size) as u32))
-        .collect();
+    // Filled in place: `collect` would copy each whole array.
+    let mut lengths = SmallVec::<[u32; 16]>::new();
+    for (parameter, arg) in parts.parameters.iter().zip(args) {
+        lengths.push(arg.region().map_or(0, |(region, _)| (region.bytes / parameter.size) as u32));
+    }
     let shape;
     let mut raw = SmallVec::<[RawArg<'_>; 32]>::new();
     for ((arg, length), &takes_length) in args.iter().zip(&lengths).zip(&prepared.takes_length) {
-        raw.extend(arg.raw());
-        raw.extend(takes_length.then(|| RawArg::Value(bytemuck::bytes_of(length))));
+        if let Some(arg) = arg.raw() {
+            raw.push(arg);
+        }
+        if takes_length {
+            raw.push(RawArg::Value(bytemuck::bytes_of(length)));
+        }
     }
     let mut grid = Grid::new(sides, [prepared.group_size, 1, 1]);
     let may_fail = !prepared.arrays.is_empty();

@@ -14,17 +14,17 @@ use crate::backend::{EventBackend, Memory, Place, QueueBackend};
 use crate::view::Region;
 use crate::{Device, Queue, Result};
 
-/// Small enough to stay in a core's cache between its two copies.
-const CHUNK: usize = 1 << 20;
+/// Each copy has a fixed cost on the bus, which halves its speed at a quarter of this.
+const CHUNK: usize = 2 << 20;
 
 /// Bytes that repay the start of a thread.
-const BYTES_PER_THREAD: usize = 2 << 20;
+const BYTES_PER_THREAD: usize = 4 << 20;
 
 /// Pinning is slow, so a device gets another lane only once it has copied this much more.
-const BYTES_PER_NEW_LANE: usize = 16 << 20;
+const BYTES_PER_NEW_LANE: usize = 20 << 20;
 
 static THREADS: LazyLock<usize> =
-    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(8));
+    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(12));
 
 #[derive(Default)]
 pub(super) struct Lanes {
@@ -52,10 +52,15 @@ struct Transfer<'a> {
 ///
 /// # Safety
 ///
-/// The regions are equally long, and `to` may be written.
-pub(super) unsafe fn copy(queue: &Queue, from: Region<'_>, to: Region<'_>) -> Result<bool> {
+/// The regions are equally long, `host` is the address of the slice, and `to` may be written.
+pub(super) unsafe fn copy(
+    queue: &Queue,
+    from: Region<'_>,
+    to: Region<'_>,
+    host: *mut u8,
+) -> Result<bool> {
     let (device, queue) = (&queue.device, queue.state.backend.as_ref());
-    let lanes = take_lanes(device, from.bytes);
+    let lanes = take_lanes(device, host, from.bytes);
     if lanes.is_empty() {
         return Ok(false);
     }
@@ -92,9 +97,9 @@ pub(super) unsafe fn copy(queue: &Queue, from: Region<'_>, to: Region<'_>) -> Re
 }
 
 /// A lane for each thread that the copy deserves; none if the driver does as well by itself.
-fn take_lanes(device: &Device, bytes: usize) -> Vec<Lane> {
+fn take_lanes(device: &Device, host: *mut u8, bytes: usize) -> Vec<Lane> {
     let (lanes, threads) = (&device.0.staging.lanes, bytes / BYTES_PER_THREAD);
-    if threads < 2 {
+    if threads < 2 || device.0.pinned.contains(host) {
         return Vec::new();
     }
     let mut credit = lanes.credit.lock();

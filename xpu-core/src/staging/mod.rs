@@ -26,13 +26,17 @@ pub(crate) unsafe fn copy(queue: &Queue, from: Region<'_>, to: Region<'_>) -> Re
     // SAFETY: the caller vouches for the regions, and a host region is valid for its bytes.
     unsafe {
         let is_staged = match host.filter(|_| !queue.device.is_host()) {
-            Some(host) if from.owner.is_none() && from.bytes <= small::MAX_UPLOAD => {
+            Some(host)
+                if from.owner.is_none()
+                    && from.bytes <= small::MAX_UPLOAD
+                    && !device.backend.uploads_at_once() =>
+            {
                 let bytes = std::slice::from_raw_parts(host, from.bytes);
                 return queue.state.uploads.lock().upload(backend, bytes, to.place());
             }
-            Some(host) if device.backend.prefers_staging() && !device.pinned.contains(host) => {
+            Some(host) if device.backend.prefers_staging() => {
                 to.owner.is_none() && small::download(queue, from, host)?
-                    || large::copy(queue, from, to)?
+                    || large::copy(queue, from, to, host)?
             }
             _ => false,
         };

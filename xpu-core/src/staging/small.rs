@@ -63,7 +63,7 @@ pub(super) struct Landings(Mutex<Vec<Box<dyn Memory>>>);
 ///
 /// `to` may be written for the length of `from`, which is on the queue's device.
 pub(super) unsafe fn download(queue: &Queue, from: Region<'_>, to: *mut u8) -> Result<bool> {
-    if from.bytes > MAX_DOWNLOAD {
+    if from.bytes > MAX_DOWNLOAD || queue.device.0.pinned.contains(to) {
         return Ok(false);
     }
     let (device, idle) = (&queue.device.0, &queue.device.0.staging.landings.0);

@@ -120,7 +120,8 @@ fn pinned_buffers_are_slices_that_copy_both_ways() {
         assert!(pinned.iter().all(|&value| value == 0));
         pinned.copy_from_slice(&values);
         device.queue().copy(&pinned, &mut buffer)?;
-        pinned.fill(0);
+        // A copy that had not finished would take these zeros.
+        pinned.iter_mut().rev().for_each(|value| *value = 0);
         device.queue().copy(&buffer, &mut pinned)?;
         assert!(pinned[..] == values);
         Ok(())

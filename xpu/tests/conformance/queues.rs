@@ -69,3 +69,20 @@ fn the_device_times_its_work_within_the_time_that_the_host_saw() {
         Ok(())
     });
 }
+
+#[test]
+fn a_queue_that_has_used_one_half_still_waits_for_the_other() {
+    on_each_compiler(Language::Portable, |device| {
+        let (stepper, slow) = (Stepper::new(device)?, scaled(device, 100_000) as u32);
+        let (first, second) = (device.queue(), device.new_queue()?);
+        let mut buffer = device.upload(&[1; 128])?;
+        for round in 1..=3 {
+            stepper.run(&first, &mut buffer, 1)?;
+            stepper.run(&first, buffer.slice_mut(..64)?, slow)?;
+            stepper.run(&second, buffer.slice_mut(64..)?, slow)?;
+            stepper.run(&first, &mut buffer, 1)?;
+            assert_eq!(buffer.to_vec()?, [step(1, round * (slow + 2)); 128]);
+        }
+        Ok(())
+    });
+}

@@ -2,7 +2,7 @@
 
 use xpu::{Backend, Device, Error, Grid, Language, Source};
 
-use crate::support::{Stepper, on_each_device_in_child, step};
+use crate::support::on_each_device_in_child;
 
 fn is_card(device: &Device) -> bool {
     matches!(device.info().backend, Backend::Cuda | Backend::Hip)
@@ -28,20 +28,17 @@ fn exhausted_memory_is_an_error_and_cached_memory_gives_way() {
 }
 
 #[test]
-fn after_a_wild_write_the_device_opens_again() {
+fn a_wild_write_is_an_error_and_other_devices_go_on() {
     on_each_device_in_child(is_card, |device| {
         let text = "__global__ void wild() { *(volatile int*)64 = 1; }";
         let kernel = device.compile(&Source::new("wild", Language::Cuda, text))?.kernel("wild")?;
         // SAFETY: the page is never mapped, so the card stops the kernel and nothing is written.
         unsafe { device.queue().launch(&kernel, Grid::linear(1, 1), &[])? };
         let error = device.queue().finish().unwrap_err();
-        assert!(error.to_string().contains("open it again"), "{error}");
+        assert!(error.to_string().contains("another device"), "{error}");
+        assert!(device.upload(&[1]).and_then(|buffer| buffer.to_vec()).is_err());
         drop((kernel, device));
-
-        let device = xpu::default_device()?;
-        let mut buffer = device.upload(&[1])?;
-        Stepper::new(&device)?.run(&device.queue(), &mut buffer, 1)?;
-        assert_eq!(buffer.to_vec()?, [step(1, 1)]);
+        assert_eq!(xpu::open("cpu")?.upload(&[1])?.to_vec()?, [1]);
         Ok(())
     });
 }

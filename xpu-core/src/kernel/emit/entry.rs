@@ -180,7 +180,8 @@ impl Emitter {
             );
             let unrolled = self.close_block();
             self.lines(super::function::indented(unrolled));
-            self.nest(&format!("}} else {careful}"), call);
+            // The shortest launches take this loop, and pay for every instruction that they fetch.
+            self.nest(&format!("}} else XPU_NO_UNROLL {careful}"), call);
         } else {
             call.insert(0, "const u32 xpu_k = 0;".to_owned());
             self.nest("if (xpu_first < xpu_shape.count)", call);
