@@ -15,6 +15,10 @@ pub enum Error {
     #[error(transparent)]
     Pim(#[from] xpu::pim::Error),
 
+    #[cfg(feature = "blas")]
+    #[error(transparent)]
+    Blas(#[from] xpu::blas::Error),
+
     /// The request cannot be met as it stands.
     #[error("{0}")]
     Invalid(String),
@@ -43,6 +47,10 @@ impl Error {
             Self::Core(error) => error.is_bad_input(),
             #[cfg(feature = "pim")]
             Self::Pim(error) => error.is_bad_input(),
+            #[cfg(feature = "blas")]
+            Self::Blas(xpu::blas::Error::Device(error)) => error.is_bad_input(),
+            #[cfg(feature = "blas")]
+            Self::Blas(_) => true,
             Self::Invalid(_) | Self::Read { .. } | Self::Malformed { .. } => true,
             Self::Write { .. } | Self::Mismatch(_) | Self::Failed(_) => false,
         }

@@ -41,6 +41,8 @@ pub mod results;
 pub mod trace;
 pub mod verify;
 
+#[cfg(feature = "blas")]
+pub mod blas;
 #[cfg(feature = "collectives")]
 pub mod collectives;
 #[cfg(feature = "pim")]
@@ -63,6 +65,8 @@ pub use results::{Picture, Precision, Record, Results, Value};
 pub const SUITES: &[Suite] = &[
     #[cfg(feature = "collectives")]
     collectives::SUITE,
+    #[cfg(feature = "blas")]
+    blas::SUITE,
     #[cfg(feature = "rodinia-core")]
     rodinia::SUITE,
     #[cfg(feature = "pim")]

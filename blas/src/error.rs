@@ -57,6 +57,18 @@ pub enum Error {
         /// The device.
         device: Selector,
     },
+    /// The file of tuning results cannot be read or written.
+    #[error(
+        "cannot use the tuning results in {}: {problem}; mend or remove that file, or set \
+         XPU_BLAS_TUNING to another folder",
+        .path.display()
+    )]
+    Tuning {
+        /// The file.
+        path: std::path::PathBuf,
+        /// What is wrong with it.
+        problem: String,
+    },
     /// The device failed, or cannot run the call.
     #[error(transparent)]
     Device(#[from] xpu_core::Error),

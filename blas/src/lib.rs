@@ -32,6 +32,8 @@ mod gpu;
 mod primitive;
 mod routines;
 mod scalar;
+mod target;
+pub mod tune;
 mod view;
 
 pub use error::{Error, Result};
@@ -39,6 +41,7 @@ pub use half::{bf16, f16};
 pub use primitive::{Diagonal, Triangle};
 pub use routines::{Blas, Epilogue, Index, Side};
 pub use scalar::{Float, Kind, Real, Scalar, c32, c64};
+pub use target::Target;
 pub use view::{
     Elements, Layout, Matrix, MatrixMut, MatrixOf, Vector, VectorMut, VectorOf, form, storage,
 };

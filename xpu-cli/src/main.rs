@@ -56,6 +56,10 @@ enum Command {
     #[cfg(feature = "npu")]
     #[command(subcommand, after_help = commands::npu::EXAMPLES)]
     Npu(commands::npu::Arguments),
+    /// Show and tune the BLAS's generated kernels
+    #[cfg(feature = "blas")]
+    #[command(subcommand, after_help = commands::blas::EXAMPLES)]
+    Blas(commands::blas::Arguments),
 }
 
 fn run(arguments: Arguments) -> Result<(), Failure> {
@@ -83,6 +87,8 @@ fn dispatch(command: Command) -> Result<(), Failure> {
         Command::Pim(arguments) => arguments.run(),
         #[cfg(feature = "npu")]
         Command::Npu(arguments) => arguments.run(),
+        #[cfg(feature = "blas")]
+        Command::Blas(arguments) => arguments.run(),
     }
 }
 

@@ -5,6 +5,9 @@ pub fn significant(value: f64) -> String {
     if value == 0.0 || !value.is_finite() {
         return value.to_string();
     }
+    if value.abs() < 1e-4 {
+        return format!("{value:.2e}");
+    }
     let decimals = (2.0 - (value.abs() * 1.0005).log10().floor()).clamp(0.0, 12.0);
     format!("{value:.*}", decimals as usize)
 }

@@ -4,7 +4,7 @@ mod arguments;
 mod engine;
 mod level1;
 mod level2;
-mod level3;
+pub(crate) mod level3;
 mod scratch;
 mod text;
 mod transfer;
@@ -42,13 +42,6 @@ struct DryRun {
 /// A compiled kernel, or nothing in a dry run.
 #[derive(Clone)]
 pub(crate) struct Kernel(Option<xpu_core::Kernel>);
-
-impl Kernel {
-    /// The most items in one of its groups, given the registers that it uses.
-    pub(crate) fn max_group_size(&self) -> u32 {
-        self.0.as_ref().map_or(u32::MAX, xpu_core::Kernel::max_group_size)
-    }
-}
 
 impl Gpu {
     pub(crate) fn new(queue: &Queue) -> Self {

@@ -6,6 +6,7 @@
 mod cases;
 
 mod arguments;
+mod generator;
 mod level1;
 mod level2;
 mod level3;

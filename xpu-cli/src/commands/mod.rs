@@ -1,6 +1,8 @@
 //! A module for each subcommand, with its `Arguments` and their `run`.
 
 pub mod bench;
+#[cfg(feature = "blas")]
+pub mod blas;
 #[cfg(feature = "collectives")]
 pub mod collectives;
 pub mod list_devices;

@@ -1,29 +1,209 @@
 //! The matrix-matrix primitives as generated kernels.
+//!
+//! A product is cut into calls that fit the kernels' indices and the scratch memory. Each call gets
+//! a [route](route): a kernel, a tile from the device's [ladder](ladder) and a number of slices.
 
-/// What the matrix-matrix primitives keep between calls.
-#[derive(Default)]
-pub(crate) struct State {}
+mod call;
+pub(crate) mod ladder;
+mod plain;
+mod route;
+mod settings;
+mod solve;
+mod state;
+mod tensor;
+mod tensor_text;
+pub(crate) mod tiles;
+mod variant;
 
-use super::Gpu;
-use crate::Result;
-use crate::primitive::{Product, Triangular};
+use self::call::{Call, pieces};
+use self::ladder::{Family, Ladder};
+use self::route::Route;
+pub(crate) use self::solve::{solve_block, solve_order};
+pub(crate) use self::state::State;
+use self::tiles::{PortableTile, Tile};
+use super::{Gpu, Scratch};
+use crate::primitive::{Bias, Epilogue, Operand, Product, Step, Triangular};
+use crate::{Error, Kind, Result, c64};
 
-fn missing(gpu: &Gpu) -> Result<()> {
-    Err(xpu_core::Error::unsupported(gpu.info().selector, "level 3", "use the CPU").into())
+/// The kernels index rows, columns and depth with 32 bits.
+const LONGEST: usize = 1 << 30;
+/// The most jobs in a launch that packs, which has them along its third axis.
+const MOST_JOBS: usize = 65535;
+
+fn most_groups(gpu: &Gpu) -> usize {
+    // Some stacks count a launch's items with 32 bits.
+    gpu.capabilities().max_groups[0].min(1 << 22) as usize
 }
 
-pub(crate) fn product(gpu: &Gpu, _: &Product) -> Result<()> {
-    missing(gpu)
+fn required_ladder(gpu: &Gpu, family: Family, kind: Kind) -> Result<Ladder> {
+    gpu.level3.ladder(gpu.info(), family, kind).ok_or_else(|| {
+        let what = format!("level 3 in {kind}, since no tile fits its groups and shared memory");
+        xpu_core::Error::unsupported(gpu.info().selector, what, "choose another device").into()
+    })
 }
 
-pub(crate) fn triangular_product(gpu: &Gpu, _: &Triangular) -> Result<()> {
-    missing(gpu)
+/// The tile with which plain arithmetic stands in for the tensor cores.
+fn repair_tile(gpu: &Gpu, call: &Call) -> Result<PortableTile> {
+    match required_ladder(gpu, Family::Portable, call.product.kind)?[2] {
+        Tile::Portable(tile) => Ok(tile),
+        _ => unreachable!("a ladder holds tiles of its own family"),
+    }
 }
 
-pub(crate) fn solve_order(_: &Gpu, _: &Triangular) -> usize {
-    64
+/// Scratch memory, unless the device has no room for it.
+fn try_scratch(gpu: &Gpu, bytes: usize) -> Result<Option<Scratch<'_>>> {
+    match gpu.scratch(bytes) {
+        Err(Error::Device(xpu_core::Error::OutOfMemory { .. })) => Ok(None),
+        other => other.map(Some),
+    }
 }
 
-pub(crate) fn solve_block(gpu: &Gpu, _: &Triangular) -> Result<()> {
-    missing(gpu)
+pub(crate) fn product(gpu: &Gpu, product: &Product) -> Result<()> {
+    let (m, n, k) = product.shape();
+    if m.max(n).max(k) > LONGEST {
+        return halve(product).iter().try_for_each(|half| self::product(gpu, half));
+    }
+    if product.batch > u32::MAX as usize {
+        let what = format!("a batch of {} products", product.batch);
+        return Err(xpu_core::Error::unsupported(gpu.info().selector, what, "split it").into());
+    }
+    let (halves, tiny) = (product.halves(), route::is_tiny(product));
+    let halves = &halves[..1 + usize::from(product.mirrored)];
+    let groups = if tiny { 1 } else { m.div_ceil(16).saturating_mul(n.div_ceil(16)) };
+    for items in pieces(0..product.batch, most_groups(gpu) / groups) {
+        let mut calls = halves.iter().map(|half| Call::new(half, items.clone()));
+        if tiny {
+            calls.try_for_each(|call| plain::tiny(gpu, &call))?;
+            continue;
+        }
+        let calls: smallvec::SmallVec<[Call; 2]> = calls.collect();
+        let route = route::choose(gpu, &calls[0])?;
+        if route.slice_depth < k {
+            calls.iter().try_for_each(|call| compute_in_slices(gpu, call, route))?;
+        } else {
+            compute(gpu, &calls, route.tile)?;
+        }
+    }
+    Ok(())
+}
+
+/// A small, plain product with the tile that the tuner is trying.
+pub(crate) fn product_with(gpu: &Gpu, product: &Product, tile: Tile) -> Result<()> {
+    compute(gpu, &[Call::new(product, 0..product.batch)], tile)
+}
+
+/// Two products that make up one whose longest dimension, which has no structure, is halved.
+fn halve<'a>(product: &Product<'a>) -> [Product<'a>; 2] {
+    let (&Product { a, b, c, epilogue, .. }, (m, n, k)) = (product, product.shape());
+    let longest = m.max(n).max(k);
+    [0..longest / 2, longest / 2..longest].map(|part| {
+        let (start, length) = (part.start, part.len());
+        let moved = |per_row: bool| {
+            let offset = |bias: Bias| bias.offset + if bias.per_row == per_row { start } else { 0 };
+            Epilogue {
+                bias: epilogue.bias.map(|bias| Bias { offset: offset(bias), ..bias }),
+                ..epilogue
+            }
+        };
+        if longest == k {
+            let (a, b) = (a.block(0, start, m, length), b.block(start, 0, length, n));
+            match start {
+                0 => Product { a, b, epilogue: Epilogue::default(), ..*product },
+                _ => Product { a, b, beta: c64::ONE, ..*product },
+            }
+        } else if longest == m {
+            let (a, c) = (a.block(start, 0, length, k), c.block(start, 0, length, n));
+            Product { a, c, epilogue: moved(true), ..*product }
+        } else {
+            let (b, c) = (b.block(0, start, k, length), c.block(0, start, m, length));
+            Product { b, c, epilogue: moved(false), ..*product }
+        }
+    })
+}
+
+fn compute_in_slices(gpu: &Gpu, call: &Call, route: Route) -> Result<()> {
+    let mut sliced = call.clone();
+    sliced.slice_depth = route.slice_depth;
+    let results = sliced.jobs() * call.rows.len() * call.columns.len();
+    let Some(sums) = try_scratch(gpu, results * call.product.kind.accumulator().size())? else {
+        return compute(gpu, std::slice::from_ref(call), route.tile);
+    };
+    let (mut sliced, slices) = (sliced.clone(), sliced.slices());
+    sliced.sums = Some(sums.memory());
+    compute(gpu, &[sliced], route.tile)?;
+    plain::gather(gpu, call, sums.memory(), slices)
+}
+
+/// Computes one call, or the two halves of a mirrored one, in as many windows as memory requires.
+fn compute(gpu: &Gpu, calls: &[Call], tile: Tile) -> Result<()> {
+    if let Tile::Portable(tile) = tile {
+        return calls.iter().try_for_each(|call| plain::portable(gpu, call, tile, None));
+    }
+    let mut limit = gpu.level3.scratch_limit(gpu.info());
+    if calls.len() == 2 && !tensor::is_symmetric(&calls[0]) {
+        return calls.chunks(1).try_for_each(|call| compute_within(gpu, call, tile, &mut limit));
+    }
+    compute_within(gpu, calls, tile, &mut limit)
+}
+
+fn compute_within(gpu: &Gpu, calls: &[Call], tile: Tile, limit: &mut u64) -> Result<()> {
+    let call = &calls[0];
+    let plan = tensor::Plan::new(gpu, call, tile);
+    if plan.bytes <= *limit && call.jobs() <= MOST_JOBS {
+        if let Some(scratch) = try_scratch(gpu, plan.bytes as usize)? {
+            plan.run(gpu, call, scratch.memory())?;
+            return calls[1..]
+                .iter()
+                .try_for_each(|call| plan.run_mirrored(gpu, call, scratch.memory()));
+        }
+        *limit = plan.bytes - 1;
+    }
+    // Windows start at multiples of the largest tile. Small ones would leave the device idle.
+    let narrowest = if *limit < 32 << 20 { 256 } else { 1024 };
+    for call in calls {
+        let mut halves = [call.clone(), call.clone()];
+        let [first, second] = &mut halves;
+        let (first, second, multiple) = if call.items.len() > 1 {
+            (&mut first.items, &mut second.items, 1)
+        } else if call.rows.len().max(call.columns.len()) <= narrowest {
+            plain::portable(gpu, call, repair_tile(gpu, call)?, None)?;
+            continue;
+        } else if call.rows.len() > call.columns.len() {
+            (&mut first.rows, &mut second.rows, 256)
+        } else {
+            (&mut first.columns, &mut second.columns, 256)
+        };
+        first.end = first.start + (first.len() / 2).next_multiple_of(multiple);
+        second.start = first.end;
+        halves.chunks(1).try_for_each(|half| compute_within(gpu, half, tile, limit))?;
+    }
+    Ok(())
+}
+
+/// trmm: a product from a copy of `b`, as many items and columns at a time as memory allows.
+pub(crate) fn triangular_product(gpu: &Gpu, problem: &Triangular) -> Result<()> {
+    let &Triangular { kind, alpha, a, b, batch } = problem;
+    let column_bytes = b.rows * kind.size();
+    let limit = gpu.level3.scratch_limit(gpu.info()) as usize;
+    let mut width = (limit / column_bytes / batch).clamp(1, b.columns);
+    let scratch = loop {
+        match try_scratch(gpu, width * column_bytes * batch)? {
+            Some(scratch) => break scratch,
+            None if width > 1 => width /= 2,
+            None => break gpu.scratch(column_bytes * batch)?,
+        }
+    };
+    for columns in pieces(0..b.columns, width) {
+        let b = b.block(0, columns.start, b.rows, columns.len());
+        let (rows, columns) = b.stored_shape();
+        let mut copy = Operand::dense(scratch.memory(), rows, columns, rows);
+        copy.step = Step::Stride(rows * columns);
+        let copy = if b.transposed { copy.transpose() } else { copy };
+        gpu.copy(kind, b, copy, batch)?;
+        product(
+            gpu,
+            &Product { batch, ..Product::new(kind, alpha, a, copy, c64::ZERO, b) }.normalized(),
+        )?;
+    }
+    Ok(())
 }

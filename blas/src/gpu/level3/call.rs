@@ -1,0 +1,156 @@
+//! A product on its way to the kernels: the part to compute, and the arguments that say so.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use xpu_core::Arg;
+
+use super::variant::Variant;
+use crate::primitive::{Memory, Operand, Product, Step};
+use crate::{Kind, c64};
+
+/// `Place` of `operand.cl`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Place {
+    offset: u64,
+    ld: u64,
+    stride: u64,
+}
+
+impl Place {
+    pub(super) fn of(operand: &Operand) -> Self {
+        let stride = match operand.step {
+            Step::Stride(stride) => stride as u64,
+            Step::Table(_) => 0,
+        };
+        Self { offset: operand.offset as u64, ld: operand.ld as u64, stride }
+    }
+}
+
+/// An operand's table of offsets. Without one, its own memory fills the parameter.
+pub(super) fn table<'a>(operand: &Operand<'a>) -> Arg<'a> {
+    match operand.step {
+        Step::Table(table) => table.read(),
+        Step::Stride(_) => operand.memory.read(),
+    }
+}
+
+/// The two parts of `value` in the precision that `kind` is computed in, in 16 bytes.
+pub(super) fn scalar_bytes(kind: Kind, value: c64) -> [u64; 2] {
+    if kind.is_double() {
+        bytemuck::cast(value)
+    } else {
+        bytemuck::cast([value.re as f32, value.im as f32, 0.0, 0.0])
+    }
+}
+
+/// `Problem` of `problem.cl`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Problem {
+    places: [Place; 3],
+    bias_offset: u64,
+    window: [u32; 4],
+    depth: u32,
+    slice_depth: u32,
+    slices: u32,
+    jobs: u32,
+    first_item: u32,
+    pub(super) tiles: u32,
+    pub(super) ticket: u32,
+    unused: u32,
+    alpha: [u64; 2],
+    beta: [u64; 2],
+}
+
+/// A window of some items of a product. Every size fits 31 bits.
+#[derive(Clone)]
+pub(super) struct Call<'a> {
+    pub(super) product: Product<'a>,
+    pub(super) items: Range<usize>,
+    pub(super) rows: Range<usize>,
+    pub(super) columns: Range<usize>,
+    /// The depth of a slice: a multiple of 64, or the whole depth.
+    pub(super) slice_depth: usize,
+    /// Where the sums go when there are several slices, as one matrix for each job.
+    pub(super) sums: Option<Memory<'a>>,
+    /// The first of the items that have a place in `sums`.
+    first_summed: usize,
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn new(product: &Product<'a>, items: Range<usize>) -> Self {
+        let (m, n, k) = product.shape();
+        let first_summed = items.start;
+        let (rows, columns) = (0..m, 0..n);
+        Self { product: *product, items, rows, columns, slice_depth: k, sums: None, first_summed }
+    }
+
+    pub(super) fn slices(&self) -> usize {
+        self.product.a.columns.div_ceil(self.slice_depth)
+    }
+
+    pub(super) fn jobs(&self) -> usize {
+        self.items.len() * self.slices()
+    }
+
+    pub(super) fn variant(&self) -> Variant {
+        Variant::of(&self.product, self.sums.is_some())
+    }
+
+    /// Whether tiles of this shape are counted over the result's triangle only.
+    pub(super) fn folds(&self, (rows, columns): (u32, u32)) -> bool {
+        self.product.c.triangle().is_some() && rows == columns && self.rows == self.columns
+    }
+
+    /// The number of tiles that `tile_at` of `problem.cl` goes through.
+    pub(super) fn tiles(&self, shape: (u32, u32)) -> usize {
+        let down = self.rows.len().div_ceil(shape.0 as usize);
+        let across = self.columns.len().div_ceil(shape.1 as usize);
+        self.jobs() * if self.folds(shape) { down * (down + 1) / 2 } else { down * across }
+    }
+
+    pub(super) fn problem(&self) -> Problem {
+        let Product { kind, alpha, a, b, beta, c, epilogue, .. } = &self.product;
+        let mut places = [a, b, c].map(Place::of);
+        if self.sums.is_some() {
+            let stride = (c.rows * c.columns) as u64;
+            let offset = ((self.items.start - self.first_summed) * self.slices()) as u64 * stride;
+            places[2] = Place { offset, ld: c.rows as u64, stride };
+        }
+        let window = [self.rows.start, self.columns.start, self.rows.end, self.columns.end];
+        Problem {
+            places,
+            bias_offset: epilogue.bias.map_or(0, |bias| bias.offset as u64),
+            window: window.map(|edge| edge as u32),
+            depth: a.columns as u32,
+            slice_depth: self.slice_depth as u32,
+            slices: self.slices() as u32,
+            jobs: self.jobs() as u32,
+            first_item: self.items.start as u32,
+            alpha: scalar_bytes(*kind, *alpha),
+            beta: scalar_bytes(*kind, *beta),
+            ..Problem::zeroed()
+        }
+    }
+
+    /// `FACTOR_PARAMETERS` of `problem.cl`.
+    pub(super) fn factors(&self) -> [Arg<'a>; 4] {
+        let Product { a, b, .. } = &self.product;
+        [a.memory.read(), table(a), b.memory.read(), table(b)]
+    }
+
+    /// `RESULT_PARAMETERS` of `problem.cl`.
+    pub(super) fn result(&self) -> [Arg<'a>; 3] {
+        let Product { a, c, epilogue, .. } = &self.product;
+        let bias = epilogue.bias.map_or(a.memory, |bias| bias.memory);
+        [self.sums.unwrap_or(c.memory).write(), table(c), bias.read()]
+    }
+}
+
+/// `whole` in consecutive parts of at most `most`.
+pub(super) fn pieces(whole: Range<usize>, most: usize) -> impl Iterator<Item = Range<usize>> {
+    let (most, end) = (most.max(1), whole.end);
+    whole.step_by(most).map(move |start| start..end.min(start.saturating_add(most)))
+}

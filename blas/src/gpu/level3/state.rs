@@ -1,0 +1,72 @@
+//! What the matrix-matrix primitives keep between calls.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use xpu_core::DeviceInfo;
+
+use super::ladder::{Family, Ladder};
+use crate::Kind;
+
+/// Enough to pack the factors of a complex product of order 8192 at once.
+const SCRATCH_LIMIT: u64 = 2 << 30;
+
+pub(crate) struct State {
+    ladders: Mutex<HashMap<(Family, Kind), Option<Ladder>>>,
+    plain: AtomicBool,
+    scratch_limit: AtomicU64,
+    tickets: AtomicU32,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        let plain =
+            std::env::var_os("XPU_BLAS_PLAIN").is_some_and(|it| !it.is_empty() && it != "0");
+        Self {
+            ladders: Mutex::default(),
+            plain: plain.into(),
+            scratch_limit: SCRATCH_LIMIT.into(),
+            // Far from the small numbers that scratch memory tends to hold.
+            tickets: 0x9e37_79b9.into(),
+        }
+    }
+}
+
+impl State {
+    /// The tuned or default tiles, if the device can run `family` for `kind`.
+    pub(crate) fn ladder(&self, info: &DeviceInfo, family: Family, kind: Kind) -> Option<Ladder> {
+        *self.ladders.lock().entry((family, kind)).or_insert_with(|| {
+            let defaults = family.defaults(kind, info)?;
+            Some(crate::tune::stored_ladder(info, family, kind, defaults))
+        })
+    }
+
+    /// Replaces the tiles, which must be valid and of `family`. `None` turns the family off.
+    pub(crate) fn set_ladder(&self, family: Family, kind: Kind, ladder: Option<Ladder>) {
+        self.ladders.lock().insert((family, kind), ladder);
+    }
+
+    /// Whether f32 and c32 products keep away from the tensor cores.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.plain.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn set_plain(&self, plain: bool) {
+        self.plain.store(plain, Ordering::Relaxed);
+    }
+
+    /// The most scratch memory for one purpose: packed factors, or a copy of trmm's operand.
+    pub(super) fn scratch_limit(&self, info: &DeviceInfo) -> u64 {
+        let limit = self.scratch_limit.load(Ordering::Relaxed);
+        limit.min(info.memory / 8).min(info.max_allocation).min(isize::MAX as u64)
+    }
+
+    pub(crate) fn set_scratch_limit(&self, bytes: u64) {
+        self.scratch_limit.store(bytes, Ordering::Relaxed);
+    }
+
+    pub(super) fn next_ticket(&self) -> u32 {
+        self.tickets.fetch_add(1, Ordering::Relaxed)
+    }
+}
