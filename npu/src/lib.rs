@@ -1,4 +1,17 @@
 //! AMD Ryzen AI NPU designs: file formats, an AIE2 emulator, an assembler and a design builder.
+//!
+//! ```
+//! use xpu_npu::harness::Options;
+//!
+//! let relu = xpu_npu::designs::find("relu")?;
+//! // `Binary::read` takes a design that another compiler has built.
+//! let binary = relu.design(&[])?.build()?;
+//! let outcome = relu.test(&[], 1)?.run(&xpu_npu::emulator_device()?, &binary, &Options::default())?;
+//! assert!(outcome.passed());
+//! # Ok::<(), xpu_npu::Error>(())
+//! ```
+//!
+//! Everything here has run on the [`emulator`] of npu1, and nothing on an NPU.
 
 pub mod aie2;
 pub mod builder;

@@ -16,6 +16,8 @@ const SECTIONS: usize = 0x1C8;
 const SECTION_HEADER_BYTES: usize = 40;
 const PDI_ENTRY_BYTES: u64 = 96;
 
+const MOST_XML_NODES: u32 = 2048;
+
 const METADATA: u32 = 2;
 const MEMORY_TOPOLOGY: u32 = 6;
 const CONNECTIVITY: u32 = 7;
@@ -111,7 +113,9 @@ fn array<'a>(
 
 fn kernels(metadata: Bytes<'_>) -> Result<Vec<KernelSignature>> {
     let text = String::from_utf8_lossy(metadata.data);
-    let document = roxmltree::Document::parse(text.trim_end_matches('\0'))
+    // The parser recurses, so this also keeps deep nesting from overflowing the stack.
+    let options = roxmltree::ParsingOptions { nodes_limit: MOST_XML_NODES, ..Default::default() };
+    let document = roxmltree::Document::parse_with_options(text.trim_end_matches('\0'), options)
         .map_err(|error| metadata.malformed(format!("its kernel metadata is not XML: {error}")))?;
     let attribute = |node: roxmltree::Node, name| node.attribute(name).unwrap_or("").to_owned();
     let kernels = document.descendants().filter(|node| node.has_tag_name("kernel"));

@@ -145,6 +145,17 @@ fn is_npy(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
 }
 
+/// A file's `.npy` header, unless it is long or nested: its parser takes exponential time on those.
+fn plain_header(file: &[u8]) -> Option<&[u8]> {
+    let end = match *file.get(6..12)? {
+        [1, _, a, b, ..] => 10 + usize::from(u16::from_le_bytes([a, b])),
+        [_, _, a, b, 0, 0] => 12 + usize::from(u16::from_le_bytes([a, b])),
+        _ => return None,
+    };
+    let brackets = |header: &[u8]| header.iter().filter(|byte| b"{[(".contains(byte)).count();
+    file.get(..end).filter(|header| end <= LONGEST_HEADER && brackets(header) <= 4)
+}
+
 impl Values {
     /// Reads the array in a `.npy` file, or all the bytes of any other.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
@@ -157,7 +168,9 @@ impl Values {
             format: ".npy file",
             reason: format!("{}: {reason}", path.display()),
         };
-        let start = &bytes[..bytes.len().min(LONGEST_HEADER)];
+        let start = plain_header(&bytes).ok_or_else(|| {
+            malformed("its header is cut short, or not that of an array of numbers".into())
+        })?;
         let mut rest = start;
         let header =
             NpyHeader::from_reader(&mut rest).map_err(|error| malformed(error.to_string()))?;

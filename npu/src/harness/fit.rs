@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Argument, LARGEST_BUFFER, Options};
+use crate::hardware::{Endpoint, TileKind};
 use crate::inspect::Inspection;
 use crate::{Binary, Error, Result};
 
@@ -12,8 +13,8 @@ pub struct Fit {
     pub sizes: Vec<usize>,
     /// The buffer that receives a trace, and where.
     pub trace: Option<(usize, Range<usize>)>,
-    /// The first shim channel that is sent to an address outside all buffers.
-    pub unpatched: Option<String>,
+    /// How the design could reach host memory outside its buffers.
+    pub escape: Option<String>,
     pub warnings: Vec<String>,
 }
 
@@ -45,8 +46,15 @@ pub fn fit(arguments: &[Argument], binary: &Binary, options: &Options) -> Result
     let unpatched = design.transfers.iter().find(|transfer| {
         transfer.descriptors.iter().any(|(_, it)| it.length > 0 && it.host_place().is_none())
     });
-    let unpatched = unpatched.map(|transfer| transfer.channel.to_string());
-    let mut fit = Fit { sizes: Vec::new(), trace: None, unpatched, warnings: Vec::new() };
+    let controlled = design
+        .flows
+        .iter()
+        .map(|flow| flow.route.destination)
+        .find(|end| matches!(end, Endpoint::Control(tile) if tile.kind() == TileKind::Shim));
+    let escape = unpatched
+        .map(|it| format!("{} is started without the address of a host buffer", it.channel))
+        .or(controlled.map(|end| format!("packets to {end} could point its DMA anywhere")));
+    let mut fit = Fit { sizes: Vec::new(), trace: None, escape, warnings: Vec::new() };
     for index in 0..count {
         let used = design.buffers.get(index).cloned().unwrap_or_default();
         let size = arguments.get(index).map_or(0, |argument| argument.size) as u64;

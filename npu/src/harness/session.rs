@@ -129,8 +129,8 @@ impl Hardware {
         };
         if options.timeline.is_some() || options.dump.is_some() {
             return invalid("a timeline and a dump come from the emulator; run on npu-emu");
-        } else if let Some(channel) = &fit.unpatched {
-            return invalid(&format!("{channel} is started without the address of a host buffer"));
+        } else if let Some(escape) = &fit.escape {
+            return invalid(&format!("{escape}, so the design is not sent to the hardware"));
         }
         let buffers = fit.sizes.iter().map(|&size| device.zeros(size));
         Ok(Self {

@@ -13,7 +13,10 @@ use crate::hardware::{
     Channel, Descriptor, Direction, Endpoint, Register, Registers, Route, Task, Tile, TileKind,
 };
 use crate::trace::Unit;
-use crate::{Binary, Result};
+use crate::{Binary, Error, Result};
+
+/// The descriptors that a stream may start in the shims.
+const MOST_DESCRIPTORS: usize = 1_000_000;
 
 /// A description of an image, an instruction stream or both.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -112,6 +115,7 @@ struct Replay {
     registers: Registers,
     tiles: BTreeMap<Tile, TileUse>,
     transfers: Vec<Started>,
+    descriptors: usize,
 }
 
 impl Replay {
@@ -149,6 +153,11 @@ impl Replay {
 
     fn start(&mut self, channel: Channel, word: u32) {
         let (tile, task) = (channel.tile, Task::decode(channel.tile.kind(), word));
+        let is_shim = tile.kind() == TileKind::Shim;
+        let is_repeat = !is_shim && self.tile(tile).tasks.iter().any(|it| it.channel == channel);
+        if is_repeat || self.descriptors > MOST_DESCRIPTORS {
+            return;
+        }
         let mut descriptors: Vec<(u8, Descriptor)> = Vec::new();
         let mut next = Some(task.first);
         while let Some(id) = next.filter(|&id| descriptors.iter().all(|seen| seen.0 != id)) {
@@ -156,12 +165,9 @@ impl Replay {
             descriptors.push((id, descriptor));
             next = descriptor.next;
         }
-        let started = Started { channel, task, descriptors };
-        if tile.kind() == TileKind::Shim {
-            self.transfers.push(started);
-        } else if self.tile(tile).tasks.iter().all(|earlier| earlier.channel != channel) {
-            self.tile(tile).tasks.push(started);
-        }
+        self.descriptors += descriptors.len();
+        let tasks = if is_shim { &mut self.transfers } else { &mut self.tile(tile).tasks };
+        tasks.push(Started { channel, task, descriptors });
     }
 }
 
@@ -194,6 +200,10 @@ impl Inspection {
                 operations: operations.len(),
                 waits: operations.iter().filter(|it| matches!(it, Operation::Wait { .. })).count(),
             });
+        }
+        if replay.descriptors > MOST_DESCRIPTORS {
+            let reason = format!("the design starts more than {MOST_DESCRIPTORS} descriptors");
+            return Err(Error::Invalid(reason));
         }
         for source in Tile::all(inspection.columns).flat_map(Tile::sources) {
             let routes = replay.registers.all_routes(source).into_iter();

@@ -72,6 +72,18 @@ fn every_truncation_is_an_error() {
     assert!((0..stream.len()).all(|length| Instructions::parse(&stream[..length]).is_err()));
 }
 
+#[test]
+fn deeply_nested_metadata_is_an_error() {
+    let mut file = add_one().image.bytes().to_vec();
+    let (nested, metadata_header) = ("<a>".repeat(200_000), 0x1C8 + 2 * 40);
+    let place = u64::to_bytes(&[file.len() as u64, nested.len() as u64]);
+    file[metadata_header + 24..][..16].copy_from_slice(&place);
+    file.extend(nested.as_bytes());
+    let length = file.len() as u64;
+    file[0x130..0x138].copy_from_slice(&length.to_le_bytes());
+    says(Image::parse(file), "nodes limit");
+}
+
 fn damaged(bytes: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
     let mut bytes = bytes.to_vec();
     for _ in 0..random.usize(1..4) {
@@ -158,6 +170,7 @@ fn arrays_keep_their_values_and_type() {
         Values::read(&path)
     };
     assert_eq!(with_header(">i2", "False", "(2, 2)").unwrap().bytes, i16::to_bytes(&[1, 2, 3, 4]));
+    says(with_header("<i2", "False", &("{".repeat(40) + "1" + &"}".repeat(40))), "its header");
     says(with_header("<i2", "True", "(2, 2)"), "Fortran order");
     says(with_header("<i2", "False", "(99999999999, 99999999999)"), "array.npy");
 }

@@ -113,6 +113,10 @@ impl Disassemble {
                 "there is no such program; the cores with one are {loaded:?}"
             )));
         }
+        let first = aie2::disassemble(&programs[0].1);
+        if 2 * first.matches(".byte").count() > first.lines().count() {
+            tracing::warn!("most of this is no AIE2 code; npu2 has another instruction set");
+        }
         output::with(|out| {
             programs.iter().try_for_each(|(tile, program)| {
                 match programs

@@ -71,7 +71,7 @@ impl Report<'_> {
         let [mean, min, max] = outcome.mean_min_max().map(|seconds| 1e6 * seconds);
         let what = if outcome.statistics.is_some() { "time to emulate" } else { "NPU time" };
         write!(out, "{what}: mean {mean:.0} us, min {min:.0} us, max {max:.0} us")?;
-        outcome.gflops().iter().try_for_each(|gflops| write!(out, ", {gflops:.2} GFLOP/s"))?;
+        outcome.gflops().iter().try_for_each(|gflops| write!(out, ", {gflops:.3} GFLOP/s"))?;
         writeln!(out)?;
         if let (Some(statistics), Some(seconds)) = (&outcome.statistics, outcome.seconds.last()) {
             let (bundles, cores) = (statistics.bundles(), statistics.cores.len());
