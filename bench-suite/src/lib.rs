@@ -45,6 +45,8 @@ pub mod verify;
 pub mod blas;
 #[cfg(feature = "collectives")]
 pub mod collectives;
+#[cfg(feature = "npu")]
+pub mod npu;
 #[cfg(feature = "pim")]
 pub mod pim;
 #[cfg(feature = "rodinia-core")]
@@ -73,4 +75,6 @@ pub const SUITES: &[Suite] = &[
     pim::SUITE,
     #[cfg(feature = "runtime")]
     runtime::SUITE,
+    #[cfg(feature = "npu")]
+    npu::SUITE,
 ];

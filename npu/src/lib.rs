@@ -31,3 +31,7 @@ pub use format::Binary;
 pub use hardware::Tile;
 pub use provider::{EmulatorProvider, emulator_device};
 pub use timeline::{Timeline, Total};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/npu-designs.md")]
+struct Guide;

@@ -1,6 +1,8 @@
 //! The harness and the suites, through the public interface.
 
 mod harness;
+#[cfg(feature = "npu")]
+mod npu;
 mod power;
 mod results;
 
