@@ -15,7 +15,7 @@ pub enum Error {
     #[error(transparent)]
     Pim(#[from] xpu::pim::Error),
 
-    #[cfg(feature = "blas")]
+    #[cfg(any(feature = "blas", feature = "gaussian", feature = "lud"))]
     #[error(transparent)]
     Blas(#[from] xpu::blas::Error),
 
@@ -47,9 +47,9 @@ impl Error {
             Self::Core(error) => error.is_bad_input(),
             #[cfg(feature = "pim")]
             Self::Pim(error) => error.is_bad_input(),
-            #[cfg(feature = "blas")]
+            #[cfg(any(feature = "blas", feature = "gaussian", feature = "lud"))]
             Self::Blas(xpu::blas::Error::Device(error)) => error.is_bad_input(),
-            #[cfg(feature = "blas")]
+            #[cfg(any(feature = "blas", feature = "gaussian", feature = "lud"))]
             Self::Blas(_) => true,
             Self::Invalid(_) | Self::Read { .. } | Self::Malformed { .. } => true,
             Self::Write { .. } | Self::Mismatch(_) | Self::Failed(_) => false,

@@ -3,11 +3,15 @@
 //! A benchmark has a cargo feature of its name, and `rodinia` turns them all on.
 
 mod framework;
+#[cfg(any(feature = "heartwall", feature = "leukocyte"))]
+mod video;
 
 #[cfg(feature = "bfs")]
 mod bfs;
 #[cfg(feature = "btree")]
 mod btree;
+#[cfg(feature = "heartwall")]
+mod heartwall;
 #[cfg(feature = "hotspot")]
 mod hotspot;
 #[cfg(feature = "huffman")]
@@ -18,6 +22,12 @@ mod hybridsort;
 mod kmeans;
 #[cfg(feature = "lavamd")]
 mod lavamd;
+#[cfg(feature = "leukocyte")]
+mod leukocyte;
+#[cfg(any(feature = "gaussian", feature = "lud"))]
+mod lu;
+#[cfg(feature = "mummergpu")]
+mod mummergpu;
 #[cfg(feature = "nn")]
 mod nn;
 #[cfg(feature = "nw")]
@@ -37,6 +47,10 @@ pub const BENCHMARKS: &[Entry] = &[
     Entry::of::<bfs::Bfs>(),
     #[cfg(feature = "btree")]
     Entry::of::<btree::BPlusTree>(),
+    #[cfg(feature = "gaussian")]
+    Entry::of::<lu::gaussian::Gaussian>(),
+    #[cfg(feature = "heartwall")]
+    Entry::of::<heartwall::Heartwall>(),
     #[cfg(feature = "hotspot")]
     Entry::of::<hotspot::Hotspot>(),
     #[cfg(feature = "huffman")]
@@ -47,6 +61,12 @@ pub const BENCHMARKS: &[Entry] = &[
     Entry::of::<kmeans::Kmeans>(),
     #[cfg(feature = "lavamd")]
     Entry::of::<lavamd::LavaMd>(),
+    #[cfg(feature = "leukocyte")]
+    Entry::of::<leukocyte::Leukocyte>(),
+    #[cfg(feature = "lud")]
+    Entry::of::<lu::lud::Lud>(),
+    #[cfg(feature = "mummergpu")]
+    Entry::of::<mummergpu::Mummer>(),
     #[cfg(feature = "nn")]
     Entry::of::<nn::NearestNeighbours>(),
     #[cfg(feature = "nw")]

@@ -16,14 +16,11 @@ pub struct Rates {
 
 pub const AMBIENT: f32 = 80.0;
 
-/// An insulated edge behaves as a mirror, so rows beyond it are reflections of those inside.
+/// An insulated edge behaves as a mirror, so the `n` rows beyond it reflect those inside.
 #[kernel_fn]
 fn reflect(row: i32, n: u32) -> u32 {
-    if (row as u32) < n {
-        return row as u32;
-    }
-    let folded = (if row < 0 { !row } else { row }) as u32 % (2 * n);
-    folded.min(2 * n - 1 - folded)
+    let folded = row.max(!row) as u32;
+    folded.min(2 * n - 1 - folded).min(n - 1)
 }
 
 /// Advances a tile by `steps`. Each step spoils one more cell of its rim, so tiles overlap by that.

@@ -168,7 +168,7 @@ impl Run for OnDevice<'_> {
         let Self { problem, rates, first, power, latest, earlier } = self;
         let (n, total, queue) = (problem.n as u32, problem.steps as u32, first.device().queue());
         let tile = [WIDTH, HEIGHT].map(|side| side.on(first.device()));
-        let most_steps = (tile[0].min(tile[1]) / 6).max(1);
+        let most_steps = (tile[0].min(tile[1]) / 6).clamp(1, n);
         for done in (0..total).step_by(most_steps as usize) {
             let steps = most_steps.min(total - done);
             std::mem::swap(latest, earlier);

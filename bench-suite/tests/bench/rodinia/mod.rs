@@ -9,6 +9,10 @@ pub mod support;
 mod bfs;
 #[cfg(feature = "btree")]
 mod btree;
+#[cfg(feature = "gaussian")]
+mod gaussian;
+#[cfg(feature = "heartwall")]
+mod heartwall;
 #[cfg(feature = "hotspot")]
 mod hotspot;
 #[cfg(feature = "huffman")]
@@ -19,6 +23,12 @@ mod hybridsort;
 mod kmeans;
 #[cfg(feature = "lavamd")]
 mod lavamd;
+#[cfg(feature = "leukocyte")]
+mod leukocyte;
+#[cfg(feature = "lud")]
+mod lud;
+#[cfg(feature = "mummergpu")]
+mod mummergpu;
 #[cfg(feature = "nn")]
 mod nn;
 #[cfg(feature = "nw")]

@@ -1,0 +1,261 @@
+//! White blood cells, found in a video's first frame and followed through the rest.
+
+mod check;
+mod detect;
+mod outline;
+mod track;
+
+use std::path::PathBuf;
+
+use detect::{MARGIN, Sample};
+use rayon::prelude::*;
+use track::{RADIUS, RAYS, Setup};
+use xpu::{Buffer, Device};
+
+use super::video::Video;
+use super::{Benchmark, Outputs, Param, Params, Rand, Run, Work};
+use crate::{Error, Picture, Precision, Result, verify};
+
+/// Cells are looked for in a strip of these rows.
+const TOP: usize = 110;
+const STRIP_ROWS: usize = 219;
+/// The original starts each track this far above its peak.
+const LIFT: f64 = 40.0;
+const LEAST_SIDES: [usize; 2] = [48, 192];
+
+pub struct Leukocyte {
+    video: Video,
+    iterations: usize,
+}
+
+impl Benchmark for Leukocyte {
+    const NAME: &'static str = "leukocyte";
+    const ABOUT: &'static str = "tracks of white blood cells";
+    const PARAMS: &'static [Param] = &[
+        Param::count_within("frames", [2, 5, 50], 1, 100_000),
+        Param::count_within("width", [50, 640, 640], LEAST_SIDES[0], 16_384),
+        Param::count_within("height", [200, 480, 480], LEAST_SIDES[1], 16_384),
+        Param::count_within("iterations", [4, 500, 500], 1, 100_000),
+    ];
+    const INPUT: &'static str = "VIDEO";
+    const ODD_SETTINGS: &'static [&'static str] = &["width=131 height=231 frames=1 iterations=500"];
+
+    fn footprint(params: &Params) -> f64 {
+        params.product(&["width", "height"]) * (params.count("frames") + 16) as f64
+    }
+
+    /// Bright discs on a grid, 48 of them in the standard strip, that drift over a noisy background.
+    fn generate(params: &Params) -> Result<Self> {
+        let mut random = Rand::new(1);
+        let pixel = |frame: usize, y: usize, x: usize| {
+            let (dx, dy) =
+                (((x + 53_000 - frame / 2) % 53) as f32 - 24.0, ((y + 7) % 38) as f32 - 25.0);
+            let disc = (10.5 - (dx * dx + dy * dy).sqrt()).clamp(-2.0, 2.0);
+            (110.0 + 12.0 * disc + 10.0 * random.unit()) as u8
+        };
+        let video = Video::draw(
+            params.count("width"),
+            params.count("height"),
+            params.count("frames") + 1,
+            pixel,
+        )?;
+        Ok(Self { video, iterations: params.count("iterations") })
+    }
+
+    fn read(files: &[PathBuf], params: &mut Params) -> Result<Self> {
+        let video = Video::read(&files[0], params.count("frames") + 1)?;
+        if video.width < LEAST_SIDES[0] || video.height < LEAST_SIDES[1] {
+            let problem = format!(
+                "frames of {} x {} are smaller than {LEAST_SIDES:?}",
+                video.width, video.height
+            );
+            return Err(Error::malformed(&files[0], "the header", problem));
+        }
+        params.found("frames", video.frames() - 1)?;
+        params.found("width", video.width)?;
+        params.found("height", video.height)?;
+        Ok(Self { video, iterations: params.count("iterations") })
+    }
+
+    fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {
+        let (width, count) = (self.video.width, self.video.width * self.strip_rows());
+        let sample = |([dy, dx], [sine, cosine]): ([i32; 2], [f64; 2])| Sample {
+            offset: dy * width as i32 + dx,
+            sine: sine as f32,
+            cosine: cosine as f32,
+        };
+        let gradient = || device.zeros(count + detect::ITEMS.on(device) as usize);
+        Ok(Box::new(OnDevice {
+            problem: self,
+            video: device.upload(&self.video.pixels)?,
+            samples: device.upload(&detect::circles().map(sample).collect::<Vec<_>>())?,
+            gradients: [gradient()?, gradient()?],
+            scores: device.zeros(count)?,
+            signs: device.zeros(count)?,
+            peaks: Vec::new(),
+            tracks: [device.zeros(0)?, device.zeros(0)?, device.zeros(0)?],
+        }))
+    }
+
+    /// Tracks soon part ways in another precision, so each step is checked from the one before.
+    fn verify(&self, outputs: &Outputs) -> Result<()> {
+        let peaks: Vec<_> =
+            check::peaks(self).into_iter().filter(|&peak| self.has_room_for(peak)).collect();
+        verify::equal("peaks", outputs.get("peaks")?, peaks.as_flattened())?;
+        let (frames, rays) = (self.video.frames(), RAYS as usize);
+        let (xs, ys, radii) =
+            (outputs.to_f64("x")?, outputs.to_f64("y")?, outputs.to_f64("radii")?);
+        (0..xs.len()).into_par_iter().try_for_each(|at| {
+            let (cell, frame) = (at / frames, at % frames);
+            let ((centre, expected), tolerance) = match frame {
+                0 => (
+                    (
+                        [peaks[cell][0].into(), f64::from(peaks[cell][1]) + TOP as f64 - LIFT],
+                        vec![RADIUS.into(); rays],
+                    ),
+                    1.5,
+                ),
+                _ => (
+                    check::step(
+                        self,
+                        xs[at - 1],
+                        &ys[at - frame..at],
+                        &radii[(at - 1) * rays..][..rays],
+                    ),
+                    0.15,
+                ),
+            };
+            let name = format!("cell {cell} in frame {frame}");
+            verify::close(&name, &[xs[at], ys[at]], &centre, tolerance, 0.0)?;
+            verify::close(
+                &format!("the radii of {name}"),
+                &radii[at * rays..][..rays],
+                &expected,
+                0.15,
+                0.0,
+            )
+        })
+    }
+
+    fn work(&self, _: &Outputs) -> Work {
+        Work::default()
+    }
+
+    fn pictures(&self, outputs: &Outputs) -> Result<Vec<Picture>> {
+        Ok(vec![self.video.with_tracks(&outputs.to_f64("x")?, &outputs.to_f64("y")?)])
+    }
+}
+
+impl Leukocyte {
+    fn strip_rows(&self) -> usize {
+        STRIP_ROWS.min(self.video.height - TOP)
+    }
+
+    /// Whether the lifted circle stays at least 5 pixels below the top. The other edges are far.
+    fn has_room_for(&self, [_, row]: [u32; 2]) -> bool {
+        f64::from(row) - LIFT - f64::from(RADIUS) >= 5.0
+    }
+
+    fn start_of(&self, circle: [[f64; 2]; 9], peak: [u32; 2], sign: i8) -> [f64; 2] {
+        let pixel = |x: i32, y: i32| self.video.at(0, y.saturating_add(TOP as i32), x);
+        let gradient = |x: i32, y: i32| {
+            let (x, y) = (x.clamp(0, 1 << 20), y.clamp(0, 1 << 20));
+            [(pixel(x + 1, y) - pixel(x - 1, y)) / 2.0, (pixel(x, y + 1) - pixel(x, y - 1)) / 2.0]
+        };
+        let [x, y] = outline::refine(circle, peak.map(f64::from), sign.into(), gradient);
+        [x, y + TOP as f64 - LIFT]
+    }
+}
+
+struct OnDevice<'a> {
+    problem: &'a Leukocyte,
+    video: Buffer<u8>,
+    samples: Buffer<Sample>,
+    gradients: [Buffer<f32>; 2],
+    scores: Buffer<f32>,
+    signs: Buffer<i8>,
+    peaks: Vec<[u32; 2]>,
+    /// Each cell's `x`, `y` and radii in each frame.
+    tracks: [Buffer<f32>; 3],
+}
+
+impl OnDevice<'_> {
+    /// Sets `peaks`, and gives each cell's starting place.
+    fn find_cells(&mut self) -> Result<Vec<[f64; 2]>> {
+        let Self {
+            problem, video, samples, gradients: [down, across], scores, signs, peaks, ..
+        } = self;
+        let (queue, width, rows) =
+            (video.device().queue(), problem.video.width, problem.strip_rows());
+        let strip = video.slice(TOP * width..(TOP + rows) * width)?;
+        detect::gradients::launch(
+            &queue,
+            [width, rows],
+            strip,
+            down.slice_mut(..strip.len())?,
+            across.slice_mut(..strip.len())?,
+        )?;
+        let [columns, inner_rows] = [width, rows].map(|side| side as u32 - 2 * MARGIN);
+        let groups = [columns.div_ceil(detect::ITEMS.on(queue.device())), inner_rows];
+        // SAFETY: circles are smaller than the margin, the gradients have a group's width to spare,
+        // and each item writes its own score.
+        unsafe {
+            detect::score::launch(
+                &queue,
+                groups,
+                down,
+                across,
+                samples,
+                &mut *scores,
+                width as u32,
+            )?
+        };
+        detect::peaks::launch(&queue, [width, rows], scores, &mut *signs)?;
+
+        let (signs, circle) = (signs.to_vec()?, outline::fitted_circle());
+        let places = (0..signs.len())
+            .filter(|&at| signs[at] != 0)
+            .map(|at| [(at % width) as u32, (at / width) as u32]);
+        *peaks = places.filter(|&peak| problem.has_room_for(peak)).collect();
+        Ok(peaks
+            .iter()
+            .map(|&[x, y]| problem.start_of(circle, [x, y], signs[y as usize * width + x as usize]))
+            .collect())
+    }
+}
+
+impl Run for OnDevice<'_> {
+    fn run(&mut self) -> Result<()> {
+        let starts = self.find_cells()?;
+        let (Leukocyte { video, iterations }, device) = (self.problem, self.video.device());
+        let frames = video.frames();
+        let held = |axis: usize| {
+            starts.iter().flat_map(|start| vec![start[axis] as f32; frames]).collect::<Vec<_>>()
+        };
+        let radii = vec![RADIUS; starts.len() * frames * RAYS as usize];
+        self.tracks = [device.upload(&held(0))?, device.upload(&held(1))?, device.upload(&radii)?];
+        let setup = Setup {
+            width: video.width as u32,
+            height: video.height as u32,
+            frames: frames as u32,
+            iterations: *iterations as u32,
+        };
+        let [xs, ys, radii] = &mut self.tracks;
+        // SAFETY: windows are cut to the frame, and each group has its own part of each track.
+        unsafe {
+            track::track::launch(&device.queue(), starts.len(), &self.video, xs, ys, radii, setup)?
+        };
+        Ok(())
+    }
+
+    fn outputs(&mut self) -> Result<Outputs> {
+        let ([xs, ys, radii], cells, frames) =
+            (&self.tracks, self.peaks.len(), self.problem.video.frames());
+        Ok(Outputs::new()
+            .with_shape("peaks", &[cells, 2], self.peaks.as_flattened().to_vec())
+            .with_shape("x", &[cells, frames], xs.to_vec()?)
+            .with_shape("y", &[cells, frames], ys.to_vec()?)
+            .with_shape("radii", &[cells, frames, RAYS as usize], radii.to_vec()?)
+            .with_count("cells", cells))
+    }
+}

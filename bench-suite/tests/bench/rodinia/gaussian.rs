@@ -1,0 +1,29 @@
+use super::expected::Expected;
+use super::support::{data, devices, load, outputs, refusal, scratch_file, solve};
+
+#[test]
+fn matches_the_original() {
+    // The original prints three digits, and its own error on the largest is 0.002.
+    for (n, tolerance) in [(3, 1e-3), (4, 1e-3), (16, 1e-3), (208, 1e-2)] {
+        let Some(system) = data(&format!("gaussian/matrix{n}.txt")) else { return };
+        let expected = Expected::read(&format!("gaussian/expected-matrix{n}.txt")).unwrap();
+        for outputs in solve("gaussian", "", &[system]) {
+            expected.check("x", &outputs.to_f64("x").unwrap(), tolerance, 0.0);
+        }
+    }
+}
+
+#[test]
+fn a_zero_pivot_is_reported() {
+    let problem =
+        load("gaussian", "", &[scratch_file("gaussian/zero", "3\n1 2 3\n2 4 1\n0 1 0\n1 1 1\n")])
+            .unwrap();
+    for device in devices() {
+        let error = outputs(&problem, device, 1).err().unwrap();
+        assert!(error.to_string().contains("the pivot in row 2 is zero"), "{error}");
+    }
+    assert!(
+        refusal("gaussian", "", &[scratch_file("gaussian/short", "2\n1 2\n3 4\n5\n")])
+            .contains("of b")
+    );
+}
