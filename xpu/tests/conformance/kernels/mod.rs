@@ -6,6 +6,7 @@ mod groups;
 mod integers;
 mod language;
 mod maths;
+mod misuse;
 
 use std::sync::LazyLock;
 
