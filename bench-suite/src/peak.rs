@@ -3,7 +3,8 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use xpu::Device;
+use xpu::kernel::{Float, Group, PerDevice, Scalar};
+use xpu::{Device, kernel};
 
 use crate::results::units;
 use crate::{Precision, Result};
@@ -33,7 +34,8 @@ impl Peak {
         Ok(Self {
             device: info.selector.to_string(),
             bytes_per_second: 2.0 * bytes as f64 / copy,
-            ..Self::default()
+            f32_flops_per_second: arithmetic::<f32>(device, info.capabilities.kernels)?,
+            f64_flops_per_second: arithmetic::<f64>(device, info.capabilities.f64)?,
         })
     }
 
@@ -45,6 +47,52 @@ impl Peak {
             _ => None,
         }
     }
+}
+
+const CHAINS: u32 = 12;
+const GROUP: PerDevice = PerDevice::with(128, |it| it.max_group_size.min(256));
+const ROUNDS: u32 = 256;
+const STEPS_PER_ROUND: u32 = 16;
+
+/// Independent chains of multiply-adds, enough of them to hide their latency.
+#[kernel(group_size = GROUP)]
+fn multiply_add<T: Float>(group: Group, factor: T, results: &mut [T]) {
+    let mut chains = group.per_item([0.0 as T; CHAINS]);
+    for item in group.items() {
+        for chain in 0..CHAINS {
+            chains[chain] = (item + chain) as T;
+        }
+    }
+    for _ in 0..ROUNDS {
+        for _ in group.items() {
+            #[unroll]
+            for _ in 0..16 {
+                #[unroll]
+                for chain in 0..12 {
+                    chains[chain] = chains[chain] * factor + factor;
+                }
+            }
+        }
+    }
+    for item in group.items() {
+        for chain in 0..CHAINS {
+            results[group.index() * GROUP + item] += chains[chain];
+        }
+    }
+}
+
+fn arithmetic<T: Float>(device: &Device, is_supported: bool) -> Result<Option<f64>> {
+    if !is_supported {
+        return Ok(None);
+    }
+    let (queue, groups) = (device.queue(), 32 * device.capabilities().compute_units);
+    let mut results = device.zeros::<T>((groups * GROUP.on(device)) as usize)?;
+    // SAFETY: each item has a result of its own.
+    let mut run =
+        || unsafe { multiply_add::launch(&queue, groups, 0.5f32.cast::<T>(), &mut results) };
+    let seconds = fastest(device, &mut run)?;
+    let each = 2 * ROUNDS * STEPS_PER_ROUND * CHAINS;
+    Ok(Some(results.len() as f64 * f64::from(each) / seconds))
 }
 
 /// The least of a few times, on the device's clock.

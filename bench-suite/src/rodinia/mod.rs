@@ -6,14 +6,22 @@ mod framework;
 #[cfg(any(feature = "heartwall", feature = "leukocyte"))]
 mod video;
 
+#[cfg(feature = "backprop")]
+mod backprop;
 #[cfg(feature = "bfs")]
 mod bfs;
 #[cfg(feature = "btree")]
 mod btree;
+#[cfg(feature = "cfd")]
+mod cfd;
+#[cfg(feature = "dwt2d")]
+mod dwt2d;
 #[cfg(feature = "heartwall")]
 mod heartwall;
 #[cfg(feature = "hotspot")]
 mod hotspot;
+#[cfg(feature = "hotspot3d")]
+mod hotspot3d;
 #[cfg(feature = "huffman")]
 mod huffman;
 #[cfg(feature = "hybridsort")]
@@ -28,6 +36,8 @@ mod leukocyte;
 mod lu;
 #[cfg(feature = "mummergpu")]
 mod mummergpu;
+#[cfg(feature = "myocyte")]
+mod myocyte;
 #[cfg(feature = "nn")]
 mod nn;
 #[cfg(feature = "nw")]
@@ -36,6 +46,8 @@ mod nw;
 mod particlefilter;
 #[cfg(feature = "pathfinder")]
 mod pathfinder;
+#[cfg(feature = "srad")]
+mod srad;
 #[cfg(feature = "streamcluster")]
 mod streamcluster;
 
@@ -43,16 +55,24 @@ pub use framework::*;
 
 /// Every benchmark in this build.
 pub const BENCHMARKS: &[Entry] = &[
+    #[cfg(feature = "backprop")]
+    Entry::of::<backprop::Backprop>(),
     #[cfg(feature = "bfs")]
     Entry::of::<bfs::Bfs>(),
     #[cfg(feature = "btree")]
     Entry::of::<btree::BPlusTree>(),
+    #[cfg(feature = "cfd")]
+    Entry::of::<cfd::Cfd>(),
+    #[cfg(feature = "dwt2d")]
+    Entry::of::<dwt2d::Dwt2d>(),
     #[cfg(feature = "gaussian")]
     Entry::of::<lu::gaussian::Gaussian>(),
     #[cfg(feature = "heartwall")]
     Entry::of::<heartwall::Heartwall>(),
     #[cfg(feature = "hotspot")]
     Entry::of::<hotspot::Hotspot>(),
+    #[cfg(feature = "hotspot3d")]
+    Entry::of::<hotspot3d::Hotspot3d>(),
     #[cfg(feature = "huffman")]
     Entry::of::<huffman::Huffman>(),
     #[cfg(feature = "hybridsort")]
@@ -67,6 +87,8 @@ pub const BENCHMARKS: &[Entry] = &[
     Entry::of::<lu::lud::Lud>(),
     #[cfg(feature = "mummergpu")]
     Entry::of::<mummergpu::Mummer>(),
+    #[cfg(feature = "myocyte")]
+    Entry::of::<myocyte::Myocyte>(),
     #[cfg(feature = "nn")]
     Entry::of::<nn::NearestNeighbours>(),
     #[cfg(feature = "nw")]
@@ -75,6 +97,8 @@ pub const BENCHMARKS: &[Entry] = &[
     Entry::of::<particlefilter::ParticleFilter>(),
     #[cfg(feature = "pathfinder")]
     Entry::of::<pathfinder::Pathfinder>(),
+    #[cfg(feature = "srad")]
+    Entry::of::<srad::Srad>(),
     #[cfg(feature = "streamcluster")]
     Entry::of::<streamcluster::StreamCluster>(),
 ];

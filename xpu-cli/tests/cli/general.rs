@@ -58,3 +58,12 @@ fn a_full_disk_is_a_failure() {
     let ran = run(command(["list-devices"]).stdout(std::fs::File::create("/dev/full").unwrap()));
     assert!(ran.status == 1 && ran.err.contains("standard output"), "{ran:?}");
 }
+
+#[test]
+fn completions_and_man_pages_cover_the_subcommands() {
+    assert!(xpu("completions bash").text().contains("--threshold"));
+    assert!(xpu("man").text().contains(".TH xpu 1"));
+    let folder = tempfile::tempdir().unwrap();
+    run(command(["man", "-o"]).arg(folder.path())).text();
+    assert!(folder.path().join("xpu-bench-compare.1").is_file());
+}

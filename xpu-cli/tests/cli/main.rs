@@ -2,6 +2,8 @@
 
 pub mod support;
 
+#[cfg(feature = "rodinia")]
+mod bench;
 mod general;
 #[cfg(feature = "npu")]
 mod npu;

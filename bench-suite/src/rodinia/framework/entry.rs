@@ -54,9 +54,7 @@ impl Entry {
     pub fn load(&self, request: &Request) -> Result<Problem> {
         let mut params = self.params(request)?;
         if request.inputs.is_empty() {
-            let footprint = (self.footprint)(&params);
-            let rooms = request.devices.iter().map(|device| check_room(footprint, device));
-            rooms.reduce(Result::or).unwrap_or(Ok(()))?;
+            params.check_room((self.footprint)(&params))?;
         }
         let inputs = (self.make)(&request.inputs, &mut params)?;
         Ok(Problem { footprint: (self.footprint)(&params), params, inputs })
@@ -99,7 +97,7 @@ impl Entry {
 }
 
 /// Besides the device's buffers, the host holds inputs and results of about the same size.
-fn check_room(footprint: f64, device: &Device) -> Result<()> {
+pub(super) fn check_room(footprint: f64, device: &Device) -> Result<()> {
     let host = DeviceInfo::in_host_memory(Backend::Cpu, "").memory as f64;
     let on_host = footprint * if device.is_host() { 2.0 } else { 1.0 };
     let needs = [

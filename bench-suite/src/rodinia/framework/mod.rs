@@ -2,6 +2,8 @@
 
 mod benchmark;
 mod entry;
+#[cfg(any(feature = "dwt2d", feature = "srad"))]
+mod image;
 mod outputs;
 mod params;
 mod random;
@@ -11,6 +13,8 @@ mod text;
 
 pub use benchmark::{Benchmark, Run, Work};
 pub use entry::{Entry, Problem};
+#[cfg(any(feature = "dwt2d", feature = "srad"))]
+pub(super) use image::read_image;
 pub use outputs::{Array, Element, Outputs};
 pub use params::{Param, Params};
 pub use random::{Rand, Rand48};

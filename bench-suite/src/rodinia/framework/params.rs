@@ -1,5 +1,8 @@
 use std::collections::BTreeMap;
 
+use xpu::Device;
+
+use super::entry::check_room;
 use crate::{Error, Precision, Request, Result, Settings, Size, Value};
 
 /// A `--set` key.
@@ -76,6 +79,7 @@ pub struct Params {
     pub(super) precision: Option<Precision>,
     settings: Settings,
     size: Size,
+    devices: Vec<Device>,
 }
 
 impl Params {
@@ -88,7 +92,7 @@ impl Params {
         if !names.is_empty() {
             values.insert("input".to_owned(), names.join(",").into());
         }
-        Ok(Self { values, precision: None, settings, size })
+        Ok(Self { values, precision: None, settings, size, devices: request.devices.clone() })
     }
 
     /// The preset size.
@@ -146,6 +150,12 @@ impl Params {
         }
         self.values.insert(key.to_owned(), count.into());
         Ok(())
+    }
+
+    /// Refuses a footprint that none of the devices has room for.
+    pub fn check_room(&self, footprint: f64) -> Result<()> {
+        let rooms = self.devices.iter().map(|device| check_room(footprint, device));
+        rooms.reduce(Result::or).unwrap_or(Ok(()))
     }
 
     /// Refuses `elements` that a kernel's 32-bit indices cannot reach.

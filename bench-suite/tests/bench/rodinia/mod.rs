@@ -5,16 +5,24 @@ pub mod expected;
 mod framework;
 pub mod support;
 
+#[cfg(feature = "backprop")]
+mod backprop;
 #[cfg(feature = "bfs")]
 mod bfs;
 #[cfg(feature = "btree")]
 mod btree;
+#[cfg(feature = "cfd")]
+mod cfd;
+#[cfg(feature = "dwt2d")]
+mod dwt2d;
 #[cfg(feature = "gaussian")]
 mod gaussian;
 #[cfg(feature = "heartwall")]
 mod heartwall;
 #[cfg(feature = "hotspot")]
 mod hotspot;
+#[cfg(feature = "hotspot3d")]
+mod hotspot3d;
 #[cfg(feature = "huffman")]
 mod huffman;
 #[cfg(feature = "hybridsort")]
@@ -29,6 +37,8 @@ mod leukocyte;
 mod lud;
 #[cfg(feature = "mummergpu")]
 mod mummergpu;
+#[cfg(feature = "myocyte")]
+mod myocyte;
 #[cfg(feature = "nn")]
 mod nn;
 #[cfg(feature = "nw")]
@@ -37,5 +47,7 @@ mod nw;
 mod particlefilter;
 #[cfg(feature = "pathfinder")]
 mod pathfinder;
+#[cfg(feature = "srad")]
+mod srad;
 #[cfg(feature = "streamcluster")]
 mod streamcluster;

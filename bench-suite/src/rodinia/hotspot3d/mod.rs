@@ -1,0 +1,130 @@
+//! hotspot3D: the temperature of a stack of chips, by explicit steps.
+//!
+//! The layer varies fastest, then the column, then the row. A missing neighbour equals the cell.
+
+mod kernels;
+mod reference;
+
+use std::path::{Path, PathBuf};
+
+use xpu::Device;
+
+use super::{Benchmark, Launches, Outputs, Param, Params, Rand, Run, Text, Work};
+use crate::{Error, Picture, Precision, Result, verify};
+
+const AMBIENT: f64 = 80.0;
+const MOST_LAYERS: usize = 48;
+
+pub struct Hotspot3d {
+    n: usize,
+    layers: usize,
+    steps: usize,
+    power: Vec<f32>,
+    temperature: Vec<f32>,
+}
+
+/// What one step moves for each kelvin of difference, or each watt.
+struct Conductances {
+    sideways: f64,
+    vertical: f64,
+    power: f64,
+}
+
+impl Hotspot3d {
+    fn conductances(&self) -> Conductances {
+        let (width, thickness) = (0.016 / self.n as f64, 0.0005);
+        let capacity = 0.5 * 1.75e6 * thickness * width * width;
+        let step = 0.001 * 0.5 * thickness * 1.75e6 / 3e6;
+        let sideways = step / capacity * 200.0 * thickness;
+        let vertical = step / capacity * 100.0 * width * width * self.layers as f64 / thickness;
+        // Where the original's step would give a cell a negative weight, it is unstable.
+        let shrink = 1.0 / (4.0 * sideways + 3.0 * vertical).max(1.0);
+        let [sideways, vertical, power] =
+            [sideways, vertical, step / capacity].map(|it| it * shrink);
+        Conductances { sideways, vertical, power }
+    }
+
+    fn new(params: &Params, power: Vec<f32>, temperature: Vec<f32>) -> Self {
+        let [n, layers, steps] = ["n", "layers", "steps"].map(|key| params.count(key));
+        Self { n, layers, steps, power, temperature }
+    }
+}
+
+impl Benchmark for Hotspot3d {
+    const NAME: &str = "hotspot3D";
+    const ABOUT: &str = "heat in a stack of chips";
+    const PARAMS: &[Param] = &[
+        Param::count("n", [24, 512, 1024]),
+        Param::count_within("layers", [8; 3], 1, MOST_LAYERS),
+        Param::count_within("steps", [9, 100, 100], 0, 100_000),
+    ];
+    const INPUT: &str = "POWER TEMPERATURE";
+    const ODD_SETTINGS: &[&str] =
+        &["n=1 layers=1", "n=2 layers=48 steps=5", "n=211 layers=3 steps=6", "n=5 steps=0"];
+
+    fn adjust(params: &mut Params) -> Result<()> {
+        Params::check_indexable(params.product(&["n", "n", "layers"]))
+    }
+
+    fn footprint(params: &Params) -> f64 {
+        16.0 * params.product(&["n", "n", "layers"])
+    }
+
+    /// Noise like that of Rodinia's files, with some hot blocks that also draw more power.
+    fn generate(params: &Params) -> Result<Self> {
+        let (n, layers, mut rand) = (params.count("n"), params.count("layers"), Rand::new(1));
+        let blocks: [f32; 64] = std::array::from_fn(|_| rand.unit().powi(3));
+        let watts = (64.0 / n as f32).powi(2).min(1.0);
+        let cell = |index: usize| {
+            let activity = blocks[index / layers / n * 8 / n * 8 + index / layers % n * 8 / n];
+            (watts * (rand.unit() + 20.0 * activity), 320.0 + 10.0 * rand.unit() + 15.0 * activity)
+        };
+        let (power, temperature) = (0..n * n * layers).map(cell).unzip();
+        Ok(Self::new(params, power, temperature))
+    }
+
+    fn read(files: &[PathBuf], params: &mut Params) -> Result<Self> {
+        let values = |path: &Path, what| Text::open(path)?.fields()?.rest::<f32>(what);
+        let (power, temperature) =
+            (values(&files[0], "a power")?, values(&files[1], "a temperature")?);
+        let (count, layers) = (power.len(), params.count("layers"));
+        let n = (count / layers).isqrt();
+        if n == 0 || n * n * layers != count {
+            let problem =
+                format!("{count} values are not {layers} square layers; use --set layers=N");
+            return Err(Error::malformed(&files[0], "its end", problem));
+        }
+        if temperature.len() != count {
+            let problem = format!("it has {} values, and the power has {count}", temperature.len());
+            return Err(Error::malformed(&files[1], "its end", problem));
+        }
+        // hotspot takes its files in the other order, and swapped ones would run without complaint.
+        if power.iter().zip(&temperature).all(|(watts, kelvin)| *watts > 200.0 && *kelvin < 200.0) {
+            return Err(Error::Invalid(
+                "give the power file first, then the temperature".to_owned(),
+            ));
+        }
+        params.found("n", n)?;
+        Ok(Self::new(params, power, temperature))
+    }
+
+    fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {
+        Ok(kernels::Stack::new(self, device)?.recorded(device))
+    }
+
+    fn verify(&self, outputs: &Outputs) -> Result<()> {
+        let drift = 1e-6 + 1e-7 * self.steps.min(2000) as f64;
+        let actual = outputs.get::<f32>("temperature")?;
+        verify::close("temperature", actual, &reference::solve(self), 1e-4, drift)
+    }
+
+    fn work(&self, _: &Outputs) -> Work {
+        Work::bytes(12.0 * self.power.len() as f64 * self.steps as f64)
+    }
+
+    fn pictures(&self, outputs: &Outputs) -> Result<Vec<Picture>> {
+        let temperature = outputs.get::<f32>("temperature")?;
+        let at = |x, y| temperature[(y * self.n + x) * self.layers];
+        Ok(vec![Picture::heat("temperature of the first layer", self.n, self.n, at)])
+    }
+}

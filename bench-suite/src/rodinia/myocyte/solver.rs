@@ -1,0 +1,205 @@
+//! The whole solver in one launch, with a group for each instance.
+//!
+//! An evaluation is split into four parts that run side by side on a GPU. Each writes its terms of
+//! the slopes into rows of its own, and then an item for each state adds them up.
+
+use xpu::kernel::{Group, PerDevice};
+use xpu::{Buffer, Device, Lend, Queue, kernel};
+
+use super::calmodulin::{exchange, signalling};
+use super::membrane::{bulk, compartment, gates};
+use super::{ATTEMPTS, Myocyte, STATES};
+use crate::rodinia::{Launches, Outputs};
+use crate::{Error, Result};
+
+/// The states, padded to a whole group. PoCL 3.1 miscompiles the loops below if some items sit out.
+pub const PITCH: u32 = 128;
+/// The distance between the items that start the parts: each has a subgroup to itself.
+const APART: PerDevice = PerDevice::new(3, 32);
+const GROUP: PerDevice = PerDevice::with(PITCH, |it| it.max_group_size.min(128));
+
+/// When each stage is evaluated, as a fraction of the step.
+#[rustfmt::skip]
+pub const NODES: [f32; 13] =
+    [0.0, 2.0 / 27.0, 1.0 / 9.0, 1.0 / 6.0, 5.0 / 12.0, 0.5, 5.0 / 6.0, 1.0 / 6.0, 2.0 / 3.0, 1.0 / 3.0, 1.0, 0.0, 1.0];
+
+/// Fehlberg's weights of the slopes so far: row `k` gives the point of stage `k + 1`, and the last
+/// row gives the result.
+#[rustfmt::skip]
+pub const TABLEAU: [[f32; 13]; 13] = [
+    row([2.0], 27.0),
+    row([1.0, 3.0], 36.0),
+    row([1.0, 0.0, 3.0], 24.0),
+    row([20.0, 0.0, -75.0, 75.0], 48.0),
+    row([1.0, 0.0, 0.0, 5.0, 4.0], 20.0),
+    row([-25.0, 0.0, 0.0, 125.0, -260.0, 250.0], 108.0),
+    row([93.0, 0.0, 0.0, 0.0, 244.0, -200.0, 13.0], 900.0),
+    row([180.0, 0.0, 0.0, -795.0, 1408.0, -1070.0, 67.0, 270.0], 90.0),
+    row([-455.0, 0.0, 0.0, 115.0, -3904.0, 3110.0, -171.0, 1530.0, -45.0], 540.0),
+    row([2383.0, 0.0, 0.0, -8525.0, 17984.0, -15050.0, 2133.0, 2250.0, 1125.0, 1800.0], 4100.0),
+    row([3.0, 0.0, 0.0, 0.0, 0.0, -30.0, -3.0, -15.0, 15.0, 30.0], 205.0),
+    row([-1777.0, 0.0, 0.0, -8525.0, 17984.0, -14450.0, 2193.0, 2550.0, 825.0, 1200.0, 0.0, 4100.0], 4100.0),
+    row([41.0, 0.0, 0.0, 0.0, 0.0, 272.0, 216.0, 216.0, 27.0, 27.0, 41.0], 840.0),
+];
+
+const fn row<const N: usize>(numerators: [f32; N], denominator: f32) -> [f32; 13] {
+    let (mut row, mut index) = ([0.0; 13], 0);
+    while index < N {
+        row[index] = numerators[index] / denominator;
+        index += 1;
+    }
+    row
+}
+
+/// A step that no attempt brings within the tolerance has length 0, and ends the instance.
+#[kernel(group_size = GROUP)]
+fn solve(
+    group: Group,
+    initial: &[f32],
+    parameters: &[f32],
+    history: &mut [f32],
+    lengths: &mut [f32],
+    steps: u32,
+    tolerance: f32,
+) {
+    let mut y = group.shared::<f32>(PITCH);
+    let mut trial = group.shared::<f32>(PITCH);
+    let mut terms = group.shared::<f32>(4 * PITCH);
+    let mut slopes = group.shared::<f32>(13 * PITCH);
+    let first = group.index() * (steps + 1) * STATES;
+    for state in group.items(0..PITCH) {
+        y[state] = if state < STATES { initial[state] } else { 0.0 };
+        for row in 0..13 {
+            slopes[row * PITCH + state] = 0.0;
+            terms[row % 4 * PITCH + state] = 0.0;
+        }
+        if state < STATES {
+            history[first + state] = y[state];
+        }
+    }
+    let (mut step, mut worst) = (0u32, 0.0f32);
+    while step < steps && worst <= 1.0 {
+        let (mut length, mut attempts) = (1.0f32, 0u32);
+        while attempts == 0 || attempts < ATTEMPTS && worst > 1.0 {
+            if attempts > 0 {
+                length *= (0.8 * worst.powf(-1.0 / 7.0)).max(0.125);
+                if step + 1 == steps && 1.5 * length > 1.0 {
+                    length *= 0.5;
+                }
+            }
+            attempts += 1;
+            for state in group.items(0..PITCH) {
+                trial[state] = y[state];
+            }
+            for stage in 0..13 {
+                group.barrier();
+                for item in group.items(0..4 * APART) {
+                    let (part, lane) = (item / APART, item % APART);
+                    if part == 0 && lane < 2 {
+                        compartment(&trial, &mut terms, lane);
+                    } else if part == 1 && lane == 0 {
+                        let (time, period) = (step as f32 + NODES[stage] * length, parameters[0]);
+                        let is_stimulated = time - (time / period).floor() * period <= 5.0;
+                        bulk(&trial, &mut terms, if is_stimulated { 9.5 } else { 0.0 });
+                    } else if part == 2 && lane == 0 {
+                        gates(&trial, &mut terms);
+                    } else if part == 3 && lane < 3 {
+                        signalling(&trial, parameters, &mut terms, lane);
+                        exchange(&trial, parameters, &mut terms, lane);
+                    }
+                }
+                group.barrier();
+                let weights = TABLEAU[stage];
+                for state in group.items(0..PITCH) {
+                    let slope = (terms[state] + terms[PITCH + state])
+                        + (terms[2 * PITCH + state] + terms[3 * PITCH + state]);
+                    slopes[stage * PITCH + state] = if slope.is_finite() { slope } else { 1e-4 };
+                    let mut sum = 0.0f32;
+                    #[unroll]
+                    for earlier in 0..12 {
+                        sum += weights[earlier] * slopes[earlier * PITCH + state];
+                    }
+                    trial[state] = y[state] + length * sum;
+                }
+            }
+
+            let mut excess = group.per_item(0.0f32);
+            for state in group.items(0..PITCH) {
+                let early = slopes[state] + slopes[10 * PITCH + state];
+                let error = 41.0 / 840.0
+                    * (early - slopes[11 * PITCH + state] - slopes[12 * PITCH + state]);
+                let scale = if y[state] == 0.0 { tolerance } else { y[state] };
+                excess = excess.max((error / (tolerance * scale)).abs());
+            }
+            worst = group.max(excess);
+        }
+        for state in group.items(0..STATES) {
+            y[state] = trial[state];
+            history[first + (step + 1) * STATES + state] = trial[state];
+            if state == 0 {
+                lengths[group.index() * steps + step] = if worst <= 1.0 { length } else { 0.0 };
+            }
+        }
+        step += 1;
+        group.barrier();
+    }
+}
+
+pub struct Cells<'a> {
+    problem: &'a Myocyte,
+    initial: Buffer<f32>,
+    parameters: Buffer<f32>,
+    history: Buffer<f32>,
+    lengths: Buffer<f32>,
+}
+
+impl<'a> Cells<'a> {
+    pub fn new(problem: &'a Myocyte, device: &Device) -> Result<Self> {
+        Ok(Self {
+            problem,
+            initial: device.upload(&problem.initial)?,
+            parameters: device.upload(&problem.parameters)?,
+            history: device.zeros(problem.instances * (problem.steps + 1) * STATES)?,
+            lengths: device.zeros(problem.instances * problem.steps)?,
+        })
+    }
+}
+
+impl Launches for Cells<'_> {
+    fn enqueue(&mut self, queue: &Queue) -> Result<()> {
+        let Self { problem, initial, parameters, history, lengths } = self;
+        let (steps, tolerance) = (problem.steps as u32, problem.tolerance());
+        // SAFETY: each group has its own part of the outputs, and each term has one writer.
+        Ok(unsafe {
+            solve::launch(
+                queue,
+                problem.instances,
+                &*initial,
+                &*parameters,
+                history,
+                lengths,
+                steps,
+                tolerance,
+            )
+        }?)
+    }
+
+    fn buffers(&mut self) -> impl Lend<'_> {
+        (&self.initial, &self.parameters, &mut self.history, &mut self.lengths)
+    }
+
+    fn outputs(&mut self) -> Result<Outputs> {
+        let Myocyte { instances, steps, .. } = *self.problem;
+        let lengths = self.lengths.to_vec()?;
+        if let Some(index) = lengths.iter().position(|&length| length == 0.0) {
+            let step = index % steps + 1;
+            return Err(Error::Failed(format!(
+                "step {step} is not within the tolerance after {ATTEMPTS} attempts; \
+                 fewer steps have a wider one"
+            )));
+        }
+        Ok(Outputs::new()
+            .with_shape("y", &[instances, steps + 1, STATES], self.history.to_vec()?)
+            .with_shape("step_length", &[instances, steps], lengths))
+    }
+}

@@ -1,0 +1,34 @@
+use super::expected::Expected;
+use super::support::{data, fuzz, refusal, scratch_file, solve};
+
+/// The original's own rounding puts it 0.002 K from the same steps in `f64`.
+#[test]
+fn matches_the_original() {
+    let Some(expected) = Expected::read("hotspot3D/expected-64x8-99.txt") else { return };
+    let files = ["power", "temp"].map(|it| data(&format!("hotspot3D/{it}_64x8")).unwrap());
+    for outputs in solve("hotspot3D", "steps=99", &files) {
+        expected.check("temperature", &outputs.to_f64("temperature").unwrap(), 0.004, 0.0);
+    }
+}
+
+#[test]
+fn a_grid_too_fine_for_the_originals_step_stays_stable() {
+    let problem = super::support::load("hotspot3D", "n=1600 layers=1 steps=12", &[]).unwrap();
+    let outputs = super::support::outputs(&problem, &xpu::open("cpu").unwrap(), 1).unwrap();
+    assert!(outputs.to_f64("temperature").unwrap().iter().all(|it| (319.0..350.0).contains(it)));
+}
+
+#[test]
+fn inconsistent_files_are_refused() {
+    let file = |name: &str, text: &str| scratch_file(&format!("hotspot3D/{name}"), text);
+    let (power, hot, short) =
+        (file("p", "1 1 1 1"), file("t", "320 320 320 320"), file("s", "320"));
+    for (settings, files, message) in [
+        ("layers=3", [&power, &hot], "4 values are not 3 square layers"),
+        ("layers=1", [&power, &short], "it has 1 values, and the power has 4"),
+        ("layers=1", [&hot, &power], "give the power file first"),
+    ] {
+        assert!(refusal("hotspot3D", settings, &files.map(Clone::clone)).contains(message));
+    }
+    fuzz("hotspot3D", "layers=1", &[b"0.5\n0.1\n0.2\n0.3\n", b"320.5\n321\n322\n323\n"]);
+}
