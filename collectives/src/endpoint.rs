@@ -69,8 +69,15 @@ impl Mailbox {
             if call.is_some_and(|call| call.shares_channel(&packet.header)) {
                 return Ok(Some(packet));
             }
-            // SAFETY: the packet has not been released.
-            self.keep(peer, packet.header, unsafe { packet.data.bytes() })?;
+            if packet.data.start.is_null() {
+                let mut data = vec![0; packet.data.length];
+                // SAFETY: the room has that length.
+                unsafe { self.link.fetch(peer, data.as_mut_ptr()) }?;
+                self.early[peer].push_back((packet.header, data));
+            } else {
+                // SAFETY: the packet has not been released.
+                self.keep(peer, packet.header, unsafe { packet.data.bytes() })?;
+            }
             self.link.release(peer)?;
         }
         Ok(None)
@@ -174,11 +181,11 @@ impl Endpoint {
                 .filter(|&peer| peer != self.rank)
                 .filter_map(|peer| Some((peer, mailbox.link.absence(peer)?)))
                 .collect();
-            mailbox.drain(task)?;
             match task.poll(&mut mailbox)? {
                 Progress::Stuck => {}
                 progress => return Ok(progress),
             }
+            mailbox.drain(task)?;
             let awaited = task.awaited();
             let absence = absent.into_iter().find(|(peer, _)| awaited.contains(peer));
             if let Some(fault) = mailbox.link.fault().or(absence.map(|(_, fault)| fault)) {

@@ -7,6 +7,9 @@ use crate::call::{Header, Span};
 use crate::endpoint::{Mailbox, Progress, Task};
 use crate::{Fault, Result};
 
+/// Less is copied, which is quicker than waiting for the reader to finish.
+const LOAN_BYTES: usize = 4096;
+
 /// The traffic with one peer. An empty span still makes one packet, for its header.
 pub(crate) struct Leg {
     peer: usize,
@@ -45,7 +48,7 @@ impl Leg {
             return Ok(is_returned);
         }
         let Some(rest) = self.outgoing else { return Ok(false) };
-        if rest.length >= crate::tune("LOAN", 1, 4096) && !plan.overwrites {
+        if rest.length >= LOAN_BYTES && !plan.overwrites {
             self.loan = link.lend(self.peer, header, rest);
             if self.loan.is_some() {
                 self.outgoing = None;
@@ -186,8 +189,15 @@ impl Exchange {
             if let Some(room) = leg.incoming
                 && let Some(data) = leg.arrived(mailbox, &self.header, room)?
             {
-                // SAFETY: the data fits the room, and lies in a packet that is not yet released.
-                unsafe { arithmetic::copy(data.start, room.start, data.length, self.plan.store) };
+                if data.start.is_null() {
+                    // SAFETY: the data fits the room.
+                    unsafe { mailbox.link.fetch(leg.peer, room.start) }?;
+                } else {
+                    // SAFETY: the data fits the room, and lies in a packet that is not yet released.
+                    unsafe {
+                        arithmetic::copy(data.start, room.start, data.length, self.plan.store)
+                    };
+                }
                 leg.take(mailbox, &self.header, data.length, data.length)?;
                 moved = true;
             }

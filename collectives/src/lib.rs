@@ -50,10 +50,3 @@ pub use job::{Job, Launcher};
 pub use options::{Options, Transport};
 pub use pattern::Operation;
 pub use rank_file::RankFile;
-
-#[inline]
-pub(crate) fn tune(name: &str, index: usize, default: usize) -> usize {
-    static VALUES: [std::sync::OnceLock<usize>; 8] = [const { std::sync::OnceLock::new() }; 8];
-    *VALUES[index]
-        .get_or_init(|| std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default))
-}

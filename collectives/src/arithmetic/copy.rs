@@ -9,9 +9,12 @@ pub(crate) enum Store {
 }
 
 impl Store {
+    /// With its operands, such a result would not stay in a last-level cache anyway.
+    const UNCACHEABLE_BYTES: usize = 16 << 20;
+
     /// The faster way for a result of `bytes`.
     pub(crate) fn for_result(bytes: usize) -> Self {
-        if bytes >= crate::tune("STREAM", 0, 16 << 20) { Self::Streaming } else { Self::Cached }
+        if bytes >= Self::UNCACHEABLE_BYTES { Self::Streaming } else { Self::Cached }
     }
 }
 

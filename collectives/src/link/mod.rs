@@ -19,10 +19,11 @@ use crate::{Fault, Result};
 #[derive(Clone, Copy)]
 pub(crate) struct Packet {
     pub(crate) header: Header,
+    /// For a message whose data must be [fetched](Link::fetch), it starts at null.
     pub(crate) data: Span,
 }
 
-/// One rank's connections. No method blocks, and `peer` is never the rank itself.
+/// One rank's connections. Only `fetch` blocks, and `peer` is never the rank itself.
 pub(crate) trait Link: Send {
     /// The most data in one [`send`](Self::send), a multiple of every element's size.
     fn piece(&self) -> usize;
@@ -49,9 +50,25 @@ pub(crate) trait Link: Send {
     /// The oldest packet from `peer`.
     fn peek(&mut self, peer: usize) -> Result<Option<Packet>>;
 
+    /// Receives the data of the packet that [`peek`](Self::peek) showed without any. This waits
+    /// for the sender, which is in its call.
+    ///
+    /// # Safety
+    ///
+    /// `room` is writable for the data's length.
+    unsafe fn fetch(&mut self, peer: usize, _room: *mut u8) -> Result<()> {
+        Err(Fault::malformed(peer).into())
+    }
+
     /// Discards the packet that [`peek`](Self::peek) showed. Fails if its data may have changed
     /// while it was read.
     fn release(&mut self, peer: usize) -> Result<()>;
+
+    /// Promises that until it is called with `false`, no peer will block for this rank's sake, as an
+    /// engine may keep it from the link. Returns false if one already may.
+    fn reserve(&mut self, _is_reserved: bool) -> bool {
+        true
+    }
 
     /// Why `peer` will send nothing beyond what has already arrived.
     fn absence(&mut self, peer: usize) -> Option<Fault>;

@@ -48,13 +48,21 @@ pub(crate) fn attempt(
     else {
         return Ok(false);
     };
+    let reserve = |is_reserved| peers.endpoint.mailbox.lock().link.reserve(is_reserved);
+    if !reserve(true) {
+        return Ok(false);
+    }
     let rank = peers.endpoint.rank;
     let others: Vec<_> = peers.members.iter().copied().filter(|&peer| peer != rank).collect();
     let header = peers.header(&call.signature).with_offer(offer as u8);
     let (untold, unheard) = (others.clone(), others.clone());
     let mut vote = Vote { header, rank, others, untold, unheard, is_unanimous: true };
-    peers.endpoint.drive(&mut vote)?;
-    Ok(vote.is_unanimous && engine.run(peers, call)?)
+    let outcome = peers
+        .endpoint
+        .drive(&mut vote)
+        .and_then(|()| Ok(vote.is_unanimous && engine.run(peers, call)?));
+    reserve(false);
+    outcome
 }
 
 struct Vote {

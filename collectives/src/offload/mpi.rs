@@ -47,7 +47,7 @@ impl MpiOffload {
 impl Offload for MpiOffload {
     fn offer(&self, call: &Call<'_>) -> Option<Offer> {
         // Below this, the data goes with the packets that compare the calls, in one round.
-        let is_large = call.signature.block_bytes() > crate::tune("NATIVE", 4, 2048);
+        let is_large = call.signature.block_bytes() > 2048;
         (is_large && Mpi::supports(&call.signature)).then_some(Offer::Mpi)
     }
 

@@ -68,25 +68,33 @@ fn a_request_runs_while_its_caller_does_not() {
     }
 }
 
+/// Receives that start before their sends, and both beside collectives.
+pub fn check_requests(world: &Communicator) {
+    let (rank, size) = (world.rank(), world.size());
+    let others = || (0..size).filter(|&other| other != rank);
+    for _ in 0..5 {
+        let receives: Vec<_> = others()
+            .map(|from| world.start_recv(vec![0.0_f64; 90_000], from, 4).unwrap())
+            .collect();
+        let earlier = world.start(|world| world.broadcast(&mut [0_i32; 9], 1)).unwrap();
+        let sends: Vec<_> = others()
+            .map(|to| world.start_send(vec![rank as f64; 90_000], to, 4).unwrap())
+            .collect();
+        let mut sums = vec![1; 5000];
+        world.allreduce_in_place(&mut sums, Reduction::Sum).unwrap();
+        assert!(sums == vec![size as i32; 5000]);
+        for (request, from) in receives.into_iter().zip(others()) {
+            assert!(request.wait().unwrap() == vec![from as f64; 90_000]);
+        }
+        sends.into_iter().for_each(|request| drop(request.wait().unwrap()));
+        earlier.wait().unwrap();
+    }
+}
+
 #[test]
-fn receives_may_start_before_sends_and_beside_collectives() {
+fn requests_do_not_hold_each_other_up() {
     for &transport in LINKS {
-        on_ranks(transport, 3, |world| {
-            let (rank, others) = (world.rank(), [(world.rank() + 1) % 3, (world.rank() + 2) % 3]);
-            let receives =
-                others.map(|from| world.start_recv(vec![0.0_f64; 90_000], from, 4).unwrap());
-            let earlier = world.start(|world| world.broadcast(&mut [0_i32; 9], 2)).unwrap();
-            let mut sum = [rank as i32];
-            world.allreduce_in_place(&mut sum, Reduction::Sum).unwrap();
-            assert_eq!(sum, [3]);
-            let sends =
-                others.map(|to| world.start_send(vec![rank as f64; 90_000], to, 4).unwrap());
-            for (request, from) in receives.into_iter().zip(others) {
-                assert!(request.wait().unwrap() == vec![from as f64; 90_000]);
-            }
-            sends.into_iter().for_each(|request| drop(request.wait().unwrap()));
-            earlier.wait().unwrap();
-        });
+        on_ranks(transport, 3, |world| check_requests(&world));
     }
 }
 

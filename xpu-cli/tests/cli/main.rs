@@ -4,6 +4,8 @@ pub mod support;
 
 #[cfg(feature = "rodinia")]
 mod bench;
+#[cfg(feature = "collectives")]
+mod collectives;
 mod general;
 #[cfg(feature = "npu")]
 mod npu;

@@ -1,5 +1,6 @@
 //! Hands the shared file to the ranks, over a socket that has no name in the file system.
 
+use std::collections::HashSet;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -12,6 +13,7 @@ use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags,
 };
+use rustix::thread::{CpuSet, sched_getaffinity};
 
 use super::segment::Segment;
 use super::{MAX_RANKS, SharedMemory};
@@ -30,14 +32,18 @@ fn check_size(size: usize) -> Result<()> {
 pub(crate) fn threads(size: usize) -> Result<Vec<SharedMemory>> {
     check_size(size)?;
     let segment = Arc::new(Segment::create(size)?);
-    Ok((0..size).map(|rank| SharedMemory::new(segment.clone(), rank, Vec::new(), None)).collect())
+    Ok((0..size)
+        .map(|rank| {
+            SharedMemory::new(segment.clone(), rank, Vec::new(), None, allowed_cores().len())
+        })
+        .collect())
 }
 
 /// Joins the ranks of `job`, which are all on this host.
 pub(crate) fn join(job: &Job, timeout: Duration) -> Result<SharedMemory> {
     check_size(job.size)?;
     if job.size == 1 {
-        return Ok(SharedMemory::new(Arc::new(Segment::create(1)?), 0, Vec::new(), None));
+        return Ok(SharedMemory::new(Arc::new(Segment::create(1)?), 0, Vec::new(), None, 1));
     }
     let name = format!("xpu-collectives/{}/{}", rustix::process::geteuid().as_raw(), job.name);
     let action = format!("open the meeting point of the job `{}`", job.name);
@@ -46,16 +52,17 @@ pub(crate) fn join(job: &Job, timeout: Duration) -> Result<SharedMemory> {
     if job.rank > 0 {
         let mut stream =
             meeting.reach(|| UnixStream::connect_addr(&address).and_then(of_this_user))?;
-        meeting.attend(&mut stream, ())?;
+        let cores = distinct(meeting.attend(&mut stream, allowed_cores())?);
         let mut descriptors = receive(&stream, job.size + 1).trying_to("receive shared memory")?;
         let segment = Arc::new(Segment::open(descriptors.remove(0).into(), job.size)?);
-        return Ok(SharedMemory::new(segment, job.rank, descriptors, Some(stream.into())));
+        return Ok(SharedMemory::new(segment, job.rank, descriptors, Some(stream.into()), cores));
     }
 
     let listener = UnixListener::bind_addr(&address).trying_to(&action)?;
     listener.set_nonblocking(true).trying_to(&action)?;
     let segment = Arc::new(Segment::create(job.size)?);
-    let (guests, _) = meeting.host(move || of_this_user(listener.accept()?.0), ())?;
+    let (guests, cores) =
+        meeting.host(move || of_this_user(listener.accept()?.0), allowed_cores())?;
     // Each rank alone holds one end of a connection, and all ranks watch the other end.
     let (own, watched) = UnixStream::pair().trying_to(&action)?;
     let lifelines: Vec<OwnedFd> = std::iter::once(watched).chain(guests).map(Into::into).collect();
@@ -67,7 +74,17 @@ pub(crate) fn join(job: &Job, timeout: Duration) -> Result<SharedMemory> {
             tracing::warn!(%error, rank, "cannot pass shared memory");
         }
     }
-    Ok(SharedMemory::new(segment, 0, lifelines, Some(own.into())))
+    Ok(SharedMemory::new(segment, 0, lifelines, Some(own.into()), distinct(cores)))
+}
+
+fn allowed_cores() -> Vec<usize> {
+    let allowed = sched_getaffinity(None).unwrap_or_default();
+    (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect()
+}
+
+/// A launcher may have bound each rank to one core, so only all together know how many there are.
+fn distinct(cores: Vec<Vec<usize>>) -> usize {
+    cores.into_iter().flatten().collect::<HashSet<_>>().len()
 }
 
 fn of_this_user(stream: UnixStream) -> io::Result<UnixStream> {

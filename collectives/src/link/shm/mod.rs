@@ -29,6 +29,7 @@ pub(crate) const MAX_RANKS: usize = 250;
 
 pub(crate) struct SharedMemory {
     rank: usize,
+    has_own_core: bool,
     senders: Vec<Sender>,
     receivers: Vec<Receiver>,
     heap: Heap,
@@ -45,10 +46,12 @@ impl SharedMemory {
         rank: usize,
         lifelines: Vec<OwnedFd>,
         own: Option<OwnedFd>,
+        cores: usize,
     ) -> Self {
         let peers = 0..segment.size;
         Self {
             rank,
+            has_own_core: cores >= segment.size,
             // SAFETY: only this rank makes these ends, and the segment lives as long as they do.
             senders: peers
                 .clone()
@@ -135,7 +138,12 @@ impl Link for SharedMemory {
     }
 
     fn bell(&self) -> Arc<dyn Bell> {
-        Arc::new(Futex { segment: self.segment.clone(), rank: self.rank })
+        let patience = if self.has_own_core {
+            Patience { spins: 1000, yielding: Duration::from_micros(500) }
+        } else {
+            Patience { spins: 0, yielding: Duration::from_micros(200) }
+        };
+        Arc::new(Futex { segment: self.segment.clone(), rank: self.rank, patience })
     }
 
     fn allocate(&mut self, bytes: usize) -> Result<Option<Box<dyn Memory>>> {
@@ -153,15 +161,12 @@ impl Drop for SharedMemory {
 struct Futex {
     segment: Arc<Segment>,
     rank: usize,
+    patience: Patience,
 }
 
 impl Bell for Futex {
     fn patience(&self) -> Patience {
-        if self.segment.is_oversubscribed() {
-            Patience { spins: 0, yielding: Duration::from_micros(200) }
-        } else {
-            Patience { spins: 1000, yielding: Duration::from_micros(500) }
-        }
+        self.patience
     }
 
     fn arm(&self) -> u32 {

@@ -24,8 +24,6 @@ struct JobState {
     /// One more than the rank that announced the first fault.
     announcer: AtomicU32,
     allocated: AtomicU64,
-    /// The cores on which some rank may run.
-    cores: [AtomicU64; 16],
 }
 
 #[repr(C, align(128))]
@@ -78,20 +76,12 @@ impl Segment {
     }
 
     pub(super) fn open(file: File, size: usize) -> Result<Self> {
-        // All of a rank's rings together should stay in its cache.
-        let ring_capacity =
-            (crate::tune("RING", 2, 512 << 10) / size.next_power_of_two()).max(32 << 10);
+        // Large enough that a sender rarely waits, and small enough to stay in the cache.
+        let ring_capacity = ((2 << 20) / size.next_power_of_two()).max(32 << 10);
         let bytes = Self::rings_offset(size) + size * size * Ring::bytes(ring_capacity);
         let map = MmapOptions::new().len(bytes).map_raw(&file);
         let map = map.trying_to(format_args!("map {bytes} bytes of shared memory"))?;
-        let segment = Self { file, size, ring_capacity, map };
-        if let Ok(allowed) = rustix::thread::sched_getaffinity(None) {
-            let cores = &segment.job().cores;
-            for core in (0..64 * cores.len()).filter(|&core| allowed.is_set(core)) {
-                cores[core / 64].fetch_or(1 << (core % 64), Ordering::Relaxed);
-            }
-        }
-        Ok(segment)
+        Ok(Self { file, size, ring_capacity, map })
     }
 
     fn rings_offset(size: usize) -> usize {
@@ -117,12 +107,7 @@ impl Segment {
     }
 
     pub(super) fn piece(&self) -> usize {
-        (self.ring_capacity / 4).min(crate::tune("PIECE", 3, 16 << 10))
-    }
-
-    pub(super) fn is_oversubscribed(&self) -> bool {
-        let cores = self.job().cores.iter().map(|word| word.load(Ordering::Relaxed).count_ones());
-        (cores.sum::<u32>() as usize) < self.size
+        (self.ring_capacity / 4).min(64 << 10)
     }
 
     /// The offset of `bytes` of the file that have never been used.
