@@ -14,6 +14,9 @@ use crate::{DataType, Result};
 /// From this much work for one rank, sharing it out pays for a second round.
 const SHARED_WORK_BYTES: usize = 64 << 10;
 
+/// Within a host, shares are cut to this size, so that the second round finds them in the cache.
+const CACHED_SHARE_BYTES: usize = 256 << 10;
+
 /// The ranks of a communicator, as one of them sees them.
 #[derive(Clone, Copy)]
 pub(crate) struct Peers<'a> {
@@ -65,8 +68,35 @@ impl Peers<'_> {
             }
         };
 
-        // Each rank takes charge of one share, of whole cache lines; the last shares may be empty.
-        let share = bytes.div_ceil(size).next_multiple_of(64);
+        let rounds = rounds.map(|operation| Pattern { operation, root });
+        let stride = if self.shares_memory { size * CACHED_SHARE_BYTES } else { bytes };
+        for start in (0..bytes).step_by(stride) {
+            let part = start..start + stride.min(bytes - start);
+            // SAFETY: these are matching parts of the caller's spans.
+            unsafe {
+                self.share_out(
+                    signature,
+                    rounds,
+                    input.part(part.clone()),
+                    output.part(part.clone()),
+                    part.len(),
+                )
+            }?;
+        }
+        Ok(())
+    }
+
+    /// Gives each rank charge of one share of `bytes` in the first round, to pass on in the second.
+    unsafe fn share_out(
+        &self,
+        signature: &Signature,
+        [first, second]: [Pattern; 2],
+        input: Span,
+        output: Span,
+        bytes: usize,
+    ) -> Result<()> {
+        // Shares are whole cache lines, so the last may be empty.
+        let share = bytes.div_ceil(self.size()).next_multiple_of(64);
         let block = |index: usize| (index * share).min(bytes)..((index + 1) * share).min(bytes);
         let mut scratch = Vec::new();
         let own = if output.length > 0 {
@@ -75,7 +105,6 @@ impl Peers<'_> {
             scratch.resize(block(self.rank).len(), 0);
             Span::of_mut(&mut scratch)
         };
-        let [first, second] = rounds.map(|operation| Pattern { operation, root });
         // SAFETY: the shares lie within the caller's spans or the scratch, which outlives both.
         unsafe {
             self.round(signature, first, input, own, block)?;
