@@ -88,7 +88,7 @@ impl Trace {
             match text.by_ref().take(LONGEST_LINE).read_line(&mut buffer) {
                 Ok(0) => break,
                 Ok(length) if length as u64 == LONGEST_LINE => {
-                    return Err(malformed(format!("it is longer than {LONGEST_LINE} bytes")));
+                    return Err(malformed(format!("no LF ends it within {LONGEST_LINE} bytes")));
                 }
                 Ok(_) => {}
                 Err(error) => return Err(malformed(error.to_string())),

@@ -41,7 +41,8 @@ impl FromStr for Program {
     /// Reads an instruction a line, in either case. `#`, `;` and `//` start comments.
     fn from_str(text: &str) -> Result<Self> {
         let (mut instructions, mut lines) = (Vec::new(), Vec::new());
-        for (line, text) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        for (line, text) in (1..).zip(text.split(['\n', '\r'])) {
             let code = text.split(['#', ';']).flat_map(|part| part.split("//")).next();
             let code = code.unwrap_or_default().to_uppercase();
             let is_separator = |letter: char| letter.is_whitespace() || letter == ',';

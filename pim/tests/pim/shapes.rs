@@ -93,7 +93,7 @@ impl Bench {
     fn batch_norm(&mut self, batch: usize, features: usize, spatial: usize) {
         let input = uniform(&mut self.random, batch * features * spatial, 0.5);
         let mut parameter =
-            || (0..features).map(|_| f16::from_f32(0.1 + 0.4 * self.random.f32())).collect();
+            || (0..features).map(|_| f16::from_f32(0.001 + 0.499 * self.random.f32())).collect();
         let [mean, variance, gamma, beta]: [Vec<_>; 4] = [(); 4].map(|()| parameter());
         let parameters = BatchNorm {
             mean: &mean,
@@ -112,17 +112,17 @@ impl Bench {
                 &mut output,
             )
             .unwrap();
-        let normalize = |(index, value): (usize, &f16)| {
+        for (index, (&x, actual)) in input.iter().zip(output.to_vec().unwrap()).enumerate() {
             let [mean, variance, gamma, beta] =
-                [&mean, &variance, &gamma, &beta].map(|it| it[index / spatial % features].to_f32());
-            (value.to_f32() - mean) / (variance + 1e-5).sqrt() * gamma + beta
-        };
-        let expected: Vec<_> = input.iter().enumerate().map(normalize).collect();
-        assert_close(
-            &output.to_vec().unwrap(),
-            &expected,
-            if features == 1 { 0.001 } else { 0.002 },
-        );
+                [&mean, &variance, &gamma, &beta].map(|it| it[index / spatial % features]);
+            let scale = 1.0 / (variance.to_f64() + 1e-5).sqrt();
+            let stepwise =
+                (x * f16::from_f64(scale) + f16::from_f64(-mean.to_f64() * scale)) * gamma + beta;
+            let exact = (x.to_f64() - mean.to_f64()) * scale * gamma.to_f64() + beta.to_f64();
+            assert_eq!(actual, stepwise);
+            // A small variance magnifies the rounding of the first two steps.
+            assert!((actual.to_f64() - exact).abs() <= 0.001 * scale, "{actual} for {exact}");
+        }
     }
 
     /// With bias and ReLU, from plain weights and from converted ones on the host and the device.
@@ -213,10 +213,12 @@ fn opencl_shapes_with_operands_on_opencl_devices() {
 #[test]
 fn the_blas_route_takes_operands_from_and_to_any_device() {
     for device in xpu::testing::devices() {
-        let blas = Blas::new(&cpu().queue()).unwrap();
-        let mut bench = Bench { blas: Some(blas), ..Bench::on(device.clone()) };
-        bench.gemm([3, 5, 77, 33], Order::InputTimesWeight);
-        bench.gemm([3, 5, 77, 33], Order::WeightTimesInput);
+        for [multiplier, operands] in [[device, device], [device, &cpu()], [&cpu(), device]] {
+            let blas = Blas::new(&multiplier.queue()).unwrap();
+            let mut bench = Bench { blas: Some(blas), ..Bench::on(operands.clone()) };
+            bench.gemm([3, 5, 77, 33], Order::InputTimesWeight);
+            bench.gemm([3, 5, 77, 33], Order::WeightTimesInput);
+        }
     }
 }
 

@@ -112,10 +112,11 @@ fn bad_input_is_refused_by_name_and_writes_nothing() {
         "4000000000,",
         &[0; 4],
     );
-    folder.write("study.toml", "tRAS = 0");
+    folder.write("study.toml", "tRAS = 0").array("column", "2, 1", &[1.0; 2]);
     for (arguments, message) in [
         ("gemv --weight w --input b", "b has the shape [2]"),
         ("gemv --weight w --input x --bias x", "x has the shape [3]; it must be [2]"),
+        ("gemm --weight w --input w --bias column", "column has the shape [2, 1]"),
         ("add --input w --input xs", "they must be equal"),
         ("add --input w", "give two --input files"),
         ("relu --input single", "single: its elements are <f4"),
@@ -150,7 +151,7 @@ fn estimates_cover_one_shape_a_sweep_or_a_model() {
 #[test]
 fn a_trace_replays_to_the_same_cycles_and_values() {
     let folder = operands();
-    let report = folder.pim("run relu --input w --output r.npy --trace t --json").json();
+    let report = folder.pim("run relu --input w --output r.npy --trace-dir t --json").json();
     let replay = "replay t/fmtd16.dat --load 0:w --save 0x10000000:4:y.npy --json";
     assert_eq!(folder.result(replay).1, [1.0, 2.0, 3.0, 0.0]);
     assert_eq!(folder.pim(replay).json()["pim_cycles"], report["pim_cycles"]);

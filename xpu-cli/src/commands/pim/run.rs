@@ -24,7 +24,7 @@ pub struct Arguments {
     profile: profile::Outputs,
     /// Write the requests as fmtd16.dat and fmtd32.dat in this folder
     #[arg(long, global = true, value_name = "DIR")]
-    trace: Option<PathBuf>,
+    trace_dir: Option<PathBuf>,
     /// Run every command in the interpreter: the same results, more slowly
     #[arg(long, global = true)]
     interpret: bool,
@@ -34,7 +34,7 @@ const EXAMPLES: &str = "\
 Examples:
   xpu pim run gemv --weight W.npy --input X.npy --output Y.npy
   xpu pim run gemm --order i_x_w --weight W.npy --input X.npy --bias B.npy --relu --output Y.npy
-  xpu pim run add --input A.npy --input B.npy --output C.npy --trace trace
+  xpu pim run add --input A.npy --input B.npy --output C.npy --trace-dir trace
   xpu pim run mul --input A.npy --scalar 0.5 --output C.npy
   xpu pim run relu --input A.npy --output C.npy
   xpu pim run bn --input X.npy --mean M.npy --variance V.npy --gamma G.npy --beta B.npy --output Y.npy";
@@ -156,7 +156,7 @@ impl Arguments {
         let emulator = Emulator::new(self.common.config()?)?;
         let mut pim =
             Pim::with_driver(if self.interpret { emulator.interpreted() } else { emulator })?;
-        if let Some(folder) = self.trace {
+        if let Some(folder) = self.trace_dir {
             pim = pim.tracing_to(folder);
         }
         pim.start_profile();
