@@ -25,13 +25,13 @@ impl Call<'_> {
     }
 
     /// Makes this a call on as many items as its result has. Other calls take no batches.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn batched_like(self, result: Items) -> Self {
         Self { batch: if let Items::Batch(count) = result { count } else { 1 }, ..self }
     }
 
     /// Checks that the device can use `memory`, in elements of `size` bytes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn reaches(
         &self,
         argument: &'static str,
@@ -44,7 +44,7 @@ impl Call<'_> {
         self.reaches_on_device(argument, memory, size)
     }
 
-    fn reaches_on_device(&self, argument: &'static str, memory: Memory, size: usize) -> Result<()> {
+    fn reaches_on_device(self, argument: &'static str, memory: Memory, size: usize) -> Result<()> {
         let (routine, device) = (self.routine, self.device);
         if !self.supported {
             return Err(Error::NoDouble { routine, argument, device: device.selector() });
@@ -58,7 +58,7 @@ impl Call<'_> {
     }
 
     /// Checks that there are `count` elements of `size` bytes, and gives just those.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn elements<'m>(
         &self,
         argument: &'static str,
@@ -68,7 +68,7 @@ impl Call<'_> {
     ) -> Result<Memory<'m>> {
         self.reaches(argument, memory, size)?;
         holds(self.routine, argument, memory, size, count as u128)?;
-        Ok(Memory::new(memory.view().slice(..count * size)?))
+        Ok(memory.first(count * size))
     }
 
     /// Checks a vector of `length` elements.
@@ -138,7 +138,7 @@ impl Call<'_> {
     }
 
     /// Checks that no two items of a checked, dense result share an element.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn distinct_matrices(&self, argument: &'static str, result: &Operand) -> Result<()> {
         let (run, lines) = result.stored_shape();
         if self.batch > 1 {
@@ -149,7 +149,7 @@ impl Call<'_> {
     }
 
     /// Checks that no two items of a checked result share an element.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn distinct_vectors(&self, argument: &'static str, result: &Strided) -> Result<()> {
         let pitch = result.increment.unsigned_abs();
         let lines = if pitch == 0 { result.length.min(1) } else { result.length };

@@ -30,7 +30,7 @@ fn body(
         format!("let mut result = {result}::default(); ")
     });
     format!(
-        "{start}host::call::<{interface}>({name}, {}, |site| {});",
+        "{start}host::call::<{interface}>({name}, {}, #[inline(always)] |site| {});",
         function.names(),
         routine.call(&values)
     )

@@ -2,11 +2,11 @@
 
 use std::mem::MaybeUninit;
 
-use super::Cpu;
 use super::run::Run;
 use super::simd::{Factor, Instructions, Isa, Pack, for_each_pack};
+use super::{Address, Cpu};
 use crate::primitive::{Map, Mapping};
-use crate::{Float, Scalar, c64};
+use crate::{Float, Kind, Scalar, c64};
 
 /// Bytes of each vector that make a thread worth its start.
 const THREAD_BYTES: usize = 64 << 10;
@@ -21,28 +21,29 @@ pub(super) struct Operation {
     pub(super) beta: c64,
 }
 
-#[inline]
+/// Maps contiguous elements of a type that is computed as it is stored, on this thread.
+#[inline(never)]
+pub(super) unsafe fn contiguous(
+    isa: Isa,
+    kind: Kind,
+    operation: &Operation,
+    length: usize,
+    x: Address,
+    y: Address,
+    w: Address,
+) {
+    with_type!(kind, T => {
+        vectorized!(isa, simd => apply_plain::<_, T>(simd, operation, length, x.cast(), y.cast(), w.cast()))
+    });
+}
+
 pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Map) {
     let &Map { kind, mapping, alpha, beta, x, y, w, batch } = problem;
-    let is_small = batch == 1 && y.length < 2 * THREAD_BYTES / size_of::<T>();
-    if is_small && !mapping.reads_w() && mapping != Mapping::RotateModified {
-        let (length, x, y) = (y.length, Run::of::<T>(x, kind, 0), Run::of::<T>(y, kind, 0));
-        if x.is_plain::<T>() && y.is_plain::<T>() {
-            let (operation, x, y) =
-                (&Operation { mapping, alpha, beta }, x.first.cast(), y.first.cast());
-            return vectorized!(cpu.isa, simd => apply_plain::<_, T>(simd, operation, length, x, y, x));
-        }
-    }
     let operation = match mapping {
         Mapping::RotateModified => modified_rotation::<T>(Run::of::<T>(w, kind, 0)),
         _ => Some(Operation { mapping, alpha, beta }),
     };
-    operation.inspect(|operation| run_shared::<T>(cpu, problem, operation));
-}
-
-#[inline(never)]
-unsafe fn run_shared<T: Float>(cpu: &Cpu, problem: &Map, operation: &Operation) {
-    let &Map { kind, x, y, w, batch, .. } = problem;
+    let Some(operation) = &operation else { return };
     cpu.for_each_part(batch, y.length, |cpu, item| {
         let runs = [x, y, w].map(|vector| Run::of::<T>(vector, kind, item));
         let from = |start| runs.map(|run| run.skip::<T>(start));
@@ -90,7 +91,8 @@ pub(super) unsafe fn apply<T: Float>(
         let staged_x = x.stage(count, mapping.reads_x(), spare);
         let staged_y = y.stage(count, mapping.reads_y(), spare.add(STAGED));
         let staged_w = w.stage(count, mapping.reads_w(), spare.add(2 * STAGED));
-        vectorized!(isa, simd => apply_plain(simd, operation, count, staged_x, staged_y, staged_w));
+        let [to_x, to_y, to_w] = [staged_x, staged_y, staged_w].map(Address::new);
+        contiguous(isa, T::KIND, operation, count, to_x, to_y, to_w);
         y.unstage(count, staged_y);
         if mapping.writes_x() {
             x.unstage(count, staged_x);

@@ -45,6 +45,7 @@ mod reduce;
 mod rotation;
 mod run;
 mod scratch;
+mod short;
 mod small_product;
 mod transpose;
 mod triangular;
@@ -54,6 +55,7 @@ use std::ops::Range;
 
 use xpu_core::Device;
 
+pub(crate) use self::short::Shortcut;
 use self::simd::Isa;
 use crate::primitive::{
     Engine, Map, MatrixVector, Memory, Product, RankUpdate, Reduce, Rotation, Transfer, Triangular,

@@ -10,7 +10,7 @@ use super::scratch::{Scratch, padded};
 use super::simd::Isa;
 use super::{Cpu, share, share_of_triangle, small_product};
 use crate::primitive::{Product, Structure};
-use crate::{Float, c64};
+use crate::{Float, Kind, c64};
 
 /// Multiplications of real `f32` that make a thread worth its start.
 pub(super) const THREAD_WORK: usize = 1 << 18;
@@ -37,20 +37,15 @@ pub(super) fn work<T: Float>(m: usize, n: usize, k: usize) -> usize {
 }
 
 pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Product) {
-    let &Product { kind, alpha, beta, batch, .. } = problem;
+    let &Product { kind, batch, .. } = problem;
     let (m, n, k) = problem.shape();
     let work = work::<T>(m, n, k);
+    if batch == 1 && work < 2 * THREAD_WORK && !is_narrow::<T>(kind) {
+        let task = Task::of(problem, T::KIND, 0);
+        return task.accumulate::<T>(cpu.isa, problem, (0, 0), || task.mirror());
+    }
     cpu.for_each_part(batch, work, |cpu, item| {
-        let (a, b, c) = (
-            Block::of(&problem.a, kind, item),
-            Block::of(&problem.b, kind, item),
-            Block::of(&problem.c, kind, item),
-        );
-        let task = &Task { alpha, a, b, beta, c };
-        let threads = cpu.threads_for(work, THREAD_WORK);
-        if threads == 1 {
-            return run_rectangle::<T>(cpu.isa, problem, task, 0..m, 0..n);
-        }
+        let (task, threads) = (&Task::of(problem, kind, item), cpu.threads_for(work, THREAD_WORK));
         cpu.for_each(threads, 1, |parts| {
             for part in parts {
                 let (rows, columns) = task.share(part, threads);
@@ -73,7 +68,7 @@ unsafe fn run_rectangle<T: Float>(
     }
     if !rows.is_empty() && !columns.is_empty() {
         let c = whole.c.part(rows.clone(), columns.clone());
-        accumulate::<T>(isa, problem, whole, rows, columns, c);
+        run_part::<T>(isa, problem, whole, rows, columns, c);
     }
 }
 
@@ -107,14 +102,13 @@ unsafe fn run_widened<T: Float>(
             copy_stored(c, dense);
         }
         let sums = Block { structure: c.structure, diagonal: c.diagonal, ..dense };
-        accumulate::<T>(isa, problem, whole, rows, columns, sums);
+        run_part::<T>(isa, problem, whole, rows, columns, sums);
         copy_stored(dense, c);
     }
 }
 
 /// Computes some rows and columns of the result in `c`.
-#[inline(always)]
-unsafe fn accumulate<T: Float>(
+unsafe fn run_part<T: Float>(
     isa: Isa,
     problem: &Product,
     whole: &Task,
@@ -122,29 +116,54 @@ unsafe fn accumulate<T: Float>(
     columns: Range<usize>,
     c: Block,
 ) {
-    let corner = (rows.start, columns.start);
-    let task = Task {
-        a: whole.a.some_rows(rows.clone()),
-        b: whole.b.some_columns(columns.clone()),
+    let part = |task: &Task| Task {
+        a: task.a.some_rows(rows.clone()),
+        b: task.b.some_columns(columns.clone()),
         c,
-        ..*whole
+        ..*task
     };
-    if whole.beta != c64::ZERO {
-        make_diagonal_real::<T>(c);
-    }
-    task.multiply::<T>(isa);
-    if problem.mirrored {
-        let hermitian = matches!(whole.c.structure, Structure::Hermitian(_));
-        let mirror = |it: Block| Block { conjugated: it.conjugated != hermitian, ..it.transpose() };
-        let (a, b) = (mirror(whole.b).some_rows(rows), mirror(whole.a).some_columns(columns));
-        let alpha = if hermitian { whole.alpha.conj() } else { whole.alpha };
-        Task { alpha, a, b, beta: c64::ONE, c }.multiply::<T>(isa);
-    }
-    make_diagonal_real::<T>(c);
-    apply_epilogue(&problem.epilogue, problem.kind, T::ONE, c, corner);
+    part(whole)
+        .accumulate::<T>(isa, problem, (rows.start, columns.start), || part(&whole.mirror()));
 }
 
 impl Task {
+    #[inline(always)]
+    fn of(problem: &Product, kind: Kind, item: usize) -> Self {
+        let Product { alpha, a, b, beta, c, .. } = problem;
+        let (a, b, c) =
+            (Block::of(a, kind, item), Block::of(b, kind, item), Block::of(c, kind, item));
+        Self { alpha: *alpha, a, b, beta: *beta, c }
+    }
+
+    /// The task that adds the transpose of this product, conjugated if `c` is Hermitian.
+    #[inline(always)]
+    fn mirror(&self) -> Self {
+        let hermitian = matches!(self.c.structure, Structure::Hermitian(_));
+        let mirror = |it: Block| Block { conjugated: it.conjugated != hermitian, ..it.transpose() };
+        let alpha = if hermitian { self.alpha.conj() } else { self.alpha };
+        Self { alpha, a: mirror(self.b), b: mirror(self.a), beta: c64::ONE, c: self.c }
+    }
+
+    /// Computes the part of `problem` that starts at `corner`.
+    #[inline(always)]
+    unsafe fn accumulate<T: Float>(
+        &self,
+        isa: Isa,
+        problem: &Product,
+        corner: (usize, usize),
+        mirror: impl FnOnce() -> Self,
+    ) {
+        if self.beta != c64::ZERO {
+            make_diagonal_real::<T>(self.c);
+        }
+        self.multiply::<T>(isa);
+        if problem.mirrored {
+            mirror().multiply::<T>(isa);
+        }
+        make_diagonal_real::<T>(self.c);
+        apply_epilogue(&problem.epilogue, problem.kind, T::ONE, self.c, corner);
+    }
+
     /// The rows and columns of part `index` of `count` that take about equally long.
     fn share(&self, index: usize, count: usize) -> (Range<usize>, Range<usize>) {
         let (m, n) = (self.c.rows, self.c.columns);
@@ -172,23 +191,19 @@ impl Task {
                 scale::<T>(isa, self.beta, *c)
             };
         }
+        if m.max(n).max(k) <= small_product::MOST_DEPTH {
+            return small_product::run::<T>(isa, self);
+        }
         // Only the small product skips the parts of triangles that have no work.
         let has_gaps = c.crosses() || a.is_triangular() || b.is_triangular();
         let is_small = has_gaps || small_product::is_faster::<T>(m, n, k);
-        let staged = |block: &Block| block.crosses() || is_narrow::<T>(block.kind);
-        let limit = |staged: bool| if staged { STAGED } else { usize::MAX };
-        let limits = if is_small {
-            let (side, triangle) = (small_product::MOST_DEPTH, |crosses| {
-                if crosses { small_product::MOST_DEPTH } else { usize::MAX }
-            });
-            [
-                triangle(c.crosses() || a.crosses()),
-                triangle(c.crosses() || b.crosses()),
-                if has_gaps && !c.crosses() { side } else { usize::MAX },
-            ]
+        let (most, [of_a, of_b]) = if is_small {
+            (small_product::MOST_DEPTH, [a.crosses(), b.crosses()])
         } else {
-            [limit(staged(a)), limit(staged(b)), limit(staged(a) || staged(b))]
+            (STAGED, [!is_ready::<T>(&a.resolved()), !b.resolved().is_plain::<T>()])
         };
+        let limits = [of_a || c.crosses(), of_b || c.crosses(), of_a || of_b]
+            .map(|it| if it { most } else { usize::MAX });
         let sizes = [m, n, k];
         let Some(axis) =
             (0..3).filter(|&axis| sizes[axis] > limits[axis]).max_by_key(|&axis| sizes[axis])
@@ -215,9 +230,13 @@ impl Task {
 
     #[inline(never)]
     unsafe fn large<T: Float>(&self, isa: Isa) {
-        let mut scratch = [Scratch::new(), Scratch::new()];
-        let [a, b] =
-            [0, 1].map(|index| plain::<T>(isa, [self.a, self.b][index], &mut scratch[index]));
+        let (mut a_scratch, mut b_scratch, a) = (Scratch::new(), Scratch::new(), self.a.resolved());
+        let a = if is_ready::<T>(&a) {
+            a
+        } else {
+            expand::<T>(isa, a, spread::<T>(a.rows), &mut a_scratch)
+        };
+        let b = plain::<T>(isa, self.b, &mut b_scratch);
         let (c, stride) = (self.c, |elements: usize| elements as isize);
         gemm::gemm::<T>(
             c.rows,
@@ -243,6 +262,17 @@ impl Task {
     }
 }
 
+/// Whether the `gemm` crate is quick with this left factor. It transposes one element at a time.
+fn is_ready<T: Float>(a: &Block) -> bool {
+    a.is_plain::<T>() && a.down == 1
+}
+
+/// A leading dimension for `rows`. An odd number of cache lines spreads columns over the cache's sets.
+#[inline(always)]
+pub(super) fn spread<T>(rows: usize) -> usize {
+    padded::<T>(rows) | padded::<T>(1)
+}
+
 /// `block` as a general one of `T`: itself if it is, or else a copy.
 #[inline(always)]
 pub(super) unsafe fn plain<T: Float>(isa: Isa, block: Block, scratch: &mut Scratch) -> Block {
@@ -253,7 +283,6 @@ pub(super) unsafe fn plain<T: Float>(isa: Isa, block: Block, scratch: &mut Scrat
 /// A general copy of `block` that is contiguous in the same direction.
 pub(super) unsafe fn compact<T: Float>(isa: Isa, block: Block, scratch: &mut Scratch) -> Block {
     let stored = if block.down == 1 { block } else { block.transpose() };
-    // An odd number of cache lines spreads the columns over the cache's sets.
-    let copy = expand::<T>(isa, stored, padded::<T>(stored.rows) | padded::<T>(1), scratch);
+    let copy = expand::<T>(isa, stored, spread::<T>(stored.rows), scratch);
     if block.down == 1 { copy } else { copy.transpose() }
 }

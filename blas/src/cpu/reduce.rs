@@ -6,10 +6,10 @@ use super::run::Run;
 use super::simd::{Instructions, Isa, Mask, Pack, Products};
 use super::{Address, Cpu};
 use crate::primitive::{NormScales, Reduce, Reduction};
-use crate::{Float, Scalar, c64};
+use crate::{Float, Kind, Scalar, c64};
 
 /// The least bytes of each vector in one piece of work.
-const PIECE_BYTES: usize = 64 << 10;
+pub(super) const PIECE_BYTES: usize = 64 << 10;
 const MOST_PIECES: usize = 128;
 /// Elements that are gathered at once from a vector that is not plain.
 const STAGED: usize = 512;
@@ -47,19 +47,43 @@ impl Operation {
     }
 }
 
-#[inline]
 pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Reduce) {
     let &Reduce { kind, reduction, x, y, addend, result } = problem;
     let (length, x, y) = (x.length, Run::of::<T>(x, kind, 0), Run::of::<T>(y, kind, 0));
-    let scaled = |scale| {
-        let operation = &Operation { reduction, scale };
-        if length <= PIECE_BYTES / size_of::<T>() && x.is_plain::<T>() && y.is_plain::<T>() {
-            return reduce_plain::<T>(cpu.isa, operation, length, x.first.cast(), y.first.cast());
-        }
-        reduce_shared::<T>(cpu, operation, length, x, y)
-    };
+    let scaled = |scale| reduce_shared::<T>(cpu, &Operation { reduction, scale }, length, x, y);
+    conclude::<T>(reduction, scaled, (length, x), addend, Address::of(result));
+}
+
+/// Reduces one piece of contiguous elements, on this thread.
+#[inline(always)]
+pub(super) unsafe fn short<T: Float>(
+    isa: Isa,
+    reduction: Reduction,
+    length: usize,
+    [x, y]: [Address; 2],
+    addend: f64,
+    result: Address,
+) {
+    let scaled = |scale| contiguous(isa, T::KIND, &Operation { reduction, scale }, length, x, y);
+    conclude::<T>(
+        reduction,
+        scaled,
+        (length, Run { first: x, increment: 1, kind: T::KIND }),
+        addend,
+        result,
+    );
+}
+
+/// Stores the result that `scaled` leads to.
+#[inline(always)]
+unsafe fn conclude<T: Float>(
+    reduction: Reduction,
+    scaled: impl Fn(f64) -> Partial,
+    (length, x): (usize, Run),
+    addend: f64,
+    result: Address,
+) {
     let Partial { value, index } = scaled(1.0);
-    let result = Address::of(result);
     let store_real = |value: f64| result.cast::<T::Real>().write(T::Real::from_c64(value.into()));
     match reduction {
         Reduction::Dot | Reduction::DotConjugated | Reduction::Sum => {
@@ -114,7 +138,18 @@ unsafe fn reduce_shared<T: Float>(
                     operation.reduction.reads_y(),
                     spare.add(STAGED),
                 );
-                total = operation.join(total, start, reduce_plain(cpu.isa, operation, count, x, y));
+                total = operation.join(
+                    total,
+                    start,
+                    contiguous(
+                        cpu.isa,
+                        T::KIND,
+                        operation,
+                        count,
+                        Address::new(x),
+                        Address::new(y),
+                    ),
+                );
             }
             partials.cast::<Partial>().add(index).write(total);
         }
@@ -122,6 +157,18 @@ unsafe fn reduce_shared<T: Float>(
     let partials =
         (0..length.div_ceil(piece)).map(|index| partials.cast::<Partial>().add(index).read());
     partials.fold(operation.identity(), |total, partial| operation.join(total, 0, partial))
+}
+
+#[inline(never)]
+unsafe fn contiguous(
+    isa: Isa,
+    kind: Kind,
+    operation: &Operation,
+    length: usize,
+    x: Address,
+    y: Address,
+) -> Partial {
+    with_type!(kind, T => reduce_plain::<T>(isa, operation, length, x.cast(), y.cast()))
 }
 
 #[inline(always)]
@@ -203,7 +250,8 @@ unsafe fn dot<S: Instructions, T: Float>(
                 None,
             )
         },
-        Products::add,
+        #[inline(always)]
+        |a, b| a.add(b),
     )
 }
 
@@ -220,7 +268,8 @@ unsafe fn sum<S: Instructions, T: Float>(
         Pack::zero(simd),
         #[inline(always)]
         |sum, start, mask| *sum = add_term(Pack::load(simd, x.add(start), mask), *sum),
-        Pack::add,
+        #[inline(always)]
+        |a, b| a.add(b),
     );
     total.sum().to_c64()
 }

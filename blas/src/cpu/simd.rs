@@ -56,7 +56,7 @@ impl Instructions for pulp::Scalar128b {
 
 /// The instruction set that was chosen when the program started.
 #[derive(Clone, Copy)]
-pub(super) enum Isa {
+pub(crate) enum Isa {
     #[cfg(target_arch = "x86_64")]
     Avx512(pulp::x86::V4),
     #[cfg(target_arch = "x86_64")]
@@ -83,32 +83,30 @@ impl Isa {
 
 /// Evaluates `$body` compiled for `$isa`. Whatever it calls with `$simd` must be `inline(always)`.
 macro_rules! vectorized {
+    (@once $body:expr) => {
+        $crate::cpu::simd::once(#[inline(always)] move || $body)
+    };
     ($isa:expr, $simd:ident => $body:expr) => {
         match $isa {
             #[cfg(target_arch = "x86_64")]
-            $crate::cpu::simd::Isa::Avx512($simd) => $simd.vectorize(
-                #[inline(always)]
-                move || $body,
-            ),
+            $crate::cpu::simd::Isa::Avx512($simd) => $simd.vectorize(vectorized!(@once $body)),
             #[cfg(target_arch = "x86_64")]
-            $crate::cpu::simd::Isa::Avx2($simd) => $simd.vectorize(
-                #[inline(always)]
-                move || $body,
-            ),
+            $crate::cpu::simd::Isa::Avx2($simd) => $simd.vectorize(vectorized!(@once $body)),
             #[cfg(target_arch = "aarch64")]
-            $crate::cpu::simd::Isa::Neon($simd) => $simd.vectorize(
-                #[inline(always)]
-                move || $body,
-            ),
+            $crate::cpu::simd::Isa::Neon($simd) => $simd.vectorize(vectorized!(@once $body)),
             $crate::cpu::simd::Isa::Baseline => {
                 let $simd = pulp::Scalar128b;
-                $crate::cpu::simd::apart(
-                    #[inline(always)]
-                    move || $body,
-                )
+                $crate::cpu::simd::apart(vectorized!(@once $body))
             }
         }
     };
+}
+
+/// Makes a closure `FnOnce` only. Any other is called through a shim that may not be inlined, which
+/// would leave it without the instruction set.
+#[inline(always)]
+pub(super) fn once<R, F: FnOnce() -> R>(work: F) -> F {
+    work
 }
 
 /// Keeps the fallback's code and stack frame out of the function that dispatches.

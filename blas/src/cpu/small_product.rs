@@ -54,7 +54,10 @@ unsafe fn panels<S: Instructions, T: Float>(simd: S, isa: Isa, task: &Task) {
     let (mut a_scratch, mut b_scratch) = (Scratch::new(), Scratch::new());
     // Lines that are far apart crowd a few sets of the cache, which hurts if they are used again.
     let is_sparse = |stride: usize| stride * size_of::<T>() >= 1024;
-    let b = &if task.b.is_plain::<T>() && is_sparse(task.b.down) && m > most_packs * lanes {
+    let b = &if task.b.is_plain::<T>()
+        && (is_sparse(task.b.down) && m > most_packs * lanes
+            || is_sparse(task.b.across / 4) && m > 256)
+    {
         compact::<T>(isa, task.b, &mut b_scratch)
     } else {
         plain::<T>(isa, task.b, &mut b_scratch)

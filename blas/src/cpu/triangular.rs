@@ -53,7 +53,7 @@ pub(super) unsafe fn multiply<T: Float>(cpu: &Cpu, problem: &Triangular) {
         for left in (0..b.columns).step_by(PANEL) {
             let panel = b.block(0, left, b.rows, PANEL.min(b.columns - left));
             let (rows, columns) = panel.stored_shape();
-            let ld = padded::<T>(rows) | padded::<T>(1);
+            let ld = product::spread::<T>(rows);
             let start = scratch.reserve::<T>(ld * columns);
             let memory = Memory::new(xpu_core::View::from_raw_parts(start, ld * columns));
             let saved = Operand { memory, offset: 0, ld, step: Step::Stride(0), ..panel };

@@ -21,6 +21,12 @@ impl<'a> Memory<'a> {
         self.0
     }
 
+    /// The first `bytes`, of at least as many.
+    #[inline(always)]
+    pub(crate) fn first(self, bytes: usize) -> Self {
+        Self(self.0.slice(..bytes).unwrap_or(self.0))
+    }
+
     /// What follows the first `bytes`.
     pub(crate) fn skip(self, bytes: usize) -> Result<Self> {
         Ok(Self(self.0.slice(bytes..)?))

@@ -3,72 +3,66 @@
 use super::Blas;
 use crate::check::Call;
 use crate::primitive::{Map, Mapping};
-use crate::view::VectorOf;
+
 use crate::{Result, Scalar, Vector, VectorMut, c64, decompose};
 
 impl Blas {
     /// `y = x`
-    #[inline]
+    #[inline(always)]
     pub fn copy<'a, T: Scalar>(
         &self,
         x: impl Into<Vector<'a, T>>,
         y: impl Into<VectorMut<'a, T>>,
     ) -> Result<()> {
-        self.map(self.call::<T>("copy"), Some(Mapping::Copy), [c64::ONE; 2], &x.into(), &y.into())
+        self.map("copy", Some(Mapping::Copy), [c64::ONE; 2], x.into(), y.into().view())
     }
 
     /// Exchanges the elements of `x` and `y`.
-    #[inline]
+    #[inline(always)]
     pub fn swap<'a, T: Scalar>(
         &self,
         x: impl Into<VectorMut<'a, T>>,
         y: impl Into<VectorMut<'a, T>>,
     ) -> Result<()> {
-        self.map(self.call::<T>("swap"), Some(Mapping::Swap), [c64::ONE; 2], &x.into(), &y.into())
+        self.map("swap", Some(Mapping::Swap), [c64::ONE; 2], x.into().view(), y.into().view())
     }
 
     /// `x = alpha * x`. A NaN stays one even when `alpha` is 0.
-    #[inline]
+    #[inline(always)]
     pub fn scal<'a, T: Scalar>(
         &self,
         alpha: T::Wide,
         x: impl Into<VectorMut<'a, T>>,
     ) -> Result<()> {
-        self.scale::<T>(Mapping::Scale, alpha.to_c64(), &x.into())
+        self.scale::<T>(Mapping::Scale, alpha.to_c64(), x.into())
     }
 
     /// `x = alpha * x` with a real `alpha`.
     #[doc(alias = "csscal", alias = "zdscal")]
-    #[inline]
+    #[inline(always)]
     pub fn scal_real<'a, T: Scalar>(
         &self,
         alpha: T::Real,
         x: impl Into<VectorMut<'a, T>>,
     ) -> Result<()> {
-        self.scale::<T>(Mapping::ScaleParts, alpha.to_c64(), &x.into())
+        self.scale::<T>(Mapping::ScaleParts, alpha.to_c64(), x.into())
     }
 
     /// `y = alpha * x + y`. It takes batches.
-    #[inline]
+    #[inline(always)]
     pub fn axpy<'a, T: Scalar>(
         &self,
         alpha: T::Wide,
         x: impl Into<Vector<'a, T>>,
         y: impl Into<VectorMut<'a, T>>,
     ) -> Result<()> {
-        let (alpha, y) = (alpha.to_c64(), y.into());
-        let call = self.call::<T>("axpy").batched_like(y.items);
-        self.map(
-            call,
-            (alpha != c64::ZERO).then_some(Mapping::Axpy),
-            [alpha, c64::ONE],
-            &x.into(),
-            &y,
-        )
+        let alpha = alpha.to_c64();
+        let mapping = (alpha != c64::ZERO).then_some(Mapping::Axpy);
+        self.map("axpy", mapping, [alpha, c64::ONE], x.into(), y.into().view())
     }
 
     /// `y = alpha * x + beta * y`. It takes batches.
-    #[inline]
+    #[inline(always)]
     pub fn axpby<'a, T: Scalar>(
         &self,
         alpha: T::Wide,
@@ -76,15 +70,9 @@ impl Blas {
         beta: T::Wide,
         y: impl Into<VectorMut<'a, T>>,
     ) -> Result<()> {
-        let (factors, y) = ([alpha.to_c64(), beta.to_c64()], y.into());
-        let call = self.call::<T>("axpby").batched_like(y.items);
-        self.map(
-            call,
-            combination(factors, Mapping::Assign, Mapping::Axpby),
-            factors,
-            &x.into(),
-            &y,
-        )
+        let factors = [alpha.to_c64(), beta.to_c64()];
+        let mapping = combination(factors, Mapping::Assign, Mapping::Axpby);
+        self.map("axpby", mapping, factors, x.into(), y.into().view())
     }
 
     /// `z = alpha * x * y + beta * z`, element by element: the Hadamard product.
@@ -108,21 +96,41 @@ impl Blas {
     }
 
     #[inline(always)]
-    fn scale<T: Scalar>(&self, mapping: Mapping, factor: c64, x: &VectorMut<T>) -> Result<()> {
+    fn scale<T: Scalar>(&self, mapping: Mapping, factor: c64, x: VectorMut<T>) -> Result<()> {
         let mapping = (factor != c64::ONE).then_some(mapping);
-        self.map(self.call::<T>("scal"), mapping, [c64::ZERO, factor], x, x)
+        self.map("scal", mapping, [c64::ZERO, factor], x.view(), x.view())
     }
 
-    /// Checks two vectors, and maps them if there is anything to do.
+    /// Maps two vectors, if there is anything to do.
     #[inline(always)]
-    pub(super) fn map<X, Y>(
+    pub(super) fn map<T: Scalar>(
         &self,
-        call: Call,
+        routine: &'static str,
+        mapping: Option<Mapping>,
+        factors: [c64; 2],
+        x: Vector<T>,
+        y: Vector<T>,
+    ) -> Result<()> {
+        if let (Some(shortcut), Some(mapping)) = (self.shortcut, mapping)
+            && shortcut.map::<T, _, _>(mapping, factors, &x, &y).is_some()
+        {
+            return Ok(());
+        }
+        // Only these copies need an address, so the shortcut's vectors stay in registers.
+        self.checked_map(routine, mapping, factors, &{ x }, &{ y })
+    }
+
+    #[inline(never)]
+    fn checked_map<T: Scalar>(
+        &self,
+        routine: &'static str,
         mapping: Option<Mapping>,
         [alpha, beta]: [c64; 2],
-        x: &VectorOf<X>,
-        y: &VectorOf<Y>,
+        x: &Vector<T>,
+        y: &Vector<T>,
     ) -> Result<()> {
+        let call = self.call::<T>(routine);
+        let call = if routine.starts_with("axp") { call.batched_like(y.items) } else { call };
         let (length, Call { kind, batch, .. }) = (x.strided.length, call);
         call.vector("x", x, length)?;
         call.vector("y", y, length)?;
@@ -134,6 +142,7 @@ impl Blas {
 }
 
 /// The mapping that reads only the terms whose factor is not zero.
+#[inline(always)]
 fn combination([alpha, beta]: [c64; 2], assigning: Mapping, adding: Mapping) -> Option<Mapping> {
     if alpha == c64::ZERO {
         return decompose::rescaling(beta);

@@ -21,6 +21,7 @@ const CONJUGATED: Terms = Terms { conjugate_y: true, mirrored: false };
 impl Blas {
     /// `y = alpha * a * x + beta * y`. It takes batches. With an empty `a`, `y` is left alone.
     #[doc(alias = "gbmv")]
+    #[inline]
     pub fn gemv<'a, T: Scalar>(
         &self,
         alpha: T::Wide,
@@ -34,6 +35,7 @@ impl Blas {
 
     /// `y = alpha * a * x + beta * y` for a symmetric `a`.
     #[doc(alias = "spmv", alias = "sbmv")]
+    #[inline]
     pub fn symv<'a, T: Scalar, S>(
         &self,
         alpha: T::Wide,
@@ -47,6 +49,7 @@ impl Blas {
 
     /// `y = alpha * a * x + beta * y` for a Hermitian `a`.
     #[doc(alias = "hpmv", alias = "hbmv")]
+    #[inline]
     pub fn hemv<'a, T: Scalar, S>(
         &self,
         alpha: T::Wide,
@@ -60,6 +63,7 @@ impl Blas {
 
     /// `x = a * x` for a triangular `a`.
     #[doc(alias = "tpmv", alias = "tbmv")]
+    #[inline]
     pub fn trmv<'a, T: Scalar, S>(
         &self,
         a: Matrix<T, Triangular, S>,
@@ -76,6 +80,7 @@ impl Blas {
     /// `x = inverse(a) * x` for a triangular `a`, by substitution. A singular `a` gives
     /// infinities or NaN.
     #[doc(alias = "tpsv", alias = "tbsv")]
+    #[inline]
     pub fn trsv<'a, T: Float, S>(
         &self,
         a: Matrix<T, Triangular, S>,
@@ -92,6 +97,7 @@ impl Blas {
 
     /// `a += alpha * x * transpose(y)`
     #[doc(alias = "geru")]
+    #[inline]
     pub fn ger<'a, T: Scalar>(
         &self,
         alpha: T::Wide,
@@ -103,6 +109,7 @@ impl Blas {
     }
 
     /// `a += alpha * x * adjoint(y)`
+    #[inline]
     pub fn gerc<'a, T: Scalar>(
         &self,
         alpha: T::Wide,
@@ -115,6 +122,7 @@ impl Blas {
 
     /// `a += alpha * x * transpose(x)` for a symmetric `a`.
     #[doc(alias = "spr")]
+    #[inline]
     pub fn syr<'a, T: Scalar>(
         &self,
         alpha: T::Wide,
@@ -127,6 +135,7 @@ impl Blas {
 
     /// `a += alpha * x * adjoint(x)` for a Hermitian `a`.
     #[doc(alias = "hpr")]
+    #[inline]
     pub fn her<'a, T: Scalar>(
         &self,
         alpha: T::Real,
@@ -139,6 +148,7 @@ impl Blas {
 
     /// `a += alpha * x * transpose(y) + alpha * y * transpose(x)` for a symmetric `a`.
     #[doc(alias = "spr2")]
+    #[inline]
     pub fn syr2<'a, T: Scalar>(
         &self,
         alpha: T::Wide,
@@ -152,6 +162,7 @@ impl Blas {
 
     /// `a += alpha * x * adjoint(y) + conjugate(alpha) * y * adjoint(x)` for a Hermitian `a`.
     #[doc(alias = "hpr2")]
+    #[inline]
     pub fn her2<'a, T: Scalar>(
         &self,
         alpha: T::Wide,
@@ -163,7 +174,7 @@ impl Blas {
         self.update("her2", terms, alpha.to_c64(), &x.into(), &y.into(), &a)
     }
 
-    #[inline]
+    #[inline(always)]
     fn multiply_vector<T: Scalar, F, S>(
         &self,
         routine: &'static str,
@@ -187,7 +198,7 @@ impl Blas {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn update<T: Scalar, F, S>(
         &self,
         routine: &'static str,

@@ -51,6 +51,7 @@ impl<'a, T: Real> Epilogue<'a, T> {
 
 impl Blas {
     /// `c = alpha * a * b + beta * c`
+    #[inline]
     pub fn gemm<T: Scalar>(
         &self,
         alpha: T::Wide,
@@ -91,6 +92,7 @@ impl Blas {
     }
 
     /// `c = alpha * a * b + beta * c` for a symmetric `a`, or `b * a` on the right.
+    #[inline]
     pub fn symm<T: Scalar>(
         &self,
         side: Side,
@@ -104,6 +106,7 @@ impl Blas {
     }
 
     /// `c = alpha * a * b + beta * c` for a Hermitian `a`, or `b * a` on the right.
+    #[inline]
     pub fn hemm<T: Scalar>(
         &self,
         side: Side,
@@ -117,6 +120,7 @@ impl Blas {
     }
 
     /// `c = alpha * a * transpose(a) + beta * c` for a symmetric `c`.
+    #[inline]
     pub fn syrk<T: Scalar>(
         &self,
         alpha: T::Wide,
@@ -128,6 +132,7 @@ impl Blas {
     }
 
     /// `c = alpha * a * adjoint(a) + beta * c` for a Hermitian `c`.
+    #[inline]
     pub fn herk<T: Scalar>(
         &self,
         alpha: T::Real,
@@ -139,6 +144,7 @@ impl Blas {
     }
 
     /// `c = alpha * a * transpose(b) + alpha * b * transpose(a) + beta * c` for a symmetric `c`.
+    #[inline]
     pub fn syr2k<T: Scalar>(
         &self,
         alpha: T::Wide,
@@ -152,6 +158,7 @@ impl Blas {
 
     /// `c = alpha * a * adjoint(b) + conjugate(alpha) * b * adjoint(a) + beta * c` for a Hermitian
     /// `c`.
+    #[inline]
     pub fn her2k<T: Scalar>(
         &self,
         alpha: T::Wide,
@@ -164,6 +171,7 @@ impl Blas {
     }
 
     /// `b = alpha * a * b` for a triangular `a`, or `b * a` on the right.
+    #[inline]
     pub fn trmm<T: Scalar>(
         &self,
         side: Side,
@@ -177,6 +185,7 @@ impl Blas {
 
     /// `b = alpha * inverse(a) * b` for a triangular `a`, or `b * inverse(a)` on the right. A
     /// singular `a` gives infinities or NaN.
+    #[inline]
     pub fn trsm<T: Float>(
         &self,
         side: Side,
@@ -189,6 +198,7 @@ impl Blas {
     }
 
     /// `b = alpha * a`: a scaled copy, which transposes if `a` is a transpose or the layouts differ.
+    #[inline]
     pub fn omatcopy<T: Scalar>(&self, alpha: T::Wide, a: Matrix<T>, b: MatrixMut<T>) -> Result<()> {
         let (call, shape) =
             (self.call::<T>("omatcopy").batched_like(b.items), (a.rows(), a.columns()));
@@ -240,6 +250,7 @@ impl Blas {
         decompose::product(&*self.engine, &Product { mirrored, batch: call.batch, ..product })
     }
 
+    #[inline(always)]
     fn multiply_from<T: Scalar, F>(
         &self,
         routine: &'static str,
@@ -255,6 +266,7 @@ impl Blas {
         self.multiply(call, factors.map(Scalar::to_c64), operands, false)
     }
 
+    #[inline(always)]
     fn update_rank_k<T: Scalar, F>(
         &self,
         routine: &'static str,

@@ -13,7 +13,7 @@ use xpu_core::{Device, DeviceInfo, Language, Queue, Source};
 pub use self::level3::{Epilogue, Side};
 pub use self::reductions::Index;
 use crate::check::Call;
-use crate::cpu::Cpu;
+use crate::cpu::{Cpu, Shortcut};
 use crate::gpu::Gpu;
 use crate::primitive::Engine;
 use crate::{Result, Scalar};
@@ -26,6 +26,7 @@ use crate::{Result, Scalar};
 pub struct Blas {
     queue: Queue,
     engine: Box<dyn Engine>,
+    shortcut: Option<Shortcut>,
     has_f64: bool,
 }
 
@@ -33,7 +34,9 @@ impl Blas {
     /// The BLAS on `queue`, which is the CPU's or that of a device that compiles kernels.
     pub fn new(queue: &Queue) -> Result<Self> {
         let device = queue.device();
-        let engine: Box<dyn Engine> = match Cpu::new(device) {
+        let cpu = Cpu::new(device);
+        let shortcut = cpu.as_ref().map(Cpu::shortcut);
+        let engine: Box<dyn Engine> = match cpu {
             Some(cpu) => Box::new(cpu),
             None if device.compiles(Language::Portable) => Box::new(Gpu::new(queue)),
             None => {
@@ -42,7 +45,7 @@ impl Blas {
                 return Err(xpu_core::Error::unsupported(device.selector(), "BLAS", remedy).into());
             }
         };
-        Ok(Self { queue: queue.clone(), engine, has_f64: device.capabilities().f64 })
+        Ok(Self { queue: queue.clone(), engine, shortcut, has_f64: device.capabilities().f64 })
     }
 
     /// The programs that `calls` would compile on `target`, in order. Nothing is compiled or run,
@@ -53,7 +56,8 @@ impl Blas {
         calls: impl FnOnce(&Self) -> Result<()>,
     ) -> Result<Vec<Source>> {
         let engine = Box::new(Gpu::dry_run(queue, target.clone()));
-        let blas = Self { queue: queue.clone(), engine, has_f64: target.capabilities.f64 };
+        let blas =
+            Self { queue: queue.clone(), engine, shortcut: None, has_f64: target.capabilities.f64 };
         calls(&blas)?;
         Ok(blas.gpu().map(Gpu::sources).unwrap_or_default())
     }

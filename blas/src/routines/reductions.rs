@@ -20,7 +20,7 @@ pub enum Index<'a> {
 macro_rules! reductions {
     ($($(#[$attribute:meta])* $name:ident, $into:ident ($x:ident $(, $y:ident)?) -> $result:ty = $reduction:expr;)*) => {$(
         $(#[$attribute])*
-        #[inline]
+        #[inline(always)]
         pub fn $name<'a, T: Scalar>(
             &self,
             $x: impl Into<Vector<'a, T>>,
@@ -32,6 +32,7 @@ macro_rules! reductions {
         }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ") without the wait: it is left in `result`.")]
+        #[inline(always)]
         pub fn $into<'a, T: Scalar>(
             &self,
             $x: impl Into<Vector<'a, T>>,
@@ -104,12 +105,13 @@ impl Blas {
 
     /// The index of the first element with the largest `|re| + |im|`, or 0 if there is none. As in
     /// the reference BLAS, a NaN is passed over unless it is the first element.
-    #[inline]
+    #[inline(always)]
     pub fn iamax<'a, T: Scalar>(&self, x: impl Into<Vector<'a, T>>) -> Result<usize> {
         self.extreme("iamax", false, &x.into())
     }
 
     /// [`iamax`](Self::iamax) without the wait: it is left in `result`.
+    #[inline(always)]
     pub fn iamax_into<'a, T: Scalar>(
         &self,
         x: impl Into<Vector<'a, T>>,
@@ -119,7 +121,7 @@ impl Blas {
     }
 
     /// Like [`iamax`](Self::iamax), for the smallest.
-    #[inline]
+    #[inline(always)]
     pub fn iamin<'a, T: Scalar>(&self, x: impl Into<Vector<'a, T>>) -> Result<usize> {
         self.extreme("iamin", true, &x.into())
     }
@@ -158,6 +160,7 @@ impl Blas {
             .map(|index: u64| index as usize)
     }
 
+    #[inline(always)]
     fn extreme_into<T: Scalar>(
         &self,
         routine: &'static str,
@@ -186,10 +189,28 @@ impl Blas {
         addend: f64,
         result: Memory,
     ) -> Result<()> {
-        for (vector, argument) in vectors.iter().zip(["x", "y"]) {
-            call.vector(argument, vector, vectors[0].len())?;
+        let (x, y) = (*vectors[0], *vectors[vectors.len() - 1]);
+        if let Some(shortcut) = self.shortcut
+            && shortcut.reduce::<T, _>(reduction, [&x, &y], addend, result).is_some()
+        {
+            return Ok(());
         }
-        let (x, y) = (&vectors[0].strided, &vectors[vectors.len() - 1].strided);
+        // Only these copies need an address, so the shortcut's vectors stay in registers.
+        self.checked_reduce(call, reduction, &[x, y], addend, result)
+    }
+
+    #[inline(never)]
+    fn checked_reduce<T: Scalar>(
+        &self,
+        call: Call,
+        reduction: Reduction,
+        [x, y]: &[Vector<T>; 2],
+        addend: f64,
+        result: Memory,
+    ) -> Result<()> {
+        call.vector("x", x, x.len())?;
+        call.vector("y", y, x.len())?;
+        let (x, y) = (&x.strided, &y.strided);
         self.engine.reduce(&Reduce { kind: T::KIND, reduction, x, y, addend, result })
     }
 }
@@ -202,6 +223,7 @@ fn returned<R: Pod>(reduce: impl FnOnce(Memory) -> Result<()>) -> Result<R> {
     Ok(result[0])
 }
 
+#[inline(always)]
 fn first_of<'a, R: Pod>(call: Call, view: ViewMut<'a, R>) -> Result<Memory<'a>> {
     call.elements("result", Memory::new(view), 1, size_of::<R>())
 }

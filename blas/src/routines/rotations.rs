@@ -12,7 +12,7 @@ const PARAMETERS: usize = 5;
 impl Blas {
     /// `(x, y) = (c * x + s * y, c * y - s * x)`
     #[doc(alias = "csrot", alias = "zdrot")]
-    #[inline]
+    #[inline(always)]
     pub fn rot<'a, T: Scalar>(
         &self,
         x: impl Into<VectorMut<'a, T>>,
@@ -22,7 +22,7 @@ impl Blas {
     ) -> Result<()> {
         let (c, s) = (c.to_c64().re, s.to_c64().re);
         let rows = [c64::new(c, s), c64::new(-s, c)];
-        self.map(self.call::<T>("rot"), Some(Mapping::Rotate), rows, &x.into(), &y.into())
+        self.map("rot", Some(Mapping::Rotate), rows, x.into().view(), y.into().view())
     }
 
     /// Applies the modified rotation whose five `parameters` [`rotmg`](Self::rotmg) made.

@@ -33,12 +33,12 @@ pub struct MatrixOf<'a, E, F = General, S = Dense> {
 }
 
 impl<'a, E: Elements<'a>, F, S> MatrixOf<'a, E, F, S> {
-    #[inline]
+    #[inline(always)]
     fn from_parts(operand: Operand<'a>, items: Items) -> Self {
         Self { operand, items, marker: PhantomData }
     }
 
-    #[inline]
+    #[inline(always)]
     fn stored(elements: E, layout: Layout, shape: [usize; 2], ld: usize, storage: Storage) -> Self {
         let dense = Operand::dense(Memory::new(elements), shape[0], shape[1], ld);
         let transposed = layout == Layout::RowMajor;
@@ -56,7 +56,7 @@ impl<'a, E: Elements<'a>, F, S> MatrixOf<'a, E, F, S> {
     }
 
     /// The transpose. Nothing is copied.
-    #[inline]
+    #[inline(always)]
     pub fn t(self) -> Self {
         Self::from_parts(self.operand.transpose(), self.items)
     }
@@ -76,7 +76,7 @@ impl<'a, E: Elements<'a>, F, S> MatrixOf<'a, E, F, S> {
 
 impl<'a, E: Elements<'a>> MatrixOf<'a, E> {
     /// A matrix whose rows or columns start `ld` elements apart.
-    #[inline]
+    #[inline(always)]
     pub fn new(
         elements: impl Into<E>,
         layout: Layout,
@@ -88,13 +88,13 @@ impl<'a, E: Elements<'a>> MatrixOf<'a, E> {
     }
 
     /// A matrix of rows with no gaps.
-    #[inline]
+    #[inline(always)]
     pub fn row_major(elements: impl Into<E>, rows: usize, columns: usize) -> Self {
         Self::new(elements, Layout::RowMajor, rows, columns, columns.max(1))
     }
 
     /// A matrix of columns with no gaps.
-    #[inline]
+    #[inline(always)]
     pub fn column_major(elements: impl Into<E>, rows: usize, columns: usize) -> Self {
         Self::new(elements, Layout::ColumnMajor, rows, columns, rows.max(1))
     }
@@ -165,7 +165,7 @@ impl<'a, E: Elements<'a>> MatrixOf<'a, E, General, Packed> {
     /// A square matrix of which one triangle is stored without gaps. Name the triangle next, with
     /// [`symmetric`](Self::symmetric), [`hermitian`](Self::hermitian) or
     /// [`triangular`](Self::triangular).
-    #[inline]
+    #[inline(always)]
     pub fn packed(elements: impl Into<E>, layout: Layout, order: usize) -> Self {
         Self::stored(elements.into(), layout, [order; 2], 0, Storage::Packed)
     }
@@ -174,7 +174,7 @@ impl<'a, E: Elements<'a>> MatrixOf<'a, E, General, Packed> {
 impl<'a, E: Elements<'a>> MatrixOf<'a, E, General, Banded> {
     /// A matrix with `below` diagonals under the main one and `above` over it, in BLAS's band
     /// storage: each column (or row) holds its `below + above + 1` elements, `ld` from the next.
-    #[inline]
+    #[inline(always)]
     pub fn banded(
         elements: impl Into<E>,
         layout: Layout,
@@ -192,14 +192,14 @@ impl<'a, E: Elements<'a>> MatrixOf<'a, E, General, Banded> {
 
 impl<'a, E: Elements<'a>, S> MatrixOf<'a, E, General, S> {
     /// The symmetric matrix that `triangle` of this one determines.
-    #[inline]
+    #[inline(always)]
     pub fn symmetric(self, triangle: Triangle) -> MatrixOf<'a, E, Symmetric, S> {
         self.with_structure(triangle, Structure::Symmetric)
     }
 
     /// The Hermitian matrix that `triangle` of this one determines. For a real type that is the
     /// symmetric one.
-    #[inline]
+    #[inline(always)]
     pub fn hermitian(self, triangle: Triangle) -> MatrixOf<'a, E, Hermitian, S> {
         let complex = E::Scalar::KIND.is_complex();
         self.with_structure(
@@ -209,7 +209,7 @@ impl<'a, E: Elements<'a>, S> MatrixOf<'a, E, General, S> {
     }
 
     /// The matrix that is `triangle` of this one, and zero elsewhere.
-    #[inline]
+    #[inline(always)]
     pub fn triangular(
         self,
         triangle: Triangle,
@@ -218,7 +218,7 @@ impl<'a, E: Elements<'a>, S> MatrixOf<'a, E, General, S> {
         self.with_structure(triangle, |stored| Structure::Triangular(stored, diagonal))
     }
 
-    #[inline]
+    #[inline(always)]
     fn with_structure<F>(
         self,
         triangle: Triangle,
@@ -231,13 +231,13 @@ impl<'a, E: Elements<'a>, S> MatrixOf<'a, E, General, S> {
 
 impl<T: Scalar, F, S> Matrix<'_, T, F, S> {
     /// The complex conjugate. Nothing is copied.
-    #[inline]
+    #[inline(always)]
     pub fn conjugate(self) -> Self {
         Self::from_parts(self.operand.conjugate_if(T::KIND.is_complex()), self.items)
     }
 
     /// The conjugate transpose. Nothing is copied.
-    #[inline]
+    #[inline(always)]
     pub fn h(self) -> Self {
         self.t().conjugate()
     }

@@ -20,13 +20,13 @@ pub struct VectorOf<'a, E> {
 }
 
 impl<'a, E: Elements<'a>> VectorOf<'a, E> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn from_parts(strided: Strided<'a>, items: Items) -> Self {
         Self { strided, items, elements: PhantomData }
     }
 
     /// All of `elements`.
-    #[inline]
+    #[inline(always)]
     pub fn new(elements: impl Into<E>) -> Self {
         let view: View<'a, E::Scalar> = elements.into().into();
         Self::from_parts(Strided::contiguous(Memory::new(view), view.len()), Items::One)
@@ -34,7 +34,7 @@ impl<'a, E: Elements<'a>> VectorOf<'a, E> {
 
     /// `length` of `elements`, `increment` apart. With a negative increment the same elements are
     /// taken in reverse, and with 0 the first is repeated.
-    #[inline]
+    #[inline(always)]
     pub fn strided(elements: impl Into<E>, length: usize, increment: isize) -> Self {
         Self::from_parts(Strided { length, increment, ..Self::new(elements).strided }, Items::One)
     }
@@ -52,6 +52,7 @@ impl<'a, E: Elements<'a>> VectorOf<'a, E> {
     }
 
     /// The number of elements.
+    #[inline(always)]
     pub fn len(&self) -> usize {
         self.strided.length
     }
@@ -64,6 +65,7 @@ impl<'a, E: Elements<'a>> VectorOf<'a, E> {
 
 impl<T: Scalar> VectorMut<'_, T> {
     /// The same vector, to read.
+    #[inline(always)]
     pub fn view(&self) -> Vector<'_, T> {
         Vector::from_parts(self.strided, self.items)
     }
@@ -75,14 +77,14 @@ impl<T: Scalar> VectorMut<'_, T> {
 }
 
 impl<'a, T: Scalar, E: Into<View<'a, T>>> From<E> for Vector<'a, T> {
-    #[inline]
+    #[inline(always)]
     fn from(elements: E) -> Self {
         Self::new(elements)
     }
 }
 
 impl<'a, T: Scalar, E: Into<ViewMut<'a, T>>> From<E> for VectorMut<'a, T> {
-    #[inline]
+    #[inline(always)]
     fn from(elements: E) -> Self {
         Self::new(elements)
     }

@@ -1,0 +1,77 @@
+//! The way to the kernels for short, contiguous vectors. Describing such a call as a primitive would
+//! take several times as long as its arithmetic, so this is inlined into the routines.
+
+use super::map::{self, Operation};
+use super::reduce::{self, PIECE_BYTES};
+use super::simd::Isa;
+use super::{Address, Cpu};
+use crate::primitive::{Mapping, Memory, Reduction};
+use crate::view::{Items, VectorOf};
+use crate::{Scalar, c64};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Shortcut(Isa);
+
+impl Cpu {
+    pub(crate) fn shortcut(&self) -> Shortcut {
+        Shortcut(self.isa)
+    }
+}
+
+/// The address of a vector that would pass the checks, has `length` adjacent elements, and is short.
+#[inline(always)]
+fn address<T: Scalar, E>(vector: &VectorOf<E>, length: usize) -> Option<Address> {
+    let x = &vector.strided;
+    let is_plain = T::KIND == T::Wide::KIND
+        && x.increment == 1
+        && matches!(vector.items, Items::One | Items::Part);
+    let room = (x.memory.view().len() / size_of::<T>()).checked_sub(x.offset)?;
+    let fits = x.length == length && length <= room.min(PIECE_BYTES / size_of::<T>());
+    let start = x.memory.view().host_address().filter(|_| is_plain && fits)?;
+    Some(Address(start.wrapping_add(x.offset * size_of::<T>())))
+}
+
+impl Shortcut {
+    /// Runs a mapping that takes no third vector, or gives `None` and does nothing.
+    #[inline(always)]
+    pub(crate) fn map<T: Scalar, X, Y>(
+        self,
+        mapping: Mapping,
+        [alpha, beta]: [c64; 2],
+        x: &VectorOf<X>,
+        y: &VectorOf<Y>,
+    ) -> Option<()> {
+        let length = y.strided.length;
+        let (x, y) = (address::<T, X>(x, length)?, address::<T, Y>(y, length)?);
+        // SAFETY: both vectors lie within their memory, and routines write only exclusive views.
+        unsafe {
+            map::contiguous(self.0, T::KIND, &Operation { mapping, alpha, beta }, length, x, y, x)
+        };
+        Some(())
+    }
+
+    /// Runs a reduction into a result that was checked, or gives `None` and does nothing.
+    #[inline(always)]
+    pub(crate) fn reduce<T: Scalar, E>(
+        self,
+        reduction: Reduction,
+        [x, y]: [&VectorOf<E>; 2],
+        addend: f64,
+        result: Memory,
+    ) -> Option<()> {
+        let length = x.strided.length;
+        let vectors = [address::<T, E>(x, length)?, address::<T, E>(y, length)?];
+        // SAFETY: both vectors lie within their memory, and the result is exclusive.
+        unsafe {
+            reduce::short::<T::Wide>(
+                self.0,
+                reduction,
+                length,
+                vectors,
+                addend,
+                Address::of(result),
+            )
+        };
+        Some(())
+    }
+}
