@@ -41,10 +41,11 @@ impl Call<'_> {
         if self.supported && self.device.is_host() && memory.view().host_address().is_some() {
             return Ok(());
         }
-        self.reaches_on_device(argument, memory, size)
+        self.reaches_on_device(argument, &{ memory }, size)
     }
 
-    fn reaches_on_device(self, argument: &'static str, memory: Memory, size: usize) -> Result<()> {
+    #[inline(never)]
+    fn reaches_on_device(self, argument: &'static str, memory: &Memory, size: usize) -> Result<()> {
         let (routine, device) = (self.routine, self.device);
         if !self.supported {
             return Err(Error::NoDouble { routine, argument, device: device.selector() });
@@ -57,7 +58,7 @@ impl Call<'_> {
         Ok(())
     }
 
-    /// Checks that there are `count` elements of `size` bytes, and gives just those.
+    /// Checks that there are `count` elements of `size` bytes.
     #[inline(always)]
     pub(crate) fn elements<'m>(
         &self,
@@ -68,7 +69,7 @@ impl Call<'_> {
     ) -> Result<Memory<'m>> {
         self.reaches(argument, memory, size)?;
         holds(self.routine, argument, memory, size, count as u128)?;
-        Ok(memory.first(count * size))
+        Ok(memory)
     }
 
     /// Checks a vector of `length` elements.

@@ -12,7 +12,7 @@ pub(crate) fn rescaling(beta: c64) -> Option<Mapping> {
 }
 
 /// Runs any matrix-vector product.
-#[inline]
+#[inline(always)]
 pub(crate) fn matrix_vector(engine: &dyn Engine, problem: &MatrixVector) -> Result<()> {
     let &MatrixVector { kind, alpha, a, beta, y, batch, .. } = problem;
     if a.rows == 0 || a.columns == 0 || batch == 0 {
@@ -68,7 +68,7 @@ pub(crate) fn product(engine: &(impl Engine + ?Sized), problem: &Product) -> Res
 }
 
 /// Deals with a triangular problem that is empty or has `alpha == 0`, or else passes it to `run`.
-#[inline]
+#[inline(always)]
 pub(crate) fn triangular(
     engine: &dyn Engine,
     problem: &Triangular,

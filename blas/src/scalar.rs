@@ -35,6 +35,7 @@ impl Kind {
     pub const ALL: [Kind; 6] = [Self::F16, Self::Bf16, Self::F32, Self::F64, Self::C32, Self::C64];
 
     /// The size of one element in bytes.
+    #[inline]
     pub const fn size(self) -> usize {
         match self {
             Self::F16 | Self::Bf16 => 2,
@@ -45,16 +46,19 @@ impl Kind {
     }
 
     /// Whether elements have an imaginary part.
+    #[inline]
     pub const fn is_complex(self) -> bool {
         matches!(self, Self::C32 | Self::C64)
     }
 
     /// Whether a device needs double precision to compute with this type.
+    #[inline]
     pub const fn is_double(self) -> bool {
         matches!(self, Self::F64 | Self::C64)
     }
 
     /// The type that sums are kept in: `f32` for the 16-bit types, otherwise the type itself.
+    #[inline]
     pub const fn accumulator(self) -> Kind {
         match self {
             Self::F16 | Self::Bf16 => Self::F32,
@@ -63,6 +67,7 @@ impl Kind {
     }
 
     /// The type of a real or an imaginary part.
+    #[inline]
     pub const fn real(self) -> Kind {
         match self {
             Self::C32 => Self::F32,

@@ -85,6 +85,7 @@ impl Device {
 
     /// Whether its buffers are host memory. Calls on such a device complete before they return,
     /// and take plain slices wherever they take views.
+    #[inline]
     pub fn is_host(&self) -> bool {
         self.0.is_host
     }

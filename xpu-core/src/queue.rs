@@ -139,6 +139,7 @@ impl Queue {
     }
 
     /// The device that it feeds.
+    #[inline]
     pub fn device(&self) -> &Device {
         &self.device
     }

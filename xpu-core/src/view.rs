@@ -31,6 +31,7 @@ impl<'a> Region<'a> {
         Self { owner: None, host_base: start.cast(), offset: 0, bytes: length * size_of::<T>() }
     }
 
+    #[inline]
     pub(crate) fn host_address(&self) -> Option<*mut u8> {
         (!self.host_base.is_null()).then(|| self.host_base.wrapping_add(self.offset))
     }
@@ -44,6 +45,7 @@ impl<'a> Region<'a> {
         }
     }
 
+    #[inline]
     pub(crate) fn part(self, start: usize, bytes: usize) -> Self {
         Self { offset: self.offset + start, bytes, ..self }
     }

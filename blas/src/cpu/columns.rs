@@ -32,12 +32,6 @@ impl Stored {
         self.elements.skip::<T>(self.profile.column_start(column))
     }
 
-    /// The elements that [`group`](Self::group) needs to widen columns in.
-    #[inline(always)]
-    pub(super) fn spare_length<T: Float>(&self) -> usize {
-        if is_narrow::<T>(self.elements.kind) { WIDTH * self.profile.rows } else { 0 }
-    }
-
     /// The bytes in its columns, roughly.
     #[inline(always)]
     pub(super) fn bytes<T>(&self) -> usize {
@@ -74,7 +68,33 @@ impl Stored {
         }
     }
 
-    /// The columns from `first`. Those past the last have no rows.
+    /// Calls `visit` with the first column and the group for each group in `columns`.
+    #[inline(always)]
+    pub(super) unsafe fn for_each_group<T: Float>(
+        &self,
+        columns: Range<usize>,
+        may_be_full: bool,
+        mut visit: impl FnMut(usize, &Group<T>),
+    ) {
+        let (Profile { rows, pitch, .. }, is_narrow) =
+            (self.profile, is_narrow::<T>(self.elements.kind));
+        let is_full = self.profile.width() == rows + self.profile.columns - 1 && !is_narrow;
+        let mut first = columns.start;
+        // A second copy of `visit`, in which the compiler sees that all columns have all rows.
+        while may_be_full && is_full && first + WIDTH <= columns.end {
+            let start = self.column::<T>(first).first.cast::<T>();
+            let columns = [start, start.add(pitch), start.add(2 * pitch), start.add(3 * pitch)];
+            visit(first, &Group { columns, starts: [0; WIDTH], ends: [rows; WIDTH] });
+            first += WIDTH;
+        }
+        let mut spare = Vec::<T>::with_capacity(if is_narrow { WIDTH * rows } else { 0 });
+        while first < columns.end {
+            visit(first, &self.group(first, spare.as_mut_ptr()));
+            first += WIDTH;
+        }
+    }
+
+    /// The columns from `first`, which `spare` has room to widen. Those past the last have no rows.
     #[inline(always)]
     pub(super) unsafe fn group<T: Float>(&self, first: usize, spare: *mut T) -> Group<T> {
         let mut group = Group { columns: [spare; WIDTH], starts: [0; WIDTH], ends: [0; WIDTH] };

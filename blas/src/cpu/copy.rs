@@ -1,13 +1,13 @@
-//! Copies that scale, transpose, convert, or complete a structured matrix.
+//! Copies that scale, transpose or convert.
 
 use super::block::Block;
 use super::map::{self, Operation};
 use super::run::{Run, is_narrow};
-use super::scratch::Scratch;
-use super::simd::{Factor, Instructions, Isa, Pack, for_each_pack};
+
+use super::simd::{Factor, Instructions, Isa, Pack, for_each_pack, prefetch};
 use super::{Address, Cpu, real_part};
 use crate::primitive::{Epilogue, Mapping, Structure, Transfer};
-use crate::{Diagonal, Float, Scalar, c64};
+use crate::{Float, Scalar, c64};
 
 pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Transfer) {
     const GRAIN: usize = 1 << 15;
@@ -119,11 +119,16 @@ pub(super) unsafe fn copy<T: Float>(isa: Isa, alpha: c64, from: Block, to: Block
 unsafe fn copy_columns<S: Instructions, T: Float>(simd: S, alpha: c64, &from: &Block, &to: &Block) {
     let (factor, real) =
         (Factor::new(simd, T::from_c64(alpha)), Pack::splat_part(simd, T::Real::from_c64(alpha)));
+    // The processor does not foresee short columns that are far apart.
+    let is_sparse = to.rows * size_of::<T>() <= 1024 && from.across * size_of::<T>() >= 2048;
     for column in 0..to.columns {
         let (x, y) = (
             from.first.cast::<T>().add(column * from.across),
             to.first.cast::<T>().add(column * to.across),
         );
+        if is_sparse {
+            prefetch(x.wrapping_add(8 * from.across), to.rows);
+        }
         for_each_pack::<S, T>(
             simd,
             0,
@@ -160,72 +165,6 @@ unsafe fn transpose<T: Float>(isa: Isa, from: &Block, to: &Block) {
                         .write(source.add(row * from_ld + column).read());
                 }
             }
-        }
-    }
-}
-
-/// Any block as a general, column-major one of `T` in `scratch`, with zeros where it has them.
-pub(super) unsafe fn expand<T: Float>(
-    isa: Isa,
-    from: Block,
-    ld: usize,
-    scratch: &mut Scratch,
-) -> Block {
-    /// Columns whose diagonal square is completed element by element.
-    const STRIP: usize = 8;
-    let to = Block::dense(scratch.reserve::<T>(ld * from.columns), from.rows, from.columns, ld);
-    if !from.crosses() {
-        fill::<T>(isa, from, to);
-        return to;
-    }
-    for left in (0..from.columns).step_by(STRIP) {
-        let columns = left..from.columns.min(left + STRIP);
-        let row = |column: usize| column.saturating_add_signed(from.diagonal).min(from.rows);
-        let (square, part) = (row(columns.start)..row(columns.end), |block: Block, rows| {
-            block.part(rows, columns.clone())
-        });
-        for rows in [0..square.start, square.end..from.rows].into_iter().filter(|it| !it.is_empty())
-        {
-            fill::<T>(isa, part(from, rows.clone()), part(to, rows));
-        }
-        complete::<T>(part(from, square.clone()), part(to, square));
-    }
-    to
-}
-
-/// Expands a block that has none of the diagonal.
-#[inline(always)]
-unsafe fn fill<T: Float>(isa: Isa, from: Block, to: Block) {
-    let from = from.resolved();
-    if from.is_outside() {
-        let target = to.first.cast::<T>();
-        (0..to.columns).for_each(|column| target.add(column * to.across).write_bytes(0, to.rows));
-    } else {
-        copy::<T>(isa, c64::ONE, from, to);
-    }
-}
-
-/// Expands a small block on the diagonal.
-#[inline(always)]
-unsafe fn complete<T: Float>(from: Block, to: Block) {
-    let read = |block: &Block, row, column| {
-        let value = block.column::<T>(column).get::<T>(row);
-        if block.conjugated { value.conjugate() } else { value }
-    };
-    let mirror = from.mirrored();
-    let unit = matches!(from.structure, Structure::Triangular(_, Diagonal::Unit));
-    let hermitian = matches!(from.structure, Structure::Hermitian(_));
-    for column in 0..from.columns {
-        let (stored, target) =
-            (from.stored_rows(column..column + 1), to.first.cast::<T>().add(column * to.across));
-        for row in 0..from.rows {
-            target.add(row).write(match row as isize - column as isize == from.diagonal {
-                true if unit => T::ONE,
-                true if hermitian => real_part(read(&from, row, column)),
-                _ if stored.contains(&row) => read(&from, row, column),
-                _ if from.is_triangular() => T::ZERO,
-                _ => read(&mirror, row, column),
-            });
         }
     }
 }

@@ -32,6 +32,9 @@ struct Sweep<'a> {
 }
 
 pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &MatrixVector) {
+    if problem.batch == 1 {
+        return run_item::<T>(cpu, problem, 0);
+    }
     let cost = problem.a.rows.saturating_mul(problem.a.columns);
     cpu.for_each_part(problem.batch, cost, |cpu, item| run_item::<T>(cpu, problem, item));
 }
@@ -96,25 +99,33 @@ impl Sweep<'_> {
     ) {
         let (a, x, dots) = (self.a, self.x.cast::<T>(), self.terms.cast::<T>());
         let hermitian = matches!(self.problem.a.structure, Structure::Hermitian(_));
-        let mut spare = Vec::<T>::with_capacity(a.spare_length::<T>());
         if ADD {
-            sums.write_bytes(0, self.pitch);
-        }
-        for first in columns.step_by(WIDTH) {
-            let factors =
-                if ADD { x.add(first).cast::<[T; WIDTH]>().read() } else { [T::ZERO; WIDTH] };
-            let products =
-                a.group(first, spare.as_mut_ptr()).sweep::<S, ADD, DOT>(simd, factors, sums, x);
-            for index in (0..WIDTH).filter(|_| DOT) {
-                let (column, mut dot) = (first + index, products[index].total(hermitian));
-                if ADD && column < a.profile.columns {
-                    let diagonal = a.column::<T>(column).get::<T>(column);
-                    dot = dot
-                        + factors[index] * if hermitian { real_part(diagonal) } else { diagonal };
-                }
-                dots.add(column).write(dot);
+            // The compiler knows the first size, so a short vector needs no call.
+            sums.write_bytes(0, padded::<T>(1));
+            if self.pitch > padded::<T>(1) {
+                sums.write_bytes(0, self.pitch);
             }
         }
+        a.for_each_group::<T>(
+            columns,
+            ADD != DOT,
+            #[inline(always)]
+            |first, group| {
+                let factors =
+                    if ADD { x.add(first).cast::<[T; WIDTH]>().read() } else { [T::ZERO; WIDTH] };
+                let products = group.sweep::<S, ADD, DOT>(simd, factors, sums, x);
+                for index in (0..WIDTH).filter(|_| DOT) {
+                    let (column, mut dot) = (first + index, products[index].total(hermitian));
+                    if ADD && column < a.profile.columns {
+                        let diagonal = a.column::<T>(column).get::<T>(column);
+                        dot = dot
+                            + factors[index]
+                                * if hermitian { real_part(diagonal) } else { diagonal };
+                    }
+                    dots.add(column).write(dot);
+                }
+            },
+        );
     }
 
     #[inline(always)]

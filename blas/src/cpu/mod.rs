@@ -37,6 +37,7 @@ mod simd;
 mod block;
 mod columns;
 mod copy;
+mod expand;
 mod map;
 mod matrix_vector;
 mod product;
@@ -80,13 +81,13 @@ impl Cpu {
     }
 
     /// How many threads should share `work`, if each needs at least `least` of it to gain.
-    #[inline]
+    #[inline(always)]
     fn threads_for(&self, work: usize, least: usize) -> usize {
         (work / least).clamp(1, self.threads)
     }
 
     /// Calls `work` on ranges that cover `0..count` and start at multiples of `grain`.
-    #[inline]
+    #[inline(always)]
     fn for_each(&self, count: usize, grain: usize, work: impl Fn(Range<usize>) + Sync) {
         if self.threads > 1
             && count > grain
@@ -99,7 +100,7 @@ impl Cpu {
 
     /// Calls `work` with each of `0..count`, which cost about `cost` multiplications each, and with
     /// the threads that it may use in turn.
-    #[inline]
+    #[inline(always)]
     fn for_each_part(&self, count: usize, cost: usize, work: impl Fn(&Self, usize) + Sync) {
         const LEAST_COST: usize = 1 << 15;
         if count == 1 {

@@ -4,7 +4,8 @@
 use std::ops::Range;
 
 use super::block::Block;
-use super::copy::{apply_epilogue, copy, expand, make_diagonal_real, scale};
+use super::copy::{apply_epilogue, copy, make_diagonal_real, scale};
+use super::expand::expand;
 use super::run::is_narrow;
 use super::scratch::{Scratch, padded};
 use super::simd::Isa;
@@ -196,7 +197,7 @@ impl Task {
         }
         // Only the small product skips the parts of triangles that have no work.
         let has_gaps = c.crosses() || a.is_triangular() || b.is_triangular();
-        let is_small = has_gaps || small_product::is_faster::<T>(m, n, k);
+        let is_small = has_gaps || m.min(n).min(k) <= small_product::MOST_DEPTH;
         let (most, [of_a, of_b]) = if is_small {
             (small_product::MOST_DEPTH, [a.crosses(), b.crosses()])
         } else {

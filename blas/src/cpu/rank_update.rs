@@ -59,43 +59,49 @@ impl<T: Float> Update<T> {
         let &Self { a, alpha, hermitian, .. } = self;
         let (x, y) = (self.x.cast::<T>(), self.y.cast::<T>());
         let mirror = |value: T| if hermitian { value.conjugate() } else { value };
-        let mut spare = Vec::<T>::with_capacity(a.spare_length::<T>());
-        for first in columns.step_by(WIDTH) {
-            let group = a.group(first, spare.as_mut_ptr());
-            let mut factors = [[Factor::new(simd, T::ZERO); 2]; WIDTH];
-            for (index, factors) in factors.iter_mut().enumerate() {
-                factors[0] = Factor::new(simd, alpha * mirror(y.add(first + index).read()));
-                if MIRRORED {
-                    factors[1] = Factor::new(simd, mirror(alpha * x.add(first + index).read()));
-                }
-            }
-            group.walk(
-                simd,
-                #[inline(always)]
-                |row, masks| {
-                    let x = Pack::load(simd, x.add(row), None);
-                    let y = if MIRRORED { Pack::load(simd, y.add(row), None) } else { x };
-                    // Short columns share cache lines, and a load would wait for a store next to it.
-                    let mut sums = [x; WIDTH];
-                    for index in 0..WIDTH {
-                        let old =
-                            Pack::load(simd, group.columns[index].wrapping_add(row), masks[index]);
-                        let sum = factors[index][0].times_plus(x, old);
-                        sums[index] =
-                            if MIRRORED { factors[index][1].times_plus(y, sum) } else { sum };
+        a.for_each_group::<T>(
+            columns,
+            !MIRRORED,
+            #[inline(always)]
+            |first, group| {
+                let mut factors = [[Factor::new(simd, T::ZERO); 2]; WIDTH];
+                for (index, factors) in factors.iter_mut().enumerate() {
+                    factors[0] = Factor::new(simd, alpha * mirror(y.add(first + index).read()));
+                    if MIRRORED {
+                        factors[1] = Factor::new(simd, mirror(alpha * x.add(first + index).read()));
                     }
-                    for index in 0..WIDTH {
-                        sums[index].store(group.columns[index].wrapping_add(row), masks[index]);
-                    }
-                },
-            );
-            a.put_back(first, &group);
-            if T::KIND.is_complex() && hermitian {
-                for index in 0..WIDTH.min(a.profile.columns - first) {
-                    let diagonal = group.columns[index].add(first + index);
-                    diagonal.write(real_part(diagonal.read()));
                 }
-            }
-        }
+                group.walk(
+                    simd,
+                    #[inline(always)]
+                    |row, masks| {
+                        let x = Pack::load(simd, x.add(row), None);
+                        let y = if MIRRORED { Pack::load(simd, y.add(row), None) } else { x };
+                        // Short columns share cache lines, and a load would wait for a store next to it.
+                        let mut sums = [x; WIDTH];
+                        for index in 0..WIDTH {
+                            let old = Pack::load(
+                                simd,
+                                group.columns[index].wrapping_add(row),
+                                masks[index],
+                            );
+                            let sum = factors[index][0].times_plus(x, old);
+                            sums[index] =
+                                if MIRRORED { factors[index][1].times_plus(y, sum) } else { sum };
+                        }
+                        for index in 0..WIDTH {
+                            sums[index].store(group.columns[index].wrapping_add(row), masks[index]);
+                        }
+                    },
+                );
+                a.put_back(first, group);
+                if T::KIND.is_complex() && hermitian {
+                    for index in 0..WIDTH.min(a.profile.columns - first) {
+                        let diagonal = group.columns[index].add(first + index);
+                        diagonal.write(real_part(diagonal.read()));
+                    }
+                }
+            },
+        );
     }
 }

@@ -115,6 +115,18 @@ pub(super) fn apart<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
+/// Asks for the cache lines of `length` elements that will soon be used. Any address will do.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub(super) fn prefetch<T>(first: *const T, length: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for line in 0..(length * size_of::<T>()).div_ceil(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 processor has the instruction, which never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(first.wrapping_byte_add(64 * line).cast()) };
+    }
+}
+
 /// A register of elements. Arithmetic on it treats real and imaginary parts alike.
 #[derive(Clone, Copy)]
 pub(super) struct Pack<S: Simd, T> {

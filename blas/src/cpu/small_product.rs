@@ -4,23 +4,16 @@
 use std::ops::Range;
 
 use super::block::Block;
-use super::copy::expand;
-use super::product::{Task, compact, plain, work};
+use super::expand::expand;
+use super::product::{Task, compact, plain};
 use super::scratch::{Scratch, padded};
-use super::simd::{Factor, Instructions, Isa, Mask, Pack};
+use super::simd::{Factor, Instructions, Isa, Mask, Pack, prefetch};
 use crate::{Float, c64};
 
 /// The most terms of each sum that are added before the result is stored.
 pub(super) const MOST_DEPTH: usize = 256;
 /// The most columns that are worked on with one copy of some rows.
 const MOST_COLUMNS: usize = 512;
-
-#[inline(always)]
-pub(super) fn is_faster<T: Float>(m: usize, n: usize, k: usize) -> bool {
-    static LIMIT: std::sync::LazyLock<usize> =
-        std::sync::LazyLock::new(|| std::env::var("SMALL").map_or(256, |it| it.parse().unwrap()));
-    work::<T>(1, 1, 1) > 0 && m.min(n).min(k) <= *LIMIT
-}
 
 pub(super) unsafe fn run<T: Float>(isa: Isa, task: &Task) {
     let (n, k) = (task.c.columns, task.a.columns);
@@ -49,8 +42,15 @@ struct Panel<'a> {
 
 #[inline(always)]
 unsafe fn panels<S: Instructions, T: Float>(simd: S, isa: Isa, task: &Task) {
-    let (lanes, most_packs) = (Pack::<S, T>::LANES, if S::REGISTER_COUNT >= 32 { 4 } else { 3 });
-    let (m, n, k) = (task.c.rows, task.c.columns, task.a.columns);
+    let (lanes, m, n, k) = (Pack::<S, T>::LANES, task.c.rows, task.c.columns, task.a.columns);
+    // A panel of a triangle is computed as a rectangle, so a low one wastes less.
+    let most_packs = if task.a.is_triangular() && m <= 8 * lanes {
+        2
+    } else if S::REGISTER_COUNT >= 32 {
+        4
+    } else {
+        3
+    };
     let (mut a_scratch, mut b_scratch) = (Scratch::new(), Scratch::new());
     // Lines that are far apart crowd a few sets of the cache, which hurts if they are used again.
     let is_sparse = |stride: usize| stride * size_of::<T>() >= 1024;
@@ -127,6 +127,14 @@ impl Panel<'_> {
         for (index, column) in b_columns.iter_mut().enumerate() {
             let at = (left + index / parts).min(columns.end - 1) * b.across;
             *column = column.wrapping_add(at * parts + index % parts);
+        }
+        if depth.len() >= 32 && task.c.across * size_of::<T>() >= 1024 {
+            for column in columns.clone() {
+                prefetch(
+                    task.c.first.cast::<T>().add(rows.start + column * task.c.across),
+                    PACKS * lanes + 1,
+                );
+            }
         }
         let is_whole = !S::FREE_MASKS && rows.len() == PACKS * lanes;
         let last = Pack::<S, T>::mask(simd, 0, rows.len() - (PACKS - 1) * lanes);

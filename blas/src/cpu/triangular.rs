@@ -3,7 +3,8 @@
 use std::sync::OnceLock;
 
 use super::block::Block;
-use super::copy::{copy, expand};
+use super::copy::copy;
+use super::expand::expand;
 use super::product::{self, THREAD_WORK, work};
 use super::scratch::{Scratch, padded};
 use super::simd::{Factor, Instructions, Pack};

@@ -66,19 +66,23 @@ pub enum Mapping {
 }
 
 impl Mapping {
+    #[inline]
     pub const fn reads_x(self) -> bool {
         !matches!(self, Self::Zero | Self::Scale | Self::ScaleParts)
     }
 
+    #[inline]
     pub const fn writes_x(self) -> bool {
         matches!(self, Self::Swap | Self::Rotate | Self::RotateModified)
     }
 
+    #[inline]
     pub const fn reads_y(self) -> bool {
         !matches!(self, Self::Zero | Self::Copy | Self::Assign | Self::Hadamard)
     }
 
     /// Whether it takes an element of `w` with each of `y`.
+    #[inline]
     pub const fn reads_w(self) -> bool {
         matches!(self, Self::Hadamard | Self::HadamardAdd)
     }
@@ -127,6 +131,7 @@ pub enum Reduction {
 }
 
 impl Reduction {
+    #[inline]
     pub const fn reads_y(self) -> bool {
         matches!(self, Self::Dot | Self::DotConjugated | Self::DotInDouble { .. })
     }
@@ -140,7 +145,7 @@ pub struct Reduce<'a> {
     pub x: &'a Strided<'a>,
     pub y: &'a Strided<'a>,
     pub addend: f64,
-    /// Exactly the result's bytes: on the device, or a host slice that the call fills.
+    /// Where the result goes: on the device, or a host slice of just its size that the call fills.
     pub result: Memory<'a>,
 }
 

@@ -33,6 +33,7 @@ pub struct Product<'a> {
 
 impl<'a> Product<'a> {
     /// The product of one item, with no epilogue.
+    #[inline(always)]
     pub fn new(
         kind: Kind,
         alpha: c64,
@@ -46,11 +47,13 @@ impl<'a> Product<'a> {
     }
 
     /// The dimensions `(m, n, k)`.
+    #[inline(always)]
     pub fn shape(&self) -> (usize, usize, usize) {
         (self.c.rows, self.c.columns, self.a.columns)
     }
 
     /// The same computation, with `c` not transposed.
+    #[inline(always)]
     pub fn normalized(self) -> Self {
         if !self.c.transposed {
             return self;
@@ -149,6 +152,7 @@ pub struct Transfer<'a> {
 
 impl<'a> Transfer<'a> {
     /// A transfer with no epilogue, between operands that may both be transposed.
+    #[inline(always)]
     pub fn new(kind: Kind, alpha: c64, from: Operand<'a>, to: Operand<'a>, batch: usize) -> Self {
         let (from, to) =
             if to.transposed { (from.transpose(), to.transpose()) } else { (from, to) };

@@ -10,21 +10,15 @@ use crate::Result;
 pub struct Memory<'a>(View<'a, u8>);
 
 impl<'a> Memory<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new<T: Pod>(view: impl Into<View<'a, T>>) -> Self {
         Self(view.into().into_bytes())
     }
 
     /// The bytes, to read.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn view(self) -> View<'a, u8> {
         self.0
-    }
-
-    /// The first `bytes`, of at least as many.
-    #[inline(always)]
-    pub(crate) fn first(self, bytes: usize) -> Self {
-        Self(self.0.slice(..bytes).unwrap_or(self.0))
     }
 
     /// What follows the first `bytes`.

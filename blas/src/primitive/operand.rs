@@ -14,6 +14,7 @@ pub enum Triangle {
 
 impl Triangle {
     /// The other half, which is also this half of the transpose.
+    #[inline]
     pub const fn flipped(self) -> Self {
         match self {
             Self::Upper => Self::Lower,
@@ -22,6 +23,7 @@ impl Triangle {
     }
 
     /// Whether the half holds the element at `row` and `column`.
+    #[inline]
     pub const fn contains(self, row: usize, column: usize) -> bool {
         match self {
             Self::Upper => row <= column,
@@ -54,6 +56,7 @@ pub enum Structure {
 
 impl Structure {
     /// The stored triangle, if only one is stored.
+    #[inline]
     pub const fn triangle(self) -> Option<Triangle> {
         match self {
             Self::General => None,

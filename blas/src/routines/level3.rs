@@ -246,8 +246,9 @@ impl Blas {
         [a, b, c]: [&primitive::Operand; 3],
         mirrored: bool,
     ) -> Result<()> {
-        let product = Product::new(call.kind, alpha, *a, *b, beta, *c);
-        decompose::product(&*self.engine, &Product { mirrored, batch: call.batch, ..product })
+        let (Call { kind, batch, .. }, epilogue) = (call, Default::default());
+        let product = Product { kind, alpha, a: *a, b: *b, beta, c: *c, mirrored, epilogue, batch };
+        decompose::product(&*self.engine, &product)
     }
 
     #[inline(always)]
@@ -288,7 +289,7 @@ impl Blas {
         self.multiply(call, factors, [&a.operand, &right, &c.operand], b.is_some())
     }
 
-    #[inline]
+    #[inline(always)]
     fn checked_triangular<'a, T: Scalar>(
         &self,
         routine: &'static str,

@@ -68,6 +68,7 @@ impl Blas {
     }
 
     /// The device that does the work.
+    #[inline]
     pub fn device(&self) -> &Device {
         self.queue.device()
     }

@@ -46,11 +46,13 @@ impl<'a, E: Elements<'a>, F, S> MatrixOf<'a, E, F, S> {
     }
 
     /// The number of rows.
+    #[inline(always)]
     pub fn rows(&self) -> usize {
         self.operand.rows
     }
 
     /// The number of columns.
+    #[inline(always)]
     pub fn columns(&self) -> usize {
         self.operand.columns
     }

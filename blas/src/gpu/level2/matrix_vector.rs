@@ -6,13 +6,19 @@
 use bytemuck::{Pod, Zeroable};
 use xpu_core::{Grid, Source};
 
-use super::{Form, KernelProfile, has_warps, knob, line};
+use super::{Form, KernelProfile, has_warps, line};
 use crate::Result;
 use crate::gpu::{Arguments, Gpu, Kernel, level1};
 use crate::primitive::{Map, Mapping, MatrixVector, Memory, Profile, Storage, Strided, Structure};
 
 /// Loads that a gathering item has in flight.
 const UNROLL: usize = 8;
+/// The rows of a tile that each item has.
+const ROWS_EACH: usize = 2;
+/// Neighbouring items read at least this many adjacent bytes.
+const ADJACENT_BYTES: usize = 64;
+/// Bytes from which a matrix is no longer in cache, so that reading it well pays for a second launch.
+const TILED_BYTES: usize = 48 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Variant {
@@ -23,11 +29,7 @@ struct Variant {
 impl Variant {
     /// The columns that a tile's items load at once.
     fn step(self) -> usize {
-        knob("STEP", 64) / self.form.kind.accumulator().size()
-    }
-
-    fn rows_each(self) -> usize {
-        knob("ROWS", 2)
+        64 / self.form.kind.accumulator().size()
     }
 
     fn most_columns(self) -> usize {
@@ -35,7 +37,7 @@ impl Variant {
     }
 
     fn group(self, gpu: &Gpu) -> u32 {
-        if has_warps(gpu) && !self.tiled { knob("GROUP", 512) as u32 } else { gpu.group_size() }
+        if has_warps(gpu) && !self.tiled { 512 } else { gpu.group_size() }
     }
 
     fn source(self, gpu: &Gpu) -> Source {
@@ -45,8 +47,8 @@ impl Variant {
         (self.form.text().flag("TILED", self.tiled).flag("HAS_WARPS", has_warps(gpu)))
             .define("GROUP", self.group(gpu))
             .define("UNROLL", UNROLL)
-            .define("ROW_BITS", (self.group(gpu) as usize * self.rows_each()).ilog2())
-            .define("RESIDENT", if self.tiled { knob("SRES", 3) } else { knob("GRES", 2) })
+            .define("ROW_BITS", (self.group(gpu) as usize * ROWS_EACH).ilog2())
+            .define("RESIDENT", if self.tiled { 3 } else { 2 })
             .define("FOLDED", self.step())
             .define("MOST_COLUMNS", self.most_columns())
             .source("matrix_vector", &files)
@@ -79,14 +81,7 @@ pub(in crate::gpu) fn matrix_vector(gpu: &Gpu, problem: &MatrixVector) -> Result
     }
     let in_place = matches!(a.structure, Structure::Triangular(..));
     let bytes = a.rows.saturating_mul(a.columns).saturating_mul(kind.size());
-    let least = if form.mirrored {
-        knob("TILED_S", 12)
-    } else if form.transposed {
-        knob("TILED_T", 64)
-    } else {
-        knob("TILED_N", 64)
-    };
-    let is_large = a.rows.min(a.columns) >= 512 && bytes >= least << 20;
+    let is_large = a.rows.min(a.columns) >= 512 && bytes >= TILED_BYTES;
     let tiled =
         is_single(problem) && !matches!(a.storage, Storage::Band { .. }) && (in_place || is_large);
     let plan = |problem| Plan { gpu, problem, variant: Variant { form, tiled }, profile };
@@ -138,10 +133,10 @@ impl<'a> Plan<'a> {
     fn teams(&self, terms: usize, by_rows: bool, by_columns: bool) -> (Teams, usize) {
         let (outputs, batch) = (self.problem.y.length, self.problem.batch);
         let group = self.variant.group(self.gpu) as usize;
-        let adjacent = knob("ADJACENT", 64) / self.problem.kind.size();
+        let adjacent = ADJACENT_BYTES / self.problem.kind.size();
         let least_outputs = if by_rows { adjacent.min(outputs.next_power_of_two()) } else { 1 };
         let least_parts = if by_columns { adjacent.min(terms.next_power_of_two()) } else { 1 };
-        let filling = (self.gpu.resident_items() * knob("FILL", 4) / 4).div_ceil(outputs * batch);
+        let filling = (self.gpu.resident_items() / 4).div_ceil(outputs * batch);
         let parts = filling.min(terms.div_ceil(UNROLL)).max(least_parts).next_power_of_two();
         let parts = parts.min(group / least_outputs);
         let each = (group / parts).min(outputs.next_power_of_two());
@@ -188,10 +183,10 @@ impl<'a> Plan<'a> {
     fn sweep(&self) -> Result<()> {
         let Self { gpu, problem, variant, profile } = *self;
         let (Form { mirrored, transposed, kind, .. }, group) = (variant.form, variant.group(gpu));
-        let down = profile.rows.div_ceil(group as usize * variant.rows_each());
-        let wanted = gpu.resident_items() / group as usize * knob("WAVES", 4);
+        let down = profile.rows.div_ceil(group as usize * ROWS_EACH);
+        let wanted = gpu.resident_items() / group as usize * 4;
         let width = (profile.columns * down / wanted).next_power_of_two();
-        let width = width.clamp(variant.step().max(knob("NARROWEST", 16)), variant.most_columns());
+        let width = width.clamp(variant.step().max(16), variant.most_columns());
         let across = profile.columns.div_ceil(width);
         let count = if mirrored {
             across + down

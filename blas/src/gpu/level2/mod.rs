@@ -17,16 +17,6 @@ use crate::{Diagonal, Kind, Result, Triangle};
 /// Rows and columns are counted in 32 bits, with room for their differences and for whole tiles.
 const MOST_ROWS: usize = 1 << 30;
 
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    static KNOBS: std::sync::LazyLock<std::collections::HashMap<String, usize>> =
-        std::sync::LazyLock::new(|| {
-            std::env::vars()
-                .filter_map(|(k, v)| Some((k.strip_prefix("KNOB_")?.to_owned(), v.parse().ok()?)))
-                .collect()
-        });
-    KNOBS.get(name).copied().unwrap_or(default)
-}
-
 /// What a kernel is specialised for in its matrix. Dense and banded storage share their kernels.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Form {

@@ -1,9 +1,12 @@
 //! Adds outer products to a matrix in any storage.
 
-use super::{Form, KernelProfile, knob, line};
+use super::{Form, KernelProfile, line};
 use crate::Result;
 use crate::gpu::{Arguments, Gpu};
 use crate::primitive::{Profile, RankUpdate};
+
+/// The columns that an item updates.
+const STRIP: usize = 4;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Variant {
@@ -15,11 +18,11 @@ struct Variant {
 pub(in crate::gpu) fn rank_update(gpu: &Gpu, problem: &RankUpdate) -> Result<()> {
     let &RankUpdate { kind, alpha, x, y, conjugated, mirrored, a } = problem;
     let (form, group) = (Form::of(kind, a), gpu.group_size());
-    let (rows_each, strip) = (knob("RROWS", 16) / kind.accumulator().size(), knob("STRIP", 4));
+    let rows_each = 16 / kind.accumulator().size();
     let kernel = gpu.kernel(&Variant { form, conjugated, mirrored }, "rank_update", || {
-        (form.text().define("GROUP", group).define("STRIP", strip))
+        (form.text().define("GROUP", group).define("STRIP", STRIP))
             .define("ROWS_EACH", rows_each)
-            .define("RESIDENT", knob("RRES", 3))
+            .define("RESIDENT", 3)
             .flag("CONJUGATE_X", conjugated[0])
             .flag("CONJUGATE_Y", conjugated[1])
             .flag("TWO_TERMS", mirrored)
@@ -27,7 +30,7 @@ pub(in crate::gpu) fn rank_update(gpu: &Gpu, problem: &RankUpdate) -> Result<()>
     })?;
     let rows = a.rows.div_ceil(rows_each).next_power_of_two().min(group as usize);
     let groups =
-        a.rows.div_ceil(rows * rows_each) * a.columns.div_ceil(group as usize / rows * strip);
+        a.rows.div_ceil(rows * rows_each) * a.columns.div_ceil(group as usize / rows * STRIP);
     let mut arguments = Arguments::default();
     arguments.value(KernelProfile::new(gpu, Profile::of(a))?).write(a.memory).scalar(kind, alpha);
     arguments.vector(x, false).vector(y, false).value(rows.ilog2());

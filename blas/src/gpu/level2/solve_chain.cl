@@ -35,7 +35,7 @@ XPU_FN void post(volatile XPU_GLOBAL u64* box, scalar value) {
     for (i32 w = 0; w < WORDS; w++) box[32 * w] = (u64)1 << 32 | sent.words[w];
 }
 
-XPU_FN scalar receive(volatile XPU_GLOBAL u64* box, u32 pause) {
+XPU_FN scalar receive(volatile XPU_GLOBAL u64* box) {
     parcel got;
     for (;;) {
         u32 marks = 1;
@@ -46,7 +46,6 @@ XPU_FN scalar receive(volatile XPU_GLOBAL u64* box, u32 pause) {
             marks &= (u32)(word >> 32);
         }
         if (marks) return got.value;
-        if (pause) asm volatile("nanosleep.u32 %0;" ::"r"(pause));
     }
 }
 
@@ -72,7 +71,7 @@ XPU_FN scalar eliminate(quad row, scalar* known, i32 count, scalar rest) {
     return rest;
 }
 
-ROOMY_KERNEL(GROUP, RESIDENT) solve_chain(profile p, XPU_BUFFER(const stored, a), VECTOR(stored, x), XPU_BUFFER(u64, mail)) {
+ROOMY_KERNEL(GROUP, 1) solve_chain(profile p, XPU_BUFFER(const stored, a), VECTOR(stored, x), XPU_BUFFER(u64, mail)) {
     XPU_BIND(const stored, a); BIND_VECTOR(stored, x); XPU_BIND(u64, mail);
     // The block's triangle, negated. Unless `is_delicate`, each row is divided by its pivot, which
     // takes the divisions off the chain of dependent steps.
@@ -118,9 +117,7 @@ ROOMY_KERNEL(GROUP, RESIDENT) solve_chain(profile p, XPU_BUFFER(const stored, a)
     i32 first_strip = max(row - lane - bandwidth(p), 0) / 32;
     for (i32 strip = first_strip + warp / DEPTH; strip < block * DEPTH; strip += SPREAD) {
         load_square(p, a, row - lane, 32 * strip, lane, values);
-        // Groups that are not next ask less often, to keep out of the way of the one that is.
-        u32 distance = block - strip / DEPTH;
-        scalar unknown = receive(mailbox(mail, strip, lane), distance <= EAGER ? 0 : min(distance, 16u) * PAUSE);
+        scalar unknown = receive(mailbox(mail, strip, lane));
         sync_warp();
 #if TRANSPOSED
         XPU_UNROLL

@@ -23,9 +23,11 @@ ROOMY_KERNEL(GROUP, RESIDENT) sweep(PRODUCT, i32 column_bits) {
     i32 tile_columns = 1 << column_bits;
     i32 tiles_down = ((p.rows - 1) >> ROW_BITS) + 1, tiles_across = ((p.columns - 1) >> column_bits) + 1;
     i32 down = xpu_group_x() % tiles_down, across = xpu_group_x() / tiles_down;
-    if (!holds(tiles_of(columns_of(p, down * TILE_ROWS, (down + 1) * TILE_ROWS - 1), column_bits, 0), across)) return;
+    // An empty tile has no columns. It does not return, which PoCL 5 miscompiles before a barrier in a loop.
+    bool exists = holds(tiles_of(columns_of(p, down * TILE_ROWS, (down + 1) * TILE_ROWS - 1), column_bits, 0), across);
+    if (HAS_WARPS && !exists) return;
     i32 item = xpu_item_x(), first_row = down * TILE_ROWS + item;
-    i32 left = across * tile_columns, right = min(left + tile_columns, p.columns);
+    i32 left = across * tile_columns, right = exists ? min(left + tile_columns, p.columns) : left;
     range columns[ROWS_EACH];
     scalar sums[ROWS_EACH], row_factors[ROWS_EACH];
     XPU_UNROLL
@@ -37,7 +39,7 @@ ROOMY_KERNEL(GROUP, RESIDENT) sweep(PRODUCT, i32 column_bits) {
     }
 #if BY_ROWS
     _Pragma("unroll 1")
-    for (i32 c = item; c < tile_columns; c += GROUP) column_factors[c] = widen(AT(x, min(left + c, right - 1)));
+    for (i32 c = item; c < tile_columns; c += GROUP) column_factors[c] = widen(AT(x, min(left + c, p.columns - 1)));
     xpu_barrier();
 #endif
     for (i32 start = left; start < right; start += FOLDED) {

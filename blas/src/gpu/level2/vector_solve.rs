@@ -1,9 +1,12 @@
 //! Substitution with a triangle in any storage. No block is inverted, so it is backward stable.
 
-use super::{Form, KernelProfile, has_warps, knob, line};
+use super::{Form, KernelProfile, has_warps, line};
 use crate::gpu::{Arguments, Gpu, Text};
 use crate::primitive::{Profile, VectorSolve};
 use crate::{Result, Triangle};
+
+/// The warps that share a strip of rows, each with every fourth strip of columns.
+const SPREAD: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Variant {
@@ -31,8 +34,7 @@ pub(in crate::gpu) fn vector_solve(gpu: &Gpu, problem: &VectorSolve) -> Result<(
     let [profile_text, system_text] = [include_str!("profile.cl"), include_str!("system.cl")];
     if has_warps(gpu) {
         // A block's triangle fits in the shared memory that any kernel may declare.
-        let depth = (knob("DEPTH", 16) / kind.size()).max(1);
-        let spread = knob("SPREAD", 4);
+        let depth = 16 / kind.size();
         let kernel = gpu.kernel(&variant, "solve_chain", || {
             let files = [
                 profile_text,
@@ -40,10 +42,7 @@ pub(in crate::gpu) fn vector_solve(gpu: &Gpu, problem: &VectorSolve) -> Result<(
                 include_str!("warp.cl"),
                 include_str!("solve_chain.cl"),
             ];
-            (variant.text().define("DEPTH", depth).define("SPREAD", spread).define("FOLDED", 32))
-                .define("EAGER", knob("EAGER", 2))
-                .define("PAUSE", knob("PAUSE", 64))
-                .define("RESIDENT", knob("CRES", 1))
+            (variant.text().define("DEPTH", depth).define("SPREAD", SPREAD).define("FOLDED", 32))
                 .source("solve_chain", &files)
         })?;
         let blocks = x.length.div_ceil(32 * depth);
@@ -57,7 +56,7 @@ pub(in crate::gpu) fn vector_solve(gpu: &Gpu, problem: &VectorSolve) -> Result<(
             arguments.write(mail.memory()).launch(
                 gpu,
                 &kernel,
-                line(blocks, (32 * depth * spread) as u32),
+                line(blocks, (32 * depth * SPREAD) as u32),
             )
         };
     }
