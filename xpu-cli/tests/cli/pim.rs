@@ -112,6 +112,7 @@ fn bad_input_is_refused_by_name_and_writes_nothing() {
         "4000000000,",
         &[0; 4],
     );
+    folder.npy("nested", "<f2", &("{".repeat(25) + "1" + &"}".repeat(25)), "1,", &[0; 2]);
     folder.write("study.toml", "tRAS = 0").array("column", "2, 1", &[1.0; 2]);
     for (arguments, message) in [
         ("gemv --weight w --input b", "b has the shape [2]"),
@@ -120,6 +121,7 @@ fn bad_input_is_refused_by_name_and_writes_nothing() {
         ("add --input w --input xs", "they must be equal"),
         ("add --input w", "give two --input files"),
         ("relu --input single", "single: its elements are <f4"),
+        ("relu --input nested", "nested: it is not a .npy file"),
         ("relu --input short", "short: it ends before"),
         ("relu --input study.toml", "study.toml: "),
         ("relu --input x --config study.toml", "study.toml: `tRAS` is 0"),

@@ -2,10 +2,10 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
-use npyz::{DType, NpyFile, Order, WriterBuilder};
+use npyz::{DType, NpyHeader, Order, WriterBuilder};
 use xpu::{bytemuck, f16};
 
 use super::{in_file, write_file};
@@ -13,6 +13,7 @@ use crate::failure::Failure;
 
 /// The most elements in a file: as many as the default PIM memory holds.
 const MOST_ELEMENTS: u64 = 1 << 32;
+const LONGEST_HEADER: u64 = 4096;
 
 pub struct Array {
     path: PathBuf,
@@ -31,8 +32,15 @@ impl Array {
         let refuse = |problem: String| Err(io::Error::other(problem));
         let file = File::open(path)?;
         let length = Some(file.metadata()?).filter(|it| it.is_file()).map(|it| it.len());
-        let file = NpyFile::new(BufReader::new(file))?;
-        let is_big_endian = match file.dtype().descr().trim_matches('\'') {
+        // The parser takes exponential time on nested brackets, so it sees only a plain line.
+        let (mut data, mut line) = (BufReader::new(file), Vec::new());
+        data.by_ref().take(12).read_to_end(&mut line)?;
+        data.by_ref().take(LONGEST_HEADER).read_until(b'\n', &mut line)?;
+        if !line.ends_with(b"\n") || line.iter().filter(|it| b"{[(".contains(it)).count() > 4 {
+            return refuse("it is not a .npy file of an array of numbers".to_owned());
+        }
+        let header = NpyHeader::from_reader(&line[..])?;
+        let is_big_endian = match header.dtype().descr().trim_matches('\'') {
             "<f2" => false,
             ">f2" => true,
             other => {
@@ -41,18 +49,18 @@ impl Array {
                 ));
             }
         };
-        let count = file.shape().iter().fold(1u64, |count, &extent| count.saturating_mul(extent));
+        let count = header.shape().iter().fold(1u64, |count, &extent| count.saturating_mul(extent));
         let most = MOST_ELEMENTS.min(isize::MAX as u64 / 2);
-        if count > most || file.shape().iter().any(|&extent| extent > most) {
+        if count > most || header.shape().iter().any(|&extent| extent > most) {
             return refuse(format!(
                 "its shape {:?} is over the limit of {most} elements",
-                file.shape()
+                header.shape()
             ));
         }
-        let shape: Vec<_> = file.shape().iter().map(|&extent| extent as usize).collect();
+        let shape: Vec<_> = header.shape().iter().map(|&extent| extent as usize).collect();
         let (order, mut bits) =
-            (file.order(), vec![0u16; count.min(length.unwrap_or(count)) as usize]);
-        match file.into_inner().read_exact(bytemuck::cast_slice_mut(&mut bits)) {
+            (header.order(), vec![0u16; count.min(length.unwrap_or(count)) as usize]);
+        match data.read_exact(bytemuck::cast_slice_mut(&mut bits)) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                 return refuse(format!("it ends before the {count} elements of its shape"));
             }
