@@ -1,6 +1,7 @@
 //! What CUDA does not share with HIP.
 
 use std::ffi::{CStr, c_char};
+use std::mem::MaybeUninit;
 
 use xpu_core::backend::Place;
 use xpu_core::{Architecture, DeviceInfo, Rect, Result, TileLayout, TileMap};
@@ -17,6 +18,8 @@ const USES_HOST_PAGE_TABLES: i32 = 100;
 const POINTER_MEMORY_TYPE: i32 = 2;
 const FUNCTION_STATIC_SHARED_MEMORY: i32 = 1;
 const FUNCTION_MAX_DYNAMIC_SHARED_MEMORY: i32 = 8;
+
+const SMALL_UPLOAD: usize = 8 << 10;
 
 /// Half of a `CUDA_MEMCPY2D`.
 #[repr(C)]
@@ -58,6 +61,7 @@ type EncodeTileMap = unsafe extern "C" fn(
 pub(super) struct Nvidia {
     encode_tile_map: Option<Entry<EncodeTileMap>>,
     error_text: Entry<unsafe extern "C" fn(Status, *mut *const c_char) -> Status>,
+    copy: Entry<unsafe extern "C" fn(Address, Address, usize, Handle) -> Status>,
     copy_layer: Entry<unsafe extern "C" fn(*const LayerCopy, Handle) -> Status>,
     pointer_attributes:
         Entry<unsafe extern "C" fn(u32, *const i32, *const *mut u32, Address) -> Status>,
@@ -71,11 +75,27 @@ impl Nvidia {
             Ok(Self {
                 encode_tile_map: symbols.entry("cuTensorMapEncodeTiled").ok(),
                 error_text: symbols.entry("cuGetErrorString")?,
+                copy: symbols.entry("cuMemcpyAsync")?,
                 copy_layer: symbols.entry("cuMemcpy2DAsync_v2")?,
                 pointer_attributes: symbols.entry("cuPointerGetAttributes")?,
                 set_function_attribute: symbols.entry("cuFuncSetAttribute")?,
             })
         }
+    }
+
+    /// Whether `address` is known to be neither pinned nor managed.
+    fn is_ordinary(&self, address: *const u8) -> bool {
+        let mut memory_type = u32::MAX;
+        // SAFETY: it writes one attribute to a local, and does not read the address.
+        let status = unsafe {
+            (self.pointer_attributes.function)(
+                1,
+                &POINTER_MEMORY_TYPE,
+                &(&raw mut memory_type),
+                address.addr(),
+            )
+        };
+        status == 0 && memory_type == 0
     }
 }
 
@@ -159,18 +179,28 @@ impl Vendor for Nvidia {
             .all(|&it| matches!(card.attribute(it), Ok(0)))
     }
 
-    fn is_ordinary(&self, address: *const u8) -> bool {
-        let mut memory_type = u32::MAX;
-        // SAFETY: it writes one attribute to a local, and does not read the address.
-        let status = unsafe {
-            (self.pointer_attributes.function)(
-                1,
-                &POINTER_MEMORY_TYPE,
-                &(&raw mut memory_type),
-                address.addr(),
-            )
+    unsafe fn upload_at_once(
+        &self,
+        card: &Card,
+        from: *const u8,
+        to: Address,
+        bytes: usize,
+        stream: Handle,
+    ) -> Result<bool> {
+        let mut stack = MaybeUninit::<[u64; SMALL_UPLOAD / 8]>::uninit();
+        // Copying a little to the stack, which is ordinary memory, is quicker than asking.
+        let from = if bytes <= SMALL_UPLOAD {
+            // SAFETY: the caller vouches for the bytes, and they fit.
+            unsafe { from.copy_to_nonoverlapping(stack.as_mut_ptr().cast(), bytes) };
+            stack.as_ptr().cast()
+        } else if self.is_ordinary(from) {
+            from
+        } else {
+            return Ok(false);
         };
-        status == 0 && memory_type == 0
+        // SAFETY: the caller vouches for the addresses, and the driver copies ordinary memory aside.
+        let status = unsafe { (self.copy.function)(to, from.expose_provenance(), bytes, stream) };
+        card.check(self.copy.name, status).map(|()| true)
     }
 
     unsafe fn copy_layer(

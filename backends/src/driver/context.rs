@@ -33,11 +33,6 @@ impl Context {
         Ok(Arc::new(Self { card, handle, stages_uploads, capture: Mutex::default() }))
     }
 
-    /// Whether an upload from `address` that has been enqueued no longer needs the bytes there.
-    pub(super) fn has_taken(&self, address: *const u8) -> bool {
-        self.stages_uploads && self.driver.vendor.is_ordinary(address)
-    }
-
     #[inline]
     pub(super) fn enter(&self) -> Result<Entered<'_>> {
         let mut current = Handle::NULL;

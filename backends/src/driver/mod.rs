@@ -23,7 +23,7 @@ pub use interop::{
 use xpu_core::backend::Place;
 use xpu_core::{Backend, DeviceInfo, Error, Rect, Result, Selector, Source};
 
-use api::{Api, Handle, Status};
+use api::{Address, Api, Handle, Status};
 use library::Symbols;
 pub(crate) use memory::address_of;
 
@@ -82,9 +82,21 @@ pub(crate) trait Vendor: Send + Sync {
         false
     }
 
-    /// Whether `address` is known to be neither pinned nor managed.
-    fn is_ordinary(&self, _address: *const u8) -> bool {
-        false
+    /// Enqueues an upload if the driver will have finished with `from` on return, and says whether.
+    ///
+    /// # Safety
+    ///
+    /// The card [stages uploads](Self::stages_uploads), its context is current, and both addresses
+    /// are valid for `bytes`.
+    unsafe fn upload_at_once(
+        &self,
+        _card: &Card,
+        _from: *const u8,
+        _to: Address,
+        _bytes: usize,
+        _stream: Handle,
+    ) -> Result<bool> {
+        Ok(false)
     }
 
     /// Enqueues the copy of one layer of `rect`.

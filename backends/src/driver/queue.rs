@@ -47,12 +47,25 @@ impl Stream {
 
 impl QueueBackend for Stream {
     unsafe fn copy(&self, from: Place<'_>, to: Place<'_>, bytes: usize) -> Result<()> {
+        let Self { context, handle, .. } = self;
+        if let (Place::Host(from), true) = (from, context.stages_uploads) {
+            let _entered = context.enter()?;
+            // SAFETY: the caller vouches for the places, and the context is current.
+            if unsafe {
+                context.driver.vendor.upload_at_once(
+                    context,
+                    from,
+                    address_of(to)?,
+                    bytes,
+                    *handle,
+                )?
+            } {
+                return Ok(());
+            }
+        }
         // SAFETY: the caller vouches for the places, and the host's are held until the copy ends.
         unsafe { self.start_copy(from, to, bytes)? };
-        match from {
-            Place::Host(from) if self.context.has_taken(from) => Ok(()),
-            _ => self.finish_with_host([from, to]),
-        }
+        self.finish_with_host([from, to])
     }
 
     unsafe fn start_copy(&self, from: Place<'_>, to: Place<'_>, bytes: usize) -> Result<()> {

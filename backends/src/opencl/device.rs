@@ -80,14 +80,32 @@ impl DeviceBackend for OpenClDevice {
 mod tests {
     use super::*;
 
-    #[test]
-    fn the_calls_of_opencl_1_1_are_enough() -> Result<()> {
+    /// Every device, opened as if `change` were true of it.
+    fn devices_as(change: fn(Found) -> Found) -> Result<Vec<Device>> {
         let found = super::super::discovery::find_all().unwrap_or_default();
         if found.is_empty() {
             xpu_core::testing::skip("opencl", "there is no such device");
         }
-        for device in found {
-            let device = open(Found { has_version_1_2: false, ..device })?;
+        found.into_iter().map(change).map(open).collect()
+    }
+
+    #[test]
+    fn copies_are_whole_when_staged_as_for_a_discrete_card() -> Result<()> {
+        for device in devices_as(|device| Found { is_discrete: true, ..device })? {
+            for length in [11_000_003, 1_200_007, 1001] {
+                let values: Vec<u32> =
+                    (0..length).map(|index: u32| index.wrapping_mul(length)).collect();
+                let mut back = vec![0; values.len() + 1];
+                device.queue().copy(&device.upload(&values)?, &mut back[1..])?;
+                assert!(back[0] == 0 && back[1..] == values, "{length} on {device}");
+            }
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn the_calls_of_opencl_1_1_are_enough() -> Result<()> {
+        for device in devices_as(|device| Found { has_version_1_2: false, ..device })? {
             let (first, second) = (device.new_queue()?, device.new_queue()?);
             let (mut filled, mut copy) = (device.zeros::<u16>(100_003)?, device.zeros(100_003)?);
             first.time(|| first.fill(filled.slice_mut(1..100_002)?, 0x1234))?;

@@ -14,7 +14,7 @@ use cl3::program::{
 };
 use parking_lot::Mutex;
 use xpu_core::backend::{KernelBackend, ProgramBackend, RawArg};
-use xpu_core::{Architecture, Backend, Error, Language, Result, Source};
+use xpu_core::{Architecture, Backend, DeviceKind, Error, Language, Result, Source};
 
 use super::api::{Owned, call, failure};
 use super::device::Context;
@@ -43,8 +43,13 @@ impl Program {
             // Drivers print their count of warnings on standard error.
             options.push("-w");
             // As on CUDA and on the CPU.
-            if context.device.rounds_division && context.device.has_version_1_2 {
+            let asks_for_1_1 = source.options.iter().any(|option| option == "-cl-std=CL1.1");
+            if context.device.rounds_division && context.device.has_version_1_2 && !asks_for_1_1 {
                 options.push("-cl-fp32-correctly-rounded-divide-sqrt");
+            }
+            // Oclgrind lacks the intrinsics that optimising and inlining make.
+            if context.device.info.kind == DeviceKind::Emulator {
+                options.extend(["-cl-opt-disable", "-Dalways_inline=noinline"]);
             }
             if context.is_nvidia() {
                 options.push("-DXPU_PTX");

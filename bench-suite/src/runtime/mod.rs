@@ -153,3 +153,19 @@ fn check_peer(against: Option<&str>, device: &Device) -> Result<()> {
     }
     Err(Error::Invalid(format!("{peer} does not run on {device}; add `-d {example}`")))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::throughput::{SCALE, triad_inputs, verify_triad};
+    use super::transfer::{pattern, verify_pattern};
+
+    #[test]
+    fn one_wrong_element_fails_verification() {
+        let mut words: Vec<u32> = (0..3000).map(pattern).collect();
+        let [b, c] = triad_inputs(3000);
+        let mut a: Vec<f32> = b.iter().zip(c).map(|(b, c)| b + SCALE * c).collect();
+        assert!(verify_pattern(&words).is_ok() && verify_triad(&a).is_ok());
+        (words[2999], a[2999]) = (0, 0.0);
+        assert!(verify_pattern(&words).is_err() && verify_triad(&a).is_err());
+    }
+}

@@ -11,3 +11,5 @@ mod general;
 mod npu;
 #[cfg(feature = "pim")]
 mod pim;
+#[cfg(feature = "runtime")]
+mod runtime;

@@ -20,8 +20,10 @@ const SLOTS: usize = 509;
 pub(crate) struct Kernels {
     all: Mutex<HashMap<usize, Arc<Prepared>>>,
     /// The first kernel whose address fell on each slot, which a launch finds without a lock.
-    slots: Box<[OnceLock<(usize, Arc<Prepared>)>]>,
+    slots: Box<[Slot]>,
 }
+
+type Slot = OnceLock<(usize, Arc<Prepared>)>;
 
 impl Default for Kernels {
     fn default() -> Self {

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
 use parking_lot::Mutex;
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use crate::backend::{EventBackend, Memory, Place, QueueBackend};
 use crate::view::Region;
@@ -17,8 +18,11 @@ use crate::{Device, Queue, Result};
 /// Each copy has a fixed cost on the bus, which halves its speed at a quarter of this.
 const CHUNK: usize = 2 << 20;
 
-/// Bytes that repay the start of a thread.
-const BYTES_PER_THREAD: usize = 4 << 20;
+/// Bytes that repay waking a thread.
+const BYTES_PER_THREAD: usize = 2 << 20;
+
+/// A download this large would only push other data out of the caches.
+const MIN_UNCACHED_BYTES: usize = 32 << 20;
 
 /// Pinning is slow, so a device gets another lane only once it has copied this much more.
 const BYTES_PER_NEW_LANE: usize = 20 << 20;
@@ -31,6 +35,8 @@ pub(super) struct Lanes {
     idle: Mutex<Vec<Lane>>,
     /// The bytes copied that no lane has been charged to.
     credit: Mutex<usize>,
+    /// Locked by the copy that uses them. Others do not wait for it, since its queue may be stuck.
+    helpers: Mutex<Option<ThreadPool>>,
 }
 
 /// One thread's two chunks.
@@ -44,7 +50,8 @@ struct Transfer<'a> {
     queue: &'a dyn QueueBackend,
     from: Region<'a>,
     to: Region<'a>,
-    next_chunk: AtomicUsize,
+    part_bytes: usize,
+    next_part: AtomicUsize,
 }
 
 /// Copies between a host slice and the queue's device if that is worth several threads, and says
@@ -60,11 +67,13 @@ pub(super) unsafe fn copy(
     host: *mut u8,
 ) -> Result<bool> {
     let (device, queue) = (&queue.device, queue.state.backend.as_ref());
-    let lanes = take_lanes(device, host, from.bytes);
+    let mut lanes = take_lanes(device, host, from.bytes);
     if lanes.is_empty() {
         return Ok(false);
     }
-    let transfer = Transfer { queue, from, to, next_chunk: AtomicUsize::new(0) };
+    // Each thread needs two parts for its copying to overlap the bus's.
+    let part_bytes = (from.bytes / lanes.len() / 2).next_power_of_two().min(CHUNK);
+    let transfer = Transfer { queue, from, to, part_bytes, next_part: AtomicUsize::new(0) };
     let work = |mut lane: Lane| {
         // SAFETY: the caller vouches for the regions.
         unsafe {
@@ -78,22 +87,30 @@ pub(super) unsafe fn copy(
         if idle.len() < 2 * *THREADS {
             idle.push(lane);
         }
-        Ok(())
+        Result::Ok(())
     };
-    thread::scope(|scope| {
-        let mut lanes = lanes.into_iter();
-        let own = lanes.next();
-        // A thread that does not start leaves its chunks to the others.
-        let helpers: Vec<_> = lanes
-            .filter_map(|lane| thread::Builder::new().spawn_scoped(scope, || work(lane)).ok())
-            .collect();
-        let own = own.map_or(Ok(()), work);
-        let joined = helpers.into_iter().map(|helper| helper.join());
-        joined
-            .map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .fold(own, Result::and)
-    })?;
-    Ok(true)
+    let outcome = Mutex::new(Ok(true));
+    let work = |lane| _ = work(lane).map_err(|error| *outcome.lock() = Err(error));
+    let mut helpers =
+        (lanes.len() > 1).then(|| device.0.staging.lanes.helpers.try_lock()).flatten();
+    match helpers.as_deref_mut().and_then(start_helpers) {
+        Some(helpers) => helpers.in_place_scope(|scope| {
+            let own = lanes.pop();
+            lanes.into_iter().for_each(|lane| scope.spawn(move |_| work(lane)));
+            own.into_iter().for_each(work);
+        }),
+        // The first lane takes every part, and the others only go back.
+        None => lanes.into_iter().for_each(work),
+    }
+    outcome.into_inner()
+}
+
+fn start_helpers(helpers: &mut Option<ThreadPool>) -> Option<&ThreadPool> {
+    if helpers.is_none() {
+        let builder = ThreadPoolBuilder::new().thread_name(|index| format!("xpu-copy-{index}"));
+        *helpers = builder.num_threads(*THREADS - 1).build().ok();
+    }
+    helpers.as_ref()
 }
 
 /// A lane for each thread that the copy deserves; none if the driver does as well by itself.
@@ -135,8 +152,8 @@ impl Drop for Lane {
 
 impl Transfer<'_> {
     fn next_part(&self) -> Option<Range<usize>> {
-        let start = self.next_chunk.fetch_add(1, Relaxed) * CHUNK;
-        (start < self.from.bytes).then(|| start..self.from.bytes.min(start + CHUNK))
+        let start = self.next_part.fetch_add(1, Relaxed) * self.part_bytes;
+        (start < self.from.bytes).then(|| start..self.from.bytes.min(start + self.part_bytes))
     }
 
     /// # Safety
@@ -177,7 +194,11 @@ impl Transfer<'_> {
                 // SAFETY: the part has arrived in the other chunk, and is this thread's alone.
                 unsafe {
                     let target = self.to.host_base.add(self.to.offset + part.start);
-                    target.copy_from_nonoverlapping(arrived, part.len());
+                    if self.to.bytes >= MIN_UNCACHED_BYTES {
+                        copy_past_caches(arrived, target, part.len());
+                    } else {
+                        target.copy_from_nonoverlapping(arrived, part.len());
+                    }
                 }
             }
             if travelling.is_none() {
@@ -185,5 +206,30 @@ impl Transfer<'_> {
             }
         }
         Ok(())
+    }
+}
+
+/// Copies with streaming stores, which do not first read the memory that they replace.
+///
+/// # Safety
+///
+/// Both places are valid for `bytes` and do not overlap.
+unsafe fn copy_past_caches(from: *const u8, to: *mut u8, bytes: usize) {
+    let head = if cfg!(target_arch = "x86_64") { to.align_offset(64).min(bytes) } else { bytes };
+    let end = bytes - (bytes - head) % 64;
+    // SAFETY: the three parts make up the bytes, and the middle one is aligned.
+    unsafe {
+        to.copy_from_nonoverlapping(from, head);
+        to.add(end).copy_from_nonoverlapping(from.add(end), bytes - end);
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+            for line in (head..end).step_by(64) {
+                for at in [line, line + 16, line + 32, line + 48] {
+                    _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
+                }
+            }
+            _mm_sfence();
+        }
     }
 }
