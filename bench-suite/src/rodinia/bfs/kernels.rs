@@ -5,7 +5,7 @@ const CHUNK: u32 = 2048;
 
 /// Nodes that one item scans, and edges that it tests without a branch between them.
 const SPAN: PerDevice = PerDevice::new(32, 1);
-const BATCH: PerDevice = PerDevice::new(8, 4);
+pub const BATCH: PerDevice = PerDevice::new(3, 4);
 
 /// Where the search stands. Three take turns: a launch reads one, fills the next and clears the last.
 pub const LEVEL_WORDS: u32 = 4;
@@ -46,18 +46,14 @@ pub fn start(
     }
 }
 
-/// 1 if an edge of `list` leads into the set that starts at `visited[seen]`, else 0.
+/// 1 if one of the first `count` edges of the batch at `first` leads into the set at `visited[seen]`.
 #[kernel_fn]
-fn any_visited(edges: &[u32], list: [u32; 2], visited: &[u32], seen: u32) -> u32 {
-    let (mut edge, end) = (list[0], list[0] + list[1]);
+fn any_visited(edges: &[u32], first: u32, count: u32, visited: &[u32], seen: u32) -> u32 {
     let mut any = 0;
-    while edge < end {
-        #[unroll]
-        for step in 0..BATCH {
-            let neighbour = edges[(edge + step).min(end - 1)];
-            any |= visited[seen + neighbour / 32] >> neighbour & 1;
-        }
-        edge = if any == 0 { edge + BATCH } else { end };
+    #[unroll]
+    for step in 0..BATCH {
+        let neighbour = edges[first + step];
+        any |= visited[seen + neighbour / 32] >> neighbour & (step < count) as u32;
     }
     any
 }
@@ -110,12 +106,19 @@ pub fn expand(
                 let base = first + item * SPAN;
                 let own = u32::MAX >> (32 - SPAN.min(end - base));
                 let mut waiting = !visited[seen + base / 32] >> base & own;
-                let mut reached = 0;
+                let (mut reached, mut tested) = (0, 0);
+                // Each round tests a batch of each node's edges, with no branch on what it finds.
                 while waiting != 0 {
-                    let bit = waiting.trailing_zeros();
-                    waiting &= waiting - 1;
-                    let list = lists.load::<2>(2 * (base + bit));
-                    reached |= any_visited(edges, list, visited, seen) << bit;
+                    let mut round = waiting;
+                    while round != 0 {
+                        let bit = round.trailing_zeros();
+                        round &= round - 1;
+                        let [start, count] = lists.load::<2>(2 * (base + bit));
+                        let any = any_visited(edges, start + tested, count - tested, visited, seen);
+                        reached |= any << bit;
+                        waiting ^= (any | (count - tested <= BATCH) as u32) << bit;
+                    }
+                    tested += BATCH;
                 }
                 if reached == 0 {
                     continue;

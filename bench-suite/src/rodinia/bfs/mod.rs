@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use graph::Graph;
-use kernels::{CYCLE, FRONTIER_SIZE, LEVEL_WORDS, Shape};
+use kernels::{BATCH, CYCLE, FRONTIER_SIZE, LEVEL_WORDS, Shape};
 use xpu::{Buffer, Device, Queue, Sequence};
 
 use super::{Benchmark, Outputs, Param, Params, Run, Work};
@@ -48,7 +48,7 @@ impl Benchmark for Bfs {
         let mut buffers = Buffers {
             shape: Shape { nodes, words: words as u32, bottom_up_above },
             lists: device.upload(lists.as_flattened())?,
-            edges: device.upload(edges)?,
+            edges: device.upload(&[&edges[..], &vec![0; BATCH.on(device) as usize]].concat())?,
             frontiers: [device.zeros(lists.len())?, device.zeros(lists.len())?],
             cost: device.zeros(lists.len())?,
             visited: device.zeros(2 * words)?,

@@ -105,8 +105,9 @@ pub fn fill_tiles(
                     row_corner = lefts[r];
                     #[unroll]
                     for c in 0..4 {
-                        let gap = row[c].max(lefts[r]) - table.penalty;
-                        lefts[r] = gap.max(diagonal + gains[c]);
+                        // The cell to the left comes last, since it is the one just computed.
+                        let from_above = (row[c] - table.penalty).max(diagonal + gains[c]);
+                        lefts[r] = from_above.max(lefts[r] - table.penalty);
                         diagonal = row[c];
                         row[c] = lefts[r];
                     }
