@@ -105,7 +105,9 @@ impl<'a> Fields<'a> {
         loop {
             self.skip_while(|byte| IS_SEPARATOR[usize::from(byte)]);
             match self.file.text.as_bytes()[..self.end].get(self.at) {
-                Some(b'#') => self.skip_while(|byte| !matches!(byte, b'\n' | b'\r')),
+                Some(b'#') if !is_missing(self.text()) => {
+                    self.skip_while(|byte| !matches!(byte, b'\n' | b'\r'))
+                }
                 next => return next.is_none(),
             }
         }
@@ -205,8 +207,9 @@ impl<'a> Fields<'a> {
     /// A title starts with a word, and at most half of its fields are numbers.
     fn is_title(mut self) -> bool {
         let is_number = |word: &str| {
-            word.trim_start_matches(['+', '-', '.']).starts_with(|it: char| it.is_ascii_digit())
+            word.trim_start_matches(|it: char| !it.is_alphanumeric()).starts_with(char::is_numeric)
                 || word.parse::<f64>().is_ok()
+                || is_missing(word)
         };
         let kinds: Vec<_> = std::iter::from_fn(|| self.word()).take(64).map(is_number).collect();
         kinds.first() != Some(&true) && 2 * kinds.iter().filter(|it| **it).count() <= kinds.len()
@@ -219,6 +222,16 @@ impl<'a> Fields<'a> {
         self.text().as_bytes().windows(3).any(is_between_digits)
             && words.into_iter().all(|word| word.matches(',').count() < 2)
     }
+}
+
+/// Whether `text` starts with a spreadsheet's mark for a missing value, which must not be passed
+/// over as a comment or a title.
+fn is_missing(text: &str) -> bool {
+    let word = text.split(|it: char| it.is_ascii() && IS_SEPARATOR[it as usize]).next();
+    let word = word.unwrap_or_default();
+    let marks = ["NA", "N/A", "#N/A", "null"];
+    marks.iter().any(|mark| mark.eq_ignore_ascii_case(word))
+        || word.len() > 2 && word.starts_with('#') && word.ends_with(['!', '?'])
 }
 
 fn shorten(word: &str) -> String {

@@ -47,6 +47,9 @@ fn a_bad_file_is_named_with_its_line() {
     for (text, message) in [
         ("1\r\n2\r\n\r\n3x\r\n", "in.txt, line 4: expected a value (a finite number), found `3x`"),
         ("nan\n1\n", "line 1: expected a value"),
+        ("N/A\n1\n", "line 1: expected a value"),
+        ("~2\n1\n", "line 1: expected a value"),
+        ("1\n#DIV/0!\n2\n", "line 2: expected a value"),
         ("1.2.3\n1\n", "line 1: expected a value"),
         ("1\n2,5\n", "line 2: a comma here may be a decimal mark"),
         ("1,5;2,5\n", "line 1: a comma here may be a decimal mark"),
