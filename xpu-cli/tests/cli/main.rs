@@ -4,6 +4,8 @@ pub mod support;
 
 #[cfg(feature = "rodinia")]
 mod bench;
+#[cfg(feature = "blas")]
+mod blas;
 #[cfg(feature = "collectives")]
 mod collectives;
 mod general;

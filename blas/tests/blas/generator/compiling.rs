@@ -1,10 +1,10 @@
 //! The kernels of cards that may be absent, through their own compiler.
 
-use xpu::backends::cuda;
+use xpu::backends::{cuda, hip};
 use xpu_blas::{Blas, Diagonal, Matrix, MatrixMut, Scalar, Side, Target, Triangle, bf16, c64};
 
 /// The names of the programs for a large trmm, each of which must compile.
-fn compiled<T: Scalar>(target: Target, capability: u32, plain: bool) -> Option<Vec<String>> {
+fn compiled<T: Scalar>(target: Target, plain: bool) -> Option<Vec<String>> {
     let (host, n) = (xpu::open("cpu").unwrap(), 1024);
     let (a, mut b) = (host.zeros::<T>(n * n).unwrap(), host.zeros::<T>(n * n).unwrap());
     let a = Matrix::column_major(&a, n, n).triangular(Triangle::Upper, Diagonal::Unit);
@@ -14,10 +14,15 @@ fn compiled<T: Scalar>(target: Target, capability: u32, plain: bool) -> Option<V
     });
     let sources = sources.unwrap().split_off(1);
     for source in &sources {
-        match cuda::compile(source, capability) {
+        let (compiler, image) = match target {
+            Target::Hopper => ("nvrtc", cuda::compile(source, 90)),
+            Target::Ampere => ("nvrtc", cuda::compile(source, 80)),
+            _ => ("hiprtc", hip::compile(source, "gfx90a")),
+        };
+        match image {
             Ok(image) => assert!(!image.is_empty()),
             Err(error @ xpu::Error::Unsupported { .. }) => {
-                xpu::testing::skip("nvrtc", error);
+                xpu::testing::skip(compiler, error);
                 return None;
             }
             Err(error) => panic!("{error}"),
@@ -28,11 +33,18 @@ fn compiled<T: Scalar>(target: Target, capability: u32, plain: bool) -> Option<V
 
 #[test]
 fn tensor_core_kernels_compile_for_hopper_and_ampere() {
-    let Some(names) = compiled::<f32>(Target::Hopper, 90, false) else { return };
+    let Some(names) = compiled::<f32>(Target::Hopper, false) else { return };
     assert_eq!(names, ["pack_f32", "hopper_f32", "portable_f32"]);
-    assert_eq!(compiled::<f64>(Target::Hopper, 90, false).unwrap()[1], "hopper_f64");
-    assert_eq!(compiled::<bf16>(Target::Hopper, 90, false).unwrap()[1], "hopper_bf16");
-    assert_eq!(compiled::<f32>(Target::Ampere, 80, false).unwrap()[1], "mma_f32");
-    assert_eq!(compiled::<f64>(Target::Ampere, 80, false).unwrap()[1], "mma_f64");
-    assert_eq!(compiled::<f32>(Target::Hopper, 90, true).unwrap(), ["portable_f32"]);
+    assert_eq!(compiled::<f64>(Target::Hopper, false).unwrap()[1], "hopper_f64");
+    assert_eq!(compiled::<bf16>(Target::Hopper, false).unwrap()[1], "hopper_bf16");
+    assert_eq!(compiled::<f32>(Target::Ampere, false).unwrap()[1], "mma_f32");
+    assert_eq!(compiled::<f64>(Target::Ampere, false).unwrap()[1], "mma_f64");
+    assert_eq!(compiled::<f32>(Target::Hopper, true).unwrap(), ["portable_f32"]);
+}
+
+#[test]
+fn the_portable_kernel_compiles_for_hip() {
+    let Some(names) = compiled::<f32>(Target::Hip, false) else { return };
+    assert_eq!(names, ["portable_f32"]);
+    assert_eq!(compiled::<bf16>(Target::Hip, false).unwrap(), ["portable_bf16"]);
 }

@@ -10,19 +10,26 @@ XPU_FN void multiply_stage(const XPU_LOCAL uint4* rows, const XPU_LOCAL uint4* c
     u32 lane = xpu_item_x() % 32, column[WARP_STRIPS][4][4], row[8];
     XPU_UNROLL for (u32 j = 0; j < WARP_STRIPS; j++)
         XPU_UNROLL for (u32 step = 0; step < 4; step++)
-            load_matrices(shared_address(columns + (j * 16 + lane % 16) * 8 + ((2 * step + lane / 16) ^ lane % 8)), column[j][step]);
+            load_matrices(shared_address(columns + (j * 16 + lane % 16) * 8 +
+                                         ((2 * step + lane / 16) ^ lane % 8)),
+                          column[j][step]);
     XPU_UNROLL for (u32 i = 0; i < 8; i++) {
         XPU_UNROLL for (u32 part = 0; part < 2; part++)
-            load_matrices(shared_address(rows + (i * 8 + lane % 8) * 8 + ((4 * part + lane / 8) ^ lane % 8)), row + 4 * part);
+            load_matrices(
+                shared_address(rows + (i * 8 + lane % 8) * 8 + ((4 * part + lane / 8) ^ lane % 8)),
+                row + 4 * part);
         XPU_UNROLL for (u32 j = 0; j < WARP_STRIPS; j++) {
 #if SPLIT
             // The tensor cores round towards zero, so they sum only one stage, small pieces first.
             f32 partial[4] = {0, 0, 0, 0};
-            XPU_UNROLL for (u32 step = 0; step < 4; step++) mma(partial, column[j][step], row + 2 * (step ^ 2));
-            XPU_UNROLL for (u32 step = 0; step < 2; step++) mma(partial, column[j][step], row + 2 * step);
+            XPU_UNROLL for (u32 step = 0; step < 4; step++)
+                mma(partial, column[j][step], row + 2 * (step ^ 2));
+            XPU_UNROLL for (u32 step = 0; step < 2; step++)
+                mma(partial, column[j][step], row + 2 * step);
             XPU_UNROLL for (u32 e = 0; e < 4; e++) sums[32 * j + 4 * i + e] += partial[e];
 #else
-            XPU_UNROLL for (u32 step = 0; step < 4; step++) mma(sums + 32 * j + 4 * i, column[j][step], row + 2 * step);
+            XPU_UNROLL for (u32 step = 0; step < 4; step++)
+                mma(sums + 32 * j + 4 * i, column[j][step], row + 2 * step);
 #endif
         }
     }

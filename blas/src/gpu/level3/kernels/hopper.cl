@@ -1,24 +1,54 @@
 // The product on Hopper. Each group stays on its multiprocessor and takes tile after tile. One
-// thread feeds the ring, and eight warps multiply 128 columns by TILE_LINES packed rows. The CLUSTER
-// groups of a cluster share a tile of TILE_COLUMNS, and each copies its part of the rows to all.
+// thread feeds the ring, and eight warps multiply 128 columns by TILE_LINES packed rows. The
+// CLUSTER groups of a cluster share a tile of TILE_COLUMNS, and each copies its part of the rows to
+// all.
 
 // Where a warp's strips are in its group's tile: side by side in f64, else one under the other.
 XPU_FN u32 strip_down(u32 warp, u32 strip) { return DOUBLE ? warp % (TILE_LINES / 64) : strip; }
-XPU_FN u32 strip_across(u32 warp, u32 strip) { return DOUBLE ? warp - strip_down(warp, strip) + strip : warp; }
+XPU_FN u32 strip_across(u32 warp, u32 strip) {
+    return DOUBLE ? warp - strip_down(warp, strip) + strip : warp;
+}
 
 #if DOUBLE
 XPU_FN void multiply_tile(Ring& ring, u32 warp, u32 stages, f64* sums) {
     for (u32 stage = 0; stage < stages; stage++, ring.advance()) {
         await(ring.filled(), ring.phase);
         const uint4* rows = (const uint4*)__cvta_shared_to_generic(ring.stage());
-        multiply_stage(rows + strip_down(warp, 0) * 64 * 8, rows + (TILE_LINES + strip_across(warp, 0) * STRIP_COLUMNS) * 8, sums);
-        // Without the fence, the copy engine can overtake loads that wait behind other warps' stores.
+        multiply_stage(rows + strip_down(warp, 0) * 64 * 8,
+                       rows + (TILE_LINES + strip_across(warp, 0) * STRIP_COLUMNS) * 8, sums);
+        // Without the fence, the copy engine can overtake loads that wait behind other warps'
+        // stores.
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
         __syncwarp();
         release(ring.emptied());
     }
 }
 #endif
+
+// Fills the ring's next stage, once it is free, with the share of group number `rank`.
+XPU_FN void feed(Ring ring, Problem p, Packing k, const uint4* scratch, const TensorMap* a_map,
+                 const TensorMap* b_map, Tile tile, u32 stage, u32 rank) {
+    await(ring.emptied(), ring.phase ^ 1);
+    expect_bytes(ring.filled(), STAGE_BYTES);
+    u32 depth = job_depths(p, tile.job).begin + stage * STAGE_DEPTH, item = job_item(p, tile.job);
+    u32 line = rank * (TILE_LINES / CLUSTER), column = tile.column + rank * 128;
+    u32 rows = ring.stage() + line * 128, columns = ring.stage() + ROW_BYTES;
+    if (A_DIRECT) {
+        copy_direct(rows, a_map, A_TURNED, tile.row + line, TILE_LINES / CLUSTER, depth,
+                    p.a.stride ? item : 0, ring.filled(), CLUSTER > 1);
+    } else {
+        u64 from =
+            stage_position(k, k.row_count, tile.job, stage, (tile.row - p.top) * PARTS + line);
+        copy_bytes(rows, scratch + k.rows + from, ROW_BYTES / CLUSTER, ring.filled(), CLUSTER > 1);
+    }
+    if (B_DIRECT) {
+        copy_direct(columns, b_map, B_TURNED, column, 128, depth, p.b.stride ? item : 0,
+                    ring.filled(), false);
+    } else {
+        u64 from = stage_position(k, k.column_count, tile.job, stage, column - p.left);
+        copy_bytes(columns, scratch + k.columns + from, COLUMN_BYTES, ring.filled(), false);
+    }
+}
 
 // The tile that this cluster takes in a round. Every other round runs backwards, which evens out
 // tiles of falling length.
@@ -27,21 +57,20 @@ XPU_FN u32 tile_in_round(u32 round) {
     return round * clusters + (round % 2 ? clusters - 1 - own : own);
 }
 
-extern "C" __global__ void __launch_bounds__(384, 1)
 #if CLUSTER > 1
-__cluster_dims__(CLUSTER, 1, 1)
+#define SHAPE __launch_bounds__(384, 1) __cluster_dims__(CLUSTER, 1, 1)
+#else
+#define SHAPE __launch_bounds__(384, 1)
 #endif
-tensor(Problem p, Packing k, const uint4* __restrict__ scratch, RESULT_PARAMETERS, Gates* gates, FACTOR_PARAMETERS,
-       const __grid_constant__ TensorMap a_map, const __grid_constant__ TensorMap b_map) {
+
+extern "C" __global__ void SHAPE tensor(Problem p, Packing k, const uint4* __restrict__ scratch,
+                                        RESULT_PARAMETERS, Gates* gates, FACTOR_PARAMETERS,
+                                        const __grid_constant__ TensorMap a_map,
+                                        const __grid_constant__ TensorMap b_map) {
     extern __shared__ u8 memory[];
     Ring ring = {(shared_address(memory) + 1023) & ~1023u, 0, 0};
     u32 rank = xpu_group_x() % CLUSTER, warp = xpu_shuffle(xpu_item_x() / 32, 0);
-    if (xpu_item_x() == 0) {
-        for (Ring each = ring; each.phase == 0; each.advance())
-            asm volatile("mbarrier.init.shared::cta.b64 [%0], 1; mbarrier.init.shared::cta.b64 [%1], %2;"
-                         :: "r"(each.filled()), "r"(each.emptied()), "n"(256 / TEAM * CLUSTER) : "memory");
-        asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::: "memory");
-    }
+    if (xpu_item_x() == 0) open_ring(ring);
     meet_cluster();
 
 #define EACH_TILE                                                                                     \
@@ -49,46 +78,34 @@ tensor(Problem p, Packing k, const uint4* __restrict__ scratch, RESULT_PARAMETER
         if (Tile tile = tile_at(p, tile_in_round(round), TILE_ROWS, TILE_COLUMNS); true)              \
             if (Output out = job_output(p, c, c_table, bias, tile.job);                               \
                 writes_any(out, tile.row, TILE_ROWS, tile.column, TILE_COLUMNS))
-#define TILE_STAGES stage_span(p, tile.job, tile_depths(p, tile.job, tile.row, TILE_ROWS, tile.column, TILE_COLUMNS))
+#define TILE_STAGES \
+    stage_span(p, tile.job, tile_depths(p, tile.job, tile.row, TILE_ROWS, tile.column, TILE_COLUMNS))
 
     if (warp >= 8) {
         asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-        if (xpu_item_x() == 256) EACH_TILE {
+        if (xpu_item_x() != 256) return;
+        EACH_TILE {
             Span stages = TILE_STAGES;
-            u32 row_line = rank * (TILE_LINES / CLUSTER), column = tile.column + rank * 128;
-            for (u32 stage = stages.begin; stage < stages.end; stage++, ring.advance()) {
-                await(ring.emptied(), ring.phase ^ 1);
-                asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" :: "r"(ring.filled()), "n"(STAGE_BYTES) : "memory");
-                u32 depth = job_depths(p, tile.job).begin + stage * STAGE_DEPTH, item = job_item(p, tile.job);
-                u32 rows = ring.stage() + row_line * 128, columns = ring.stage() + ROW_BYTES;
-                if (A_DIRECT)
-                    copy_direct(rows, &a_map, A_TURNED, tile.row + row_line, TILE_LINES / CLUSTER, depth, p.a.stride ? item : 0,
-                                ring.filled(), CLUSTER > 1);
-                else
-                    copy_bytes(rows, scratch + k.rows + stage_position(k, k.row_count, tile.job, stage, (tile.row - p.top) * PARTS + row_line),
-                               ROW_BYTES / CLUSTER, ring.filled(), CLUSTER > 1);
-                if (B_DIRECT)
-                    copy_direct(columns, &b_map, B_TURNED, column, 128, depth, p.b.stride ? item : 0, ring.filled(), false);
-                else
-                    copy_bytes(columns, scratch + k.columns + stage_position(k, k.column_count, tile.job, stage, column - p.left),
-                               COLUMN_BYTES, ring.filled(), false);
-            }
+            for (u32 stage = stages.begin; stage < stages.end; stage++, ring.advance())
+                feed(ring, p, k, scratch, &a_map, &b_map, tile, stage, rank);
         }
         // A group may not end while the others can still signal its barriers.
-        if (CLUSTER > 1 && xpu_item_x() == 256)
+        if (CLUSTER > 1)
             for (u32 i = 0; i < STAGES; i++, ring.advance()) await(ring.emptied(), ring.phase ^ 1);
     } else {
         asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
         EACH_TILE {
             Span stages = TILE_STAGES;
-            // A shuffle shows the compiler that the ring is uniform, so its addresses stay in uniform registers.
+            // A shuffle shows the compiler that a value is uniform.
             ring.slot = xpu_shuffle(ring.slot, 0);
             real sums[TILE_LINES / 2];
             XPU_UNROLL for (u32 i = 0; i < TILE_LINES / 2; i++) sums[i] = 0;
             multiply_tile(ring, warp, xpu_shuffle(stages.end - stages.begin, 0), sums);
             XPU_UNROLL for (u32 strip = 0; strip < TILE_LINES / 64; strip++)
-                store_strip(p, k, out, scratch, gates, tile.job, tile.row + strip_down(warp, strip) * STRIP_ROWS,
-                            tile.column + rank * 128 + strip_across(warp, strip) * STRIP_COLUMNS, sums + strip * 32);
+                store_strip(p, k, out, scratch, gates, tile.job,
+                            tile.row + strip_down(warp, strip) * STRIP_ROWS,
+                            tile.column + rank * 128 + strip_across(warp, strip) * STRIP_COLUMNS,
+                            sums + strip * 32);
         }
     }
 }

@@ -13,7 +13,7 @@ XPU_FN void copy_lines(u32 to, const XPU_GLOBAL uint4* from, u32 lines) {
 }
 
 XPU_KERNEL(GROUP) tensor(Problem p, Packing k, XPU_BUFFER(const uint4, scratch), RESULT_PARAMETERS,
-                         XPU_BUFFER(Gates, gates)) {
+                     XPU_BUFFER(Gates, gates)) {
     XPU_BIND(const uint4, scratch);
     BIND_RESULT;
     XPU_BIND(Gates, gates);
@@ -26,9 +26,14 @@ XPU_KERNEL(GROUP) tensor(Problem p, Packing k, XPU_BUFFER(const uint4, scratch),
     Output out = job_output(p, c, c_table, bias, tile.job);
     if (!writes_any(out, tile.row, TILE_ROWS, tile.column, TILE_COLUMNS)) return;
 
-    Span stages = stage_span(p, tile.job, tile_depths(p, tile.job, tile.row, TILE_ROWS, tile.column, TILE_COLUMNS));
-    const XPU_GLOBAL uint4* rows = scratch + k.rows + stage_position(k, k.row_count, tile.job, stages.begin, (tile.row - p.top) * PARTS);
-    const XPU_GLOBAL uint4* columns = scratch + k.columns + stage_position(k, k.column_count, tile.job, stages.begin, tile.column - p.left);
+    Span stages = stage_span(
+        p, tile.job, tile_depths(p, tile.job, tile.row, TILE_ROWS, tile.column, TILE_COLUMNS));
+    const XPU_GLOBAL uint4* rows =
+        scratch + k.rows +
+        stage_position(k, k.row_count, tile.job, stages.begin, (tile.row - p.top) * PARTS);
+    const XPU_GLOBAL uint4* columns =
+        scratch + k.columns +
+        stage_position(k, k.column_count, tile.job, stages.begin, tile.column - p.left);
     u32 count = stages.end - stages.begin, warp = xpu_item_x() / 32;
     u32 down = warp % WARPS_DOWN, across = warp / WARPS_DOWN * WARP_STRIPS;
     real sums[WARP_STRIPS * 32];
@@ -40,16 +45,20 @@ XPU_KERNEL(GROUP) tensor(Problem p, Packing k, XPU_BUFFER(const uint4, scratch),
         xpu_barrier();
         if (turn < count) {
             copy_lines(shared_address(ring + slot * STAGE_CHUNKS), rows, TILE_LINES);
-            copy_lines(shared_address(ring + slot * STAGE_CHUNKS + TILE_LINES * 8), columns, TILE_COLUMNS);
+            copy_lines(shared_address(ring + slot * STAGE_CHUNKS + TILE_LINES * 8), columns,
+                       TILE_COLUMNS);
             rows += k.row_count * 8;
             columns += k.column_count * 8;
         }
         asm volatile("cp.async.commit_group;" ::: "memory");
         slot = slot + 1 == STAGES ? 0 : slot + 1;
         const XPU_LOCAL uint4* stage = ring + slot * STAGE_CHUNKS;
-        if (turn >= STAGES - 1) multiply_stage(stage + down * 64 * 8, stage + (TILE_LINES + across * STRIP_COLUMNS) * 8, sums);
+        if (turn >= STAGES - 1)
+            multiply_stage(stage + down * 64 * 8, stage + (TILE_LINES + across * STRIP_COLUMNS) * 8,
+                           sums);
     }
 
     XPU_UNROLL for (u32 j = 0; j < WARP_STRIPS; j++)
-        store_strip(p, k, out, scratch, gates, tile.job, tile.row + down * STRIP_ROWS, tile.column + (across + j) * STRIP_COLUMNS, sums + 32 * j);
+        store_strip(p, k, out, scratch, gates, tile.job, tile.row + down * STRIP_ROWS,
+                    tile.column + (across + j) * STRIP_COLUMNS, sums + 32 * j);
 }

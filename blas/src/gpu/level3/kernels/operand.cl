@@ -67,21 +67,28 @@ XPU_FN bool is_stored(u32 form, u32 line, u32 depth) {
 }
 
 // The form with which the half that is not stored reads as a general matrix.
-XPU_FN u32 mirror_form(u32 form) { return form ^ DEPTH_ADJACENT ^ (form & HERMITIAN ? CONJUGATED : 0); }
+XPU_FN u32 mirror_form(u32 form) {
+    return form ^ DEPTH_ADJACENT ^ (form & HERMITIAN ? CONJUGATED : 0);
+}
 
 XPU_FN u64 position(u32 form, u64 ld, u32 line, u32 depth) {
     return form & DEPTH_ADJACENT ? line * ld + depth : depth * ld + line;
 }
 
-XPU_FN scalar decode(u32 form, stored x) { return form & CONJUGATED ? conjugate(widen(x)) : widen(x); }
+XPU_FN scalar decode(u32 form, stored x) {
+    return form & CONJUGATED ? conjugate(widen(x)) : widen(x);
+}
 
 // Whether an element is in memory, rather than given by the structure or past the edge.
 XPU_FN bool is_in_memory(Operand x, u32 line, u32 depth) {
-    return line < x.lines && depth < x.depth && (!(x.form & TRIANGULAR) || is_stored(x.form, line, depth)) &&
+    return line < x.lines && depth < x.depth &&
+           (!(x.form & TRIANGULAR) || is_stored(x.form, line, depth)) &&
            !(x.form & UNIT && line == depth);
 }
 
-XPU_FN scalar implied(Operand x, u32 line, u32 depth) { return from_real(x.form & UNIT && line == depth && depth < x.depth); }
+XPU_FN scalar implied(Operand x, u32 line, u32 depth) {
+    return from_real(x.form & UNIT && line == depth && depth < x.depth);
+}
 
 XPU_FN u32 form_at(u32 form, u32 line, u32 depth) {
     return form & MIRRORED && !is_stored(form, line, depth) ? mirror_form(form) : form;
@@ -94,7 +101,8 @@ XPU_FN scalar fetch_one(Operand x, u32 line, u32 depth) {
     return x.form & HERMITIAN && line == depth ? from_real(real_part(found)) : found;
 }
 
-XPU_FN void fetch_general(Operand x, u32 form, u32 line, u32 depth, u32 lines, u32 depths, scalar* patch) {
+XPU_FN void fetch_general(Operand x, u32 form, u32 line, u32 depth, u32 lines, u32 depths,
+                          scalar* patch) {
     const XPU_GLOBAL stored* first = x.data + position(form, x.ld, line, depth);
     const u32 along = form & DEPTH_ADJACENT ? depths : lines, across = lines * depths / along;
     const u32 step = form & DEPTH_ADJACENT ? 1 : depths, leap = form & DEPTH_ADJACENT ? depths : 1;
@@ -103,16 +111,19 @@ XPU_FN void fetch_general(Operand x, u32 form, u32 line, u32 depth, u32 lines, u
             XPU_UNROLL for (u32 i = 0; i < along / RUN; i++) {
                 Run run;
                 run.bits = ((const XPU_GLOBAL Bits*)(first + j * x.ld))[i];
-                XPU_UNROLL for (u32 e = 0; e < RUN; e++) patch[(i * RUN + e) * step + j * leap] = decode(form, run.at[e]);
+                XPU_UNROLL for (u32 e = 0; e < RUN; e++)
+                    patch[(i * RUN + e) * step + j * leap] = decode(form, run.at[e]);
             }
     } else {
         XPU_UNROLL for (u32 j = 0; j < across; j++)
-            XPU_UNROLL for (u32 i = 0; i < along; i++) patch[i * step + j * leap] = decode(form, first[j * x.ld + i]);
+            XPU_UNROLL for (u32 i = 0; i < along; i++)
+                patch[i * step + j * leap] = decode(form, first[j * x.ld + i]);
     }
 }
 
 XPU_FN void fetch_each(Operand x, u32 line, u32 depth, u32 lines, u32 depths, scalar* patch) {
-    XPU_UNROLL for (u32 i = 0; i < lines * depths; i++) patch[i] = fetch_one(x, line + i / depths, depth + i % depths);
+    XPU_UNROLL for (u32 i = 0; i < lines * depths; i++)
+        patch[i] = fetch_one(x, line + i / depths, depth + i % depths);
 }
 
 #define STORED_PART 0u
@@ -123,7 +134,8 @@ XPU_FN void fetch_each(Operand x, u32 line, u32 depth, u32 lines, u32 depths, sc
 XPU_FN u32 part_of(Operand x, u32 line, u32 depth, u32 lines, u32 depths) {
     bool inside = line + lines <= x.lines && depth + depths <= x.depth;
     bool before = depth + depths <= line, after = depth >= line + lines;
-    if (inside && (!(x.form & (MIRRORED | TRIANGULAR)) || (x.form & LEADING ? before : after))) return STORED_PART;
+    if (inside && (!(x.form & (MIRRORED | TRIANGULAR)) || (x.form & LEADING ? before : after)))
+        return STORED_PART;
     return x.form & MIRRORED && inside && (before || after) ? MIRRORED_PART : MIXED_PART;
 }
 
@@ -132,7 +144,8 @@ XPU_FN u32 part_of(Operand x, u32 line, u32 depth, u32 lines, u32 depths) {
 XPU_FN void fetch_patch(Operand x, u32 line, u32 depth, u32 lines, u32 depths, scalar* patch) {
     u32 part = part_of(x, line, depth, lines, depths);
     if (part == STORED_PART) fetch_general(x, x.form, line, depth, lines, depths, patch);
-    else if (part == MIRRORED_PART) fetch_general(x, mirror_form(x.form), line, depth, lines, depths, patch);
+    else if (part == MIRRORED_PART)
+        fetch_general(x, mirror_form(x.form), line, depth, lines, depths, patch);
     else fetch_each(x, line, depth, lines, depths, patch);
 }
 

@@ -23,7 +23,8 @@ XPU_FN void fetch_reals(Operand x, u32 line, u32 depth, real* reals) {
     scalar patch[PATCH];
     fetch_patch(x, line, depth, 1, RUN_LENGTH, patch);
     if (!SPLIT) fetch_patch(x, line, depth + STAGE_DEPTH / 2, 1, RUN_LENGTH, patch + PATCH / 2);
-    XPU_UNROLL for (u32 i = 0; i < REALS; i++) reals[i] = i % PARTS ? imaginary_part(patch[i / PARTS]) : real_part(patch[i / PARTS]);
+    XPU_UNROLL for (u32 i = 0; i < REALS; i++)
+        reals[i] = i % PARTS ? imaginary_part(patch[i / PARTS]) : real_part(patch[i / PARTS]);
 }
 
 XPU_FN void store_reals(XPU_GLOBAL uint4* stage, u32 line, u32 quarter, const real* reals) {
@@ -35,10 +36,12 @@ XPU_FN void store_reals(XPU_GLOBAL uint4* stage, u32 line, u32 quarter, const re
 #if SPLIT
     XPU_UNROLL for (u32 i = 0; i < 4; i++) {
         u32 high = out.words[i] = pair_of_halves(reals[2 * i], reals[2 * i + 1]);
-        out.words[4 + i] = pair_of_halves(reals[2 * i] - xpu_f16_to_f32((f16)high), reals[2 * i + 1] - xpu_f16_to_f32((f16)(high >> 16)));
+        out.words[4 + i] = pair_of_halves(reals[2 * i] - xpu_f16_to_f32((f16)high),
+                                          reals[2 * i + 1] - xpu_f16_to_f32((f16)(high >> 16)));
     }
 #elif ELEMENT_BYTES == 2
-    XPU_UNROLL for (u32 i = 0; i < 8; i++) out.words[i] = pair_of_halves(reals[2 * i], reals[2 * i + 1]);
+    XPU_UNROLL for (u32 i = 0; i < 8; i++)
+        out.words[i] = pair_of_halves(reals[2 * i], reals[2 * i + 1]);
 #else
     XPU_UNROLL for (u32 i = 0; i < REALS; i++) out.reals[i] = reals[i];
 #endif
@@ -47,7 +50,9 @@ XPU_FN void store_reals(XPU_GLOBAL uint4* stage, u32 line, u32 quarter, const re
 }
 
 // Any scaling keeps clear of f32's own limits between these largest elements.
-XPU_FN bool can_scale(u32 largest) { return largest >= (127u - 110) << 23 && largest < 0x7f800000u; }
+XPU_FN bool can_scale(u32 largest) {
+    return largest >= (127u - 110) << 23 && largest < 0x7f800000u;
+}
 
 XPU_FN Line describe_line(const XPU_LOCAL u32* counts, u32 depth, f32 scale) {
     // Each underflow is multiplied by less than 2^15, and all of them together may take a quarter
@@ -67,12 +72,16 @@ XPU_FN Line describe_line(const XPU_LOCAL u32* counts, u32 depth, f32 scale) {
 
 // Packs the lines from `first` on of a factor whose window starts at line `origin`. Each becomes
 // `copies` packed lines, of which a stage has `count`.
-XPU_FN void pack_lines(Problem p, Packing k, Operand x, u32 origin, u32 first, u32 tile, u32 copies, u32 count,
-                       XPU_GLOBAL uint4* packed, XPU_GLOBAL Line* lines, XPU_LOCAL u32* all_counts) {
-    u32 job = xpu_group_z(), quarter = xpu_item_x() % 4, own = xpu_item_x() / 4 % PACK_LINES, line = first + own;
+XPU_FN void pack_lines(Problem p, Packing k, Operand x, u32 origin, u32 first, u32 tile, u32 copies,
+                       u32 count, XPU_GLOBAL uint4* packed, XPU_GLOBAL Line* lines,
+                       XPU_LOCAL u32* all_counts) {
+    u32 job = xpu_group_z(), quarter = xpu_item_x() % 4, own = xpu_item_x() / 4 % PACK_LINES,
+        line = first + own;
     Span depths = job_depths(p, job);
-    Span stages = stage_span(p, job, nonzero_depths(x.form, origin + first / tile * tile, tile, depths));
-    u32 start = stages.begin + xpu_group_y() * SWEEP + xpu_item_x() / (4 * PACK_LINES), leap = xpu_groups_y() * SWEEP;
+    Span stages =
+        stage_span(p, job, nonzero_depths(x.form, origin + first / tile * tile, tile, depths));
+    u32 start = stages.begin + xpu_group_y() * SWEEP + xpu_item_x() / (4 * PACK_LINES),
+        leap = xpu_groups_y() * SWEEP;
     u32 turns = start < stages.end ? ceiling_divide(stages.end - start, leap) : 0;
     u32 depth = depths.begin + quarter * RUN_LENGTH;
     real reals[PACK_UNROLL][REALS];
@@ -84,20 +93,25 @@ XPU_FN void pack_lines(Problem p, Packing k, Operand x, u32 origin, u32 first, u
     u32 largest = 0, nonzero = 0, underflowing = 0, sizeable = 0;
     for (u32 turn = 0; turn < turns; turn += PACK_UNROLL) {
         XPU_UNROLL for (u32 u = 0; u < PACK_UNROLL; u++)
-            fetch_reals(x, origin + line, depth + (start + smaller(turn + u, turns - 1) * leap) * STAGE_DEPTH, reals[u]);
-        XPU_UNROLL for (u32 i = 0; i < PACK_UNROLL * REALS; i++) largest = larger(largest, size_bits(reals[i / REALS][i % REALS]));
+            fetch_reals(x, origin + line,
+                        depth + (start + smaller(turn + u, turns - 1) * leap) * STAGE_DEPTH,
+                        reals[u]);
+        XPU_UNROLL for (u32 i = 0; i < PACK_UNROLL * REALS; i++)
+            largest = larger(largest, size_bits(reals[i / REALS][i % REALS]));
     }
     xpu_atomic_max(counts + LARGEST, largest);
     xpu_barrier();
     largest = counts[LARGEST];
-    f32 scale = can_scale(largest) ? xpu_f32_from_bits((2 * 127 + 14 - (largest >> 23)) << 23) : 1.0f;
+    f32 scale =
+        can_scale(largest) ? xpu_f32_from_bits((2 * 127 + 14 - (largest >> 23)) << 23) : 1.0f;
 #endif
 
     // Backwards, since the end of the lines is what the cache still holds.
     for (u32 turn = 0; turn < turns; turn += PACK_UNROLL) {
         u32 stage = start + (turns - 1 - turn) * leap;
         XPU_UNROLL for (u32 u = 0; u < PACK_UNROLL; u++)
-            if (turn + u < turns) fetch_reals(x, origin + line, depth + (stage - u * leap) * STAGE_DEPTH, reals[u]);
+            if (turn + u < turns)
+                fetch_reals(x, origin + line, depth + (stage - u * leap) * STAGE_DEPTH, reals[u]);
         XPU_UNROLL for (u32 u = 0; u < PACK_UNROLL; u++) {
             if (turn + u >= turns) break;
 #if SPLIT
@@ -113,7 +127,10 @@ XPU_FN void pack_lines(Problem p, Packing k, Operand x, u32 origin, u32 first, u
             XPU_UNROLL for (u32 copy = 0; copy < copies; copy++) {
                 real turned[REALS];
                 XPU_UNROLL for (u32 i = 0; i < REALS; i++)
-                    turned[i] = copies == 1 ? reals[u][i] : copy ? reals[u][i ^ 1] : i % 2 ? -reals[u][i] : reals[u][i];
+                    turned[i] = copies == 1 ? reals[u][i]
+                                : copy      ? reals[u][i ^ 1]
+                                : i % 2     ? -reals[u][i]
+                                            : reals[u][i];
                 store_reals(to, line * copies + copy, quarter, turned);
             }
         }
@@ -125,7 +142,8 @@ XPU_FN void pack_lines(Problem p, Packing k, Operand x, u32 origin, u32 first, u
     xpu_atomic_add(counts + SIZEABLES, sizeable);
     xpu_barrier();
     if (xpu_item_x() < 4 * PACK_LINES && quarter == 0)
-        lines[(u64)job * (count / copies) + line] = describe_line(counts, (depths.end - depths.begin) * PARTS, scale);
+        lines[(u64)job * (count / copies) + line] =
+            describe_line(counts, (depths.end - depths.begin) * PARTS, scale);
 #endif
 }
 
@@ -137,10 +155,12 @@ XPU_KERNEL(PACK_GROUP) pack(Problem p, Packing k, FACTOR_PARAMETERS, XPU_BUFFER(
     XPU_SHARED u32 counts[4 * PACK_LINES];
     u32 first = xpu_group_x() * PACK_LINES, rows = A_DIRECT ? 0 : k.row_count / PARTS;
     if (!A_DIRECT && first < rows) {
-        pack_lines(p, k, left_factor(p, a, a_table, xpu_group_z()), p.top, first, TILE_ROWS, PARTS, k.row_count,
-                   scratch + k.rows, (XPU_GLOBAL Line*)(scratch + k.row_lines), counts);
+        pack_lines(p, k, left_factor(p, a, a_table, xpu_group_z()), p.top, first, TILE_ROWS, PARTS,
+                   k.row_count, scratch + k.rows, (XPU_GLOBAL Line*)(scratch + k.row_lines),
+                   counts);
     } else if (!B_DIRECT) {
-        pack_lines(p, k, right_factor(p, b, b_table, xpu_group_z()), p.left, first - rows, TILE_COLUMNS, 1, k.column_count,
-                   scratch + k.columns, (XPU_GLOBAL Line*)(scratch + k.column_lines), counts);
+        pack_lines(p, k, right_factor(p, b, b_table, xpu_group_z()), p.left, first - rows,
+                   TILE_COLUMNS, 1, k.column_count, scratch + k.columns,
+                   (XPU_GLOBAL Line*)(scratch + k.column_lines), counts);
     }
 }

@@ -13,7 +13,8 @@
 #define STAGE_DEPTH (128 / ELEMENT_BYTES)
 
 // A DIRECT factor is not packed: the copy engine brings it into the same layout, or, if its lines
-// are neighbours in memory, into boxes of STAGE_DEPTH lines in which lines and depths change places.
+// are neighbours in memory, into boxes of STAGE_DEPTH lines in which lines and depths change
+// places.
 #define A_TURNED (A_DIRECT && !(A_FORM & DEPTH_ADJACENT))
 #define B_TURNED (B_DIRECT && !(B_FORM & DEPTH_ADJACENT))
 
@@ -39,7 +40,8 @@ XPU_FN u64 stage_position(Packing k, u32 count, u32 job, u32 stage, u32 line) {
 
 XPU_FN Span stage_span(Problem p, u32 job, Span depths) {
     u32 origin = job_depths(p, job).begin;
-    Span stages = {(depths.begin - origin) / STAGE_DEPTH, ceiling_divide(depths.end - origin, STAGE_DEPTH)};
+    Span stages = {(depths.begin - origin) / STAGE_DEPTH,
+                   ceiling_divide(depths.end - origin, STAGE_DEPTH)};
     return stages;
 }
 

@@ -14,7 +14,9 @@
 XPU_FN bool patches_run_deep(u32 form) { return form & (DEPTH_ADJACENT | MIRRORED); }
 
 // How many patches in a row are taken along the depth. A mirrored factor is read both ways.
-XPU_FN u32 patches_deep(u32 form) { return form & MIRRORED ? smaller(4, TILE_DEPTH / WIDTH) : TILE_DEPTH / WIDTH; }
+XPU_FN u32 patches_deep(u32 form) {
+    return form & MIRRORED ? smaller(4, TILE_DEPTH / WIDTH) : TILE_DEPTH / WIDTH;
+}
 
 XPU_FN u32 patch_line(u32 form, u32 lines, u32 patch) {
     return patches_run_deep(form) ? patch / patches_deep(form) % lines : patch * WIDTH % lines;
@@ -22,12 +24,14 @@ XPU_FN u32 patch_line(u32 form, u32 lines, u32 patch) {
 
 XPU_FN u32 patch_depth(u32 form, u32 lines, u32 patch) {
     const u32 deep = patches_deep(form);
-    return patches_run_deep(form) ? (patch / (deep * lines) * deep + patch % deep) * WIDTH : patch * WIDTH / lines;
+    return patches_run_deep(form) ? (patch / (deep * lines) * deep + patch % deep) * WIDTH
+                                  : patch * WIDTH / lines;
 }
 
 // The whole group takes one way through the structure, so that no load waits for another's.
 XPU_FN void fetch_slab(Operand x, u32 line, u32 depth, u32 lines, u32 patches, scalar* held) {
-    const u32 deep = patches_run_deep(x.form), count = lines * TILE_DEPTH / WIDTH, tall = deep ? 1 : WIDTH;
+    const u32 deep = patches_run_deep(x.form), count = lines * TILE_DEPTH / WIDTH,
+              tall = deep ? 1 : WIDTH;
 #define EACH_PATCH \
     XPU_UNROLL for (u32 i = 0, patch = xpu_item_x(); i < patches; i++, patch += GROUP) if (count >= GROUP || patch < count)
 #define PATCH_START line + patch_line(x.form, lines, patch), depth + patch_depth(x.form, lines, patch)
@@ -35,33 +39,41 @@ XPU_FN void fetch_slab(Operand x, u32 line, u32 depth, u32 lines, u32 patches, s
     if (part == STORED_PART) {
         EACH_PATCH fetch_general(x, x.form, PATCH_START, tall, WIDTH / tall, held + i * WIDTH);
     } else if (part == MIRRORED_PART) {
-        EACH_PATCH fetch_general(x, mirror_form(x.form), PATCH_START, tall, WIDTH / tall, held + i * WIDTH);
+        EACH_PATCH
+            fetch_general(x, mirror_form(x.form), PATCH_START, tall, WIDTH / tall,
+                          held + i * WIDTH);
     } else {
         EACH_PATCH fetch_each(x, PATCH_START, tall, WIDTH / tall, held + i * WIDTH);
     }
 }
 
-XPU_FN void share_slab(u32 form, u32 lines, u32 patches, const scalar* held, XPU_LOCAL scalar* slab) {
+XPU_FN void share_slab(u32 form, u32 lines, u32 patches, const scalar* held,
+                       XPU_LOCAL scalar* slab) {
     const u32 pitch = lines + WIDTH;
     XPU_UNROLL for (u32 i = 0; i < patches; i++) {
         u32 patch = xpu_item_x() + i * GROUP;
         u32 first = patch_depth(form, lines, patch) * pitch + patch_line(form, lines, patch);
         if (lines * TILE_DEPTH / WIDTH >= GROUP || patch < lines * TILE_DEPTH / WIDTH)
-            XPU_UNROLL for (u32 e = 0; e < WIDTH; e++) slab[first + e * (patches_run_deep(form) ? pitch : 1)] = held[i * WIDTH + e];
+            XPU_UNROLL for (u32 e = 0; e < WIDTH; e++)
+                slab[first + e * (patches_run_deep(form) ? pitch : 1)] = held[i * WIDTH + e];
     }
 }
 
 XPU_FN u32 own_row(u32 i) { return (i / WIDTH * DOWN + xpu_item_x() % DOWN) * WIDTH + i % WIDTH; }
-XPU_FN u32 own_column(u32 j) { return (j / WIDTH * ACROSS + xpu_item_x() / DOWN) * WIDTH + j % WIDTH; }
+XPU_FN u32 own_column(u32 j) {
+    return (j / WIDTH * ACROSS + xpu_item_x() / DOWN) * WIDTH + j % WIDTH;
+}
 
 // `masked` leaves out the zeros of a triangle, whose product with an infinity would be NaN.
-XPU_FN void multiply_step(const XPU_LOCAL scalar* a, const XPU_LOCAL scalar* b, bool masked, Tile tile, u32 depth, scalar* sums) {
+XPU_FN void multiply_step(const XPU_LOCAL scalar* a, const XPU_LOCAL scalar* b, bool masked,
+                          Tile tile, u32 depth, scalar* sums) {
     scalar left[ITEM_ROWS], right[ITEM_COLUMNS];
     ALWAYS_UNROLL for (u32 i = 0; i < ITEM_ROWS; i++) left[i] = a[own_row(i)];
     ALWAYS_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++) right[j] = b[own_column(j)];
     ALWAYS_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++)
         ALWAYS_UNROLL for (u32 i = 0; i < ITEM_ROWS; i++)
-            if (!masked || (is_stored(A_FORM, tile.row + own_row(i), depth) && is_stored(B_FORM, tile.column + own_column(j), depth)))
+            if (!masked || (is_stored(A_FORM, tile.row + own_row(i), depth) &&
+                            is_stored(B_FORM, tile.column + own_column(j), depth)))
                 sums[j * ITEM_ROWS + i] = multiply_add(left[i], right[j], sums[j * ITEM_ROWS + i]);
 }
 
@@ -69,8 +81,9 @@ XPU_FN bool meets_diagonal(u32 form, u32 line, u32 lines, u32 depth) {
     return form & TRIANGULAR && depth + TILE_DEPTH > line && depth < line + lines;
 }
 
-XPU_FN void compute_tile(Problem p, Tile tile, Operand left, Operand right, Output out, XPU_GLOBAL Gates* gates,
-                         XPU_LOCAL scalar* a_slabs, XPU_LOCAL scalar* b_slabs) {
+XPU_FN void compute_tile(Problem p, Tile tile, Operand left, Operand right, Output out,
+                         XPU_GLOBAL Gates* gates, XPU_LOCAL scalar* a_slabs,
+                         XPU_LOCAL scalar* b_slabs) {
     Span depths = tile_depths(p, tile.job, tile.row, TILE_ROWS, tile.column, TILE_COLUMNS);
     scalar sums[ITEM_ROWS * ITEM_COLUMNS], a_held[A_PATCHES * WIDTH], b_held[B_PATCHES * WIDTH];
     XPU_UNROLL for (u32 i = 0; i < ITEM_ROWS * ITEM_COLUMNS; i++) sums[i] = from_real(0);
@@ -87,19 +100,23 @@ XPU_FN void compute_tile(Problem p, Tile tile, Operand left, Operand right, Outp
             fetch_slab(left, tile.row, depth + TILE_DEPTH, TILE_ROWS, A_PATCHES, a_held);
             fetch_slab(right, tile.column, depth + TILE_DEPTH, TILE_COLUMNS, B_PATCHES, b_held);
         }
-        if (meets_diagonal(A_FORM, tile.row, TILE_ROWS, depth) || meets_diagonal(B_FORM, tile.column, TILE_COLUMNS, depth)) {
+        if (meets_diagonal(A_FORM, tile.row, TILE_ROWS, depth) ||
+            meets_diagonal(B_FORM, tile.column, TILE_COLUMNS, depth)) {
             for (u32 l = 0; l < TILE_DEPTH; l++)
-                multiply_step(a_slab + l * A_PITCH, b_slab + l * B_PITCH, true, tile, depth + l, sums);
+                multiply_step(a_slab + l * A_PITCH, b_slab + l * B_PITCH, true, tile, depth + l,
+                              sums);
         } else {
             XPU_UNROLL for (u32 l = 0; l < TILE_DEPTH; l++)
-                multiply_step(a_slab + l * A_PITCH, b_slab + l * B_PITCH, false, tile, depth + l, sums);
+                multiply_step(a_slab + l * A_PITCH, b_slab + l * B_PITCH, false, tile, depth + l,
+                              sums);
         }
     }
 
     XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++)
         XPU_UNROLL for (u32 i = 0; i < ITEM_ROWS; i += WIDTH) {
             u32 row = tile.row + own_row(i), column = tile.column + own_column(j);
-            if (!GATED || (writes_any(out, row, WIDTH, column, 1) && *gate(gates, p, tile.job, row, column)))
+            if (!GATED ||
+                (writes_any(out, row, WIDTH, column, 1) && *gate(gates, p, tile.job, row, column)))
                 store_column(out, row, WIDTH, column, sums + j * ITEM_ROWS + i);
         }
 }
@@ -109,7 +126,8 @@ XPU_FN bool is_wanted(Problem p, Tile tile, Output out, XPU_GLOBAL Gates* gates)
     bool wanted = false;
     for (u32 column = tile.column; column < tile.column + TILE_COLUMNS; column += STRIP_COLUMNS)
         for (u32 row = tile.row; row < tile.row + TILE_ROWS; row += STRIP_ROWS)
-            if (writes_any(out, row, STRIP_ROWS, column, STRIP_COLUMNS)) wanted |= *gate(gates, p, tile.job, row, column) != 0;
+            if (writes_any(out, row, STRIP_ROWS, column, STRIP_COLUMNS))
+                wanted |= *gate(gates, p, tile.job, row, column) != 0;
     return wanted;
 }
 
@@ -129,6 +147,7 @@ XPU_KERNEL(GROUP) portable(Problem p, FACTOR_PARAMETERS, RESULT_PARAMETERS, XPU_
         Tile tile = tile_at(p, index, TILE_ROWS, TILE_COLUMNS);
         Output out = job_output(p, c, c_table, bias, tile.job);
         if (is_wanted(p, tile, out, gates))
-            compute_tile(p, tile, left_factor(p, a, a_table, tile.job), right_factor(p, b, b_table, tile.job), out, gates, a_slabs, b_slabs);
+            compute_tile(p, tile, left_factor(p, a, a_table, tile.job),
+                         right_factor(p, b, b_table, tile.job), out, gates, a_slabs, b_slabs);
     }
 }

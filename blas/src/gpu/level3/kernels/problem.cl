@@ -8,8 +8,8 @@ typedef struct {
     u64 bias_offset;
     u32 top, left, bottom, right;  // the window of the result that this launch computes
     u32 depth, slice_depth, slices, jobs;
-    u32 first_item, tiles;         // `tiles` counts those of all the jobs
-    u32 ticket, unused;            // see `Gates`
+    u32 first_item, tiles;  // `tiles` counts those of all the jobs
+    u32 ticket, unused;     // see `Gates`
     real alpha[16 / sizeof(real)], beta[16 / sizeof(real)];
 } Problem;
 
@@ -42,15 +42,18 @@ XPU_FN Span job_depths(Problem p, u32 job) {
 }
 
 XPU_FN Span tile_depths(Problem p, u32 job, u32 row, u32 rows, u32 column, u32 columns) {
-    return nonzero_depths(B_FORM, column, columns, nonzero_depths(A_FORM, row, rows, job_depths(p, job)));
+    return nonzero_depths(B_FORM, column, columns,
+                          nonzero_depths(A_FORM, row, rows, job_depths(p, job)));
 }
 
-XPU_FN Operand left_factor(Problem p, const XPU_GLOBAL stored* a, const XPU_GLOBAL u64* table, u32 job) {
+XPU_FN Operand left_factor(Problem p, const XPU_GLOBAL stored* a, const XPU_GLOBAL u64* table,
+                           u32 job) {
     u64 offset = item_offset(p.a, A_TABLED, table, job_item(p, job));
     return make_operand(a + offset, p.a.ld, A_FORM, p.bottom, job_depths(p, job).end);
 }
 
-XPU_FN Operand right_factor(Problem p, const XPU_GLOBAL stored* b, const XPU_GLOBAL u64* table, u32 job) {
+XPU_FN Operand right_factor(Problem p, const XPU_GLOBAL stored* b, const XPU_GLOBAL u64* table,
+                            u32 job) {
     u64 offset = item_offset(p.b, B_TABLED, table, job_item(p, job));
     return make_operand(b + offset, p.b.ld, B_FORM, p.right, job_depths(p, job).end);
 }
@@ -66,9 +69,15 @@ typedef struct {
 
 XPU_FN Output job_output(Problem p, XPU_GLOBAL result* c, const XPU_GLOBAL u64* table,
                          const XPU_GLOBAL stored* bias, u32 job) {
-    u64 offset = SLICED ? p.c.offset + job * p.c.stride : item_offset(p.c, C_TABLED, table, job_item(p, job));
-    Output out = {c + offset, bias + p.bias_offset, p.c.ld, p.bottom, p.right,
-                  from_parts(p.alpha[0], p.alpha[1]), from_parts(p.beta[0], p.beta[1]),
+    u64 offset = SLICED ? p.c.offset + job * p.c.stride
+                        : item_offset(p.c, C_TABLED, table, job_item(p, job));
+    Output out = {c + offset,
+                  bias + p.bias_offset,
+                  p.c.ld,
+                  p.bottom,
+                  p.right,
+                  from_parts(p.alpha[0], p.alpha[1]),
+                  from_parts(p.beta[0], p.beta[1]),
                   !SLICED && (p.beta[0] != 0 || p.beta[1] != 0)};
     return out;
 }
@@ -93,7 +102,9 @@ XPU_FN result finish(Output out, u32 row, u32 column, scalar sum, result old) {
 #else
     bool real_diagonal = C_HERMITIAN && row == column;
     scalar total = scale_by(out.alpha, sum);
-    if (out.reads) total = add(total, scale_by(out.beta, real_diagonal ? from_real(real_part(widen(old))) : widen(old)));
+    if (out.reads)
+        total = add(total, scale_by(out.beta,
+                                    real_diagonal ? from_real(real_part(widen(old))) : widen(old)));
     if (real_diagonal) total = from_real(real_part(total));
     if (ROW_BIAS || COLUMN_BIAS) total = add(total, widen(out.bias[ROW_BIAS ? row : column]));
     if (RELU && real_part(total) < 0) total = from_real(0);
@@ -107,9 +118,11 @@ XPU_FN void store_column(Output out, u32 row, u32 rows, u32 column, const scalar
 #if !SLICED
     if (rows % RUN == 0 && writes_all(out, row, rows, column, 1) && is_aligned(first, 0, 16)) {
         XPU_UNROLL for (u32 i = 0; i < rows / RUN; i++) {
-            Run run = {0};
+            Run run;
+            XPU_UNROLL for (u32 e = 0; e < RUN; e++) run.at[e] = narrow(from_real(0));
             if (out.reads) run.bits = ((XPU_GLOBAL Bits*)first)[i];
-            XPU_UNROLL for (u32 e = 0; e < RUN; e++) run.at[e] = finish(out, row + i * RUN + e, column, sums[i * RUN + e], run.at[e]);
+            XPU_UNROLL for (u32 e = 0; e < RUN; e++)
+                run.at[e] = finish(out, row + i * RUN + e, column, sums[i * RUN + e], run.at[e]);
             ((XPU_GLOBAL Bits*)first)[i] = run.bits;
         }
         return;
@@ -127,14 +140,18 @@ XPU_FN void store_column(Output out, u32 row, u32 rows, u32 column, const scalar
 #define STRIP_ROWS (64 / PARTS)
 #define STRIP_COLUMNS 16
 
-// `ticket` becomes the launch's own if any gate opens. A stale match only costs a look at the gates.
+// `ticket` becomes the launch's own if any gate opens. A stale match only costs a look at the
+// gates.
 typedef struct {
     u32 ticket;  // followed by a byte for each strip
 } Gates;
 
 XPU_FN XPU_GLOBAL u8* gate(XPU_GLOBAL Gates* gates, Problem p, u32 job, u32 row, u32 column) {
-    u32 down = ceiling_divide(p.bottom - p.top, STRIP_ROWS), across = ceiling_divide(p.right - p.left, STRIP_COLUMNS);
-    return (XPU_GLOBAL u8*)(gates + 1) + ((u64)job * across + (column - p.left) / STRIP_COLUMNS) * down + (row - p.top) / STRIP_ROWS;
+    u32 down = ceiling_divide(p.bottom - p.top, STRIP_ROWS),
+        across = ceiling_divide(p.right - p.left, STRIP_COLUMNS);
+    return (XPU_GLOBAL u8*)(gates + 1) +
+           ((u64)job * across + (column - p.left) / STRIP_COLUMNS) * down +
+           (row - p.top) / STRIP_ROWS;
 }
 
 typedef struct {
@@ -150,7 +167,8 @@ XPU_FN u32 triangular_root(u32 index) {
 // Tile number `index` of all the jobs' tiles of `rows` by `columns`, in an order that keeps the
 // factors in cache and starts with the longest tiles. The host counts them in the same way.
 XPU_FN Tile tile_at(Problem p, u32 index, u32 rows, u32 columns) {
-    u32 down = ceiling_divide(p.bottom - p.top, rows), across = ceiling_divide(p.right - p.left, columns);
+    u32 down = ceiling_divide(p.bottom - p.top, rows),
+        across = ceiling_divide(p.right - p.left, columns);
     bool folded = (C_LOWER || C_UPPER) && rows == columns && p.top == p.left && p.bottom == p.right;
     u32 count = folded ? down * (down + 1) / 2 : down * across;
     u32 job = index / count, i, j;
@@ -175,7 +193,8 @@ XPU_FN Tile tile_at(Problem p, u32 index, u32 rows, u32 columns) {
         i = index % down;
         j = B_FORM & LEADING ? across - 1 - index / down : index / down;
     } else {
-        u32 band = 2048 / columns, first = index / (band * down) * band, width = smaller(band, across - first);
+        u32 band = 2048 / columns, first = index / (band * down) * band,
+            width = smaller(band, across - first);
         i = (index - first * down) / width;
         j = first + (index - first * down) % width;
     }

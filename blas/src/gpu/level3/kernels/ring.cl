@@ -21,6 +21,18 @@ struct Ring {
     }
 };
 
+XPU_FN void open_ring(Ring ring) {
+    for (; ring.phase == 0; ring.advance())
+        asm volatile("mbarrier.init.shared::cta.b64 [%0], 1; mbarrier.init.shared::cta.b64 [%1], %2;"
+                     :: "r"(ring.filled()), "r"(ring.emptied()), "n"(256 / TEAM * CLUSTER) : "memory");
+    asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+XPU_FN void expect_bytes(u32 barrier, u32 bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
+                 :: "r"(barrier), "r"(bytes) : "memory");
+}
+
 XPU_FN void await(u32 barrier, u32 phase) {
     asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra again; }"
                  :: "r"(barrier), "r"(phase) : "memory");
@@ -49,23 +61,23 @@ XPU_FN void copy_bytes(u32 to, const uint4* from, u32 bytes, u32 barrier, bool t
     if (to_all)
         asm volatile("cp.async.bulk" BULK_COPY ".multicast::cluster [%0], [%1], %2, [%3], %4;"
                      :: "r"(to), "l"(from), "r"(bytes), "r"(barrier), "h"((u16)((1 << CLUSTER) - 1)) : "memory");
-    else
-        asm volatile("cp.async.bulk" BULK_COPY " [%0], [%1], %2, [%3];"
+    else asm volatile("cp.async.bulk" BULK_COPY " [%0], [%1], %2, [%3];"
                      :: "r"(to), "l"(from), "r"(bytes), "r"(barrier) : "memory");
 }
 
-XPU_FN void copy_box(u32 to, const TensorMap* map, u32 x, u32 y, u32 item, u32 barrier, bool to_all) {
+XPU_FN void copy_box(u32 to, const TensorMap* map, u32 x, u32 y, u32 item, u32 barrier,
+                     bool to_all) {
     if (to_all)
         asm volatile("cp.async.bulk.tensor.3d" BULK_COPY ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;"
                      :: "r"(to), "l"(map), "r"(x), "r"(y), "r"(item), "r"(barrier), "h"((u16)((1 << CLUSTER) - 1)) : "memory");
-    else
-        asm volatile("cp.async.bulk.tensor.3d" BULK_COPY " [%0], [%1, {%2, %3, %4}], [%5];"
+    else asm volatile("cp.async.bulk.tensor.3d" BULK_COPY " [%0], [%1, {%2, %3, %4}], [%5];"
                      :: "r"(to), "l"(map), "r"(x), "r"(y), "r"(item), "r"(barrier) : "memory");
 }
 
 // Copies a stage of `lines` lines from a factor that is not packed.
-XPU_FN void copy_direct(u32 to, const TensorMap* map, bool turned, u32 line, u32 lines, u32 depth, u32 item,
-                        u32 barrier, bool to_all) {
+XPU_FN void copy_direct(u32 to, const TensorMap* map, bool turned, u32 line, u32 lines, u32 depth,
+                        u32 item, u32 barrier, bool to_all) {
     XPU_UNROLL for (u32 i = 0; i < lines; i += turned ? STAGE_DEPTH : 64)
-        copy_box(to + i * 128, map, turned ? line + i : depth, turned ? depth : line + i, item, barrier, to_all);
+        copy_box(to + i * 128, map, turned ? line + i : depth, turned ? depth : line + i, item,
+                 barrier, to_all);
 }

@@ -29,7 +29,9 @@ typedef struct {
 // The `turn`th of `count` in the order of substitution.
 XPU_FN u32 in_turn(u32 turn, u32 count) { return FORWARD ? turn : count - 1 - turn; }
 
-XPU_FN scalar less_product(scalar x, scalar y, scalar from) { return multiply_add(negate(x), y, from); }
+XPU_FN scalar less_product(scalar x, scalar y, scalar from) {
+    return multiply_add(negate(x), y, from);
+}
 
 // One right-hand side's block, and what solves it. Blocks of the triangle go column after column.
 typedef struct {
@@ -49,20 +51,24 @@ XPU_FN bool substitute_quickly(Block block) {
     XPU_UNROLL for (u32 i = 0; i < BLOCK; i++) x[i] = block.unknowns[i * PITCH];
     if (block.follows)
         XPU_UNROLL for (u32 l = 0; l < BLOCK; l++)
-            XPU_UNROLL for (u32 i = 0; i < BLOCK; i++) x[i] = less_product(block.last[l * PITCH], block.beside[l * PANEL_PITCH + i], x[i]);
+            XPU_UNROLL for (u32 i = 0; i < BLOCK; i++)
+                x[i] = less_product(block.last[l * PITCH], block.beside[l * PANEL_PITCH + i], x[i]);
     XPU_UNROLL for (u32 turn = 0; turn < BLOCK; turn++) {
         u32 l = in_turn(turn, BLOCK);
         x[l] = add(x[l], block.side[l * PITCH]);
         if (!(A_FORM & UNIT)) {
             scalar quotient = multiply(x[l], block.reciprocals[l]);
-            x[l] = multiply_add(less_product(quotient, block.diagonal[l * BLOCK + l], x[l]), block.reciprocals[l], quotient);
+            x[l] = multiply_add(less_product(quotient, block.diagonal[l * BLOCK + l], x[l]),
+                                block.reciprocals[l], quotient);
         }
         XPU_UNROLL for (u32 i = 0; i < BLOCK; i++)
-            if (FORWARD ? i > l : i < l) x[i] = less_product(x[l], block.diagonal[l * BLOCK + i], x[i]);
+            if (FORWARD ? i > l : i < l)
+                x[i] = less_product(x[l], block.diagonal[l * BLOCK + i], x[i]);
     }
     // A NaN spreads to every later unknown.
     scalar latest = x[in_turn(BLOCK - 1, BLOCK)];
-    if (real_part(latest) != real_part(latest) || imaginary_part(latest) != imaginary_part(latest)) return false;
+    if (real_part(latest) != real_part(latest) || imaginary_part(latest) != imaginary_part(latest))
+        return false;
     XPU_UNROLL for (u32 i = 0; i < BLOCK; i++) block.unknowns[i * PITCH] = x[i];
     return true;
 }
@@ -72,7 +78,8 @@ XPU_FN void substitute(Block block, u32 count) {
     for (u32 turn = 0; turn < count; turn++) {
         u32 i = in_turn(turn, count);
         scalar x = block.unknowns[i * PITCH];
-        for (u32 l = 0; block.follows && l < BLOCK; l++) x = less_product(block.last[l * PITCH], block.beside[l * PANEL_PITCH + i], x);
+        for (u32 l = 0; block.follows && l < BLOCK; l++)
+            x = less_product(block.last[l * PITCH], block.beside[l * PANEL_PITCH + i], x);
         for (u32 l = FORWARD ? 0 : i + 1; l < (FORWARD ? i : count); l++)
             x = less_product(block.unknowns[l * PITCH], block.diagonal[l * BLOCK + i], x);
         x = add(x, block.side[i * PITCH]);
@@ -95,8 +102,9 @@ XPU_FN u32 side_column(u32 at) { return B_FORM & DEPTH_ADJACENT ? at % COLUMNS :
 #define EACH_SIDE EACH(SIDE_SHARE, BLOCK * COLUMNS)
 #define EACH_DIAGONAL EACH(DIAGONAL_SHARE, BLOCK * BLOCK)
 
-XPU_KERNEL(SOLVERS + WORKERS) solve(System s, XPU_BUFFER(const stored, a), XPU_BUFFER(const u64, a_table),
-                                    XPU_BUFFER(stored, b), XPU_BUFFER(const u64, b_table)) {
+XPU_KERNEL(SOLVERS + WORKERS) solve(System s, XPU_BUFFER(const stored, a),
+                                XPU_BUFFER(const u64, a_table), XPU_BUFFER(stored, b),
+                                XPU_BUFFER(const u64, b_table)) {
     XPU_BIND(const stored, a);
     XPU_BIND(const u64, a_table);
     XPU_BIND(stored, b);
@@ -108,7 +116,8 @@ XPU_KERNEL(SOLVERS + WORKERS) solve(System s, XPU_BUFFER(const stored, a), XPU_B
     XPU_SHARED scalar XPU_ALIGN(16) unknowns[3][BLOCK * PITCH];
 
     u32 across = ceiling_divide(s.columns, COLUMNS), blocks = ceiling_divide(s.order, BLOCK);
-    u32 item = s.first_item + xpu_group_x() / across, first_column = xpu_group_x() % across * COLUMNS;
+    u32 item = s.first_item + xpu_group_x() / across,
+        first_column = xpu_group_x() % across * COLUMNS;
     a += item_offset(s.a, A_TABLED, a_table, item);
     b += item_offset(s.b, B_TABLED, b_table, item) + position(B_FORM, s.b.ld, 0, first_column);
     Operand triangle = make_operand(a, s.a.ld, A_FORM, s.order, s.order);
@@ -117,56 +126,73 @@ XPU_KERNEL(SOLVERS + WORKERS) solve(System s, XPU_BUFFER(const stored, a), XPU_B
     // A round is short enough that the checks of edges and alignment would show.
     bool whole = s.order == ORDER && square.aligned;
     bool works = xpu_item_x() < WORKERS;
-    u32 worker = xpu_item_x() % WORKERS, row = worker / ACROSS * ITEM_ROWS, column = worker % ACROSS * ITEM_COLUMNS;
+    u32 worker = xpu_item_x() % WORKERS, row = worker / ACROSS * ITEM_ROWS,
+        column = worker % ACROSS * ITEM_COLUMNS;
     // The turn in which this worker's rows are solved, if they are.
     u32 due = row < s.order ? in_turn(row / BLOCK, blocks) : 0;
 
     scalar own[ITEM_ROWS * ITEM_COLUMNS];
     XPU_UNROLL for (u32 i = 0; i < ITEM_ROWS * ITEM_COLUMNS; i++) own[i] = from_real(0);
     for (u32 i = xpu_item_x(); i < blocks * BLOCK; i += SOLVERS + WORKERS)
-        reciprocals[i] = i < s.order ? divide(from_real(1), fetch_one(triangle, i, i)) : from_real(1);
+        reciprocals[i] =
+            i < s.order ? divide(from_real(1), fetch_one(triangle, i, i)) : from_real(1);
 
-    // In round r the workers use block r - 2 and hand over block r, and the solvers solve block r - 1.
+    // In round r the workers use block r - 2 and hand over block r; the solvers solve r - 1.
     for (u32 r = 0; r < blocks + 2; r++) {
         const XPU_LOCAL scalar* solved = unknowns[(r + 1) % 3];
         const XPU_LOCAL scalar* panel = panels[r & 1];
-        u32 start = in_turn(r - 1, blocks) * BLOCK, next = in_turn(r, blocks) * BLOCK, other = ~r & 1;
+        u32 start = in_turn(r - 1, blocks) * BLOCK, next = in_turn(r, blocks) * BLOCK,
+            other = ~r & 1;
         if (works && r < blocks) {
             scalar runs[PANEL_SHARE][RUN], diagonal[DIAGONAL_SHARE], side[SIDE_SHARE];
             if (r >= 1 && whole) {
                 Operand slab = square;
                 slab.data += position(A_FORM, s.a.ld, run_row(worker), start + run_column(worker));
                 slab.aligned = true;
-                EACH_RUN fetch_general(slab, slab.form, run_row(e * WORKERS), run_column(e * WORKERS), DEEP ? 1 : RUN, DEEP ? RUN : 1, runs[e]);
+                EACH_RUN
+                    fetch_general(slab, slab.form, run_row(e * WORKERS), run_column(e * WORKERS),
+                                  DEEP ? 1 : RUN, DEEP ? RUN : 1, runs[e]);
             } else if (r >= 1) {
-                EACH_RUN fetch_each(square, RUN_ROW, start + RUN_COLUMN, DEEP ? 1 : RUN, DEEP ? RUN : 1, runs[e]);
+                EACH_RUN
+                    fetch_each(square, RUN_ROW, start + RUN_COLUMN, DEEP ? 1 : RUN, DEEP ? RUN : 1,
+                               runs[e]);
             }
-            EACH_DIAGONAL diagonal[e] = fetch_one(triangle, next + at % BLOCK, next + at / BLOCK);
+            EACH_DIAGONAL
+                diagonal[e] = fetch_one(triangle, next + at % BLOCK, next + at / BLOCK);
             EACH_SIDE side[e] = fetch_one(given, next + side_row(at), side_column(at));
 
             if (r >= 2 && due >= r)
                 XPU_UNROLL for (u32 l = 0; l < BLOCK; l++)
                     XPU_UNROLL for (u32 i = 0; i < ITEM_ROWS * ITEM_COLUMNS; i++)
-                        own[i] = less_product(panel[l * PANEL_PITCH + row + i / ITEM_COLUMNS], solved[l * PITCH + column + i % ITEM_COLUMNS], own[i]);
+                        own[i] =
+                            less_product(panel[l * PANEL_PITCH + row + i / ITEM_COLUMNS],
+                                         solved[l * PITCH + column + i % ITEM_COLUMNS], own[i]);
             if (row - next < BLOCK)
                 XPU_UNROLL for (u32 i = 0; i < ITEM_ROWS * ITEM_COLUMNS; i++)
-                    unknowns[r % 3][(row % BLOCK + i / ITEM_COLUMNS) * PITCH + column + i % ITEM_COLUMNS] = own[i];
+                    unknowns[r % 3][(row % BLOCK + i / ITEM_COLUMNS) * PITCH + column +
+                                    i % ITEM_COLUMNS] = own[i];
 
             if (r >= 1)
-                EACH_RUN XPU_UNROLL for (u32 i = 0; i < RUN; i++)
-                    panels[other][RUN_COLUMN * PANEL_PITCH + RUN_ROW + i * (DEEP ? PANEL_PITCH : 1)] = runs[e][i];
+                EACH_RUN
+                    XPU_UNROLL for (u32 i = 0; i < RUN; i++)
+                        panels[other][RUN_COLUMN * PANEL_PITCH + RUN_ROW +
+                                      i * (DEEP ? PANEL_PITCH : 1)] = runs[e][i];
             EACH_DIAGONAL diagonals[r & 1][at] = diagonal[e];
-            EACH_SIDE sides[r & 1][side_row(at) * PITCH + side_column(at)] = scale_by(from_parts(s.alpha[0], s.alpha[1]), side[e]);
+            EACH_SIDE
+                sides[r & 1][side_row(at) * PITCH + side_column(at)] =
+                    scale_by(from_parts(s.alpha[0], s.alpha[1]), side[e]);
         }
         if (works && r >= 2) {
             u32 first = in_turn(r - 2, blocks) * BLOCK;
-            EACH_SIDE if (is_in_memory(given, first + side_row(at), side_column(at)))
-                b[position(B_FORM, s.b.ld, first + side_row(at), side_column(at))] = solved[side_row(at) * PITCH + side_column(at)];
+            EACH_SIDE
+                if (is_in_memory(given, first + side_row(at), side_column(at)))
+                    b[position(B_FORM, s.b.ld, first + side_row(at), side_column(at))] =
+                        solved[side_row(at) * PITCH + side_column(at)];
         }
         if (xpu_item_x() - WORKERS < COLUMNS && r >= 1 && r <= blocks) {
             u32 j = xpu_item_x() - WORKERS;
-            Block block = {sides[other] + j, diagonals[other], reciprocals + start,
-                           r >= 2, solved + j, panel + start, unknowns[(r + 2) % 3] + j};
+            Block block = {sides[other] + j, diagonals[other], reciprocals + start,      r >= 2,
+                           solved + j,       panel + start,    unknowns[(r + 2) % 3] + j};
             if (!substitute_quickly(block)) substitute(block, smaller(BLOCK, s.order - start));
         }
         xpu_barrier();

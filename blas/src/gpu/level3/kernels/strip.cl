@@ -4,7 +4,7 @@
 
 #define PAIR (2 / PARTS)  // results in two real numbers
 
-typedef struct XPU_ALIGN(PAIR * RESULT_BYTES < 16 ? PAIR * RESULT_BYTES : 16) {
+typedef struct XPU_ALIGN(PAIR* RESULT_BYTES < 16 ? PAIR * RESULT_BYTES : 16) {
     result at[PAIR];
 } Pair;
 
@@ -34,7 +34,8 @@ XPU_FN void load_matrices(u32 address, u32* words) {
 // takes a sum of the products' sizes that is large beside what the pieces lost to underflow; the
 // result's own size and the lines' credits are two lower bounds on it. A line that the split
 // cannot serve at all has NaN for both.
-XPU_FN bool strip_is_sound(const XPU_GLOBAL Line* rows, const XPU_GLOBAL Line* columns, real* sums) {
+XPU_FN bool strip_is_sound(const XPU_GLOBAL Line* rows, const XPU_GLOBAL Line* columns,
+                           real* sums) {
     u32 lane = xpu_item_x() % 32;
     Line column[2] = {columns[lane / 4], columns[lane / 4 + 8]};
     bool sound = true;
@@ -43,7 +44,8 @@ XPU_FN bool strip_is_sound(const XPU_GLOBAL Line* rows, const XPU_GLOBAL Line* c
             Line row = rows[(4 * i + lane % 4) * PAIR + e];
             XPU_UNROLL for (u32 j = 0; j < 2; j++) {
                 real* sum = sums + 4 * i + 2 * j + e;
-                f32 size = fmax(fabs(sum[0]), fabs(sum[PARTS - 1])), unscale = row.unscale * column[j].unscale;
+                f32 size = fmax(fabs(sum[0]), fabs(sum[PARTS - 1])),
+                    unscale = row.unscale * column[j].unscale;
                 sound &= (size >= row.need + column[j].need) | (row.credit >= -column[j].credit);
                 sound &= (unscale >= 0x1p-126f) & (unscale <= 0x1p127f);
                 XPU_UNROLL for (u32 part = 0; part < PARTS; part++) sum[part] *= unscale;
@@ -53,17 +55,21 @@ XPU_FN bool strip_is_sound(const XPU_GLOBAL Line* rows, const XPU_GLOBAL Line* c
 }
 #endif
 
-XPU_FN scalar pair_sum(const real* sums, u32 pair, u32 e) { return from_parts(sums[2 * pair + e], sums[2 * pair + 1]); }
+XPU_FN scalar pair_sum(const real* sums, u32 pair, u32 e) {
+    return from_parts(sums[2 * pair + e], sums[2 * pair + 1]);
+}
 
-XPU_FN void store_strip(Problem p, Packing k, Output out, const XPU_GLOBAL uint4* scratch, XPU_GLOBAL Gates* gates,
-                        u32 job, u32 row, u32 column, real* sums) {
+XPU_FN void store_strip(Problem p, Packing k, Output out, const XPU_GLOBAL uint4* scratch,
+                        XPU_GLOBAL Gates* gates, u32 job, u32 row, u32 column, real* sums) {
     if (!writes_any(out, row, STRIP_ROWS, column, STRIP_COLUMNS)) return;
     u32 lane = xpu_item_x() % 32;
 #if GATED
 #if SPLIT
-    bool sound = strip_is_sound(
-        (const XPU_GLOBAL Line*)(scratch + k.row_lines) + (u64)job * (k.row_count / PARTS) + (row - p.top),
-        (const XPU_GLOBAL Line*)(scratch + k.column_lines) + (u64)job * k.column_count + (column - p.left), sums);
+    bool sound = strip_is_sound((const XPU_GLOBAL Line*)(scratch + k.row_lines) +
+                                    (u64)job * (k.row_count / PARTS) + (row - p.top),
+                                (const XPU_GLOBAL Line*)(scratch + k.column_lines) +
+                                    (u64)job * k.column_count + (column - p.left),
+                                sums);
 #else
     // A NaN may be no more than an infinity times one of the triangle's zeros.
     bool sound = true;
@@ -75,10 +81,12 @@ XPU_FN void store_strip(Problem p, Packing k, Output out, const XPU_GLOBAL uint4
     if (!sound) return;
 #endif
 
-    bool whole = writes_all(out, row, STRIP_ROWS, column, STRIP_COLUMNS) && is_aligned(out.data, out.ld * RESULT_BYTES, sizeof(Pair));
+    bool whole = writes_all(out, row, STRIP_ROWS, column, STRIP_COLUMNS) &&
+                 is_aligned(out.data, out.ld * RESULT_BYTES, sizeof(Pair));
     row += lane % 4 * PAIR;
     column += lane / 4;
-    XPU_GLOBAL result* first[2] = {out.data + column * out.ld + row, out.data + (column + 8) * out.ld + row};
+    XPU_GLOBAL result* first[2] = {out.data + column * out.ld + row,
+                                   out.data + (column + 8) * out.ld + row};
     // Loads cannot pass stores that might alias them, so many come first.
     XPU_UNROLL for (u32 from = 0; from < 16; from += OLD_PAIRS) {
         Pair old[OLD_PAIRS] = {0};
@@ -88,16 +96,25 @@ XPU_FN void store_strip(Problem p, Packing k, Output out, const XPU_GLOBAL uint4
 #define COLUMN (column + i % 2 * 8)
 #define PLACE (first[i % 2] + i / 2 * 4 * PAIR)
         if (whole) {
-            if (out.reads) EACH_PAIR old[i - from] = *(XPU_GLOBAL Pair*)PLACE;
+            if (out.reads)
+                EACH_PAIR old[i - from] = *(XPU_GLOBAL Pair*)PLACE;
             EACH_PAIR {
                 Pair pair;
-                EACH_RESULT pair.at[e] = finish(out, ROW, COLUMN, pair_sum(sums, i, e), old[i - from].at[e]);
+                EACH_RESULT
+                    pair.at[e] =
+                        finish(out, ROW, COLUMN, pair_sum(sums, i, e), old[i - from].at[e]);
                 *(XPU_GLOBAL Pair*)PLACE = pair;
             }
         } else {
-            if (out.reads) EACH_PAIR EACH_RESULT if (writes(out, ROW, COLUMN)) old[i - from].at[e] = PLACE[e];
-            EACH_PAIR EACH_RESULT if (writes(out, ROW, COLUMN))
-                PLACE[e] = finish(out, ROW, COLUMN, pair_sum(sums, i, e), old[i - from].at[e]);
+            if (out.reads)
+                EACH_PAIR
+                    EACH_RESULT
+                        if (writes(out, ROW, COLUMN)) old[i - from].at[e] = PLACE[e];
+            EACH_PAIR
+                EACH_RESULT
+                    if (writes(out, ROW, COLUMN))
+                        PLACE[e] =
+                            finish(out, ROW, COLUMN, pair_sum(sums, i, e), old[i - from].at[e]);
         }
     }
 }

@@ -6,7 +6,8 @@ XPU_KERNEL(GROUP) tiny(Problem p, FACTOR_PARAMETERS, RESULT_PARAMETERS) {
     BIND_RESULT;
     u32 down = ceiling_divide(p.bottom, ITEM_ROWS), across = ceiling_divide(p.right, ITEM_COLUMNS);
     u32 index = xpu_group_x() * GROUP + xpu_item_x();
-    u32 row = index % down * ITEM_ROWS, column = index / down % across * ITEM_COLUMNS, job = index / down / across;
+    u32 row = index % down * ITEM_ROWS, column = index / down % across * ITEM_COLUMNS,
+        job = index / down / across;
     if (job >= p.jobs) return;
 
     Operand left = left_factor(p, a, a_table, job), right = right_factor(p, b, b_table, job);
@@ -19,8 +20,11 @@ XPU_KERNEL(GROUP) tiny(Problem p, FACTOR_PARAMETERS, RESULT_PARAMETERS) {
         XPU_UNROLL for (u32 l = 0; l < ITEM_DEPTH; l++)
             XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++)
                 XPU_UNROLL for (u32 i = 0; i < ITEM_ROWS; i++)
-                    sums[j * ITEM_ROWS + i] = multiply_add(rows[i * ITEM_DEPTH + l], columns[j * ITEM_DEPTH + l], sums[j * ITEM_ROWS + i]);
+                    sums[j * ITEM_ROWS + i] =
+                        multiply_add(rows[i * ITEM_DEPTH + l], columns[j * ITEM_DEPTH + l],
+                                     sums[j * ITEM_ROWS + i]);
     }
     Output out = job_output(p, c, c_table, bias, job);
-    XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++) store_column(out, row, ITEM_ROWS, column + j, sums + j * ITEM_ROWS);
+    XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++)
+        store_column(out, row, ITEM_ROWS, column + j, sums + j * ITEM_ROWS);
 }

@@ -5,7 +5,8 @@
 
 // Describes step `step`, 16 deep, of the lines at `address`, which are swizzled by 128 bytes.
 XPU_FN u64 describe(u32 address, bool turned, u32 step) {
-    u32 low = ((address & 0x3ffff) >> 4) + step * (turned ? 128 : 2) + ((turned ? BOX_BYTES / 16 : 1) << 16);
+    u32 low = ((address & 0x3ffff) >> 4) + step * (turned ? 128 : 2) +
+              ((turned ? BOX_BYTES / 16 : 1) << 16);
     return (u64)(1024 / 16 | 1u << 30) << 32 | low;
 }
 
@@ -26,7 +27,9 @@ XPU_FN void multiply_tile(Ring& ring, u32 warp, u32 stages, f32* sums) {
         u32 lane = xpu_item_x() % 32, line = warp * 16 + lane % 16, columns[4][4];
         // The columns serve several products, so they come from registers.
         XPU_UNROLL for (u32 step = 0; step < 4; step++)
-            load_matrices(ring.stage() + ROW_BYTES + line * 128 + ((2 * step + lane / 16) ^ lane % 8) * 16, columns[step]);
+            load_matrices(
+                ring.stage() + ROW_BYTES + line * 128 + ((2 * step + lane / 16) ^ lane % 8) * 16,
+                columns[step]);
         XPU_UNROLL for (u32 part = 0; part < TILE_LINES / PRODUCT_LINES; part++) {
             u32 rows = ring.stage() + part * PRODUCT_LINES * 128;
             begin_products();
@@ -40,7 +43,8 @@ XPU_FN void multiply_tile(Ring& ring, u32 warp, u32 stages, f32* sums) {
             await_products(0);
             pin(partial);
             if (part + 1 == TILE_LINES / PRODUCT_LINES) release(ring.emptied());
-            XPU_UNROLL for (u32 i = 0; i < PRODUCT_LINES / 2; i++) sums[part * PRODUCT_LINES / 2 + i] += partial[i];
+            XPU_UNROLL for (u32 i = 0; i < PRODUCT_LINES / 2; i++)
+                sums[part * PRODUCT_LINES / 2 + i] += partial[i];
         }
     }
 #else
@@ -50,7 +54,8 @@ XPU_FN void multiply_tile(Ring& ring, u32 warp, u32 stages, f32* sums) {
         await(ring.filled(), ring.phase);
         begin_products();
         XPU_UNROLL for (u32 step = 0; step < 4; step++)
-            wgmma(sums, describe(ring.stage() + ROW_BYTES + warp / 4 * BOX_BYTES, B_TURNED, step), describe(ring.stage(), A_TURNED, step), true);
+            wgmma(sums, describe(ring.stage() + ROW_BYTES + warp / 4 * BOX_BYTES, B_TURNED, step),
+                  describe(ring.stage(), A_TURNED, step), true);
         commit_products();
         await_products(1);
         if (stage > 0) release(previous);
