@@ -40,13 +40,7 @@ fn knobs(tile: &mut Tile) -> Vec<(&mut u32, bool)> {
             (vec![&mut it.lines, &mut it.columns, &mut it.warp_columns], Some(&mut it.stages))
         }
         Tile::Hopper(it) => (vec![&mut it.lines, &mut it.cluster], Some(&mut it.stages)),
-        Tile::Solve(it) => {
-            let items = [&mut it.item_rows, &mut it.item_columns];
-            (
-                [&mut it.columns, &mut it.block, &mut it.order].into_iter().chain(items).collect(),
-                None,
-            )
-        }
+        Tile::Solve(it) => (vec![&mut it.item_columns, &mut it.teams, &mut it.order], None),
     };
     sizes.into_iter().map(|size| (size, true)).chain(stages.map(|count| (count, false))).collect()
 }

@@ -93,7 +93,7 @@ fn tensor(kind: Kind, info: &DeviceInfo) -> Option<Ladder> {
     }
     if is_hopper(info) {
         let tile = |[lines, cluster, stages]: [u32; 3]| HopperTile { lines, cluster, stages };
-        let large = if kind.is_double() { [128, 1, 6] } else { [256, 2, 4] };
+        let large = if kind.is_double() { [128, 2, 6] } else { [256, 2, 4] };
         return Some([[64, 1, 8], [128, 1, 6], large].map(tile).map(Tile::Hopper));
     }
     let shapes = match info.backend {
@@ -107,18 +107,11 @@ fn tensor(kind: Kind, info: &DeviceInfo) -> Option<Ladder> {
 
 fn solve(kind: Kind, info: &DeviceInfo) -> [SolveTile; 3] {
     let shapes = match kind.size() {
-        _ if info.kind == DeviceKind::Cpu => [[32, 16, 4, 4, 4]; 3],
-        4 => [[256, 8, 16, 2, 4], [256, 16, 8, 4, 4], [256, 32, 16, 4, 8]],
-        8 => [[256, 8, 8, 2, 4], [256, 16, 8, 4, 4], [256, 32, 8, 4, 8]],
-        _ => [[128, 4, 8, 1, 2], [128, 8, 8, 1, 4], [128, 16, 8, 2, 4]],
+        _ if info.kind == DeviceKind::Cpu => [[32, 4, 4]; 3],
+        4 | 8 => [[256, 8, 1], [256, 8, 2], [256, 8, 4]],
+        _ => [[128, 8, 1], [128, 8, 2], [128, 8, 4]],
     };
-    shapes.map(|[order, columns, block, item_rows, item_columns]| SolveTile {
-        order,
-        columns,
-        block,
-        item_rows,
-        item_columns,
-    })
+    shapes.map(|[order, teams, item_columns]| SolveTile { order, teams, item_columns })
 }
 
 /// A tile that asks less of a device.
@@ -134,13 +127,8 @@ fn shrink(tile: Tile) -> Option<Tile> {
             Tile::Portable(PortableTile { rows: it.rows / 2, ..it })
         }
         Tile::Mma(it) if it.stages > 2 => Tile::Mma(MmaTile { stages: it.stages - 1, ..it }),
-        Tile::Solve(it) if it.block > 8 => Tile::Solve(SolveTile { block: 8, ..it }),
-        Tile::Solve(it) if it.columns > 2 * it.item_columns => {
-            Tile::Solve(SolveTile { columns: it.columns / 2, ..it })
-        }
-        Tile::Solve(it) if it.order > it.block => {
-            Tile::Solve(SolveTile { order: it.order / 2, ..it })
-        }
+        Tile::Solve(it) if it.order > 128 => Tile::Solve(SolveTile { order: it.order / 2, ..it }),
+        Tile::Solve(it) if it.teams > 1 => Tile::Solve(SolveTile { teams: it.teams / 2, ..it }),
         _ => return None,
     })
 }

@@ -49,23 +49,19 @@ pub(crate) fn solve_block(gpu: &Gpu, problem: &Triangular) -> Result<()> {
     let &Triangular { kind, alpha, a, b, batch } = problem;
     let mut tile = choose(gpu, problem)?;
     assert!(a.rows <= tile.order as usize, "a block past `solve_order`");
-    if a.rows <= 32 && tile.order > 32 {
-        tile.order = 32;
-    }
+    tile.order = a.rows.next_power_of_two().max(32) as u32;
     let (forms, tabled) = ([&a, &b].map(Form::of), [&a, &b].map(is_tabled));
     let kernel = gpu.kernel(&(kind, forms, tabled, tile), "solve", || {
         operand_text(kind, forms, tabled)
             .define("ORDER", tile.order)
-            .define("COLUMNS", tile.columns)
-            .define("BLOCK", tile.block)
+            .define("TEAMS", tile.teams)
             .flag("ROLLED", is_rolled(gpu))
-            .define("ITEM_ROWS", tile.item_rows)
             .define("ITEM_COLUMNS", tile.item_columns)
             .source("solve", &[OPERAND, include_str!("kernels/solve.cl")])
     })?;
     for columns in pieces(0..b.columns, LONGEST) {
         let b = b.block(0, columns.start, b.rows, columns.len());
-        let across = b.columns.div_ceil(tile.columns as usize);
+        let across = b.columns.div_ceil((tile.teams * tile.item_columns) as usize);
         for items in pieces(0..batch, most_groups(gpu) / across) {
             let system = System {
                 places: [&a, &b].map(Place::of),

@@ -69,13 +69,9 @@ pub struct HopperTile {
 pub struct SolveTile {
     /// The largest triangle.
     pub order: u32,
-    /// Right-hand sides in a group, at most 32.
-    pub columns: u32,
-    /// Unknowns that are solved at once.
-    pub block: u32,
-    /// Rows that an item keeps.
-    pub item_rows: u32,
-    /// Right-hand sides that an item keeps.
+    /// Teams of 32 items in a group.
+    pub teams: u32,
+    /// Right-hand sides in a team.
     pub item_columns: u32,
 }
 
@@ -103,7 +99,7 @@ impl Tile {
             Self::Portable(tile) => (tile.rows, tile.columns),
             Self::Mma(tile) => (tile.lines / parts(kind), tile.columns),
             Self::Hopper(tile) => (tile.lines / parts(kind), 128 * tile.cluster),
-            Self::Solve(tile) => (tile.order, tile.columns),
+            Self::Solve(tile) => (tile.order, tile.teams * tile.item_columns),
         }
     }
 
@@ -112,9 +108,7 @@ impl Tile {
             Self::Portable(tile) => tile.rows / tile.item_rows * tile.columns / tile.item_columns,
             Self::Mma(tile) => 32 * tile.lines / 64 * tile.columns / tile.warp_columns,
             Self::Hopper(_) => 384,
-            Self::Solve(tile) => {
-                32 + tile.order / tile.item_rows * tile.columns / tile.item_columns
-            }
+            Self::Solve(tile) => 32 * tile.teams,
         }
     }
 
@@ -127,8 +121,8 @@ impl Tile {
             Self::Mma(tile) => tile.stages * (tile.lines + tile.columns) * STAGE_BYTES,
             // With two barriers for each stage, and room to align the first.
             Self::Hopper(tile) => tile.stages * ((tile.lines + 128) * STAGE_BYTES + 16) + 1024,
-            Self::Solve(SolveTile { order, columns, block, .. }) => {
-                (order + block * (2 * block + 2 * order + 5 * columns + 7 * 16 / size)) * size
+            Self::Solve(tile) => {
+                tile.teams * (16 * (tile.order + 1) + 2 * tile.item_columns * size)
             }
         }
     }
@@ -184,14 +178,17 @@ impl Tile {
                 let fits = cluster == 1 || cluster == 2 && lines > 64;
                 require(fits, "a cluster must have 1 group, or 2 that share over 64 lines")?;
             }
-            Self::Solve(SolveTile { order, columns, block, item_rows, item_columns }) => {
+            Self::Solve(SolveTile { order, teams, item_columns }) => {
                 require(kind.size() > 2, "there is no solve for 16-bit types")?;
-                powers(&[order, columns, block, item_rows, item_columns])?;
-                require(block as usize * kind.size() >= 16, "a block must have 16 bytes")?;
-                require(item_rows <= block && block <= order.min(32), "rows must nest in blocks")?;
+                powers(&[order, teams, item_columns])?;
                 require(
-                    item_columns <= columns && columns <= 32,
-                    "it may have at most 32 columns",
+                    order >= 32 && item_columns <= 16,
+                    "it needs 32 rows, and at most 16 columns in a team",
+                )?;
+                let panel = teams as usize * 16 / kind.size();
+                require(
+                    (4..=32).contains(&panel),
+                    "its teams must fetch from 4 to 32 columns at once",
                 )?;
             }
         }
@@ -230,11 +227,8 @@ impl std::fmt::Display for Tile {
             Self::Hopper(HopperTile { lines, cluster, stages }) => {
                 write!(formatter, "hopper {lines}x128, cluster {cluster}, {stages} stages")
             }
-            Self::Solve(SolveTile { order, columns, block, item_rows, item_columns }) => {
-                write!(
-                    formatter,
-                    "{order}x{columns}, blocks {block}, items {item_rows}x{item_columns}"
-                )
+            Self::Solve(SolveTile { order, teams, item_columns }) => {
+                write!(formatter, "order {order}, {teams} teams of {item_columns} columns")
             }
         }
     }

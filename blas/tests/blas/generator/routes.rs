@@ -27,8 +27,8 @@ struct Case {
     triangle: Triangle,
     beta: f64,
     scratch_limit: Option<u64>,
-    /// Whether one element of B is infinite.
-    infinite: bool,
+    /// The value of the middle element of trmm's B.
+    middle: Option<f64>,
 }
 
 impl Case {
@@ -46,7 +46,7 @@ impl Case {
             triangle: if random.bool() { Triangle::Lower } else { Triangle::Upper },
             beta: if random.bool() { 0.0 } else { -0.5 },
             scratch_limit: None,
-            infinite: false,
+            middle: None,
         }
     }
 
@@ -86,8 +86,11 @@ impl Case {
         {
             let (i, j) = (index % rows, index / rows);
             let at = if self.layouts[which] == Layout::RowMajor { i * ld + j } else { j * ld + i };
-            if self.infinite && which == 2 && (i, j) == (rows / 2, columns / 2) {
-                values[item * stride + at] = T::from_c64(f64::INFINITY.into());
+            if let Some(middle) = self.middle
+                && which == 2
+                && (i, j) == (rows / 2, columns / 2)
+            {
+                values[item * stride + at] = T::from_c64(middle.into());
             } else if !halved || self.triangle.contains(i, j) {
                 values[item * stride + at] =
                     T::from_c64(c64::new(random.f64() - 0.5, random.f64() - 0.5));
@@ -124,7 +127,17 @@ impl Case {
     }
 
     fn check<T: Scalar>(&self, device: &Device) {
-        let (actual, expected) = (self.run::<T>(device), self.run::<T>(&xpu::open("cpu").unwrap()));
+        let (actual, host) = (self.run::<T>(device), xpu::open("cpu").unwrap());
+        let with = |value| Self { middle: self.middle.map(|_| value), ..*self }.run::<T>(&host);
+        let mut expected = with(0.0);
+        // An infinity must reach the results that depend on it, and no others.
+        for (expected, other) in
+            expected.iter_mut().zip(self.middle.map_or_else(Vec::new, |_| with(3e4)))
+        {
+            if *expected != other {
+                *expected = T::from_c64(f64::NAN.into());
+            }
+        }
         let depth = self.shape.into_iter().max().unwrap() as f64;
         let tolerance = match T::KIND.real() {
             Kind::Bf16 => 1e-2 * depth.sqrt(),
@@ -160,9 +173,9 @@ fn large_products<T: Scalar>() {
                 for (size, (shape, batch)) in sizes.into_iter().enumerate() {
                     let seed = (T::KIND as usize * 100 + index * 10 + size) as u64;
                     let case = Case { batch, ..Case::random(routine, shape, seed) };
-                    let infinite = routine == Routine::Trmm && size == 0;
+                    let middle = (routine == Routine::Trmm && size == 0).then_some(f64::INFINITY);
                     scope.spawn(move || {
-                        Case { infinite, ..case }.check::<T>(device);
+                        Case { middle, ..case }.check::<T>(device);
                         if size % 3 == 0 {
                             Case { scratch_limit: Some(T::KIND.size() as u64 * 300_000), ..case }
                                 .check::<T>(device);
@@ -224,6 +237,7 @@ fn batches_of_tiny_products() {
 fn trmm_runs_in_little_scratch_memory_and_keeps_an_infinity_to_its_rows() {
     for device in super::devices() {
         let case = Case::random(Routine::Trmm, [70, 45, 0], 4);
-        Case { scratch_limit: Some(4000), infinite: true, ..case }.check::<f32>(device);
+        Case { scratch_limit: Some(4000), middle: Some(f64::INFINITY), ..case }
+            .check::<f32>(device);
     }
 }

@@ -1,12 +1,13 @@
 // Reading a factor through its storage. Both factors are seen as lines by depth: the left one's
 // lines are its rows, the right one's are its columns, and depth is the index that is summed over.
 
-// Unrolled, these kernels take a CPU's compiler ten times as long.
+#define ALWAYS_UNROLL _Pragma("unroll")
+#define NEVER_UNROLL _Pragma("unroll 1")
+// A CPU gains little from most unrolling, and is slow to compile it.
 #if ROLLED
 #undef XPU_UNROLL
-#define XPU_UNROLL _Pragma("nounroll")
+#define XPU_UNROLL NEVER_UNROLL
 #endif
-#define ALWAYS_UNROLL _Pragma("unroll")
 
 // The bits of an operand's form, which is a constant wherever these functions are inlined.
 #define DEPTH_ADJACENT 1u  // a line's elements are neighbours in memory

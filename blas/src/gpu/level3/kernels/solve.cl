@@ -1,24 +1,16 @@
-// Solves a triangle of order up to ORDER by substitution, BLOCK unknowns at a time, for COLUMNS
-// right-hand sides in each group.
+// Solves a triangle of order up to ORDER by substitution.
 //
-// The workers sum what the solved blocks contribute to the later rows, ITEM_ROWS by ITEM_COLUMNS
-// each. The solvers, one for each right-hand side, run a block ahead of that: they add the last
-// block's part to the next one themselves, so neither waits for the other. The right-hand side
-// joins a sum last, which keeps the small terms from being rounded at its size.
+// A team of 32 items takes ITEM_COLUMNS right-hand sides, and each item every 32nd row of them. For
+// those rows it sums what the solved unknowns contribute; the right-hand side joins a sum last,
+// which keeps the small terms from being rounded at its size. Each unknown goes from its item to
+// the rest of the team, while the triangle passes through shared memory a panel at a time.
 
 #define FORWARD ((A_FORM & LEADING) != 0)
-#define SOLVERS 32
-#define ACROSS (COLUMNS / ITEM_COLUMNS)
-#define WORKERS (ORDER / ITEM_ROWS * ACROSS)
-#define PITCH (COLUMNS + RUN)
-
-// A panel is BLOCK columns of the triangle, past their block on the diagonal. The workers fetch it
-// in runs, a round before they need it.
-#define PANEL_PITCH (ORDER + RUN)
 #define DEEP ((A_FORM & DEPTH_ADJACENT) != 0)
-#define PANEL_SHARE ((ORDER * BLOCK / RUN + WORKERS - 1) / WORKERS)
-#define SIDE_SHARE ((BLOCK * COLUMNS + WORKERS - 1) / WORKERS)
-#define DIAGONAL_SHARE ((BLOCK * BLOCK + WORKERS - 1) / WORKERS)
+#define BLOCKS (ORDER / 32)
+// A panel has so many columns that each item fetches one run of each block of 32 rows.
+#define PANEL (TEAMS * RUN)
+#define PITCH (ORDER + DEEP)
 
 typedef struct {
     Place a, b;
@@ -29,172 +21,206 @@ typedef struct {
 // The `turn`th of `count` in the order of substitution.
 XPU_FN u32 in_turn(u32 turn, u32 count) { return FORWARD ? turn : count - 1 - turn; }
 
-XPU_FN scalar less_product(scalar x, scalar y, scalar from) {
-    return multiply_add(negate(x), y, from);
+// Division as two products, which is faster and, where the quotient is exact, gives it.
+typedef struct {
+    real scale;  // keeps the reciprocal of an extreme pivot in range
+    scalar high, low;
+} Divisor;
+
+XPU_FN scalar fused(scalar x, scalar y, scalar z) {
+#if COMPLEX
+    return multiply_add(x, y, z);
+#else
+    return fma(x, y, z);
+#endif
 }
 
-// One right-hand side's block, and what solves it. Blocks of the triangle go column after column.
+XPU_FN Divisor make_divisor(scalar pivot) {
+#if DOUBLE
+    const real extreme = 0x1p900, remedy = 0x1p200, almost_one = 1 - 0x1p-49;
+#else
+    const real extreme = 0x1p90f, remedy = 0x1p60f, almost_one = 1 - 0x1p-20f;
+#endif
+    Divisor by;
+    real size = magnitude(pivot);
+    by.scale = size < 1 / extreme ? remedy : size > extreme ? 1 / remedy : 1;
+    pivot = scale_parts(by.scale, pivot);
+    scalar reciprocal = divide(from_real(1), pivot);
+    // Real parts then have one sign and are not zero, so that an infinity stays one.
+    by.high = scale_parts(COMPLEX ? 1 : almost_one, reciprocal);
+    by.low = multiply(fused(negate(pivot), by.high, from_real(1)), reciprocal);
+    if (magnitude(by.low) != magnitude(by.low)) by.low = by.high;
+    return by;
+}
+
+XPU_FN scalar quotient(scalar x, Divisor by) {
+    if (A_FORM & UNIT) return x;
+    x = scale_parts(by.scale, x);
+    return fused(x, by.high, multiply(x, by.low));
+}
+
+// A choice that stays one: as a branch, it would hold up the instructions around it.
+XPU_FN real either_real(bool first, real x, real y) {
+#if !defined(XPU_CUDA) && !defined(XPU_PTX)
+    return first ? x : y;
+#elif DOUBLE
+    asm("{ .reg .pred p; setp.ne.u32 p, %2, 0; selp.f64 %0, %0, %1, p; }"
+        : "+d"(x) : "d"(y), "r"((u32)first));
+    return x;
+#else
+    asm("{ .reg .pred p; setp.ne.u32 p, %2, 0; selp.f32 %0, %0, %1, p; }"
+        : "+f"(x) : "f"(y), "r"((u32)first));
+    return x;
+#endif
+}
+
+XPU_FN scalar either(bool first, scalar x, scalar y) {
+    return from_parts(either_real(first, real_part(x), real_part(y)),
+                      either_real(first, imaginary_part(x), imaginary_part(y)));
+}
+
+// Gives the whole team the values of its item number `from`.
+XPU_FN void broadcast(scalar* values, u32 from, XPU_LOCAL scalar* board) {
+#ifdef XPU_SUBGROUP
+    XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++) {
+        union {
+            scalar whole;
+            u32 words[ELEMENT_BYTES / 4];
+        } x = {values[j]};
+        XPU_UNROLL for (u32 i = 0; i < ELEMENT_BYTES / 4; i++)
+            x.words[i] = xpu_shuffle(x.words[i], xpu_item_x() % XPU_SUBGROUP / 32 * 32 + from);
+        values[j] = x.whole;
+    }
+#else
+    board += (from % 2 * TEAMS + xpu_item_x() / 32) * ITEM_COLUMNS;
+    if (xpu_item_x() % 32 == from)
+        XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++) board[j] = values[j];
+    xpu_barrier();
+    XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++) values[j] = board[j];
+#endif
+}
+
+XPU_FN u32 run_row(void) { return DEEP ? xpu_item_x() / TEAMS : xpu_item_x() * RUN % 32; }
+XPU_FN u32 run_column(void) { return DEEP ? xpu_item_x() % TEAMS * RUN : xpu_item_x() * RUN / 32; }
+
+// Fetches the panel at column `start`: its block on the diagonal, and the later ones in order.
+XPU_FN void fetch_panel(Operand triangle, u32 start, scalar* runs) {
+    const u32 tall = DEEP ? 1 : RUN, row = start / 32 * 32 + run_row();
+    const u32 column = start + run_column();
+    fetch_each(triangle, row, column, tall, RUN / tall, runs);
+    Operand square = triangle;
+    square.form &= ~(TRIANGULAR | UNIT);
+    if (triangle.aligned && triangle.lines % 32 == 0) {
+        u32 left = FORWARD ? triangle.lines / 32 - start / 32 : start / 32 + 1;
+        i64 leap = (FORWARD ? 32 : -32) * (i64)(DEEP ? square.ld : 1);
+        square.aligned = true;
+        square.data += position(A_FORM, square.ld, row, column);
+        XPU_UNROLL for (u32 later = 1; later < BLOCKS; later++) {
+            square.data += leap;
+            if (later < left)
+                fetch_general(square, square.form, 0, 0, tall, RUN / tall, runs + later * RUN);
+        }
+    } else {
+        XPU_UNROLL for (u32 later = 1; later < BLOCKS; later++)
+            fetch_each(square, FORWARD ? row + later * 32 : row - later * 32, column, tall,
+                       RUN / tall, runs + later * RUN);
+    }
+}
+
+// A block of 32 rows on its way to being solved.
 typedef struct {
-    const XPU_LOCAL scalar* side;
-    const XPU_LOCAL scalar* diagonal;
-    const XPU_LOCAL scalar* reciprocals;
-    bool follows;                    // whether there is a block before it, and then:
-    const XPU_LOCAL scalar* last;    // that block's unknowns
-    const XPU_LOCAL scalar* beside;  // their factors, in a panel
-    XPU_LOCAL scalar* unknowns;      // at first, the workers' sums
+    Divisor by;
+    scalar side[ITEM_COLUMNS];
 } Block;
 
-// Divides through reciprocals, with one correction that gives the quotient back its last bit.
-// Fails, and changes nothing, if an extreme or non-finite value got in the way.
-XPU_FN bool substitute_quickly(Block block) {
-    scalar x[BLOCK];
-    XPU_UNROLL for (u32 i = 0; i < BLOCK; i++) x[i] = block.unknowns[i * PITCH];
-    if (block.follows)
-        XPU_UNROLL for (u32 l = 0; l < BLOCK; l++)
-            XPU_UNROLL for (u32 i = 0; i < BLOCK; i++)
-                x[i] = less_product(block.last[l * PITCH], block.beside[l * PANEL_PITCH + i], x[i]);
-    XPU_UNROLL for (u32 turn = 0; turn < BLOCK; turn++) {
-        u32 l = in_turn(turn, BLOCK);
-        x[l] = add(x[l], block.side[l * PITCH]);
-        if (!(A_FORM & UNIT)) {
-            scalar quotient = multiply(x[l], block.reciprocals[l]);
-            x[l] = multiply_add(less_product(quotient, block.diagonal[l * BLOCK + l], x[l]),
-                                block.reciprocals[l], quotient);
+// Solves `count` unknowns of a panel that starts at item `first`, and adds their part to the sums
+// of `blocks` blocks, a constant.
+XPU_FN void eliminate(const XPU_LOCAL scalar* panel, XPU_LOCAL scalar* board, u32 first, u32 count,
+                      u32 blocks, Block block, scalar* sums) {
+    u32 lane = xpu_item_x() % 32;
+    NEVER_UNROLL for (u32 done = 0; done < count; done += 4) {
+        XPU_UNROLL for (u32 step = 0; step < 4; step++) {
+            u32 l = in_turn(done + step, count), from = first + l;
+            scalar x[ITEM_COLUMNS];
+            XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++)
+                x[j] = quotient(add(block.side[j], sums[j]), block.by);
+            broadcast(x, from, board);
+            XPU_UNROLL for (u32 later = 0; later < blocks; later++) {
+                scalar factor = negate(panel[l * PITCH + later * 32 + lane]);
+                scalar* sum = sums + later * ITEM_COLUMNS;
+                XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++) {
+                    scalar more = multiply_add(factor, x[j], sum[j]);
+                    sum[j] = later ? more : either(FORWARD ? lane > from : lane < from, more, sum[j]);
+                }
+            }
         }
-        XPU_UNROLL for (u32 i = 0; i < BLOCK; i++)
-            if (FORWARD ? i > l : i < l)
-                x[i] = less_product(x[l], block.diagonal[l * BLOCK + i], x[i]);
-    }
-    // A NaN spreads to every later unknown.
-    scalar latest = x[in_turn(BLOCK - 1, BLOCK)];
-    if (real_part(latest) != real_part(latest) || imaginary_part(latest) != imaginary_part(latest))
-        return false;
-    XPU_UNROLL for (u32 i = 0; i < BLOCK; i++) block.unknowns[i * PITCH] = x[i];
-    return true;
-}
-
-XPU_FN void substitute(Block block, u32 count) {
-    for (u32 i = count; i < BLOCK; i++) block.unknowns[i * PITCH] = from_real(0);
-    for (u32 turn = 0; turn < count; turn++) {
-        u32 i = in_turn(turn, count);
-        scalar x = block.unknowns[i * PITCH];
-        for (u32 l = 0; block.follows && l < BLOCK; l++)
-            x = less_product(block.last[l * PITCH], block.beside[l * PANEL_PITCH + i], x);
-        for (u32 l = FORWARD ? 0 : i + 1; l < (FORWARD ? i : count); l++)
-            x = less_product(block.unknowns[l * PITCH], block.diagonal[l * BLOCK + i], x);
-        x = add(x, block.side[i * PITCH]);
-        block.unknowns[i * PITCH] = A_FORM & UNIT ? x : divide(x, block.diagonal[i * BLOCK + i]);
     }
 }
 
-XPU_FN u32 run_row(u32 run) { return DEEP ? run / (BLOCK / RUN) : run * RUN % ORDER; }
-XPU_FN u32 run_column(u32 run) { return DEEP ? run * RUN % BLOCK : run * RUN / ORDER; }
-XPU_FN u32 side_row(u32 at) { return B_FORM & DEPTH_ADJACENT ? at / COLUMNS : at % BLOCK; }
-XPU_FN u32 side_column(u32 at) { return B_FORM & DEPTH_ADJACENT ? at % COLUMNS : at / BLOCK; }
-
-// A worker's share of `count` things: thing number `at` is its `e`th.
-#define EACH(share, count) \
-    XPU_UNROLL for (u32 e = 0, at = worker; e < share; e++, at += WORKERS) if (share * WORKERS == (count) || at < (count))
-// The runs of the panel of the block at `start`.
-#define RUN_ROW (run_row(worker) + run_row(e * WORKERS))
-#define RUN_COLUMN (run_column(worker) + run_column(e * WORKERS))
-#define EACH_RUN EACH(PANEL_SHARE, ORDER * BLOCK / RUN) if (FORWARD ? RUN_ROW >= start + BLOCK : RUN_ROW < start)
-#define EACH_SIDE EACH(SIDE_SHARE, BLOCK * COLUMNS)
-#define EACH_DIAGONAL EACH(DIAGONAL_SHARE, BLOCK * BLOCK)
-
-XPU_KERNEL(SOLVERS + WORKERS) solve(System s, XPU_BUFFER(const stored, a),
-                                XPU_BUFFER(const u64, a_table), XPU_BUFFER(stored, b),
-                                XPU_BUFFER(const u64, b_table)) {
+XPU_KERNEL(32 * TEAMS) solve(System s, XPU_BUFFER(const stored, a), XPU_BUFFER(const u64, a_table),
+                             XPU_BUFFER(stored, b), XPU_BUFFER(const u64, b_table)) {
     XPU_BIND(const stored, a);
     XPU_BIND(const u64, a_table);
     XPU_BIND(stored, b);
     XPU_BIND(const u64, b_table);
-    XPU_SHARED scalar XPU_ALIGN(16) reciprocals[ORDER];
-    XPU_SHARED scalar XPU_ALIGN(16) diagonals[2][BLOCK * BLOCK];
-    XPU_SHARED scalar XPU_ALIGN(16) panels[2][BLOCK * PANEL_PITCH];
-    XPU_SHARED scalar XPU_ALIGN(16) sides[2][BLOCK * PITCH];
-    XPU_SHARED scalar XPU_ALIGN(16) unknowns[3][BLOCK * PITCH];
+    XPU_SHARED scalar XPU_ALIGN(16) panel[PANEL * PITCH];
+    XPU_SHARED scalar board[2 * TEAMS * ITEM_COLUMNS];
 
-    u32 across = ceiling_divide(s.columns, COLUMNS), blocks = ceiling_divide(s.order, BLOCK);
-    u32 item = s.first_item + xpu_group_x() / across,
-        first_column = xpu_group_x() % across * COLUMNS;
-    a += item_offset(s.a, A_TABLED, a_table, item);
-    b += item_offset(s.b, B_TABLED, b_table, item) + position(B_FORM, s.b.ld, 0, first_column);
-    Operand triangle = make_operand(a, s.a.ld, A_FORM, s.order, s.order);
-    Operand square = make_operand(a, s.a.ld, A_FORM & ~(TRIANGULAR | UNIT), s.order, s.order);
-    Operand given = make_operand(b, s.b.ld, B_FORM, s.order, s.columns - first_column);
-    // A round is short enough that the checks of edges and alignment would show.
-    bool whole = s.order == ORDER && square.aligned;
-    bool works = xpu_item_x() < WORKERS;
-    u32 worker = xpu_item_x() % WORKERS, row = worker / ACROSS * ITEM_ROWS,
-        column = worker % ACROSS * ITEM_COLUMNS;
-    // The turn in which this worker's rows are solved, if they are.
-    u32 due = row < s.order ? in_turn(row / BLOCK, blocks) : 0;
+    u32 across = ceiling_divide(s.columns, TEAMS * ITEM_COLUMNS), lane = xpu_item_x() % 32;
+    u32 item = s.first_item + xpu_group_x() / across;
+    u32 column = (xpu_group_x() % across * TEAMS + xpu_item_x() / 32) * ITEM_COLUMNS;
+    b += item_offset(s.b, B_TABLED, b_table, item);
+    Operand triangle = make_operand(a + item_offset(s.a, A_TABLED, a_table, item), s.a.ld, A_FORM,
+                                    s.order, s.order);
+    Operand sides = make_operand(b, s.b.ld, B_FORM, s.order, s.columns);
 
-    scalar own[ITEM_ROWS * ITEM_COLUMNS];
-    XPU_UNROLL for (u32 i = 0; i < ITEM_ROWS * ITEM_COLUMNS; i++) own[i] = from_real(0);
-    for (u32 i = xpu_item_x(); i < blocks * BLOCK; i += SOLVERS + WORKERS)
-        reciprocals[i] =
-            i < s.order ? divide(from_real(1), fetch_one(triangle, i, i)) : from_real(1);
+    // The sums start at the block in hand. Everything is fetched a step before it is needed.
+    scalar sums[BLOCKS * ITEM_COLUMNS], runs[BLOCKS * RUN], next_side[ITEM_COLUMNS];
+    XPU_UNROLL for (u32 i = 0; i < BLOCKS * ITEM_COLUMNS; i++) sums[i] = from_real(0);
+    XPU_UNROLL for (u32 i = 0; i < BLOCKS * RUN; i++) runs[i] = from_real(0);
+    const u32 padded = ceiling_divide(s.order, 32) * 32;
+    u32 start = in_turn(0, padded / PANEL) * PANEL, row = start / 32 * 32 + lane;
+    fetch_panel(triangle, start, runs);
+    fetch_each(sides, row, column, 1, ITEM_COLUMNS, next_side);
+    scalar next_pivot = fetch_one(triangle, row, row);
 
-    // In round r the workers use block r - 2 and hand over block r; the solvers solve r - 1.
-    for (u32 r = 0; r < blocks + 2; r++) {
-        const XPU_LOCAL scalar* solved = unknowns[(r + 1) % 3];
-        const XPU_LOCAL scalar* panel = panels[r & 1];
-        u32 start = in_turn(r - 1, blocks) * BLOCK, next = in_turn(r, blocks) * BLOCK,
-            other = ~r & 1;
-        if (works && r < blocks) {
-            scalar runs[PANEL_SHARE][RUN], diagonal[DIAGONAL_SHARE], side[SIDE_SHARE];
-            if (r >= 1 && whole) {
-                Operand slab = square;
-                slab.data += position(A_FORM, s.a.ld, run_row(worker), start + run_column(worker));
-                slab.aligned = true;
-                EACH_RUN
-                    fetch_general(slab, slab.form, run_row(e * WORKERS), run_column(e * WORKERS),
-                                  DEEP ? 1 : RUN, DEEP ? RUN : 1, runs[e]);
-            } else if (r >= 1) {
-                EACH_RUN
-                    fetch_each(square, RUN_ROW, start + RUN_COLUMN, DEEP ? 1 : RUN, DEEP ? RUN : 1,
-                               runs[e]);
-            }
-            EACH_DIAGONAL
-                diagonal[e] = fetch_one(triangle, next + at % BLOCK, next + at / BLOCK);
-            EACH_SIDE side[e] = fetch_one(given, next + side_row(at), side_column(at));
+    // Code that runs only once waits for its instructions, so the blocks share theirs.
+    NEVER_UNROLL for (u32 left = padded / 32; left > 0; left--) {
+        Block block;
+        block.by = make_divisor(row < s.order ? next_pivot : from_real(1));
+        XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++)
+            block.side[j] = scale_by(from_parts(s.alpha[0], s.alpha[1]), next_side[j]);
+        u32 next_row = FORWARD ? row + 32 : row - 32;
+        fetch_each(sides, next_row, column, 1, ITEM_COLUMNS, next_side);
+        next_pivot = fetch_one(triangle, next_row, next_row);
 
-            if (r >= 2 && due >= r)
-                XPU_UNROLL for (u32 l = 0; l < BLOCK; l++)
-                    XPU_UNROLL for (u32 i = 0; i < ITEM_ROWS * ITEM_COLUMNS; i++)
-                        own[i] =
-                            less_product(panel[l * PANEL_PITCH + row + i / ITEM_COLUMNS],
-                                         solved[l * PITCH + column + i % ITEM_COLUMNS], own[i]);
-            if (row - next < BLOCK)
-                XPU_UNROLL for (u32 i = 0; i < ITEM_ROWS * ITEM_COLUMNS; i++)
-                    unknowns[r % 3][(row % BLOCK + i / ITEM_COLUMNS) * PITCH + column +
-                                    i % ITEM_COLUMNS] = own[i];
+        NEVER_UNROLL for (u32 part = 0; part < 32 / PANEL; part++) {
+            XPU_LOCAL scalar* own = panel + run_column() * PITCH + run_row();
+            xpu_barrier();
+            XPU_UNROLL for (u32 i = 0; i < BLOCKS * RUN; i++)
+                own[i / RUN * 32 + i % RUN * (DEEP ? PITCH : 1)] = runs[i];
+            xpu_barrier();
+            u32 next = FORWARD ? start + PANEL : start - PANEL, first = start % 32;
+            if (next < padded) fetch_panel(triangle, next, runs);
 
-            if (r >= 1)
-                EACH_RUN
-                    XPU_UNROLL for (u32 i = 0; i < RUN; i++)
-                        panels[other][RUN_COLUMN * PANEL_PITCH + RUN_ROW +
-                                      i * (DEEP ? PANEL_PITCH : 1)] = runs[e][i];
-            EACH_DIAGONAL diagonals[r & 1][at] = diagonal[e];
-            EACH_SIDE
-                sides[r & 1][side_row(at) * PITCH + side_column(at)] =
-                    scale_by(from_parts(s.alpha[0], s.alpha[1]), side[e]);
+            u32 count = start < s.order ? smaller(PANEL, (s.order - start + 3) / 4 * 4) : 0;
+#define ELIMINATE(blocks) eliminate(panel, board, first, count, blocks, block, sums)
+#if BLOCKS >= 4
+            if (left <= BLOCKS / 4) ELIMINATE(BLOCKS / 4);
+            else if (left <= BLOCKS / 2) ELIMINATE(BLOCKS / 2);
+            else if (left <= BLOCKS / 4 * 3) ELIMINATE(BLOCKS / 4 * 3);
+            else ELIMINATE(BLOCKS);
+#else
+            ELIMINATE(BLOCKS);
+#endif
+            start = next;
         }
-        if (works && r >= 2) {
-            u32 first = in_turn(r - 2, blocks) * BLOCK;
-            EACH_SIDE
-                if (is_in_memory(given, first + side_row(at), side_column(at)))
-                    b[position(B_FORM, s.b.ld, first + side_row(at), side_column(at))] =
-                        solved[side_row(at) * PITCH + side_column(at)];
-        }
-        if (xpu_item_x() - WORKERS < COLUMNS && r >= 1 && r <= blocks) {
-            u32 j = xpu_item_x() - WORKERS;
-            Block block = {sides[other] + j, diagonals[other], reciprocals + start,      r >= 2,
-                           solved + j,       panel + start,    unknowns[(r + 2) % 3] + j};
-            if (!substitute_quickly(block)) substitute(block, smaller(BLOCK, s.order - start));
-        }
-        xpu_barrier();
+        XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++)
+            if (is_in_memory(sides, row, column + j))
+                b[position(B_FORM, s.b.ld, row, column + j)] =
+                    quotient(add(block.side[j], sums[j]), block.by);
+        XPU_UNROLL for (u32 i = ITEM_COLUMNS; i < BLOCKS * ITEM_COLUMNS; i++)
+            sums[i - ITEM_COLUMNS] = sums[i];
+        row = next_row;
     }
 }
