@@ -1,3 +1,8 @@
 # The reference BLAS's test programs, and what a C program needs to use clBLAS's interface.
 apt_install gcc libblas-test ocl-icd-opencl-dev opencl-c-headers
 require cc libblas-test opencl-headers
+
+# The reference library has the symbols of OpenBLAS, so it stands in as the peer of the benchmarks.
+XPU_OPENBLAS=$(dpkg -L libblas3 | grep '/blas/libblas.so.3$')
+export XPU_OPENBLAS
+require openblas
