@@ -55,10 +55,6 @@ impl Program {
                 options.push("-DXPU_PTX");
             }
         }
-        if context.device.info.kind == xpu_core::DeviceKind::Emulator {
-            // Oclgrind lacks some intrinsics that its own optimiser introduces.
-            options.push("-cl-opt-disable");
-        }
         options.extend(source.options.iter().map(String::as_str));
         // SAFETY: the new program's reference is ours.
         let handle = unsafe { Owned::new(handle, release_program) };

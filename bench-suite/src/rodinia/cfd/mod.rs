@@ -25,7 +25,7 @@ impl Benchmark for Cfd {
     const ABOUT: &str = "supersonic flow on a mesh";
     const PARAMS: &[Param] = &[
         Param::count_within("elements", [384, 97_046, 1_000_000], 1, 100_000_000),
-        Param::count_within("steps", [12, 2000, 2000], 1, 100_000),
+        Param::count_within("steps", [3, 2000, 2000], 1, 100_000),
     ];
     const INPUT: &str = "MESH";
     const ODD_SETTINGS: &[&str] = &["elements=1 steps=1", "elements=2111 steps=3"];

@@ -56,11 +56,11 @@ impl Benchmark for Hotspot3d {
     const PARAMS: &[Param] = &[
         Param::count("n", [24, 512, 1024]),
         Param::count_within("layers", [8; 3], 1, MOST_LAYERS),
-        Param::count_within("steps", [9, 100, 100], 0, 100_000),
+        Param::count_within("steps", [6, 100, 100], 0, 100_000),
     ];
     const INPUT: &str = "POWER TEMPERATURE";
     const ODD_SETTINGS: &[&str] =
-        &["n=1 layers=1", "n=2 layers=48 steps=5", "n=211 layers=3 steps=6", "n=5 steps=0"];
+        &["n=1 layers=1", "n=2 layers=48 steps=5", "n=211 layers=3 steps=12", "n=5 steps=0"];
 
     fn adjust(params: &mut Params) -> Result<()> {
         Params::check_indexable(params.product(&["n", "n", "layers"]))
