@@ -47,8 +47,8 @@ pub(super) fn read(source: &str, constants: Constants) -> Result<Vec<Item>> {
 fn lines(source: &str) -> Vec<Line> {
     let mut in_comment = false;
     let mut lines = Vec::new();
-    let lines = source.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
-    for (index, mut rest) in lines.enumerate() {
+    let texts = source.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+    for (index, mut rest) in texts.enumerate() {
         let mut text = String::new();
         while !rest.is_empty() {
             let mark = if in_comment { "*/" } else { "/*" };
