@@ -14,6 +14,10 @@ use crate::{DataType, Result};
 /// From this much work for one rank, sharing it out pays for a second round.
 const SHARED_WORK_BYTES: usize = 64 << 10;
 
+/// Two ranks gain from sharing only where their operands overflow their own caches, and the result
+/// is not yet large enough to bypass the common one.
+const SHARED_PAIR_BYTES: Range<usize> = 2 << 20..16 << 20;
+
 /// Within a host, shares are cut to this size, so that the second round finds them in the cache.
 const CACHED_SHARE_BYTES: usize = 256 << 10;
 
@@ -51,8 +55,11 @@ impl Peers<'_> {
     ) -> Result<()> {
         let (size, bytes, root) = (self.size(), signature.block_bytes(), signature.pattern.root);
         let is_large = bytes.saturating_mul(size) >= SHARED_WORK_BYTES;
+        let is_mid_sized = self.shares_memory && SHARED_PAIR_BYTES.contains(&bytes);
         let rounds = match signature.pattern.operation {
-            Operation::Allreduce if is_large && (size > 2 || signature.overwrites) => {
+            Operation::Allreduce
+                if is_large && (size > 2 || signature.overwrites || is_mid_sized) =>
+            {
                 [Operation::ReduceScatter, Operation::Allgather]
             }
             Operation::Reduce if is_large && size > 3 => {
