@@ -87,6 +87,7 @@ impl Error {
     pub fn is_bad_input(&self) -> bool {
         match self {
             Self::Stopped(_) => false,
+            Self::Io { source, .. } => source.kind() != std::io::ErrorKind::StorageFull,
             Self::Device(error) => error.is_bad_input(),
             _ => true,
         }

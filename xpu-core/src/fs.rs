@@ -1,8 +1,23 @@
-//! Files that are written whole or not at all.
+//! Files that are read up to a limit, and written whole or not at all.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
+
+/// The whole of a file or pipe, which is refused as soon as it is known to exceed `limit` bytes.
+pub fn read_at_most(path: impl AsRef<Path>, limit: u64) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let (mut bytes, mut length) = (Vec::new(), file.metadata()?.len());
+    if length <= limit {
+        bytes.try_reserve_exact(usize::try_from(length).unwrap_or(usize::MAX))?;
+        length = file.take(limit.saturating_add(1)).read_to_end(&mut bytes)? as u64;
+    }
+    if length > limit {
+        let reason = format!("it is larger than the limit of {limit} bytes");
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
+    }
+    Ok(bytes)
+}
 
 /// Replaces `path` with what `write` produces, creating missing folders.
 ///
@@ -25,19 +40,70 @@ pub fn write_atomically(
     let path = path.as_ref().canonicalize().or_else(|_| std::path::absolute(&path))?;
     let folder = path.parent().unwrap_or(&path);
     std::fs::create_dir_all(folder)?;
-    let file =
-        tempfile::Builder::new().prefix(".xpu-").make_in(folder, |path| File::create_new(path))?;
-    if let Some(metadata) = existing {
-        file.as_file().set_permissions(metadata.permissions())?;
+    let fill = |file: &File| {
+        existing.map_or(Ok(()), |metadata| file.set_permissions(metadata.permissions()))?;
+        write_to(file)
+    };
+    let mut temporary = tempfile::Builder::new();
+    temporary.prefix(".xpu-");
+    #[cfg(target_os = "linux")]
+    if let Some(file) = unnamed::create(folder) {
+        fill(&file)?;
+        // A link cannot replace a file, but a rename can.
+        return Ok(temporary.make_in(folder, |name| unnamed::link(&file, name))?.persist(&path)?);
     }
-    write_to(file.as_file())?;
+    let file = temporary.make_in(folder, |name| File::create_new(name))?;
+    fill(file.as_file())?;
     file.persist(&path)?;
     Ok(())
+}
+
+/// Files that have no name until they are complete, so that a killed process leaves nothing.
+#[cfg(target_os = "linux")]
+mod unnamed {
+    use std::ffi::CString;
+    use std::fs::File;
+    use std::io;
+    use std::os::fd::AsRawFd;
+    use std::os::unix::ffi::OsStrExt;
+    use std::os::unix::fs::OpenOptionsExt;
+    use std::path::Path;
+
+    use libc::{AT_FDCWD, AT_SYMLINK_FOLLOW, O_TMPFILE};
+
+    fn handle(file: &File) -> String {
+        format!("/proc/self/fd/{}", file.as_raw_fd())
+    }
+
+    /// None where the file system has no such files, or there is no `/proc` to name them by.
+    pub fn create(folder: &Path) -> Option<File> {
+        let file = File::options().write(true).custom_flags(O_TMPFILE).open(folder).ok();
+        file.filter(|file| Path::new(&handle(file)).exists())
+    }
+
+    pub fn link(file: &File, name: &Path) -> io::Result<()> {
+        let (from, to) = (CString::new(handle(file))?, CString::new(name.as_os_str().as_bytes())?);
+        // SAFETY: both paths end in a zero and outlive the call.
+        let status = unsafe {
+            libc::linkat(AT_FDCWD, from.as_ptr(), AT_FDCWD, to.as_ptr(), AT_SYMLINK_FOLLOW)
+        };
+        if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn reading_stops_at_the_limit() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, b"four").unwrap();
+        assert_eq!(read_at_most(&file, 4).unwrap(), b"four");
+        assert_eq!(read_at_most(&file, 3).unwrap_err().kind(), io::ErrorKind::FileTooLarge);
+        #[cfg(unix)]
+        assert_eq!(read_at_most("/dev/zero", 3).unwrap_err().kind(), io::ErrorKind::FileTooLarge);
+    }
 
     #[test]
     fn a_failed_write_keeps_the_old_file_and_leaves_no_other() {
@@ -51,5 +117,21 @@ mod tests {
         assert!(failed.is_err());
         assert_eq!(std::fs::read(&path).unwrap(), b"old");
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_process_that_dies_while_it_writes_would_leave_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        if unnamed::create(folder.path()).is_none() {
+            return crate::testing::skip("unnamed-files", "this file system has no O_TMPFILE");
+        }
+        let path = folder.path().join("result.txt");
+        let write = |out: &mut dyn Write| {
+            assert_eq!(folder.path().read_dir()?.count(), 0);
+            out.write_all(b"whole")
+        };
+        write_atomically(&path, write).unwrap();
+        assert_eq!(std::fs::read(&path).unwrap(), b"whole");
     }
 }

@@ -30,6 +30,7 @@ mod interop;
 pub mod kernel;
 mod kernel_cache;
 mod launch;
+pub mod npy;
 mod pinned;
 mod program;
 mod queue;

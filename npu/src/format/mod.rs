@@ -8,7 +8,6 @@ mod instructions;
 mod pdi;
 mod xclbin;
 
-use std::io::Read;
 use std::path::Path;
 
 pub(crate) use bytes::parse_words;
@@ -98,18 +97,8 @@ impl Binary {
 
 /// Reads a file of at most `limit` bytes.
 pub fn read_file(path: impl AsRef<Path>, limit: u64) -> Result<Vec<u8>> {
-    let read = || {
-        let file = std::fs::File::open(&path)?;
-        let mut bytes = Vec::new();
-        // A pipe has no length to check beforehand.
-        if file.metadata()?.len() > limit
-            || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
-        {
-            return Err(std::io::Error::other(format!("larger than the limit of {limit} bytes")));
-        }
-        Ok(bytes)
-    };
-    read().map_err(|source| Error::Io { path: path.as_ref().into(), source })
+    xpu_core::fs::read_at_most(&path, limit)
+        .map_err(|source| Error::Io { path: path.as_ref().into(), source })
 }
 
 /// Writes a file whole or not at all.

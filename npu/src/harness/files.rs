@@ -6,13 +6,11 @@ use std::str::FromStr;
 
 use half::{bf16, f16};
 use npyz::{DType, Endianness, NpyHeader, Order, WriterBuilder};
+use xpu_core::npy::{LONGEST_HEADER, read_header};
 
 use super::{Buffers, Element, LARGEST_BUFFER, Tolerance, Verdict};
 use crate::format::{read_file, write_file};
 use crate::{Error, Result};
-
-/// The longest `.npy` header that is parsed.
-const LONGEST_HEADER: usize = 4096;
 
 /// The type of a buffer's values, by its Rust name: `u8` to `i64`, `f16`, `bf16`, `f32` or `f64`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -145,17 +143,6 @@ fn is_npy(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
 }
 
-/// A file's `.npy` header, unless it is long or nested: its parser takes exponential time on those.
-fn plain_header(file: &[u8]) -> Option<&[u8]> {
-    let end = match *file.get(6..12)? {
-        [1, _, a, b, ..] => 10 + usize::from(u16::from_le_bytes([a, b])),
-        [_, _, a, b, 0, 0] => 12 + usize::from(u16::from_le_bytes([a, b])),
-        _ => return None,
-    };
-    let brackets = |header: &[u8]| header.iter().filter(|byte| b"{[(".contains(byte)).count();
-    file.get(..end).filter(|header| end <= LONGEST_HEADER && brackets(header) <= 4)
-}
-
 impl Values {
     /// Reads the array in a `.npy` file, or all the bytes of any other.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
@@ -168,13 +155,10 @@ impl Values {
             format: ".npy file",
             reason: format!("{}: {reason}", path.display()),
         };
-        let start = plain_header(&bytes).ok_or_else(|| {
-            malformed("its header is cut short, or not that of an array of numbers".into())
-        })?;
-        let mut rest = start;
-        let header =
-            NpyHeader::from_reader(&mut rest).map_err(|error| malformed(error.to_string()))?;
-        bytes.drain(..start.len() - rest.len());
+        let unreadable = |error: std::io::Error| malformed(error.to_string());
+        let start = read_header(&mut &bytes[..]).map_err(unreadable)?;
+        let header = NpyHeader::from_reader(&start[..]).map_err(unreadable)?;
+        bytes.drain(..start.len());
         let unknown =
             || malformed(format!("its values are {}, not numbers", header.dtype().descr()));
         let DType::Plain(descriptor) = header.dtype() else { return Err(unknown()) };

@@ -117,3 +117,12 @@ fn bad_input_is_refused_with_its_cause() {
         npu_in(folder.path(), arguments).is_refused(message);
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_disk_is_a_failed_run_and_not_bad_input() {
+    let (folder, bytes) = passthrough();
+    let line = format!("{OWN} --buffer in:x.bin --buffer out:{bytes}:/dev/full");
+    let failed = npu_in(folder.path(), &line);
+    assert!(failed.status == 1 && failed.err.contains("/dev/full"), "{failed:?}");
+}

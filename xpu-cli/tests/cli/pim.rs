@@ -121,7 +121,7 @@ fn bad_input_is_refused_by_name_and_writes_nothing() {
         ("add --input w --input xs", "they must be equal"),
         ("add --input w", "give two --input files"),
         ("relu --input single", "single: its elements are <f4"),
-        ("relu --input nested", "nested: it is not a .npy file"),
+        ("relu --input nested", "nested: its header"),
         ("relu --input short", "short: it ends before"),
         ("relu --input study.toml", "study.toml: "),
         ("relu --input x --config study.toml", "study.toml: `tRAS` is 0"),

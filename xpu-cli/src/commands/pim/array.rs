@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use npyz::{DType, NpyHeader, Order, WriterBuilder};
@@ -13,7 +13,6 @@ use crate::failure::Failure;
 
 /// The most elements in a file: as many as the default PIM memory holds.
 const MOST_ELEMENTS: u64 = 1 << 32;
-const LONGEST_HEADER: u64 = 4096;
 
 pub struct Array {
     path: PathBuf,
@@ -30,16 +29,9 @@ impl Array {
 
     fn try_read(path: &Path) -> io::Result<Self> {
         let refuse = |problem: String| Err(io::Error::other(problem));
-        let file = File::open(path)?;
+        let mut file = File::open(path)?;
         let length = Some(file.metadata()?).filter(|it| it.is_file()).map(|it| it.len());
-        // The parser takes exponential time on nested brackets, so it sees only a plain line.
-        let (mut data, mut line) = (BufReader::new(file), Vec::new());
-        data.by_ref().take(12).read_to_end(&mut line)?;
-        data.by_ref().take(LONGEST_HEADER).read_until(b'\n', &mut line)?;
-        if !line.ends_with(b"\n") || line.iter().filter(|it| b"{[(".contains(it)).count() > 4 {
-            return refuse("it is not a .npy file of an array of numbers".to_owned());
-        }
-        let header = NpyHeader::from_reader(&line[..])?;
+        let header = NpyHeader::from_reader(&xpu::npy::read_header(&mut file)?[..])?;
         let is_big_endian = match header.dtype().descr().trim_matches('\'') {
             "<f2" => false,
             ">f2" => true,
@@ -60,7 +52,7 @@ impl Array {
         let shape: Vec<_> = header.shape().iter().map(|&extent| extent as usize).collect();
         let (order, mut bits) =
             (header.order(), vec![0u16; count.min(length.unwrap_or(count)) as usize]);
-        match data.read_exact(bytemuck::cast_slice_mut(&mut bits)) {
+        match file.read_exact(bytemuck::cast_slice_mut(&mut bits)) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                 return refuse(format!("it ends before the {count} elements of its shape"));
             }

@@ -101,11 +101,7 @@ fn in_file<E: Display>(path: &Path) -> impl Fn(E) -> Failure {
 }
 
 fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>, Failure> {
-    let bytes = xpu_bench::read_bytes(path)?;
-    if bytes.len() as u64 > limit {
-        return Err(in_file(path)(format!("it is over the limit of {} MiB", limit >> 20)));
-    }
-    Ok(bytes)
+    xpu::fs::read_at_most(path, limit).map_err(in_file(path))
 }
 
 fn parse_file<T>(
