@@ -33,5 +33,5 @@ pub use provider::{EmulatorProvider, emulator_device};
 pub use timeline::{Timeline, Total};
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/npu-designs.md")]
+#[doc = include_str!("../docs/npu-designs.md")]
 struct Guide;

@@ -26,5 +26,5 @@ pub mod prelude {
 
 /// The manual's examples, as tests.
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/kernels.md")]
+#[doc = include_str!("../docs/kernels.md")]
 struct WritingKernels;
