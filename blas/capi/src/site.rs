@@ -177,7 +177,12 @@ impl<'a> Site<'a> {
                 .ok_or_else(|| fault(Problem::Buffer))
         };
         let [run, pitch] = [extent.run, extent.pitch].map(|elements| elements.saturating_mul(size));
-        let bytes = Extent { run, pitch, ..extent };
+        let mut bytes = Extent { run, pitch, ..extent };
+        if run == pitch {
+            // Drivers copy many short lines far more slowly than one long one.
+            bytes = Extent { run: bytes.span(), lines: 1, pitch: bytes.span() };
+        }
+        let Extent { run, lines, pitch } = bytes;
         match array.place {
             Place::OpenCl(memory, offset) if extent.span() > 0 => {
                 let buffer =
@@ -188,7 +193,7 @@ impl<'a> Site<'a> {
                 Ok((view.map_err(|_| fault(Problem::Short))?, extent.pitch))
             }
             place => {
-                let mut buffer = device.uninitialized(run.saturating_mul(extent.lines))?;
+                let mut buffer = device.uninitialized(run.saturating_mul(lines))?;
                 let mut destination = None;
                 if let Place::Host(address) = place
                     && !address.is_null()
@@ -198,7 +203,7 @@ impl<'a> Site<'a> {
                     self.blas.queue().copy_rect(
                         host,
                         &mut buffer,
-                        Rect::rows(run, extent.lines, pitch, run),
+                        Rect::rows(run, lines, pitch, run),
                     )?;
                     destination = array.written.then_some((address, bytes));
                 }

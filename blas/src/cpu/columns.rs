@@ -230,7 +230,6 @@ pub(super) unsafe fn stage_padded<S: Instructions, T: Float>(
     let from = x.stage(length, true, to);
     for_each_pack::<S, T>(
         simd,
-        0,
         length,
         #[inline(always)]
         |start, mask| {

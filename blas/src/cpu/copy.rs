@@ -131,7 +131,6 @@ unsafe fn copy_columns<S: Instructions, T: Float>(simd: S, alpha: c64, &from: &B
         }
         for_each_pack::<S, T>(
             simd,
-            0,
             to.rows,
             #[inline(always)]
             |start, mask| {

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use super::run::Run;
-use super::simd::{Factor, Instructions, Isa, Pack, for_each_pack};
+use super::simd::{Factor, Instructions, Isa, Mask, Pack, for_each_pack};
 use super::{Address, Cpu};
 use crate::primitive::{Map, Mapping};
 use crate::{Float, Kind, Scalar, c64};
@@ -101,6 +101,33 @@ pub(super) unsafe fn apply<T: Float>(
     }
 }
 
+/// Like [`for_each_pack`], for steps so short that the loop itself would show. The first pack ends
+/// after `head` elements, if that is not 0.
+#[inline(always)]
+fn for_each_pack_by_fours<S: Instructions, T: Float>(
+    simd: S,
+    head: usize,
+    length: usize,
+    mut visit: impl FnMut(usize, Mask<S>),
+) {
+    let (lanes, mut done) = (Pack::<S, T>::LANES, head);
+    if head > 0 {
+        visit(0, Pack::<S, T>::mask(simd, 0, head));
+    }
+    while done + 4 * lanes <= length {
+        for _ in 0..4 {
+            visit(done, None);
+            done += lanes;
+        }
+    }
+    for_each_pack::<S, T>(
+        simd,
+        length - done,
+        #[inline(always)]
+        |start, mask| visit(done + start, mask),
+    );
+}
+
 #[inline(always)]
 unsafe fn apply_plain<S: Instructions, T: Float>(
     simd: S,
@@ -116,7 +143,7 @@ unsafe fn apply_plain<S: Instructions, T: Float>(
         if length >= 16 * lanes { (y.addr() / size_of::<T>()).wrapping_neg() % lanes } else { 0 };
     macro_rules! each {
         ($($input:ident)* => $($output:ident = $value:expr),+) => {
-            for_each_pack::<S, T>(simd, head, length, #[inline(always)] |start, mask| {
+            for_each_pack_by_fours::<S, T>(simd, head, length, #[inline(always)] |start, mask| {
                 let places = [$($output.add(start)),+];
                 $(let $input = Pack::load(simd, $input.add(start), mask);)*
                 for (value, place) in [$($value),+].into_iter().zip(places) {

@@ -141,7 +141,6 @@ impl Sweep<'_> {
         let staged = y.stage(length, keeps_y, spare.as_mut_ptr());
         for_each_pack::<S, T>(
             simd,
-            0,
             length,
             #[inline(always)]
             |start, mask| {

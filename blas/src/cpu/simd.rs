@@ -373,19 +373,14 @@ impl<S: Instructions, T: Float> Products<S, T> {
     }
 }
 
-/// Calls `visit` with the start and the lanes of each pack of `0..length`. The first one ends after
-/// `head` elements, if that is not 0.
+/// Calls `visit` with the start and the lanes of each pack of `0..length`.
 #[inline(always)]
 pub(super) fn for_each_pack<S: Instructions, T: Float>(
     simd: S,
-    head: usize,
     length: usize,
     mut visit: impl FnMut(usize, Mask<S>),
 ) {
-    if head > 0 {
-        visit(0, Pack::<S, T>::mask(simd, 0, head));
-    }
-    let mut start = head;
+    let mut start = 0;
     while start + Pack::<S, T>::LANES <= length {
         visit(start, None);
         start += Pack::<S, T>::LANES;

@@ -7,9 +7,11 @@ use super::copy::copy;
 use super::expand::expand;
 use super::product::{self, THREAD_WORK, work};
 use super::scratch::{Scratch, padded};
-use super::simd::{Factor, Instructions, Pack};
-use super::{Cpu, divide, share};
-use crate::primitive::{Memory, Operand, Product, Step, Structure, Triangular};
+use super::simd::{Factor, Instructions, Pack, for_each_pack};
+use super::{Cpu, divide, matrix_vector, share};
+use crate::primitive::{
+    MatrixVector, Memory, Operand, Product, Step, Strided, Structure, Triangular,
+};
 use crate::{Diagonal, Float, Result, Triangle, c64, decompose};
 
 /// The order of the triangles that are solved by substitution.
@@ -58,13 +60,46 @@ pub(super) unsafe fn multiply<T: Float>(cpu: &Cpu, problem: &Triangular) {
             let start = scratch.reserve::<T>(ld * columns);
             let memory = Memory::new(xpu_core::View::from_raw_parts(start, ld * columns));
             let saved = Operand { memory, offset: 0, ld, step: Step::Stride(0), ..panel };
-            copy::<T>(cpu.isa, c64::ONE, Block::of(&panel, kind, 0), Block::of(&saved, kind, 0));
-            product::run::<T>(
-                cpu,
-                &Product::new(kind, alpha, a, saved, c64::ZERO, panel).normalized(),
-            );
+            let copied = &Block::of(&saved, kind, 0);
+            copy::<T>(cpu.isa, c64::ONE, Block::of(&panel, kind, 0), *copied);
+            if vectorized!(cpu.isa, simd => is_finite::<_, T>(simd, copied)) {
+                product::run::<T>(
+                    cpu,
+                    &Product::new(kind, alpha, a, saved, c64::ZERO, panel).normalized(),
+                );
+                continue;
+            }
+            // The product takes in zeros beside the diagonal, which an infinity would turn to NaN.
+            for side in 0..panel.columns {
+                let [x, y] =
+                    &[saved, panel].map(|it| Strided::of_column(&it.block(0, side, it.rows, 1)));
+                let product = MatrixVector { kind, alpha, a: &a, x, beta: c64::ZERO, y, batch: 1 };
+                matrix_vector::run::<T>(cpu, &product);
+            }
         }
     });
+}
+
+#[inline(always)]
+unsafe fn is_finite<S: Instructions, T: Float>(simd: S, &block: &Block) -> bool {
+    let block = if block.down == 1 { block } else { block.transpose() };
+    let mut spare = Vec::<T>::with_capacity(if block.is_plain::<T>() { 0 } else { block.rows });
+    let mut all = Pack::<S, T>::zero(simd);
+    for column in 0..block.columns {
+        let elements = block.column::<T>(column).stage(block.rows, true, spare.as_mut_ptr());
+        let mut sum = Pack::zero(simd);
+        for_each_pack::<S, T>(
+            simd,
+            block.rows,
+            #[inline(always)]
+            |start, mask| {
+                sum = sum.add(Pack::load(simd, elements.add(start), mask));
+            },
+        );
+        // A sum that overflows only costs time.
+        all = all.add(sum);
+    }
+    all.sum().to_c64().is_finite()
 }
 
 pub(super) fn solve(cpu: &Cpu, problem: &Triangular) -> Result<()> {

@@ -142,6 +142,12 @@ fn an_infinity_reaches_only_the_results_that_depend_on_it() {
         blas.trsv(lower, &mut solution).unwrap();
         assert_eq!(product.to_vec().unwrap()[19..23], [20.0, 21.0, INFINITY, INFINITY]);
         assert_eq!(solution.to_vec().unwrap()[19..22], [0.0, 0.0, INFINITY]);
+
+        let mut sides = upload(blas, &[[1.0; ORDER], values].concat());
+        blas.trmm(Side::Left, 2.0, lower, MatrixMut::column_major(&mut sides, ORDER, 2)).unwrap();
+        let sides = sides.to_vec().unwrap();
+        assert_eq!(sides[19..22], [40.0, 42.0, 44.0]);
+        assert_eq!(sides[ORDER + 19..ORDER + 22], [40.0, 42.0, INFINITY]);
     }
 }
 
