@@ -98,7 +98,8 @@ impl Case<'_> {
     }
 }
 
-/// Runs `test` on `forms` forms of call on the CPU, and on `compiled` where each needs a compiler.
+/// Runs `test` on `forms` forms of call on the CPU. Elsewhere each form is compiled, and PoCL is slow
+/// enough at that to get only `compiled` of them.
 pub fn check(kinds: &[Kind], forms: u64, compiled: u64, test: impl Fn(&mut Case)) {
     const SHAPES: u64 = 6;
     let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
@@ -107,7 +108,11 @@ pub fn check(kinds: &[Kind], forms: u64, compiled: u64, test: impl Fn(&mut Case)
     let other_cpus = other_cpus();
     for (index, blas) in everywhere().iter().chain(&other_cpus).enumerate() {
         let forms = rounds
-            * if blas.device().is_host() { forms / (1 + index.min(2) as u64) } else { compiled };
+            * match blas.device().info().kind {
+                _ if blas.device().is_host() => forms / (1 + index.min(2) as u64),
+                DeviceKind::Cpu => compiled,
+                _ => 6 * compiled,
+            };
         for (form, shape) in (0..forms).flat_map(|form| (0..SHAPES).map(move |shape| (form, shape)))
         {
             let kind = kinds[(form + name + seed) as usize % kinds.len()];

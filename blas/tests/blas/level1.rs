@@ -8,12 +8,12 @@ const LONGEST: usize = 70_000;
 
 #[test]
 fn maps_match_exact_sums() {
-    check(&Kind::ALL, 60, 3, |case| typed!(map(case)));
+    check(&Kind::ALL, 60, 2, |case| typed!(map(case)));
 }
 
 #[test]
 fn reductions_match_exact_sums() {
-    check(&Kind::ALL, 60, 3, |case| typed!(reduce(case)));
+    check(&Kind::ALL, 60, 2, |case| typed!(reduce(case)));
 }
 
 fn map<T: Scalar>(case: &mut Case) {
@@ -121,7 +121,7 @@ fn single_precision_dots_can_be_summed_in_double() {
 
 #[test]
 fn plane_rotations_zero_the_second_element() {
-    check(&Kind::ALL, 12, 2, |case| typed!(plane_rotation(case)));
+    check(&Kind::ALL, 12, 1, |case| typed!(plane_rotation(case)));
 }
 
 fn plane_rotation<T: Scalar>(case: &mut Case) {

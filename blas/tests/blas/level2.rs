@@ -26,7 +26,7 @@ macro_rules! in_any_storage {
 
 #[test]
 fn general_products_match_exact_sums() {
-    check(&Kind::ALL, 48, 2, |case| typed!(product(case)));
+    check(&Kind::ALL, 48, 1, |case| typed!(product(case)));
 }
 
 #[test]
@@ -36,17 +36,17 @@ fn symmetric_products_match_exact_sums() {
 
 #[test]
 fn triangular_products_match_exact_sums() {
-    check(&Kind::ALL, 48, 2, |case| typed!(triangular_product(case)));
+    check(&Kind::ALL, 48, 1, |case| typed!(triangular_product(case)));
 }
 
 #[test]
 fn solves_leave_small_residuals() {
-    check(&FLOATS, 48, 3, |case| typed!(solve(case) for F32 f32, F64 f64, C32 c32, C64 c64));
+    check(&FLOATS, 48, 2, |case| typed!(solve(case) for F32 f32, F64 f64, C32 c32, C64 c64));
 }
 
 #[test]
 fn rank_updates_match_exact_sums() {
-    check(&Kind::ALL, 60, 3, |case| typed!(rank_update(case)));
+    check(&Kind::ALL, 60, 2, |case| typed!(rank_update(case)));
 }
 
 fn row_times(a: &Operand, x: &Operand, item: usize, i: usize) -> Sum {

@@ -6,7 +6,7 @@ use crate::reference::Sum;
 
 #[test]
 fn products_match_exact_sums() {
-    check(&Kind::ALL, 60, 2, |case| typed!(product(case)));
+    check(&Kind::ALL, 60, 1, |case| typed!(product(case)));
 }
 
 #[test]
@@ -32,7 +32,7 @@ fn epilogues_add_the_bias_and_then_clamp() {
 
 #[test]
 fn copies_scale_and_transpose() {
-    check(&Kind::ALL, 24, 2, |case| typed!(scaled_copy(case)));
+    check(&Kind::ALL, 24, 1, |case| typed!(scaled_copy(case)));
 }
 
 /// Three sizes, sometimes all past the largest blocks, and the number of items.

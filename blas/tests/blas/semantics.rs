@@ -280,8 +280,11 @@ fn elements_may_lie_past_32_bit_indices() {
     use xpu_blas::f16;
     const FAR: usize = (1 << 32) + 8;
     // Only the pages that are touched take memory, but a device must promise all of it.
-    let fits = |blas: &&Blas| blas.device().info().max_allocation > 4 * FAR as u64;
-    for blas in everywhere().iter().filter(fits) {
+    for blas in everywhere() {
+        if blas.device().info().max_allocation < 3 * FAR as u64 {
+            xpu::testing::skip("large-memory", format!("{} has no room for 8 GiB", blas.device()));
+            continue;
+        }
         // SAFETY: the four elements that are used are written first.
         let mut buffer = unsafe { blas.device().uninitialized::<f16>(FAR + 2) }.unwrap();
         let values = upload(blas, &[1.0, 2.0, 3.0, 4.0].map(f16::from_f32));
