@@ -191,6 +191,7 @@ pub struct Items {
 }
 
 #[derive(Clone)]
+#[allow(clippy::large_enum_variant, reason = "it is always inside a box")]
 pub enum Space {
     Group(Ident),
     Line(Ident, Range),
