@@ -51,6 +51,13 @@ impl Program {
             if context.device.info.kind == DeviceKind::Emulator {
                 options.extend(["-cl-opt-disable", "-Dalways_inline=noinline"]);
             }
+            // PoCL 3.1 gives wrong results when it optimises a loop with barriers whose blocks all
+            // share one test on the item.
+            let is_pocl_3 =
+                context.device.info.driver.starts_with("Portable Computing Language 3.");
+            if is_pocl_3 && source.text.contains("xpu_barrier") {
+                options.push("-cl-opt-disable");
+            }
             if context.is_nvidia() {
                 options.push("-DXPU_PTX");
             }
