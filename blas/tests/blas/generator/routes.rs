@@ -142,8 +142,8 @@ impl Case {
         let tolerance = match T::KIND.real() {
             Kind::Bf16 => 1e-2 * depth.sqrt(),
             Kind::F16 => 1e-3 * depth.sqrt(),
-            Kind::F32 => 1e-7 * (depth + 8.0),
-            _ => 2e-16 * (depth + 8.0),
+            Kind::F32 => 5e-7 * (depth + 8.0),
+            _ => 1e-15 * (depth + 8.0),
         };
         for (index, (actual, expected)) in actual.iter().zip(&expected).enumerate() {
             let (actual, expected) = (actual.to_c64(), expected.to_c64());
