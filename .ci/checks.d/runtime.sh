@@ -22,16 +22,23 @@ for planted in race overrun; do
     has_report >/dev/null || { echo "Oclgrind did not report the planted $planted"; exit 1; }
 done
 clean_under_oclgrind "${conformance[@]}"
-clean_under_oclgrind target/release/xpu bench rodinia --size small --iters 1 --warmup 0
 
-# Tests call their bad programs `broken`. CUDA C++ may use NVIDIA's own instructions.
-compile_for() {
-    find "$XPU_DUMP_KERNELS" -name "$2" ! -name 'broken-*' -print0 |
-        xargs -0 -n 100 -P "$(nproc)" target/release/examples/compile_offline "$1"
-}
-compile_for sm_90 '*.c'
-compile_for gfx90a '*.c'
-compile_for gfx1030 '*.c'
+# Oclgrind is an interpreter, so the longest benchmarks get fewer rounds.
+rodinia() { clean_under_oclgrind target/release/xpu bench rodinia --size small --iters 1 --warmup 0 "$@"; }
+rodinia backprop bfs btree dwt2d gaussian heartwall hotspot hotspot3d huffman hybridsort lud \
+    mummergpu myocyte nn nw particlefilter pathfinder srad streamcluster
+rodinia cfd --set steps=1
+rodinia kmeans --set passes=3
+rodinia lavamd --set boxes=1
+rodinia leukocyte --set iterations=1
+
+# Every kernel, in up to three of its variants: the BLAS's tests make hundreds. Tests call their bad
+# programs `broken`, and CUDA C++ may use one card's own instructions.
+kernels=$(cd "$XPU_DUMP_KERNELS" && printf '%s\n' *.c | awk -F- '$1 != "broken" && seen[$1]++ < 3')
+compile=$PWD/target/release/examples/compile_offline
+for target in sm_90 gfx90a gfx1030; do
+    (cd "$XPU_DUMP_KERNELS" && xargs -n 25 -P "$(nproc)" "$compile" "$target" <<<"$kernels")
+done
 
 g++ -fsyntax-only -Wall -Werror -Wno-deprecated-declarations backends/tests/hip_on_cuda.cpp
 HIP_PATH=/usr cargo test --quiet --release -p xpu-backends --features hip-link --lib hip::

@@ -21,7 +21,10 @@
 #define RUN (16 / ELEMENT_BYTES)
 // What a run is moved as. With any other type than its elements', the compiler copies registers
 // after a load, and so waits for it.
-#if ELEMENT_BYTES == 2
+#ifdef XPU_HIP
+// HIP's own vectors are classes, which `{0}` does not initialise.
+typedef u32 Bits __attribute__((ext_vector_type(4)));
+#elif ELEMENT_BYTES == 2
 typedef uint4 Bits;
 #elif DOUBLE
 typedef double2 Bits;
