@@ -26,5 +26,22 @@ pub mod prelude {
 
 /// The manual's examples, as tests.
 #[cfg(doctest)]
-#[doc = include_str!("../docs/kernels.md")]
-struct WritingKernels;
+mod manual {
+    macro_rules! pages {
+        ($($page:ident $file:literal $(if $feature:literal)?;)*) => {$(
+            $(#[cfg(feature = $feature)])?
+            #[doc = include_str!($file)]
+            struct $page;
+        )*};
+    }
+
+    pages! {
+        Readme "../README.md";
+        Kernels "../docs/kernels.md";
+        Runtime "../docs/runtime.md";
+        Npu "../docs/npu.md" if "npu";
+        Pim "../docs/pim.md" if "pim";
+        Collectives "../docs/collectives.md" if "collectives";
+        Accl "../docs/accl.md" if "collectives";
+    }
+}
