@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use super::columns::{Stored, WIDTH, stage_padded};
+use super::map::{self, Operation};
 use super::run::Run;
 use super::scratch::{Scratch, padded};
-use super::simd::{Factor, Instructions, Pack};
+use super::simd::{Factor, Instructions, Isa, Pack};
 use super::{Address, Cpu, real_part};
-use crate::Float;
-use crate::primitive::{RankUpdate, Structure};
+use crate::primitive::{Mapping, RankUpdate, Structure};
+use crate::{Float, c64};
 
 /// Bytes of the matrix that make a thread worth its start.
 const THREAD_BYTES: usize = 48 << 10;
@@ -36,10 +37,16 @@ pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &RankUpdate) {
     let (x, y) = (Address::new(staged_x), Address::new(staged_y));
     let update =
         &Update { a: Stored::of::<T>(a, kind, 0), alpha: T::from_c64(alpha), hermitian, x, y };
+    let is_tall =
+        a.structure == Structure::General && kind == T::KIND && a.rows * size_of::<T>() >= 4096;
     let threads = cpu.threads_for(update.a.bytes::<T>(), THREAD_BYTES);
     cpu.for_each(threads, 1, |parts| {
         for part in parts {
             let columns = update.a.share(part, threads);
+            if is_tall {
+                update.one_by_one(cpu.isa, columns);
+                continue;
+            }
             vectorized!(cpu.isa, simd => if mirrored {
                 update.columns::<_, true>(simd, columns)
             } else {
@@ -50,6 +57,16 @@ pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &RankUpdate) {
 }
 
 impl<T: Float> Update<T> {
+    /// Updates whole columns in turn. When each fills pages, one stream of stores is the fastest.
+    unsafe fn one_by_one(&self, isa: Isa, columns: Range<usize>) {
+        for column in columns {
+            let alpha = (self.alpha * self.y.cast::<T>().add(column).read()).to_c64();
+            let axpy = Operation { mapping: Mapping::Axpy, alpha, beta: c64::ONE };
+            let target = self.a.column::<T>(column).first;
+            map::contiguous(isa, T::KIND, &axpy, self.a.profile.rows, self.x, target, self.x);
+        }
+    }
+
     #[inline(always)]
     unsafe fn columns<S: Instructions, const MIRRORED: bool>(
         &self,

@@ -95,7 +95,7 @@ fn symmetric_product<T: Scalar>(case: &mut Case) {
     let (form, storage) =
         (case.choose(&[Form::Symmetric, Form::Hermitian]), case.choose(&STORAGES));
     // Past this order a GPU reads the matrix in tiles.
-    let most = if case.blas.device().is_host() { LARGEST } else { 2600 };
+    let most = if case.blas.device().info().kind == xpu::DeviceKind::Gpu { 4200 } else { LARGEST };
     let (blas, order, alpha, beta) = (case.blas, case.size(most), case.factor(), case.factor());
     let a = case.matrix((order, order), form, storage, Role::input(alpha), None);
     let x = case.vector(order, Role::input(alpha), None);
@@ -148,7 +148,11 @@ fn rank_update<T: Scalar>(case: &mut Case) {
         _ => (Form::Hermitian, case.choose(&STORAGES[..2])),
     };
     let (blas, rows, alpha) = (case.blas, case.size(LARGEST / 2), case.factor());
-    let columns = if form == Form::General { case.size(LARGEST / 2) } else { rows };
+    let (rows, columns) = match form {
+        Form::General if case.shape.bool() => (case.size(3000), case.size(40)),
+        Form::General => (rows, case.size(LARGEST / 2)),
+        _ => (rows, rows),
+    };
     let alpha = if routine == "her" { alpha.re.into() } else { alpha };
     let mut a = case.matrix((rows, columns), form, storage, Role::Updated, None);
     let (x, y) = (

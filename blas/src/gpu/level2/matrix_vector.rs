@@ -2,6 +2,7 @@
 //!
 //! Small, thin, banded and batched matrices are gathered, usually in one launch. Large and
 //! triangular ones are swept in tiles, which reads them once and lets the result replace `x`.
+//! That takes warps: summing a tile's columns through barriers in a loop is miscompiled by PoCL 5.
 
 use bytemuck::{Pod, Zeroable};
 use xpu_core::{Grid, Source};
@@ -41,10 +42,10 @@ impl Variant {
     }
 
     fn source(self, gpu: &Gpu) -> Source {
-        let warp = if has_warps(gpu) { include_str!("warp.cl") } else { "" };
+        let warp = if self.tiled { include_str!("warp.cl") } else { "" };
         let files =
             [include_str!("profile.cl"), warp, include_str!("teams.cl"), include_str!("tiles.cl")];
-        (self.form.text().flag("TILED", self.tiled).flag("HAS_WARPS", has_warps(gpu)))
+        (self.form.text().flag("TILED", self.tiled))
             .define("GROUP", self.group(gpu))
             .define("UNROLL", UNROLL)
             .define("ROW_BITS", (self.group(gpu) as usize * ROWS_EACH).ilog2())
@@ -82,8 +83,10 @@ pub(in crate::gpu) fn matrix_vector(gpu: &Gpu, problem: &MatrixVector) -> Result
     let in_place = matches!(a.structure, Structure::Triangular(..));
     let bytes = a.rows.saturating_mul(a.columns).saturating_mul(kind.size());
     let is_large = a.rows.min(a.columns) >= 512 && bytes >= TILED_BYTES;
-    let tiled =
-        is_single(problem) && !matches!(a.storage, Storage::Band { .. }) && (in_place || is_large);
+    let tiled = has_warps(gpu)
+        && is_single(problem)
+        && !matches!(a.storage, Storage::Band { .. })
+        && (in_place || is_large);
     let plan = |problem| Plan { gpu, problem, variant: Variant { form, tiled }, profile };
     if tiled {
         return plan(problem).sweep();

@@ -17,17 +17,12 @@ ROOMY_KERNEL(GROUP, RESIDENT) sweep(PRODUCT, i32 column_bits) {
     // Each warp's sum for each column.
     XPU_SHARED scalar totals[BY_COLUMNS ? WARPS : 1][MOST_COLUMNS];
     XPU_SHARED XPU_ALIGN(16) scalar column_factors[MOST_COLUMNS];
-#if BY_COLUMNS && !HAS_WARPS
-    XPU_SHARED scalar exchange[FOLDED][WARPS][33];
-#endif
     i32 tile_columns = 1 << column_bits;
     i32 tiles_down = ((p.rows - 1) >> ROW_BITS) + 1, tiles_across = ((p.columns - 1) >> column_bits) + 1;
     i32 down = xpu_group_x() % tiles_down, across = xpu_group_x() / tiles_down;
-    // An empty tile has no columns. It does not return, which PoCL 5 miscompiles before a barrier in a loop.
-    bool exists = holds(tiles_of(columns_of(p, down * TILE_ROWS, (down + 1) * TILE_ROWS - 1), column_bits, 0), across);
-    if (HAS_WARPS && !exists) return;
+    if (!holds(tiles_of(columns_of(p, down * TILE_ROWS, (down + 1) * TILE_ROWS - 1), column_bits, 0), across)) return;
     i32 item = xpu_item_x(), first_row = down * TILE_ROWS + item;
-    i32 left = across * tile_columns, right = exists ? min(left + tile_columns, p.columns) : left;
+    i32 left = across * tile_columns, right = min(left + tile_columns, p.columns);
     range columns[ROWS_EACH];
     scalar sums[ROWS_EACH], row_factors[ROWS_EACH];
     XPU_UNROLL
@@ -70,19 +65,9 @@ ROOMY_KERNEL(GROUP, RESIDENT) sweep(PRODUCT, i32 column_bits) {
                 dots[c] = present[r] & 1u << c ? dot_product : dots[c];
             }
         }
-#if BY_COLUMNS && HAS_WARPS
+#if BY_COLUMNS
         scalar total = fold(dots, item % 32);
         if (item % (32 / FOLDED) == 0) totals[item / 32][start - left + item % 32 / (32 / FOLDED)] = total;
-#elif BY_COLUMNS
-        XPU_UNROLL
-        for (i32 c = 0; c < FOLDED; c++) exchange[c][item / 32][item % 32] = dots[c];
-        xpu_barrier();
-        if (item < FOLDED * WARPS) {
-            scalar total = from_real(0);
-            for (i32 lane = 0; lane < 32; lane++) total = add(total, exchange[item / WARPS][item % WARPS][lane]);
-            totals[item % WARPS][start - left + item / WARPS] = total;
-        }
-        xpu_barrier();
 #endif
     }
 #if BY_ROWS
