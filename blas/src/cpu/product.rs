@@ -8,7 +8,7 @@ use super::copy::{apply_epilogue, copy, make_diagonal_real, scale};
 use super::expand::expand;
 use super::run::is_narrow;
 use super::scratch::{Scratch, padded};
-use super::simd::Isa;
+use super::simd::{Isa, prefetch};
 use super::{Cpu, share, share_of_triangle, small_product};
 use crate::primitive::{Product, Structure};
 use crate::{Float, Kind, c64};
@@ -41,9 +41,19 @@ pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Product) {
     let &Product { kind, batch, .. } = problem;
     let (m, n, k) = problem.shape();
     let work = work::<T>(m, n, k);
-    if batch == 1 && work < 2 * THREAD_WORK && !is_narrow::<T>(kind) {
-        let task = Task::of(problem, T::KIND, 0);
-        return task.accumulate::<T>(cpu.isa, problem, (0, 0), || task.mirror());
+    if work < 2 * THREAD_WORK && !is_narrow::<T>(kind) {
+        return cpu.for_each_part(
+            batch,
+            work,
+            #[inline(always)]
+            |cpu, item| {
+                if item + 2 < batch {
+                    prefetch_item::<T>(problem, item + 2);
+                }
+                let task = Task::of(problem, T::KIND, item);
+                task.accumulate::<T>(cpu.isa, problem, (0, 0), || task.mirror());
+            },
+        );
     }
     cpu.for_each_part(batch, work, |cpu, item| {
         let (task, threads) = (&Task::of(problem, kind, item), cpu.threads_for(work, THREAD_WORK));
@@ -54,6 +64,16 @@ pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Product) {
             }
         });
     });
+}
+
+/// Asks for the operands of a small item, whose scattered accesses the processor does not foresee.
+fn prefetch_item<T: Float>(problem: &Product, item: usize) {
+    for operand in [&problem.a, &problem.b, &problem.c] {
+        let length = operand.stored_shape().1.saturating_mul(operand.ld);
+        if length <= 4096 / size_of::<T>() {
+            prefetch(Block::of(operand, T::KIND, item).first.cast::<T>(), length);
+        }
+    }
 }
 
 #[inline]
