@@ -1,6 +1,5 @@
 //! The generated level-3 kernels, on the routes that only large or unusual problems take.
 
-mod compiling;
 mod routes;
 mod splitting;
 

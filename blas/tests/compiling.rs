@@ -1,4 +1,6 @@
 //! The kernels of cards that may be absent, through their own compiler.
+//!
+//! They have a process of their own, since some builds of ROCm cannot share one with OpenCL.
 
 use xpu::backends::{cuda, hip};
 use xpu_blas::{Blas, Diagonal, Matrix, MatrixMut, Scalar, Side, Target, Triangle, bf16, c64};
