@@ -15,6 +15,7 @@
 
 pub mod aie2;
 pub mod builder;
+mod compression;
 pub mod designs;
 pub mod emulator;
 mod error;

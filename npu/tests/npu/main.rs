@@ -10,5 +10,6 @@ mod formats;
 mod kernels;
 mod riallto;
 mod semantics;
+mod sparse;
 mod support;
 mod third_party;

@@ -47,7 +47,7 @@ impl Ports for Loopback {
 
 /// Runs `body`, whose lines end with `|`, with p0 at `input`, x0 and x1 holding its first 128 bytes,
 /// and p1 at the 256 bytes that are returned. `put` stores a vector there, and `put_sums` an accumulator.
-fn try_run(body: &str, input: &[u8]) -> Result<Vec<u8>, Fault> {
+pub fn try_run(body: &str, input: &[u8]) -> Result<Vec<u8>, Fault> {
     let source = format!(
         ".macro put n | vst wl\\n, [p1], #32 | vst wh\\n, [p1], #32 | .endm
          .macro put_sums n | .irp part, ll, lh, hl, hh | vst am\\part\\n, [p1], #32 | .endr | .endm
@@ -74,14 +74,14 @@ fn scalar(body: &str) -> i32 {
 }
 
 /// Lanes of `bits` bits as whole numbers.
-fn lanes(bytes: &[u8], bits: usize, signed: bool) -> Vec<i64> {
+pub fn lanes(bytes: &[u8], bits: usize, signed: bool) -> Vec<i64> {
     let bit = |at: usize| i64::from(bytes[at / 8] >> (at % 8) & 1);
     let weight = |place: usize| if signed && place == bits - 1 { -1 << place } else { 1 << place };
     let lane = |lane: usize| (0..bits).map(|place| bit(lane * bits + place) * weight(place)).sum();
     (0..8 * bytes.len() / bits).map(lane).collect()
 }
 
-fn noise(seed: u64) -> Vec<u8> {
+pub fn noise(seed: u64) -> Vec<u8> {
     let mut random = fastrand::Rng::with_seed(seed);
     (0..256).map(|_| random.u8(..)).collect()
 }
@@ -103,6 +103,8 @@ fn scalar_arithmetic() {
         ("movx r1, #200 | extend.s8 r0, r1", -56),
         ("add r3, r1, r1 | adc r0, r2, r2", 7),
         ("sub r3, r2, r1 | sbc r0, r2, r2", -1),
+        ("sub r3, r2, r1 | mov r0, srCarry", 1),
+        ("add r3, r1, r1 | sbc r0, r2, r2", -1),
         ("movx r27, #5 | sel.eqz r0, r1, r2, r27", 3),
         ("movx r31, #1000 | .rept 32 | divs r0, r31, r0, r2 | .endr | mov r0, r31", 333),
         ("mov p2, r1 | mov r0, p2", 0xf_ff9c),
@@ -199,6 +201,8 @@ fn lanes_are_moved() {
         ("mova r0, #28 | vshuffle x2, x0, x1, r0", [0, 4, 8, 31]),
         ("mova r0, #38 | vshuffle x2, x0, x1, r0", [1, 0, 3, 30]),
         ("mova r0, #6 | vshift x2, x0, x1, r0", [3, 4, 5, 34]),
+        ("mova r0, #128 | vshift x2, x0, x1, r0", [0; 4]),
+        ("mova r0, #60 | mov s0, #2 | vshift.align x2, x0, s0, x1, r0", [4, 5, 32, 61]),
         ("mova r0, #-9 | vpush.lo.16 x2, r0, x0", [-9, 0, 1, 30]),
         ("mova r0, #-9 | vpush.hi.16 x2, x0, r0", [1, 2, 3, -9]),
         ("mova r0, #-9 | mova r29, #2 | vinsert.16 x2, x0, r29, r0", [0, 1, -9, 31]),
@@ -209,6 +213,77 @@ fn lanes_are_moved() {
     ] {
         let output: Vec<i16> = run(&format!("{body} | put 2"), &ramp, 32);
         assert_eq!([0, 1, 2, 31].map(|lane| output[lane]), expected, "{body}");
+    }
+}
+
+/// The steps are those with which `aie_api` reverses 32-bit lanes.
+#[test]
+fn stepped_shifts_and_shuffles_reverse_a_vector() {
+    let round = "vshift.align x1, x0, s0, x0, r0 | vshift x0, x0, x1, r1 | vshuffle x0, x0, x1, r2";
+    let body = format!(
+        "mov s0, #3 | mova r0, #32 | mova r1, #48 | mova r2, #32 | {round} | {round} | put 0"
+    );
+    let ramp: Vec<i32> = (0..16).collect();
+    assert_eq!(run::<_, i32>(&body, &ramp, 16), Vec::from_iter((0..16).rev()));
+}
+
+#[test]
+fn complex_numbers_multiply_with_either_conjugated() {
+    let input = noise(2);
+    for (mode, x_bits, products) in [(0x322, 32, 1), (0x39a, 16, 2)] {
+        let (x, y) = (lanes(&input[..64], x_bits, true), lanes(&input[64..128], 16, true));
+        for (negated, x_sign, y_sign) in
+            [(0x0a, 1, 1), (0xa0, -1, 1), (0x50, 1, -1), (0xfa, -1, -1)]
+        {
+            let body = format!(
+                "movxm r0, #{mode} + ({negated} << 16) | vmul cm0, x0, x1, r0 | put_sums 0"
+            );
+            let sums = lanes(&try_run(&body, &input).unwrap()[..128], 64, true);
+            let mut expected = [0; 16];
+            for at in (0..16 * products).step_by(2) {
+                let (a, b, c, d) = (x[at], x_sign * x[at + 1], y[at], y_sign * y[at + 1]);
+                expected[at % 16] += a * c - b * d;
+                expected[at % 16 + 1] += a * d + b * c;
+            }
+            assert_eq!(sums, expected, "mode {mode:#x}, negated {negated:#x}");
+        }
+    }
+}
+
+#[test]
+fn exceptions_raise_flags_that_stay() {
+    let (zero, infinite, invalid, tiny, huge) = (1, 2, 4, 8, 16);
+    let narrow = "vbcst.32 x2, r1 | vmov bml0, x2 | vsrs.s16.s32 wl3, bml0, s0";
+    let widen = "mov s0, #17 | vbcst.16 x2, r1 | vups.s32.s16 bml0, wl2, s0";
+    let round = "mov crF2FMask, #31 | mov crRnd, #12 | vbcst.32 x2, r1 | vmov bml0, x2 | vconv.bf16.fp32 wl3, bml0";
+    let floor = "mov crF2IMask, #31 | vbcst.16 x2, r1 | vfloor.s32.bf16 x3, wl2, s0";
+    let square = "vbcst.16 x2, r1 | mova r2, #60 | vmul.f bml0, x2, x2, r2";
+    let watched = &format!("mov crFPMask, #31 | {square}");
+    for (body, input, register, expected) in [
+        (narrow, 32_768, "srSRS_of", 1),
+        (narrow, -32_768, "srSRS_of", 0),
+        (&format!("mov crSat, #3 | {narrow}"), -32_768, "srSRS_of", 1),
+        (&format!("{narrow} | movx r1, #0 | {narrow}"), 40_000, "srSRS_of", 1),
+        (&format!("{narrow} | mov srSRS_of, #0"), 40_000, "srSRS_of", 0),
+        (widen, 0x4000, "srUPS_of", 1),
+        (widen, -0x4000, "srUPS_of", 0),
+        (round, 0x7f7f_ffff, "srF2FFlags", infinite | huge),
+        (round, 1, "srF2FFlags", zero | tiny),
+        (round, 0x7fc0_0000, "srF2FFlags", invalid),
+        (floor, 0x3e80, "srF2IFlags", zero | tiny),
+        (floor, 0x4f00, "srF2IFlags", huge),
+        (floor, 0xcf00, "srF2IFlags", 0),
+        (watched, 0x3f80, "srFPFlags", 0),
+        (watched, 0, "srFPFlags", zero),
+        (watched, 0x0100, "srFPFlags", zero | tiny),
+        (watched, 0x7f00, "srFPFlags", infinite | huge),
+        (watched, 0x7f80, "srFPFlags", infinite),
+        (watched, 0x7fc0, "srFPFlags", invalid),
+        (square, 0x7f00, "srFPFlags", 0),
+        ("mov crFPMask, #31 | vclr bml0", 0, "srFPFlags", 0),
+    ] {
+        let flags = scalar(&format!("movxm r1, #{input} | {body} | mov r0, {register}"));
+        assert_eq!(flags, expected, "{body} of {input:#x}");
     }
 }
 
@@ -344,10 +419,11 @@ fn floats_match_silicon() {
 #[test]
 fn what_cannot_be_run_names_itself() {
     for (body, instruction, reason) in [
-        ("vmul cm0, x0, qx1, r0", "vmul cm0, x0, qx1, r0", "sparse"),
-        ("mova r0, #0x9a | vmul cm0, x0, x1, r0", "vmul cm0", "configuration 0x9a"),
+        ("vmul cm0, x0, qx1, r0", "vmul cm0, x0, qx1, r0", "configuration 0x0"),
+        ("mova r0, #0xda | vmul cm0, x0, x1, r0", "vmul cm0", "configuration 0xda"),
         ("mova r0, #50 | vshuffle x2, x0, x1, r0", "vshuffle", "no shuffle mode 50"),
-        ("mov r0, srFPFlags", "srFPFlags", "exception flags"),
+        ("mov dp, r0", "mov dp, r0", "no open source"),
+        ("vldb.compr.pop wl0, [p0]", "vldb.compr.pop", "needs a reset first"),
         ("lda r0, [p3, #8]", "lda r0", "address 0x8 is outside data memory"),
         ("movxm p3, #0x50000 | st r0, [p3, #0]", "st r0", "to the west"),
         (".byte 0xff, 0xff", ".byte", "no AIE2 instruction"),

@@ -1,5 +1,6 @@
 //! Conversions between lane widths, and between integers, bfloat16 and floats.
 
+use super::flags::{self, FloatUnit, HUGE, INVALID, IS_ZERO, TINY};
 use super::host::Simd;
 use super::lanes::{Lane, array, load, store, widen, widen_nibbles};
 use super::op::{Conversion, Widths};
@@ -18,7 +19,7 @@ struct Rounding {
 
 impl Rounding {
     #[inline(always)]
-    fn new(mode: u32, bits: u32) -> Result<Self, String> {
+    fn new(mode: u32, bits: u32) -> Self {
         let all = (1 << bits) - 1;
         let (below_half, half) = (all >> 1, (all + 1) >> 1);
         let (positive, negative, odd) = match mode {
@@ -30,15 +31,13 @@ impl Rounding {
             9 => (half, half, 0),
             10 => (below_half, half, 0),
             11 => (half, below_half, 0),
-            12 => (below_half, below_half, half - below_half),
-            13 => (half, half, below_half - half),
-            _ => {
-                return Err(format!(
-                    "crRnd holds {mode}; the rounding modes are 0 to 3 and 8 to 13"
-                ));
-            }
+            // AMD names none of 4 to 7, 14 and 15.
+            4 | 6 => (0, 0, all),
+            5 | 7 => (all, all, -all),
+            12 | 14 => (below_half, below_half, half - below_half),
+            _ => (half, half, below_half - half),
         };
-        Ok(Self { bits, positive, negative, odd })
+        Self { bits, positive, negative, odd }
     }
 
     #[inline(always)]
@@ -53,8 +52,9 @@ impl Rounding {
 #[derive(Clone, Copy)]
 struct Limits {
     signed: bool,
-    /// The range to clamp to, if saturation is on.
-    range: Option<(i64, i64)>,
+    /// What the narrow lanes can hold, and whether other values are clamped to it.
+    range: (i64, i64),
+    saturates: bool,
 }
 
 impl Registers {
@@ -62,69 +62,73 @@ impl Registers {
     fn limits(&self, widths: Widths, sign_register: u8) -> Limits {
         let signed = widths.signed || self.get(sign_register) != 0;
         let highest = (1 << (widths.narrow - u8::from(signed))) - 1;
-        let range = match self.get(scalar::SATURATION) {
-            0 | 2 => None,
-            _ if !signed => Some((0, highest)),
-            1 => Some((-highest - 1, highest)),
-            _ => Some((-highest, highest)),
+        let saturation = self.get(scalar::SATURATION);
+        let lowest = match saturation {
+            _ if !signed => 0,
+            0 | 1 => -highest - 1,
+            _ => -highest,
         };
-        Limits { signed, range }
+        Limits { signed, range: (lowest, highest), saturates: saturation != 0 }
     }
 
-    /// Converts `from` into `to`. `rows` is the size of the wide side.
+    /// Converts `from` into `to`, and raises its flags. `rows` is the size of the wide side.
     #[inline(always)]
     pub fn convert(
-        &self,
+        &mut self,
         simd: impl Simd,
         conversion: Conversion,
         from: &[u8; 4 * ROW],
         to: &mut [u8; 4 * ROW],
         rows: u8,
-    ) -> Result<(), String> {
+    ) {
         simd.call(
             #[inline(always)]
             || self.convert_lanes(conversion, from, to, rows),
-        )
+        );
     }
 
     #[inline(always)]
     fn convert_lanes(
-        &self,
+        &mut self,
         conversion: Conversion,
         from: &[u8; 4 * ROW],
         to: &mut [u8; 4 * ROW],
         rows: u8,
-    ) -> Result<(), String> {
+    ) {
         match conversion {
             Conversion::Upshift { widths, shift } => {
-                let signed = self.limits(widths, scalar::UPS_SIGN).signed;
-                let how = (signed, self.get(shift), self.get(scalar::SATURATION) & 1 == 1);
-                match (widths.narrow, widths.wide, rows) {
+                let Limits { signed, saturates, .. } = self.limits(widths, scalar::UPS_SIGN);
+                let how = (signed, self.get(shift), saturates);
+                let overflowed = match (widths.narrow, widths.wide, rows) {
                     (8, ..) => upshift::<i8, i32, 32>(from, to, how),
                     (16, 32, 2) => upshift::<i16, i32, 16>(from, to, how),
                     (16, 32, _) => upshift::<i16, i32, 32>(from, to, how),
                     (16, ..) => upshift::<i16, i64, 16>(from, to, how),
                     (.., 2) => upshift::<i32, i64, 8>(from, to, how),
                     _ => upshift::<i32, i64, 16>(from, to, how),
-                }
+                };
+                self.raise(scalar::UPSHIFT_OVERFLOW, 2, overflowed);
             }
             Conversion::ShiftRoundSaturate { widths, shift } => {
                 // The six bits of a shift register stand for -4 to 59.
                 let shift = ((self.get(shift) + 4) & 63) as i32 - 4;
-                let rounding = Rounding::new(self.get(scalar::ROUNDING), shift.max(0) as u32)?;
+                let rounding = Rounding::new(self.get(scalar::ROUNDING), shift.max(0) as u32);
                 let how = (rounding, (-shift).max(0) as u32, self.limits(widths, scalar::SRS_SIGN));
-                match (widths.narrow, widths.wide, rows) {
+                let overflowed = match (widths.narrow, widths.wide, rows) {
                     (8, ..) => narrow::<i32, i8, 32>(from, to, how),
                     (16, 32, 2) => narrow::<i32, i16, 16>(from, to, how),
                     (16, 32, _) => narrow::<i32, i16, 32>(from, to, how),
                     (16, ..) => narrow::<i64, i16, 16>(from, to, how),
                     (.., 2) => narrow::<i64, i32, 8>(from, to, how),
                     _ => narrow::<i64, i32, 16>(from, to, how),
-                }
+                };
+                self.raise(scalar::NARROWING_OVERFLOW, 2, overflowed);
             }
             Conversion::Pack(widths) => {
-                let Limits { signed, range } = self.limits(widths, scalar::PACK_SIGN);
-                let (lowest, highest) = range.unwrap_or((i32::MIN.into(), i32::MAX.into()));
+                let Limits { signed, range, saturates } = self.limits(widths, scalar::PACK_SIGN);
+                let wraps = !saturates || signed && self.get(scalar::SATURATION) == 2;
+                let (lowest, highest) =
+                    if wraps { (i32::MIN.into(), i32::MAX.into()) } else { range };
                 let clamp = |value: i32| value.max(lowest as i32).min(highest as i32) as u8;
                 let packed: [u8; ROW] = if widths.narrow == 8 {
                     let lanes = widen::<i16, i32, 32>(from, signed);
@@ -142,61 +146,83 @@ impl Registers {
                     _ => to[..2 * ROW].copy_from_slice(&widen_nibbles::<64>(from, signed)),
                 }
             }
-            Conversion::ToFloat => upshift::<i16, i32, 16>(from, to, (false, 16, false)),
+            Conversion::ToFloat => _ = upshift::<i16, i32, 16>(from, to, (false, 16, false)),
             Conversion::ToBfloat => {
-                let rounding = Rounding::new(self.get(scalar::ROUNDING), 16)?;
+                let rounding = Rounding::new(self.get(scalar::ROUNDING), 16);
                 let lanes = load::<i32, 16>(from);
-                store::<i16, 16>(array(|index| to_bfloat(lanes[index], rounding)), to);
+                let rounded: [i16; 16] = array(|index| to_bfloat(lanes[index], rounding));
+                store(rounded, to);
+                let raised = any::<16>(|index| {
+                    let magnitude = lanes[index] & i32::MAX;
+                    let result = i32::from(rounded[index]) << 16;
+                    flags::of_float(result, magnitude != 0, magnitude < 0x7f80_0000)
+                });
+                self.raise_float(FloatUnit::ToBfloat, 0, raised);
             }
             Conversion::Floor { shift } => {
                 let exponent = 1023 + ((self.get(shift) << 26) as i32 >> 26);
                 let scale = f64::from_bits((exponent as u64) << 52);
                 let lanes = load::<i16, 16>(from);
-                store::<i32, 16>(array(|index| floor(lanes[index], scale)), to);
+                store::<i32, 16>(array(|index| floor(lanes[index], scale).0), to);
+                let raised = any::<16>(|index| floor(lanes[index], scale).1);
+                self.raise_float(FloatUnit::ToInteger, 1, raised);
             }
         }
-        Ok(())
     }
 }
 
+/// The flags of all lanes together.
+#[inline(always)]
+fn any<const N: usize>(of_lane: impl FnMut(usize) -> u32) -> u32 {
+    let mut all = 0;
+    for flags in array::<u32, N>(of_lane) {
+        all |= flags;
+    }
+    all
+}
+
+/// Says whether a lane overflowed.
 #[inline(always)]
 fn upshift<Narrow: Lane, Wide: Lane, const N: usize>(
     from: &[u8],
     to: &mut [u8],
     (signed, shift, saturate): (bool, u32, bool),
-) {
+) -> bool {
     let lanes = widen::<Narrow, Wide, N>(from, signed);
+    store::<Wide, N>(array(|index| Wide::wrap(lanes[index].signed() << (shift & 63))), to);
+    if shift as usize + usize::from(!signed) <= 8 * (Wide::BYTES - Narrow::BYTES) {
+        return false;
+    }
     let highest = i64::MAX >> (64 - 8 * Wide::BYTES);
-    let shifted: [Wide; N] = if saturate && shift > 0 {
-        array(|index| {
-            Wide::wrap(match lanes[index].signed() {
-                value if value > highest >> shift => highest,
-                value if value < !highest >> shift => !highest,
-                value => (value << shift).max(!highest),
-            })
-        })
-    } else {
-        array(|index| Wide::wrap(lanes[index].signed() << (shift & 63)))
-    };
-    store(shifted, to);
+    let exact = |index: usize| i128::from(lanes[index].signed()) << (shift & 63);
+    let clamped = |index| exact(index).clamp((!highest).into(), highest.into());
+    if saturate {
+        store::<Wide, N>(array(|index| Wide::wrap(clamped(index) as i64)), to);
+    }
+    (0..N).any(|index| clamped(index) != exact(index))
 }
 
+/// Says whether a lane overflowed.
 #[inline(always)]
 fn narrow<Wide: Lane, Narrow: Lane, const N: usize>(
     from: &[u8],
     to: &mut [u8],
     (rounding, left, limits): (Rounding, u32, Limits),
-) {
+) -> bool {
     let lanes = load::<Wide, N>(from);
-    let narrowed: [Narrow; N] = match limits.range {
-        None if rounding.bits == 0 => array(|index| Narrow::wrap(lanes[index].signed() << left)),
-        None => array(|index| Narrow::wrap(rounding.apply(lanes[index].signed()))),
-        Some((lowest, highest)) => array(|index| {
-            let clamp = |value: i64| value.max(lowest).min(highest);
-            Narrow::wrap(clamp(clamp(rounding.apply(lanes[index].signed())) << left))
-        }),
+    let rounded: [i64; N] = match rounding.bits {
+        0 => array(|index| lanes[index].signed()),
+        _ => array(|index| rounding.apply(lanes[index].signed())),
+    };
+    let (lowest, highest) = limits.range;
+    let clamp = |value: i64| value.max(lowest).min(highest);
+    let narrowed: [Narrow; N] = match limits.saturates {
+        false => array(|index| Narrow::wrap(rounded[index] << left)),
+        true => array(|index| Narrow::wrap(clamp(clamp(rounded[index]) << left))),
     };
     store(narrowed, to);
+    let (least, most) = (-(-lowest >> left), highest >> left);
+    any::<N>(|index| u32::from((rounded[index] < least) | (rounded[index] > most))) != 0
 }
 
 #[inline(always)]
@@ -215,11 +241,19 @@ fn to_bfloat(float: i32, rounding: Rounding) -> i16 {
     (rounded | float >> 16 & 0x8000) as i16
 }
 
-/// Saturates, and takes a NaN for the infinity of its sign.
+/// A lane and its flags. It saturates, and takes a NaN for the infinity of its sign.
 #[inline(always)]
-fn floor(bfloat: i16, scale: f64) -> i32 {
+fn floor(bfloat: i16, scale: f64) -> (i32, u32) {
     let bits = (bfloat & 0x7fff).min(0x7f7f) | bfloat & i16::MIN;
     let value = (f64::from(f32::from_bits((bits as u32) << 16)) * scale).floor();
+    let clamped = value.clamp(i32::MIN.into(), i32::MAX.into());
+    let flags = match bfloat & 0x7fff {
+        0 => IS_ZERO,
+        0x7f81.. => INVALID,
+        _ if value == 0.0 => IS_ZERO | TINY,
+        _ if value != clamped => HUGE,
+        _ => 0,
+    };
     // Adding 1.5 * 2^52 leaves the integer in the low bits, which vectorises where a cast does not.
-    (value.clamp(i32::MIN.into(), i32::MAX.into()) + 6_755_399_441_055_744.0).to_bits() as i32
+    ((clamped + 6_755_399_441_055_744.0).to_bits() as i32, flags)
 }

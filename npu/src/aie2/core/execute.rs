@@ -3,10 +3,14 @@
 //! Memory is touched in an instruction's fifth cycle at the earliest. Every access here happens
 //! four cycles sooner, which keeps their order and lets most of them run at issue.
 
+use std::collections::VecDeque;
+
+use super::decompress::Decompressor;
 use super::host::Simd;
 use super::lanes::{Lane, load};
-use super::op::{Accumulate, Conversion, Op, Rows};
-use super::registers::{DEPTH, ROW, Registers, Wide};
+use super::op::{Accumulate, Conversion, Factors, Op, Rows};
+use super::registers::{DEPTH, MASK_ROWS, ROW, Registers, Wide};
+use super::terms::Multiplication;
 use super::{multiply, rearrange};
 use crate::aie2::isa::DELAY_SLOTS;
 use crate::aie2::{DATA_MEMORY_BYTES, Memories, Ports, Stop};
@@ -29,6 +33,8 @@ impl From<String> for Interruption {
 enum Remainder {
     /// Finishes [`Due::accumulation`] with this configuration.
     Accumulate(u32),
+    /// The same, with the multiplication that has waited longest.
+    Multiply(u32),
     /// Converts the data, or `from` where there is one.
     Convert {
         to: Rows,
@@ -60,6 +66,8 @@ pub(super) struct Due {
 pub(super) struct Pipeline {
     pub registers: Registers,
     pub due: [Due; DEPTH],
+    multiplications: VecDeque<Multiplication>,
+    decompressor: Decompressor,
 }
 
 /// The cycle after issue in which loaded data arrives.
@@ -75,7 +83,12 @@ impl Pipeline {
             accumulation: Accumulate::default(),
             data: [Wide([0; 4 * ROW]); 4],
         };
-        Self { registers: Registers::new(core_id), due: [due; DEPTH] }
+        Self {
+            registers: Registers::new(core_id),
+            due: [due; DEPTH],
+            multiplications: VecDeque::new(),
+            decompressor: Decompressor::default(),
+        }
     }
 
     #[inline(always)]
@@ -86,7 +99,7 @@ impl Pipeline {
         memories: &mut Memories<'_>,
         ports: &mut dyn Ports,
     ) -> Result<(), Interruption> {
-        let Self { registers, due } = self;
+        let Self { registers, due, multiplications, decompressor } = self;
         match *op {
             Op::Scalar { arithmetic, to, a, b } => {
                 let value = registers.calculate(arithmetic, registers.get(a), registers.value(b));
@@ -140,6 +153,11 @@ impl Pipeline {
                 }
                 registers.write(to, &row);
             }
+            Op::Decompress(ref op) => {
+                let address = registers.get(op.pointer);
+                decompressor.load(registers, op, address, place(memories, address)?)?;
+                registers.set_now(op.pointer, address + ROW as u32);
+            }
             Op::StoreVector { from, address } => {
                 *place(memories, registers.address(address))? = *registers.stored::<ROW>(from);
             }
@@ -150,15 +168,10 @@ impl Pipeline {
                 let address = registers.address(address);
                 place::<ROW>(memories, address)?;
                 let row = due[registers.after(delay)].add(Remainder::StoreRow { address });
-                registers.convert(
-                    simd,
-                    conversion,
-                    registers.stored(from.first),
-                    row,
-                    from.count,
-                )?;
+                let wide = *registers.stored(from.first);
+                registers.convert(simd, conversion, &wide, row, from.count);
             }
-            Op::MoveVector { to, from } if from.first >= 60 || to.first >= 60 => {
+            Op::MoveVector { to, from } if from.first.max(to.first) >= MASK_ROWS => {
                 let mut row = registers.read::<ROW>(from);
                 row[16..].fill(0);
                 registers.write(to, &row);
@@ -172,7 +185,7 @@ impl Pipeline {
             }
             Op::Convert { to, from, conversion } => {
                 let (mut converted, rows) = ([0; 4 * ROW], to.count.max(from.count));
-                registers.convert(simd, conversion, &registers.read(from), &mut converted, rows)?;
+                registers.convert(simd, conversion, &registers.read(from), &mut converted, rows);
                 registers.write(to, &converted);
             }
             Op::Lanewise(ref op) => registers.lanewise(simd, op),
@@ -180,15 +193,10 @@ impl Pipeline {
                 let (a, b) = (registers.read(a), registers.read(b));
                 registers.write(to, &rearrange::shuffle(simd, a, b, registers.get(mode))?);
             }
-            Op::Shift { step, .. } if registers.get(step) != 0 => {
-                return Err(String::from(
-                    "no open source defines a shift with a step other than 0",
-                )
-                .into());
-            }
-            Op::Shift { to, a, b, by, .. } => {
+            Op::Shift { to, a, b, by, step } => {
                 let (a, b) = (registers.read(a), registers.read(b));
-                registers.write(to, &rearrange::shift(a, b, registers.get(by)));
+                let (by, step) = (registers.get(by), registers.get(step));
+                registers.write(to, &rearrange::slide(a, b, by, step));
             }
             Op::Broadcast { to, from, bytes, shuffle } => {
                 let mut vector = rearrange::broadcast(registers.pair(from), bytes);
@@ -209,15 +217,20 @@ impl Pipeline {
             }
             Op::Accumulate(ref op) => {
                 let configuration = registers.get(op.configuration);
-                multiply::check(op, configuration)?;
                 let due = &mut due[registers.after(2)];
                 due.accumulation = *op;
-                let data = due.add(Remainder::Accumulate(configuration));
-                if let Some((x, y)) = op.factors {
-                    data[..2 * ROW].copy_from_slice(registers.stored::<{ 2 * ROW }>(x));
-                    data[2 * ROW..].copy_from_slice(registers.stored::<{ 2 * ROW }>(y));
+                if multiply::is_plain(op, configuration) {
+                    let data = due.add(Remainder::Accumulate(configuration));
+                    if let Some(Factors { x, y, .. }) = op.factors {
+                        data[..2 * ROW].copy_from_slice(registers.stored::<{ 2 * ROW }>(x));
+                        data[2 * ROW..].copy_from_slice(registers.stored::<{ 2 * ROW }>(y));
+                    }
+                } else {
+                    multiplications.push_back(Multiplication::start(registers, op, configuration)?);
+                    due.add(Remainder::Multiply(configuration));
                 }
             }
+            Op::Clear(to) => registers.result(to).fill(0),
             Op::Port(ref op) => registers.use_port(op, ports)?,
         }
         Ok(())
@@ -237,10 +250,15 @@ impl Pipeline {
                 Remainder::Accumulate(configuration) => {
                     registers.accumulate(simd, &due.accumulation, configuration, data);
                 }
+                Remainder::Multiply(configuration) => {
+                    if let Some(multiplication) = self.multiplications.pop_front() {
+                        multiplication.finish(registers, &due.accumulation, configuration);
+                    }
+                }
                 Remainder::Convert { to, from, conversion } => {
-                    let data = from.map_or(data, |from| registers.stored(from));
+                    let data = from.map_or(*data, |from| *registers.stored(from));
                     let mut converted = [0; 4 * ROW];
-                    registers.convert(simd, conversion, data, &mut converted, to.count)?;
+                    registers.convert(simd, conversion, &data, &mut converted, to.count);
                     registers.write(Rows { delay: to.delay - LOAD_DELAY, ..to }, &converted);
                 }
                 Remainder::StoreRow { address } => {

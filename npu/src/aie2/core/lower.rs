@@ -2,8 +2,9 @@
 
 use super::multiply::{NEGATE_FIRST, NEGATE_PRODUCT, NEGATE_SECOND};
 use super::op::*;
+use super::registers::MASK_ROWS;
 use crate::aie2::isa::{
-    Addressing, File, Instruction, Operand, Register, Slot, forwarding, scalar,
+    Addressing, Field, File, Instruction, Operand, Register, Slot, forwarding, scalar,
 };
 
 /// Adds the ops of `instruction` to `ops`, or says why it has no semantics.
@@ -13,22 +14,17 @@ pub(super) fn lower(instruction: &Instruction, link: u32, ops: &mut Vec<Op>) -> 
     if encoding.is_nop() {
         return Ok(());
     }
-    let sparse = instruction.registers().any(|(_, register)| register.file == File::Qx);
-    if sparse || encoding.operation.contains(".sparse") || encoding.operation.contains(".compr") {
-        return Err(format!(
-            "`{instruction}` is not emulated: no open source defines the layout of sparse or compressed data"
-        ));
-    }
-    let modelled = [scalar::CARRY, scalar::STREAM_IN_STATUS, scalar::STREAM_OUT_STATUS];
-    for (field, Register { file, index }) in instruction.registers() {
-        if !field.written && file == File::Scalar && index & 7 == 5 && !modelled.contains(&index) {
-            return Err(format!("`{instruction}` reads exception flags, which are not emulated"));
-        }
+    let writes_position = |(field, register): (&Field, Register)| {
+        field.written && field.mask != 0 && register == Register::scalar(scalar::DATA_POINTER)
+    };
+    if instruction.registers().any(writes_position) {
+        return Err("no open source says what a move to dp does; a reset sets it".to_owned());
     }
 
     let words: Vec<_> = encoding.operation.split('.').collect();
     let operands = Operands { instruction, words: &words };
     let op = (operands.port().map(Op::Port))
+        .or_else(|| operands.decompression().map(Op::Decompress))
         .or_else(|| operands.memory())
         .or_else(|| operands.jump(link, ops))
         .or_else(|| operands.arithmetic())
@@ -188,6 +184,24 @@ impl Operands<'_> {
         })
     }
 
+    fn decompression(&self) -> Option<Decompress> {
+        let (packing, step) = match *self.words {
+            ["vldb", "compr", step] => (Packing::Compressed, step),
+            ["vldb", "sparse", step, _] => {
+                (Packing::Sparse { unit: self.lane_bytes().max(1) }, step)
+            }
+            _ => return None,
+        };
+        let step = match step {
+            "reset" => Step::Reset,
+            "fill" => Step::Fill,
+            "peek" => Step::Peek,
+            _ => Step::Pop,
+        };
+        let (pointer, to) = (self.scalar('p'), self.to().unwrap_or_default());
+        Some(Decompress { step, packing, pointer, to })
+    }
+
     fn memory(&self) -> Option<Op> {
         let encoding = self.instruction.encoding;
         if let ["vldb", size, side] = self.words
@@ -291,9 +305,17 @@ impl Operands<'_> {
     }
 
     fn accumulate(&self) -> Option<Accumulate> {
-        if self.instruction.encoding.slot != Slot::Vec {
+        if self.instruction.encoding.slot != Slot::Vec || self.words == ["vclr"] {
             return None;
         }
+        let sparse = self.instruction.registers().find(|(_, register)| register.file == File::Qx);
+        let mask = sparse.map(|(_, register)| MASK_ROWS + register.index);
+        let factors = (self.source('x').zip(self.source('y'))).map(|(x, y)| Factors {
+            x: x.first,
+            y: y.first,
+            wide: x.count == 4,
+            mask,
+        });
         let negations = match self.words[0] {
             "vnegmul" | "vmsc" | "vaddmsc" => NEGATE_PRODUCT,
             "vneg" | "vnegmsc" | "vnegsub" => NEGATE_FIRST,
@@ -305,7 +327,7 @@ impl Operands<'_> {
         };
         Some(Accumulate {
             to: self.to()?,
-            factors: self.source('x').zip(self.source('y')).map(|(x, y)| (x.first, y.first)),
+            factors,
             first: self.source('a').or(self.source('d')),
             second: self.source('b'),
             configuration: self.scalar('c'),
@@ -357,6 +379,7 @@ impl Operands<'_> {
         let insert = |place| Some(Op::Insert { to, into: a?, from, bytes, place });
         let control = self.scalar('c');
         match self.words {
+            ["vclr"] => Some(Op::Clear(to)),
             ["vmov"] => Some(Op::MoveVector { to, from: a? }),
             ["vshuffle"] => Some(Op::Shuffle { to, a: a?, b: self.source('b')?, mode: control }),
             ["vshift", ..] => Some(Op::Shift {
@@ -387,18 +410,14 @@ mod tests {
     use crate::aie2::isa::encodings;
 
     #[test]
-    fn only_sparse_and_compressed_instructions_lack_semantics() {
-        let mut missing = 0;
+    fn every_encoding_has_semantics() {
+        assert_eq!(encodings().len(), 606);
         for encoding in encodings() {
-            let first = |field: &crate::aie2::isa::Field| {
+            let first = |field: &Field| {
                 field.decode(0).or(field.decode(field.mask & field.mask.wrapping_neg()))
             };
             let operands = encoding.operands.iter().map(|field| first(field).unwrap()).collect();
-            if let Err(reason) = lower(&Instruction { encoding, operands }, 0, &mut Vec::new()) {
-                assert!(reason.contains("sparse or compressed"), "{reason}");
-                missing += 1;
-            }
+            lower(&Instruction { encoding, operands }, 0, &mut Vec::new()).unwrap();
         }
-        assert_eq!(missing, 48);
     }
 }

@@ -1,7 +1,10 @@
 //! The core: its run loop, over bundles that are decoded once.
 
 mod convert;
+mod decompress;
 mod execute;
+mod flags;
+mod floats;
 mod host;
 mod lanes;
 mod lanewise;
@@ -12,6 +15,7 @@ mod ports;
 mod rearrange;
 mod registers;
 mod scalar;
+mod terms;
 
 use std::fmt;
 
@@ -217,5 +221,7 @@ impl fmt::Debug for Core {
     }
 }
 
+#[cfg(test)]
+mod silicon;
 #[cfg(test)]
 mod tests;

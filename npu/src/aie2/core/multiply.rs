@@ -1,5 +1,6 @@
 //! The vector slot: products and sums of accumulators, shaped by a configuration word.
 
+use super::floats::FloatSum;
 use super::host::Simd;
 use super::lanes::{Lane, array, load, store, widen, widen_nibbles};
 use super::op::{Accumulate, Rows};
@@ -8,8 +9,8 @@ use super::registers::{ROW, Registers};
 type Vector = [u8; 2 * ROW];
 
 const ZERO_FIRST: u32 = 1;
-const Y_SIGNED: u32 = 1 << 8;
-const X_SIGNED: u32 = 1 << 9;
+pub(super) const Y_SIGNED: u32 = 1 << 8;
+pub(super) const X_SIGNED: u32 = 1 << 9;
 const SHIFT_FIRST: u32 = 1 << 10;
 pub(super) const NEGATE_PRODUCT: u32 = 1 << 11;
 pub(super) const NEGATE_FIRST: u32 = 1 << 12;
@@ -17,32 +18,44 @@ pub(super) const NEGATE_SECOND: u32 = 1 << 13;
 
 /// The accumulator's lane type, the factors' widths, and which shape of that kind.
 #[inline(always)]
-fn mode(configuration: u32) -> (u32, u32, u32) {
+pub(super) fn mode(configuration: u32) -> (u32, u32, u32) {
     (configuration >> 1 & 3, configuration >> 3 & 3, configuration >> 5 & 7)
 }
 
-/// Refuses a configuration that `accumulate` does not know.
+/// Whether `accumulate` knows a configuration: a sum, or a dense product of real numbers.
 #[inline(always)]
-pub(super) fn check(op: &Accumulate, configuration: u32) -> Result<(), String> {
-    let known = match mode(configuration) {
-        (lanes, ..) if op.factors.is_none() => op.float || lanes < 2,
-        _ if configuration >> 16 & 255 != 0 => false,
+pub(super) fn is_plain(op: &Accumulate, configuration: u32) -> bool {
+    if op.shifts_floats(configuration) {
+        return false;
+    }
+    let Some(factors) = op.factors else { return op.float || mode(configuration).0 < 2 };
+    match mode(configuration) {
+        _ if configuration >> 16 & 255 != 0 || factors.mask.is_some() => false,
         (2, 3, 0 | 1) => op.float,
         (0 | 1, 0, 0) | (0, 1, 0..=4) | (0 | 1, 2, 0 | 1) | (0, 3, 0 | 1) | (1, 3, 0..=3) => {
             !op.float
         }
         _ => false,
-    };
-    if known { Ok(()) } else { Err(unknown(configuration)) }
+    }
 }
 
-#[cold]
-fn unknown(configuration: u32) -> String {
-    format!(
-        "configuration {configuration:#x} (accumulator mode, factor mode and variant {:?}) is no dense, \
-         real multiplication of this instruction's type, and only those are emulated",
-        mode(configuration)
-    )
+impl Accumulate {
+    /// Whether it would shift the bits of floats, which the hardware does and no intrinsic asks for.
+    #[inline(always)]
+    pub fn shifts_floats(&self, configuration: u32) -> bool {
+        configuration & (SHIFT_FIRST | ZERO_FIRST) == SHIFT_FIRST
+            && self.float
+            && self.first.is_some()
+    }
+
+    /// The configuration with the mnemonic's negations, the first accumulator unless it is ignored,
+    /// and the destination as seen from this cycle.
+    #[inline(always)]
+    pub fn in_third_cycle(&self, configuration: u32) -> (u32, Option<Rows>, Rows) {
+        let first = self.first.filter(|_| configuration & ZERO_FIRST == 0);
+        let to = Rows { delay: self.to.delay - 2, ..self.to };
+        (configuration ^ u32::from(self.negations), first, to)
+    }
 }
 
 impl Registers {
@@ -56,15 +69,19 @@ impl Registers {
         configuration: u32,
         factors: &[u8; 4 * ROW],
     ) {
-        let configuration = configuration ^ u32::from(op.negations);
-        let first = op.first.filter(|_| configuration & ZERO_FIRST == 0);
-        let to = Rows { delay: op.to.delay - 2, ..op.to };
+        let (configuration, first, to) = op.in_third_cycle(configuration);
         let ([x, y], _) = factors.as_chunks() else { return };
         let factors = op.factors.map(|_| (x, y));
         if op.float {
             simd.call(
                 #[inline(always)]
-                || store(self.float_sum(first, op.second, factors, configuration), self.result(to)),
+                || {
+                    let mut sum = self.float_accumulators(first, op.second, configuration);
+                    if let Some((x, y)) = factors {
+                        add_float_products(&mut sum, x, y, configuration);
+                    }
+                    self.finish_float_sum(&sum, to);
+                },
             );
         } else if mode(configuration).0 == 0 {
             simd.call(
@@ -98,7 +115,7 @@ impl Registers {
     }
 
     #[inline(always)]
-    fn integer_sum<T: Lane, const N: usize>(
+    pub fn integer_sum<T: Lane, const N: usize>(
         &self,
         mut sum: [T; N],
         first: Option<Rows>,
@@ -124,86 +141,21 @@ impl Registers {
         }
         sum
     }
-
-    #[inline(always)]
-    fn float_sum(
-        &self,
-        first: Option<Rows>,
-        second: Option<Rows>,
-        factors: Option<(&Vector, &Vector)>,
-        configuration: u32,
-    ) -> [i32; 16] {
-        let mut sum = FloatSum { terms: [[0.0; 16]; 10], count: 0, unit: [0.0; 16] };
-        for (rows, negate) in [(first, NEGATE_FIRST), (second, NEGATE_SECOND)] {
-            if let Some(rows) = rows {
-                let one = [1.0_f32.to_bits() as i32; 16];
-                sum.add(
-                    load(self.stored::<{ 2 * ROW }>(rows.first)),
-                    one,
-                    configuration & negate != 0,
-                );
-            }
-        }
-        if let Some((x, y)) = factors {
-            let (x, y) = (load::<i16, 32>(x), load::<i16, 32>(y));
-            let (x, y) = (|at: usize| i32::from(x[at]) << 16, |at: usize| i32::from(y[at]) << 16);
-            let negate = configuration & NEGATE_PRODUCT != 0;
-            if mode(configuration).2 == 0 {
-                for k in 0..8 {
-                    sum.add(
-                        array(|lane| x(lane / 4 * 8 + k)),
-                        array(|lane| y(4 * k + lane % 4)),
-                        negate,
-                    );
-                }
-            } else {
-                for k in [0, 16] {
-                    sum.add(array(|lane| x(k + lane)), array(|lane| y(k + lane)), negate);
-                }
-            }
-        }
-        sum.total()
-    }
 }
 
-/// The hardware's floating-point adder, which takes all its terms at once. It rounds each to
-/// 23 bits below the largest exponent among them, adds exactly, and rounds again.
-struct FloatSum {
-    terms: [[f64; 16]; 10],
-    count: usize,
-    /// Two to the largest exponent so far.
-    unit: [f64; 16],
-}
-
-impl FloatSum {
-    /// Adds the product of two vectors of floats.
-    #[inline(always)]
-    fn add(&mut self, x: [i32; 16], y: [i32; 16], negate: bool) {
-        let value = |bits: i32| f64::from(f32::from_bits(bits as u32));
-        let power = |bits: i32| value((bits & 0x7f80_0000).clamp(0x0080_0000, 0x7f00_0000));
-        let sign = if negate { i32::MIN } else { 0 };
-        let term: [f64; 16] = array(|lane| value(x[lane] ^ sign) * value(y[lane]));
-        self.unit = array(|lane| {
-            let unit = power(x[lane]) * power(y[lane]);
-            if term[lane] != 0.0 && unit > self.unit[lane] { unit } else { self.unit[lane] }
-        });
-        self.terms[self.count] = term;
-        self.count += 1;
-    }
-
-    #[inline(always)]
-    fn total(&self) -> [i32; 16] {
-        // A double that holds this much has no bits left below 2^-23 units.
-        let rounder: [f64; 16] = array(|lane| self.unit[lane] * f64::from(3 << 28));
-        let mut sum = [0.0; 16];
-        for term in &self.terms[..self.count] {
-            sum = array(|lane| sum[lane] + (term[lane] + rounder[lane] - rounder[lane]));
+#[inline(always)]
+fn add_float_products(sum: &mut FloatSum, x: &Vector, y: &Vector, configuration: u32) {
+    let (x, y) = (load::<i16, 32>(x), load::<i16, 32>(y));
+    let (x, y) = (|at: usize| i32::from(x[at]) << 16, |at: usize| i32::from(y[at]) << 16);
+    let negate = configuration & NEGATE_PRODUCT != 0;
+    if mode(configuration).2 == 0 {
+        for k in 0..8 {
+            sum.add(array(|lane| x(lane / 4 * 8 + k)), array(|lane| y(4 * k + lane % 4)), negate);
         }
-        array(|lane| match (sum[lane] as f32).to_bits() as i32 {
-            bits if bits & i32::MAX > 0x7f80_0000 => 0x7f80_0001,
-            bits if bits & 0x7f80_0000 == 0 => bits & i32::MIN,
-            bits => bits,
-        })
+    } else {
+        for k in [0, 16] {
+            sum.add(array(|lane| x(k + lane)), array(|lane| y(k + lane)), negate);
+        }
     }
 }
 

@@ -114,12 +114,49 @@ pub(super) enum Conversion {
     Floor { shift: u8 },
 }
 
+/// The first rows of a product's two factors.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Factors {
+    pub x: u8,
+    pub y: u8,
+    /// Whether `x` has four rows.
+    pub wide: bool,
+    /// The row that says which values of a sparse `y` are there.
+    pub mask: Option<u8>,
+}
+
+/// A load through the decompression buffer. Each fetches a row into it and moves the pointer on.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Decompress {
+    pub step: Step,
+    pub packing: Packing,
+    pub pointer: u8,
+    pub to: Rows,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Step {
+    Reset,
+    Fill,
+    Peek,
+    Pop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Packing {
+    Compressed,
+    /// At most two of each four values of `unit` bytes.
+    Sparse {
+        unit: u8,
+    },
+}
+
 /// A sum of accumulators and products, any of which may be absent.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(8))]
 pub(super) struct Accumulate {
     pub to: Rows,
-    pub factors: Option<(u8, u8)>,
+    pub factors: Option<Factors>,
     pub first: Option<Rows>,
     pub second: Option<Rows>,
     pub configuration: u8,
@@ -187,6 +224,7 @@ pub(super) enum Op {
         high: bool,
         bytes: u8,
     },
+    Decompress(Decompress),
     StoreVector {
         from: u8,
         address: Address,
@@ -251,6 +289,7 @@ pub(super) enum Op {
         place: Place,
     },
     Accumulate(Accumulate),
+    Clear(Rows),
     Port(PortOp),
 }
 

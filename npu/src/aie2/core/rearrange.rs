@@ -82,9 +82,18 @@ pub(super) fn shuffle(simd: impl Simd, a: Vector, b: Vector, mode: u32) -> Resul
 
 /// 64 bytes of `a` followed by `b` followed by zeros.
 #[inline(always)]
-pub(super) fn shift(a: Vector, b: Vector, by: u32) -> Vector {
+fn shift(a: Vector, b: Vector, by: u32) -> Vector {
     let all = [a, b, [0; VECTOR]];
-    *all.as_flattened()[by as usize % (2 * VECTOR)..].first_chunk().expect("three vectors")
+    *all.as_flattened()[(by as usize).min(2 * VECTOR)..].first_chunk().expect("three vectors")
+}
+
+/// A shift in which, with a step of 1 to 4, `a` moves by 4, 8, 16 or 32 bytes instead.
+#[inline(always)]
+pub(super) fn slide(a: Vector, b: Vector, by: u32, step: u32) -> Vector {
+    let plain = shift(a, b, by);
+    let step @ 1..=4 = step % 8 else { return plain };
+    let stepped = shift(a, [0; VECTOR], 2 << step);
+    array(|at| if by < (VECTOR - at) as u32 { stepped[at] } else { plain[at] })
 }
 
 /// A vector of the low `bytes` of `value`, over and over.

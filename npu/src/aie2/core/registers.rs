@@ -1,10 +1,14 @@
 //! The register files, and the writes that are on their way to them.
 
+use super::flags::FloatUnit;
 use super::op::{Rows, Target, Value};
 use crate::aie2::isa::{Forwarding, scalar};
 
 /// Bytes in a row of the vector and accumulator registers.
 pub(super) const ROW: usize = 32;
+
+/// The first of the rows that hold the sparsity masks, each in its low half.
+pub(super) const MASK_ROWS: u8 = 60;
 
 /// More cycles than the slowest result takes.
 pub(super) const DEPTH: usize = 8;
@@ -18,8 +22,8 @@ const WIDTHS: [u32; 256] = {
             scalar::LOOP_COUNT => u32::MAX,
             scalar::ROUNDING => 15,
             scalar::SATURATION | scalar::STREAM_IN_STATUS => 3,
-            // The three floating-point exception masks.
-            9 | 17 | 25 => 255,
+            scalar::TO_BFLOAT_MASK | scalar::TO_INTEGER_MASK | scalar::SUM_MASK => 31,
+            scalar::TO_BFLOAT_FLAGS | scalar::TO_INTEGER_FLAGS | scalar::SUM_FLAGS => 31,
             _ if index & 3 == 0 => u32::MAX,
             _ if index & 3 == 1 => 1,
             _ if index & 31 == 11 => 63,
@@ -40,6 +44,10 @@ pub(super) struct Wide(pub [u8; 4 * ROW]);
 struct Landing {
     scalar_count: u8,
     vector_count: u8,
+    /// The floating-point flags that are raised, a byte for each unit.
+    float_flags: u32,
+    /// The half of a mask that comes with a sparse load, and the row that its data goes to.
+    mask_half: Option<(u8, u64)>,
     /// For each forwarding path, the first row of its write and its place in the list.
     forwarded: [(u8, u8); 3],
     /// Each vector write's first row and row count.
@@ -65,6 +73,8 @@ impl Registers {
         let landing = Landing {
             scalar_count: 0,
             vector_count: 0,
+            float_flags: 0,
+            mask_half: None,
             forwarded: NOTHING_FORWARDED,
             places: [(0, 0); 16],
             scalars: [(0, 0); 32],
@@ -163,9 +173,25 @@ impl Registers {
         self.result(to)[..BYTES].copy_from_slice(bytes);
     }
 
+    /// Writes the half of a mask register that belongs to the row `to`, as that row is written.
+    pub fn write_mask_half(&mut self, to: Rows, mask: u64) {
+        self.landings[self.after(to.delay)].mask_half = Some((to.first, mask));
+    }
+
+    /// Raises flags `delay` cycles from now, as far as the unit's mask then allows.
+    #[inline(always)]
+    pub fn raise_float(&mut self, unit: FloatUnit, delay: u8, flags: u32) {
+        self.landings[self.after(delay)].float_flags |= flags << (8 * unit as u32);
+    }
+
     /// Ends the cycle.
     #[inline(always)]
     pub fn land(&mut self) {
+        // A move that lands with a flag wins.
+        if let raised @ 1.. = self.landings[self.after(0)].float_flags {
+            self.landings[self.after(0)].float_flags = 0;
+            self.record_float_flags(raised);
+        }
         let landing = &mut self.landings[self.after(0)];
         for &(register, value) in landing.scalars.iter().take(landing.scalar_count.into()) {
             self.scalars[usize::from(register)] = value;
@@ -180,6 +206,10 @@ impl Registers {
                     2 => rows[..2 * ROW].copy_from_slice(&bytes[..2 * ROW]),
                     _ => rows[..4 * ROW].copy_from_slice(bytes),
                 }
+            }
+            if let Some((row, mask)) = landing.mask_half.take() {
+                let at = usize::from(MASK_ROWS + row / 2) * ROW + usize::from(row % 2) * 8;
+                self.rows[at..][..8].copy_from_slice(&mask.to_le_bytes());
             }
             landing.vector_count = 0;
             landing.forwarded = NOTHING_FORWARDED;

@@ -15,8 +15,8 @@ impl Registers {
             AddQuietly => a.wrapping_add(b),
             Add => self.add(a, b, 0),
             AddWithCarry => self.add(a, b, self.get(CARRY)),
-            Subtract => self.add(a, !b, 1),
-            SubtractWithCarry => self.add(a, !b, self.get(CARRY)),
+            Subtract => self.subtract(a, b, 0),
+            SubtractWithCarry => self.subtract(a, b, self.get(CARRY)),
             Multiply => a.wrapping_mul(b),
             And => a & b,
             Or => a | b,
@@ -55,6 +55,14 @@ impl Registers {
         let sum = u64::from(a) + u64::from(b) + u64::from(carry);
         self.set_now(CARRY, (sum >> 32) as u32);
         sum as u32
+    }
+
+    /// The carry flag is a borrow here.
+    #[inline(always)]
+    fn subtract(&mut self, a: u32, b: u32, borrow: u32) -> u32 {
+        let difference = i64::from(a) - i64::from(b) - i64::from(borrow);
+        self.set_now(CARRY, (difference < 0).into());
+        difference as u32
     }
 
     /// The address to access; the pointer moves on if the mode says so.

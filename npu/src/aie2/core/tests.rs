@@ -8,7 +8,7 @@ use crate::aie2::{CascadeWord, DATA_MEMORY_BYTES, StreamWord, assemble};
 
 /// Locks that are always free, and streams that never stall.
 #[derive(Default)]
-struct Open(Vec<u32>);
+pub struct Open(Vec<u32>);
 
 impl Ports for Open {
     fn acquire(&mut self, _: u32, _: i32) -> Result<bool, String> {
@@ -51,7 +51,7 @@ fn run(program: &[u8], host: Host) -> Result<EndState, Fault> {
     Ok((core.registers(), memory.to_vec(), ports.0))
 }
 
-/// Fills the registers from memory. r24 to r31 hold modes, and the pointers share a few rows.
+/// Fills the registers from memory. r12 to r15 and r24 to r31 hold modes, and the pointers share a few rows.
 const SET_UP: &str = "
     .irp n, 0, 1, 2, 3, 4, 5, 6, 7
         movxm p\\n, #0x78000 + 32 * (\\n % 3)
@@ -64,6 +64,12 @@ const SET_UP: &str = "
         vups.s32.s16 cm\\n, x\\n, s0
     .endr
     movxm sp, #0x78040
+    movxm r12, #0xa039a
+    mova r13, #0x3a8
+    mova r14, #0x3ba
+    mova r15, #0x5c
+    mov crFPMask, #31
+    mov crF2FMask, #31
     mova r24, #824
     mova r25, #826
     mova r26, #0x308
@@ -80,18 +86,25 @@ fn random_instruction(random: &mut Rng) -> String {
         let encoding = random.choice(encodings()).unwrap();
         let name = encoding.operation.as_str();
         let moves_away = name.starts_with('j') || name.starts_with("padd") || name.contains(".4x");
+        let needs_a_stream = name.contains(".compr") || name.contains(".sparse");
         if moves_away
-            || matches!(name, "ret" | "done" | "divs" | "vshift.align")
+            || needs_a_stream
+            || matches!(name, "ret" | "done" | "divs")
             || encoding.mentions("cntr")
         {
             continue;
         }
+        let sparse = encoding.operands.iter().any(|it| {
+            matches!(it.decode(it.mask), Some(Operand::Register(Register { file: File::Qx, .. })))
+        });
         let choose = |field: &crate::aie2::isa::Field| {
             let allowed: &[&str] = match (field.letter, name) {
+                ('c', _) if sparse && name.ends_with(".f") => &["r15"],
+                ('c', _) if sparse => &["r13", "r14"],
                 ('c', "vshuffle") => &["r27", "r29"],
                 ('c', _) if name.ends_with(".f") => &["r28", "r29"],
                 ('c', _) if encoding.slot == crate::aie2::isa::Slot::Vec => {
-                    &["r24", "r25", "r26", "r27", "r30", "r31"]
+                    &["r24", "r25", "r26", "r27", "r30", "r31", "r12"]
                 }
                 ('s', _) => &["s0", "s1"],
                 // An offset from the stack pointer could leave the memory.
@@ -102,7 +115,7 @@ fn random_instruction(random: &mut Rng) -> String {
                 _ => &[
                     "r0", "r1", "r2", "r16", "r17", "r17:r16", "s1", "x0", "x1", "x2", "wl0",
                     "wh0", "wl1", "wh2", "cm0", "cm1", "bml0", "bmh0", "bml1", "amll0", "amhh1",
-                    "q0",
+                    "q0", "qx0", "qx1",
                 ],
             };
             let named =

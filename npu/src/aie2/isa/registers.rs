@@ -29,12 +29,16 @@ pub(crate) mod scalar {
     }
 
     pub const LOOP_START: u8 = 7;
+    pub const DATA_POINTER: u8 = 23;
     pub const LINK: u8 = 39;
     pub const CORE_ID: u8 = 55;
     pub const LOOP_END: u8 = 71;
     pub const LOOP_COUNT: u8 = 87;
 
     pub const ADD_SIGN: u8 = 1;
+    pub const TO_BFLOAT_MASK: u8 = 9;
+    pub const TO_INTEGER_MASK: u8 = 17;
+    pub const SUM_MASK: u8 = 25;
     pub const CASCADE_OUT_ENABLE: u8 = 33;
     pub const PACK_SIGN: u8 = 41;
     pub const ROUNDING: u8 = 49;
@@ -45,8 +49,20 @@ pub(crate) mod scalar {
     pub const UNPACK_SIGN: u8 = 89;
 
     pub const CARRY: u8 = 5;
+    pub const BUFFER_UNDERFLOW: u8 = 13;
+    pub const TO_BFLOAT_FLAGS: u8 = 21;
+    pub const TO_INTEGER_FLAGS: u8 = 29;
+    pub const SUM_FLAGS: u8 = 37;
     pub const STREAM_OUT_STATUS: u8 = 45;
+    pub const NARROWING_OVERFLOW: u8 = 53;
     pub const STREAM_IN_STATUS: u8 = 61;
+    pub const SPARSE_OVERFLOW: u8 = 69;
+    pub const UPSHIFT_OVERFLOW: u8 = 77;
+
+    /// Whether a register holds exception flags, which instructions only ever add to.
+    pub const fn is_exception(index: u8) -> bool {
+        index & 7 == 5 && !matches!(index, CARRY | STREAM_OUT_STATUS | STREAM_IN_STATUS)
+    }
 }
 
 const CONTROL: [&str; 12] = [

@@ -65,6 +65,8 @@ struct Access {
     scalars: u128,
     rows: u64,
     written: bool,
+    /// Whether it only raises flags, which may happen in any order.
+    raises: bool,
     cycle: i32,
     forwarding: Forwarding,
 }
@@ -123,7 +125,10 @@ impl Effects {
         };
         for (field, register) in instruction.registers() {
             let forwarding = forwarding(instruction, field, register);
-            effects.access(register, field.written, field.cycle.into(), forwarding);
+            let access = effects.access(register, field.written, field.cycle.into(), forwarding);
+            access.raises = field.mask == 0
+                && register.file == File::Scalar
+                && scalar::is_exception(register.index);
         }
         effects.add_addressing(instruction);
         effects.add_register_ports(instruction);
@@ -131,7 +136,13 @@ impl Effects {
         effects
     }
 
-    fn access(&mut self, register: Register, written: bool, cycle: i32, forwarding: Forwarding) {
+    fn access(
+        &mut self,
+        register: Register,
+        written: bool,
+        cycle: i32,
+        forwarding: Forwarding,
+    ) -> &mut Access {
         let index = register.index;
         let walk = |index| 1 << scalar::dn(index) | 1 << scalar::dj(index) | 1 << scalar::dc(index);
         let scalars: u128 = match register.file {
@@ -148,7 +159,9 @@ impl Effects {
             _ => 0,
         };
         let rows = ((1 << count) - 1) << first | mask;
-        self.accesses.push(Access { register, scalars, rows, written, cycle, forwarding });
+        let access = Access { register, scalars, rows, written, raises: false, cycle, forwarding };
+        self.accesses.push(access);
+        self.accesses.last_mut().expect("just pushed")
     }
 
     fn add_addressing(&mut self, instruction: &Instruction) {
@@ -285,6 +298,7 @@ impl Effects {
                 match (first.written, second.written) {
                     (true, false) => need(gap + 1 - forwarded, Cause::ReadAfterWrite(register)),
                     (false, true) => need(gap + forwarded, Cause::WriteAfterRead(register)),
+                    (true, true) if first.raises && second.raises => {}
                     (true, true) => need(gap + 1, Cause::WriteAfterWrite(register)),
                     (false, false) => {}
                 }
