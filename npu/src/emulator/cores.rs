@@ -236,14 +236,13 @@ impl Emulator {
         self.cores.iter().find(|core| core.account.tile == tile)
     }
 
-    pub(super) fn control_core(&mut self, tile: Tile, value: u32) {
+    pub(super) fn control_core(&mut self, tile: Tile, value: u32, now: u64) {
         self.fabric.registers.set(tile, CORE_CONTROL, value);
         let enabled = value & ENABLE != 0;
         match self.cores.binary_search_by_key(&tile, |core| core.account.tile) {
             Ok(position) if value & RESET != 0 => drop(self.cores.remove(position)),
             Ok(position) => self.cores[position].enabled = enabled,
             Err(position) if enabled && value & RESET == 0 => {
-                let now = self.fabric.host_clock;
                 let account = Account {
                     tile,
                     bundles: 0,

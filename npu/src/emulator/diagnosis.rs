@@ -214,6 +214,9 @@ impl Emulator {
     fn channel_need(&self, channel: Channel) -> Need {
         let dma = self.fabric.dma(channel);
         let Some(transfer) = &dma.transfer else {
+            if dma.queued() > 0 && channel.is_out_of_order(dma.control) {
+                return self.data_need(Endpoint::Dma(channel), "a packet");
+            }
             let state = match dma.latest {
                 Some(_) => {
                     format!("has ended its tasks, after {} bytes in this run", 4 * dma.words)
@@ -270,7 +273,10 @@ impl Emulator {
             std::iter::successors(get(task.first), |descriptor| get(descriptor.next?))
                 .take(descriptors.len())
         });
-        let mut steps = chains.filter_map(|descriptor| descriptor.release);
+        let any_order = dma.latest.is_some() && channel.is_out_of_order(dma.control);
+        let chosen = descriptors.iter().filter(|descriptor| any_order && descriptor.valid);
+        let mut steps =
+            chains.filter(|_| !any_order).chain(chosen).filter_map(|descriptor| descriptor.release);
         steps.any(|step| self.fabric.dma_lock(channel.tile, step.lock) == Some(lock))
     }
 
@@ -290,12 +296,12 @@ impl Emulator {
     fn room_need(&self, source: Endpoint, amount: &str) -> Need {
         let (mut names, mut depends_on) = (Vec::new(), Vec::new());
         for blocker in self.fabric.streams.blockers(source) {
-            let receives = Actor::at(blocker).is_some() && self.fabric.has(blocker.tile());
+            let receives = !matches!(blocker, Endpoint::Open(_)) && self.fabric.has(blocker.tile());
             let owner = receives.then(|| self.fabric.streams.inbox(blocker).owner).flatten();
             let owner = owner.filter(|&owner| owner != source);
             names.push(match (blocker, owner) {
                 (_, Some(owner)) => format!("{blocker}, which is held by a packet from {owner}"),
-                (Endpoint::Control(_), _) => format!("{blocker}, whose packets are not emulated"),
+                (Endpoint::Control(_), _) => format!("{blocker}, whose reply is not taken"),
                 _ => blocker.to_string(),
             });
             depends_on.extend(Actor::at(owner.unwrap_or(blocker)));

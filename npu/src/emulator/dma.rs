@@ -5,9 +5,12 @@ use std::collections::VecDeque;
 use super::activity::{Activity, Stalls};
 use super::fabric::{Fabric, dma_index};
 use super::locks::LockId;
+use super::packing::{BLOCK_WORDS, Packed};
 use super::pattern::Cursor;
 use super::{Actor, CacheLine, Cause, Diagnosis, Step, Word};
-use crate::hardware::{Channel, Descriptor, Direction, Endpoint, LockStep, Task, Tile, TileKind};
+use crate::hardware::{
+    Channel, Descriptor, Direction, Endpoint, LockStep, PacketHeader, Task, Tile, TileKind,
+};
 
 /// The tasks that a channel holds: one running and four waiting.
 pub const QUEUE_DEPTH: usize = 5;
@@ -16,7 +19,6 @@ pub const QUEUE_DEPTH: usize = 5;
 const WORDS_PER_MOVE: usize = 16 * 1024;
 const MOVES_PER_STEP: usize = 64;
 
-const OUT_OF_ORDER: u32 = 1 << 3;
 const COMPRESSION: u32 = 1 << 4;
 const FINISH_ON_LAST: u32 = 3 << 16;
 
@@ -37,9 +39,18 @@ pub struct Transfer {
     pub awaited: Option<(LockId, i32)>,
     pub remaining: u32,
     header: Option<Word>,
+    packed: Option<Packed>,
     space: Space,
     cursor: Cursor,
     since: u64,
+}
+
+impl Transfer {
+    fn is_complete(&self) -> bool {
+        self.remaining == 0
+            && self.header.is_none()
+            && self.packed.as_ref().is_none_or(Packed::is_empty)
+    }
 }
 
 #[derive(Default)]
@@ -114,7 +125,7 @@ impl Fabric {
                 Some(Transfer { awaited: Some((lock, _)), .. }) => {
                     self.laggard(*lock, channel).is_none() && self.acquire(channel)
                 }
-                Some(Transfer { remaining: 0, header: None, .. }) => self.finish(channel)?,
+                Some(transfer) if transfer.is_complete() => self.finish(channel)?,
                 Some(_) => self.move_words(channel, memories, host)?,
             };
             if !moved {
@@ -129,20 +140,34 @@ impl Fabric {
         let dma = &mut self.dmas[dma_index(channel)];
         let Some(&(task, queued_at)) = dma.tasks.front() else { return Ok(false) };
         dma.clock = dma.clock.max(queued_at);
-        let (id, since) = (dma.next.unwrap_or(task.first), dma.clock);
+        let (mut id, out_of_order) =
+            (dma.next.unwrap_or(task.first), channel.is_out_of_order(dma.control));
+        if out_of_order {
+            let inbox = self.streams.inbox_mut(Endpoint::Dma(channel));
+            let Some((header, time, _)) = inbox.take(1) else { return Ok(false) };
+            id = PacketHeader::descriptor_in(u32::from_le_bytes(header[0]));
+            dma.clock = dma.clock.max(time);
+        }
+        let since = dma.clock;
         if dma.next.is_none() {
             self.log.instant(Actor::Dma(channel), since, Activity::TaskStarted);
         }
         let stored = self.descriptors[channel.tile.index()].get_mut(usize::from(id));
         let Some(stored) = stored.filter(|descriptor| descriptor.valid) else {
-            return Err(stop(Cause::BadAccess, channel, id, "is started, but was never set up"));
+            let reason = match out_of_order {
+                true => {
+                    "is named by a packet's header, but was never set up; do the switches keep the header?"
+                }
+                false => "is started, but was never set up",
+            };
+            return Err(stop(Cause::BadAccess, channel, id, reason));
         };
-        let descriptor = *stored;
+        let descriptor = Descriptor { next: stored.next.filter(|_| !out_of_order), ..*stored };
         stored.iteration_step = (stored.iteration_step + 1) % stored.iteration.wrap;
-        if dma.control & OUT_OF_ORDER != 0 {
-            return Err(stop(Cause::NotEmulated, channel, id, "runs in out-of-order mode"));
-        } else if descriptor.compressed && dma.control & COMPRESSION != 0 {
-            return Err(stop(Cause::NotEmulated, channel, id, "uses compression"));
+        let compressed = descriptor.compressed && dma.control & COMPRESSION != 0;
+        if compressed && !(descriptor.length as usize).is_multiple_of(BLOCK_WORDS) {
+            let reason = "is compressed, and no open source says how a block under 32 bytes is";
+            return Err(stop(Cause::NotEmulated, channel, id, reason));
         }
         let (space, start) = self.locate(channel, id, &descriptor, host_buffers)?;
         let sends = channel.direction == Direction::ToStream;
@@ -154,7 +179,10 @@ impl Fabric {
             lock: awaited.map(|(lock, _)| lock),
             awaited,
             remaining: descriptor.length,
-            header: header.map(|header| header.word(channel.tile).to_le_bytes()),
+            header: header.map(|header| {
+                header.word_for(channel.tile, descriptor.receiving_descriptor).to_le_bytes()
+            }),
+            packed: compressed.then(Packed::default),
             space,
             cursor: Cursor::new(&descriptor, start, sends),
             since,
@@ -231,7 +259,10 @@ impl Fabric {
         let dma = &self.dmas[dma_index(channel)];
         if let (Direction::ToMemory, Some(transfer)) = (channel.direction, &dma.transfer) {
             let inbox = self.streams.inbox_mut(Endpoint::Dma(channel));
-            (inbox.demand, inbox.demand_since) = (transfer.remaining as usize, dma.clock);
+            // A compressed block may be no more than its mask.
+            let least = transfer.remaining as usize
+                / if transfer.packed.is_some() { BLOCK_WORDS } else { 1 };
+            (inbox.demand, inbox.demand_since) = (least, dma.clock);
         }
     }
 
@@ -254,12 +285,19 @@ impl Fabric {
         let most = WORDS_PER_MOVE.min(transfer.remaining as usize);
         let (count, time) = if channel.direction == Direction::ToMemory {
             let inbox = self.streams.inbox_mut(end);
-            let Some((words, time, last)) = inbox.take(most) else { return Ok(false) };
+            let received = match &mut transfer.packed {
+                None => {
+                    inbox.take(most).map(|(words, time, last)| (words, (words.len(), time, last)))
+                }
+                Some(packed) => {
+                    packed.receive(inbox, &mut dma.staging).map(|it| (&dma.staging[..], it))
+                }
+            };
+            let Some((words, (count, time, last))) = received else { return Ok(false) };
             transfer.cursor.scatter(memory, words).map_err(outside)?;
-            let count = words.len();
-            transfer.remaining -= count as u32;
+            transfer.remaining -= words.len() as u32;
             if last && dma.control & FINISH_ON_LAST != 0 {
-                (transfer.remaining, inbox.demand) = (0, 0);
+                (transfer.remaining, transfer.packed, inbox.demand) = (0, None, 0);
             }
             (count, time)
         } else {
@@ -270,13 +308,20 @@ impl Fabric {
                 dma.staging.clear();
                 dma.staging.push(header);
             } else {
-                transfer
-                    .cursor
-                    .gather(memory, most.min(room), &mut dma.staging)
-                    .map_err(outside)?;
-                transfer.remaining -= dma.staging.len() as u32;
+                let count = match &transfer.packed {
+                    None => most.min(room),
+                    Some(packed) if packed.is_empty() => {
+                        most.min(room).next_multiple_of(BLOCK_WORDS)
+                    }
+                    Some(_) => 0,
+                };
+                transfer.cursor.gather(memory, count, &mut dma.staging).map_err(outside)?;
+                transfer.remaining -= count as u32;
+                if let Some(packed) = &mut transfer.packed {
+                    packed.exchange(&mut dma.staging, room);
+                }
             }
-            let last = transfer.remaining == 0 && !transfer.descriptor.suppress_last;
+            let last = transfer.is_complete() && !transfer.descriptor.suppress_last;
             let time = self.streams.send(&self.registers, end, &dma.staging, last, dma.clock);
             (dma.staging.len(), time)
         };

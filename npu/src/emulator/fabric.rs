@@ -110,8 +110,8 @@ impl Fabric {
 
     /// Whether a task that a shim has yet to start, or to repeat, will read a descriptor.
     pub fn is_descriptor_queued(&self, tile: Tile, id: u8) -> bool {
-        tile.channels()
-            .any(|channel| self.dma(channel).upcoming_tasks().any(|task| task.first == id))
+        let mut in_order = tile.channels().filter(|it| !it.is_out_of_order(self.dma(*it).control));
+        in_order.any(|channel| self.dma(channel).upcoming_tasks().any(|task| task.first == id))
     }
 
     pub fn warn_if_descriptor_queued(&mut self, tile: Tile, id: u8, value: u32, offset: u32) {

@@ -5,12 +5,14 @@
 //! The clocks count a cycle for a bundle or a word; they are not hardware timings.
 
 mod activity;
+mod control;
 mod cores;
 mod diagnosis;
 mod dma;
 mod dump;
 mod fabric;
 mod locks;
+mod packing;
 mod pattern;
 mod streams;
 mod trace_units;
@@ -19,6 +21,7 @@ pub use activity::{ChannelStatistics, CoreStatistics, Stalls, Statistics};
 pub use diagnosis::{Actor, Cause, Diagnosis, Waiter};
 
 use self::activity::Activity;
+use self::control::Controller;
 use self::cores::CoreState;
 use self::dma::QUEUE_DEPTH;
 use self::fabric::Fabric;
@@ -70,6 +73,7 @@ pub struct Emulator {
     memories: Vec<Vec<CacheLine>>,
     programs: Vec<Vec<u8>>,
     cores: Vec<CoreState>,
+    controllers: Vec<Controller>,
     fabric: Fabric,
     /// When the current run started.
     started: u64,
@@ -91,6 +95,7 @@ impl Emulator {
             programs: vec![Vec::new(); memories.len()],
             memories,
             cores: Vec::new(),
+            controllers: Tile::all(columns).map(|_| Controller::default()).collect(),
             fabric: Fabric::new(columns, settings.timeline),
             started: 0,
         })
@@ -211,6 +216,25 @@ impl Emulator {
         let (tile, offset) = self.locate(address)?;
         let value = if mask == !0 { value } else { self.read(tile, offset) & !mask | value & mask };
         match tile.register(offset) {
+            Register::Queue(channel) => {
+                // The firmware is slow beside the array, so whatever can drain the queue does.
+                self.run_until(host, |array| array.fabric.dma(channel).queued() < QUEUE_DEPTH)?;
+            }
+            Register::Descriptor { id, .. }
+                if tile.kind() == TileKind::Shim && self.fabric.is_descriptor_queued(tile, id) =>
+            {
+                self.settle(host)?;
+                self.fabric.warn_if_descriptor_queued(tile, id, value, offset);
+            }
+            _ => {}
+        }
+        self.store(tile, offset, value, self.fabric.host_clock);
+        Ok(())
+    }
+
+    /// Writes a register or a word of memory, without waiting for anything.
+    fn store(&mut self, tile: Tile, offset: u32, value: u32, now: u64) {
+        match tile.register(offset) {
             Register::Data => {
                 let words: &mut [Word] = bytemuck::cast_slice_mut(&mut self.memories[tile.index()]);
                 words[offset as usize / 4] = value.to_le_bytes();
@@ -221,24 +245,9 @@ impl Emulator {
                 program.resize(program.len().max(at + 4), 0);
                 program[at..at + 4].copy_from_slice(&value.to_le_bytes());
             }
-            Register::CoreControl => self.control_core(tile, value),
-            Register::Queue(channel) => {
-                // The firmware is slow beside the array, so whatever can drain the queue does.
-                self.run_until(host, |array| array.fabric.dma(channel).queued() < QUEUE_DEPTH)?;
-                self.fabric.write(tile, offset, value, self.fabric.host_clock);
-            }
-            register => {
-                if let Register::Descriptor { id, .. } = register
-                    && tile.kind() == TileKind::Shim
-                    && self.fabric.is_descriptor_queued(tile, id)
-                {
-                    self.settle(host)?;
-                    self.fabric.warn_if_descriptor_queued(tile, id, value, offset);
-                }
-                self.fabric.write(tile, offset, value, self.fabric.host_clock);
-            }
+            Register::CoreControl => self.control_core(tile, value, now),
+            _ => self.fabric.write(tile, offset, value, now),
         }
-        Ok(())
     }
 
     /// Runs the array until `done`, or says `false` if it comes to rest first.
@@ -271,6 +280,9 @@ impl Emulator {
         for position in 0..self.fabric.started_channels.len() {
             let channel = self.fabric.started_channels[position];
             moved |= self.fabric.step(channel, &mut self.memories, host)?;
+        }
+        for position in 0..self.fabric.streams.controlled.len() {
+            moved |= self.serve_control(self.fabric.streams.controlled[position])?;
         }
         for core in &mut self.cores {
             moved |= core.step(&mut self.memories, &mut self.fabric)?;

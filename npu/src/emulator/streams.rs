@@ -12,7 +12,7 @@ use crate::hardware::{Endpoint, Registers, Side, Tile};
 
 const WORDS_PER_SWITCH: usize = 8;
 const WORDS_AT_THE_ENDS: usize = 32;
-const ENDPOINTS_PER_TILE: usize = 9;
+const ENDPOINTS_PER_TILE: usize = 10;
 
 /// Words that arrived together, one a cycle until `time`.
 struct Arrival {
@@ -87,12 +87,15 @@ pub struct Streams {
     inboxes: Vec<Inbox>,
     outlets: Vec<Outlet>,
     routes_are_stale: bool,
+    /// The tiles that control packets have been routed to.
+    pub controlled: Vec<Tile>,
 }
 
 fn index(endpoint: Endpoint) -> usize {
     let (tile, slot) = match endpoint {
         Endpoint::Dma(channel) => (channel.tile, channel.index),
         Endpoint::Trace(tile, unit) => (tile, 7 + unit),
+        Endpoint::Control(tile) => (tile, 9),
         other => (other.tile(), 6),
     };
     tile.index() * ENDPOINTS_PER_TILE + usize::from(slot)
@@ -106,6 +109,7 @@ impl Streams {
             inboxes: (0..count).map(|_| Inbox::default()).collect(),
             outlets: (0..count).map(|_| Outlet::default()).collect(),
             routes_are_stale: false,
+            controlled: Vec::new(),
         }
     }
 
@@ -225,11 +229,17 @@ impl Streams {
     }
 
     fn targets(&mut self, registers: &Registers, source: Endpoint, packet: u8) -> Arc<[Target]> {
-        let columns = self.columns;
+        let (columns, controlled) = (self.columns, &mut self.controlled);
         let trace = || {
             let targets = registers.routes(source, packet).into_iter().map(|route| {
-                let receives = matches!(route.destination, Endpoint::Dma(_) | Endpoint::Core(_))
+                let receives = !matches!(route.destination, Endpoint::Open(_))
                     && route.destination.tile().column < columns;
+                if let Endpoint::Control(tile) = route.destination
+                    && receives
+                    && !controlled.contains(&tile)
+                {
+                    controlled.push(tile);
+                }
                 let fifos = route.hops.iter().filter(|hop| hop.side == Side::Fifo).count();
                 Target {
                     destination: route.destination,

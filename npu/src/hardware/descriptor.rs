@@ -46,11 +46,22 @@ pub struct PacketHeader {
 impl PacketHeader {
     /// The word that `source` sends, with odd parity.
     pub(crate) fn word(self, source: Tile) -> u32 {
+        self.word_for(source, 0)
+    }
+
+    /// The same, naming the descriptor that an out-of-order channel is to receive it with.
+    pub(crate) fn word_for(self, source: Tile, descriptor: u8) -> u32 {
         let word = u32::from(self.id)
+            | u32::from(descriptor) << 5
             | u32::from(self.kind) << 12
             | u32::from(source.row) << 16
             | u32::from(source.column) << 21;
         word | (!word.count_ones() & 1) << 31
+    }
+
+    /// The descriptor that a header's word names.
+    pub(crate) fn descriptor_in(word: u32) -> u8 {
+        (word >> 5 & 63) as u8
     }
 }
 
@@ -99,6 +110,8 @@ pub struct Descriptor {
     pub next: Option<u8>,
     /// The header sent before the data.
     pub packet: Option<PacketHeader>,
+    /// The descriptor with which an out-of-order channel is to receive the packet.
+    pub receiving_descriptor: u8,
     /// Whether the packet goes on after the last word.
     pub suppress_last: bool,
     /// Whether the data is compressed on the stream.
@@ -134,6 +147,7 @@ struct Fields {
     next: [Field; 2],
     /// Enable, id and type.
     packet: [Field; 3],
+    receiving_descriptor: Field,
     suppress_last: Field,
     compressed: Field,
 }
@@ -150,6 +164,7 @@ const SHIM: Fields = Fields {
     release: [Field(7, 13, 4), Field(7, 18, 7)],
     next: [Field(7, 26, 1), Field(7, 27, 4)],
     packet: [Field(2, 30, 1), Field(2, 19, 5), Field(2, 16, 3)],
+    receiving_descriptor: Field(2, 24, 6),
     suppress_last: Field(7, 31, 1),
     compressed: ABSENT,
 };
@@ -171,6 +186,7 @@ const MEMORY: Fields = Fields {
     release: [Field(7, 16, 8), Field(7, 24, 7)],
     next: [Field(1, 19, 1), Field(1, 20, 6)],
     packet: [Field(0, 31, 1), Field(0, 23, 5), Field(0, 28, 3)],
+    receiving_descriptor: Field(0, 17, 6),
     suppress_last: Field(2, 31, 1),
     compressed: Field(4, 31, 1),
 };
@@ -187,6 +203,7 @@ const CORE: Fields = Fields {
     release: [Field(5, 13, 4), Field(5, 18, 7)],
     next: [Field(5, 26, 1), Field(5, 27, 4)],
     packet: [Field(1, 30, 1), Field(1, 19, 5), Field(1, 16, 3)],
+    receiving_descriptor: Field(1, 24, 6),
     suppress_last: Field(5, 31, 1),
     compressed: Field(1, 31, 1),
 };
@@ -246,6 +263,7 @@ impl Descriptor {
                 id: get(fields.packet[1]) as u8,
                 kind: get(fields.packet[2]) as u8,
             }),
+            receiving_descriptor: get(fields.receiving_descriptor) as u8,
             suppress_last: get(fields.suppress_last) == 1,
             compressed: get(fields.compressed) == 1,
         }
@@ -264,6 +282,7 @@ impl Descriptor {
             &[fields.valid, fields.length, fields.suppress_last, fields.compressed],
             &[self.valid.into(), self.length, self.suppress_last.into(), self.compressed.into()],
         );
+        put(&[fields.receiving_descriptor], &[self.receiving_descriptor.into()]);
         put(&fields.address, &[self.address as u32, (self.address >> 30) as u32]);
         put(&fields.wraps, &self.dimensions.map(|dimension| dimension.wrap));
         put(&fields.strides, &self.dimensions.map(|dimension| dimension.stride.saturating_sub(1)));

@@ -104,6 +104,7 @@ impl Tile {
         let channels = self.channels().filter(|channel| channel.direction == Direction::ToStream);
         let others = self.ports(false).filter_map(move |port| match port.side {
             Side::Core => Some(Endpoint::Core(self)),
+            Side::Control => Some(Endpoint::Control(self)),
             Side::Trace => Some(Endpoint::Trace(self, port.index)),
             _ => None,
         });

@@ -243,6 +243,11 @@ impl Channel {
         self.tile.kind().layout().channels.0 + 8 * u32::from(self.position())
     }
 
+    /// Whether, with this in its control register, each packet chooses its own descriptor.
+    pub(crate) fn is_out_of_order(self, control: u32) -> bool {
+        self.direction == Direction::ToMemory && control & 1 << 3 != 0
+    }
+
     pub(crate) fn queue_offset(self) -> u32 {
         self.control_offset() + 4
     }

@@ -63,6 +63,7 @@ pub struct Started {
     /// The queue entry.
     pub task: Task,
     /// Its chain, by number. The last one has a successor if the chain is a ring.
+    /// For an out-of-order channel, every descriptor that a packet could choose.
     pub descriptors: Vec<(u8, Descriptor)>,
 }
 
@@ -160,6 +161,11 @@ impl Replay {
         }
         let mut descriptors: Vec<(u8, Descriptor)> = Vec::new();
         let mut next = Some(task.first);
+        if channel.is_out_of_order(self.registers.get(tile, channel.control_offset())) {
+            let all =
+                (0..tile.kind().descriptors()).map(|id| (id, self.registers.descriptor(tile, id)));
+            (descriptors, next) = (all.filter(|(_, descriptor)| descriptor.valid).collect(), None);
+        }
         while let Some(id) = next.filter(|&id| descriptors.iter().all(|seen| seen.0 != id)) {
             let descriptor = self.registers.descriptor(tile, id);
             descriptors.push((id, descriptor));

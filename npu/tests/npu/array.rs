@@ -9,11 +9,11 @@ use xpu_npu::{Binary, Tile, aie2};
 use crate::kernels::{add_one, sums, words};
 use crate::support::{passes, run, run_with, says, stopped};
 
-const SHIM: Tile = Tile::shim(0);
-const MEMORY: Tile = Tile::memory(0);
-const CORE: Tile = Tile::core(0, 0);
+pub const SHIM: Tile = Tile::shim(0);
+pub const MEMORY: Tile = Tile::memory(0);
+pub const CORE: Tile = Tile::core(0, 0);
 const ENABLE: u32 = 1 << 31;
-const PACKETS: u32 = 3 << 30;
+pub const PACKETS: u32 = 3 << 30;
 
 #[derive(Clone, Default)]
 pub struct Script(pub Vec<Operation>);
@@ -25,7 +25,7 @@ impl Script {
     }
 
     /// Connects a slave port to a master port, both by number.
-    fn connect(&mut self, tile: Tile, slave: u32, master: u32) -> &mut Self {
+    pub fn connect(&mut self, tile: Tile, slave: u32, master: u32) -> &mut Self {
         let switch = if tile.row == 1 { 0xB_0000 } else { 0x3_F000 };
         self.set(tile, switch + 4 * master, &[ENABLE | slave]).set(
             tile,
@@ -35,7 +35,7 @@ impl Script {
     }
 
     /// Runs shim descriptor `id` on a channel; `header` is its packet word.
-    fn transfer(
+    pub fn transfer(
         &mut self,
         queue: u32,
         id: u32,
@@ -49,13 +49,20 @@ impl Script {
         self.set(SHIM, queue, &[1 << 31 | id])
     }
 
-    fn wait(&mut self, index: u8) -> &mut Self {
+    pub fn wait(&mut self, index: u8) -> &mut Self {
         let channel = Channel { tile: SHIM, direction: Direction::ToMemory, index };
         self.0.push(Operation::Wait { channel, columns: 1, rows: 1 });
         self
     }
 
-    fn core(&mut self, tile: Tile, source: &str) -> &mut Self {
+    /// Waits for the shim's first output channel.
+    pub fn wait_for_sender(&mut self) -> &mut Self {
+        let channel = Channel { tile: SHIM, direction: Direction::ToStream, index: 0 };
+        self.0.push(Operation::Wait { channel, columns: 1, rows: 1 });
+        self
+    }
+
+    pub fn core(&mut self, tile: Tile, source: &str) -> &mut Self {
         let mut program = aie2::assemble(source).unwrap();
         program.resize(program.len().next_multiple_of(4), 0);
         self.set(tile, 0x2_0000, &Vec::from_iter(u32::from_bytes(&program))).set(
@@ -66,11 +73,11 @@ impl Script {
     }
 
     /// A shim whose four channels are switched to their ports.
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self::default().set(SHIM, 0x1_F000, &[1 << 10 | 1 << 14, 1 << 4 | 1 << 6]).clone()
     }
 
-    fn with(&self, stream: &Self) -> Binary {
+    pub fn with(&self, stream: &Self) -> Binary {
         Binary {
             image: Image::from_operations(&self.0, 2).unwrap(),
             instructions: Instructions::from_operations(&stream.0, 2).unwrap(),
@@ -78,10 +85,10 @@ impl Script {
     }
 }
 
-const SEND: [u32; 2] = [0x1_D214, 0x1_D21C];
-const RECEIVE: [u32; 2] = [0x1_D204, 0x1_D20C];
+pub const SEND: [u32; 2] = [0x1_D214, 0x1_D21C];
+pub const RECEIVE: [u32; 2] = [0x1_D204, 0x1_D20C];
 
-fn packet(id: u32) -> u32 {
+pub fn packet(id: u32) -> u32 {
     1 << 30 | id << 19
 }
 

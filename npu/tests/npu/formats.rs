@@ -10,6 +10,7 @@ use xpu_npu::{Binary, Tile};
 
 use crate::array::traced;
 use crate::kernels::{add_one, sums};
+use crate::packets::{merged, packing};
 use crate::support::{compiled, data, passes, run_with, says};
 
 #[test]
@@ -100,11 +101,13 @@ fn damaged(bytes: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
 #[test]
 fn damaged_designs_never_panic_or_hang() {
     let random = &mut fastrand::Rng::with_seed(7);
-    let (whole, test) = (traced(1024), sums(256, |_| 1));
-    let stream = u32::to_bytes(whole.instructions.words());
+    let (traced, test) = (traced(1024), sums(256, |_| 1));
+    let others = [merged([20, 9, 2], true), packing(1, 64, [256, 200]), packing(0, 64, [200, 256])];
     let rounds = std::env::var("XPU_FUZZ_ROUNDS").map_or(1500, |rounds| rounds.parse().unwrap());
     let mut stops = 0;
     for _ in 0..rounds {
+        let whole = others.get(random.usize(..6)).unwrap_or(&traced);
+        let stream = u32::to_bytes(whole.instructions.words());
         let binary = match random.bool() {
             true => Image::parse(damaged(whole.image.bytes(), random))
                 .map(|image| Binary { image, ..whole.clone() }),

@@ -8,6 +8,7 @@ mod diagnosis;
 mod encodings;
 mod formats;
 mod kernels;
+mod packets;
 mod riallto;
 mod semantics;
 mod sparse;
