@@ -30,6 +30,27 @@ pub enum Kind {
     C64,
 }
 
+/// Calls a generic function with the [`Scalar`] that a [`Kind`] names.
+///
+/// ```
+/// use xpu_blas::{Kind, for_kind};
+///
+/// assert_eq!(for_kind!(Kind::C64, size_of()), 16);
+/// ```
+#[macro_export]
+macro_rules! for_kind {
+    ($kind:expr, $function:ident($($argument:expr),*)) => {
+        match $kind {
+            $crate::Kind::F16 => $function::<$crate::f16>($($argument),*),
+            $crate::Kind::Bf16 => $function::<$crate::bf16>($($argument),*),
+            $crate::Kind::F32 => $function::<f32>($($argument),*),
+            $crate::Kind::F64 => $function::<f64>($($argument),*),
+            $crate::Kind::C32 => $function::<$crate::c32>($($argument),*),
+            $crate::Kind::C64 => $function::<$crate::c64>($($argument),*),
+        }
+    };
+}
+
 impl Kind {
     /// Every element type.
     pub const ALL: [Kind; 6] = [Self::F16, Self::Bf16, Self::F32, Self::F64, Self::C32, Self::C64];
@@ -86,6 +107,24 @@ impl Kind {
             Self::C32 => "c32",
             Self::C64 => "c64",
         }
+    }
+
+    /// The bytes of `values`, each rounded to this type.
+    pub fn encode(self, values: &[c64]) -> Vec<u8> {
+        fn encode<T: Scalar>(values: &[c64]) -> Vec<u8> {
+            let rounded: Vec<T> = values.iter().map(|&it| T::from_c64(it)).collect();
+            bytemuck::cast_slice(&rounded).to_vec()
+        }
+        for_kind!(self, encode(values))
+    }
+
+    /// The whole elements of this type that `bytes` holds.
+    #[inline]
+    pub fn decode(self, bytes: &[u8]) -> impl Iterator<Item = c64> {
+        fn decode<T: Scalar>(element: &[u8]) -> c64 {
+            bytemuck::pod_read_unaligned::<T>(element).to_c64()
+        }
+        bytes.chunks_exact(self.size()).map(move |element| for_kind!(self, decode(element)))
     }
 }
 

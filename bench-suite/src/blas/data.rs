@@ -1,7 +1,7 @@
 //! The operands' values. They repeat after a prime number of elements, so that the device can fill
 //! large buffers itself and the check needs no copy of them.
 
-use xpu::blas::{Kind, Scalar, bf16, c32, c64, f16};
+use xpu::blas::{Kind, c64};
 use xpu::{Buffer, Device, Rect};
 
 use super::problem::{Problem, Storage, Structure};
@@ -11,35 +11,9 @@ const PERIOD: usize = 65_521;
 /// The diagonal of a triangle. The rest is small enough to keep it well conditioned.
 pub(super) const DIAGONAL: f64 = 1.5;
 
-/// Calls a generic function with the type that a `Kind` names.
-macro_rules! for_kind {
-    ($kind:expr, $function:ident($($argument:expr),*)) => {
-        match $kind {
-            Kind::F16 => $function::<f16>($($argument),*),
-            Kind::Bf16 => $function::<bf16>($($argument),*),
-            Kind::F32 => $function::<f32>($($argument),*),
-            Kind::F64 => $function::<f64>($($argument),*),
-            Kind::C32 => $function::<c32>($($argument),*),
-            Kind::C64 => $function::<c64>($($argument),*),
-        }
-    };
-}
-pub(super) use for_kind;
-
-pub(super) fn encode(kind: Kind, values: &[c64]) -> Vec<u8> {
-    fn typed<T: Scalar>(values: &[c64]) -> Vec<u8> {
-        bytemuck::cast_slice(&values.iter().map(|&it| T::from_c64(it)).collect::<Vec<_>>()).to_vec()
-    }
-    for_kind!(kind, typed(values))
-}
-
 #[inline]
 pub(super) fn decode(kind: Kind, bytes: &[u8], index: usize) -> c64 {
-    fn typed<T: Scalar>(bytes: &[u8], index: usize) -> c64 {
-        bytemuck::pod_read_unaligned::<T>(&bytes[index * size_of::<T>()..][..size_of::<T>()])
-            .to_c64()
-    }
-    for_kind!(kind, typed(bytes, index))
+    kind.decode(&bytes[index * kind.size()..]).next().unwrap_or(f64::NAN.into())
 }
 
 /// What the three buffers hold before a call: uniform random numbers.
@@ -59,9 +33,8 @@ impl Values {
             let mut generator = fastrand::Rng::with_seed(which as u64);
             let mut part = || (generator.f64() * 2.0 - 1.0) * scale;
             let count = problem.length(which).min(PERIOD);
-            let bytes =
-                encode(kind, &(0..count).map(|_| c64::new(part(), part())).collect::<Vec<_>>());
-            (0..count).map(|index| decode(kind, &bytes, index)).collect()
+            let values: Vec<_> = (0..count).map(|_| c64::new(part(), part())).collect();
+            kind.decode(&kind.encode(&values)).collect()
         }))
     }
 
@@ -78,7 +51,7 @@ impl Values {
         which: usize,
     ) -> Result<Buffer<u8>> {
         let (kind, operand, queue) = (problem.kind(), problem.operands[which], device.queue());
-        let (size, period) = (kind.size(), encode(kind, &self.0[which]));
+        let (size, period) = (kind.size(), kind.encode(&self.0[which]));
         let mut buffer = device.zeros(problem.length(which) * size)?;
         queue.copy(&period, buffer.slice_mut(..period.len())?)?;
         let (mut filled, length) = (period.len(), buffer.len());
@@ -90,7 +63,7 @@ impl Values {
         }
 
         if operand.structure == Structure::Triangular {
-            let diagonal = device.upload(&encode(kind, &vec![DIAGONAL.into(); operand.rows]))?;
+            let diagonal = device.upload(&kind.encode(&vec![DIAGONAL.into(); operand.rows]))?;
             let place = |i: usize| (problem.start(which, 0) + operand.position(i, i)) * size;
             if operand.storage == Storage::Packed {
                 for i in 0..operand.rows {

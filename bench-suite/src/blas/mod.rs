@@ -225,11 +225,11 @@ mod tests {
                 check::error(&problem, &shared.values, &results)
                     .unwrap_or_else(|error| panic!("{name}: {error}"));
 
-                let wrong = data::encode(name.kind.accumulator(), &[(-1e4).into()]);
+                let wrong = name.kind.accumulator().encode(&[(-1e4).into()]);
                 let wrong = if problem.operation().reduces() {
                     wrong
                 } else {
-                    data::encode(name.kind, &[(-1e2).into()])
+                    name.kind.encode(&[(-1e2).into()])
                 };
                 results[problem.start(2, 0) * name.kind.size()..][..wrong.len()]
                     .copy_from_slice(&wrong);

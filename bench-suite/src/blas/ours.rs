@@ -2,11 +2,10 @@
 
 use xpu::blas::{
     Blas, Diagonal, Elements, Index, Kind, Layout, Matrix, MatrixMut, MatrixOf, Result, Scalar,
-    Side, Triangle, bf16, c32, c64, f16, form, storage,
+    Side, Triangle, c32, c64, for_kind, form, storage,
 };
 use xpu::{Buffer, View, ViewMut};
 
-use super::data::for_kind;
 use super::problem::{Problem, Storage, Transpose};
 use super::routine::{Operation, Scheme};
 

@@ -7,7 +7,7 @@ use xpu_core::Buffer;
 use super::{Family, Size, Tile};
 use crate::gpu::{Gpu, level3};
 use crate::primitive::{Memory, Operand, Product, Structure, Triangular};
-use crate::{Diagonal, Kind, Result, Scalar, Triangle, bf16, c32, c64, decompose, f16};
+use crate::{Diagonal, Kind, Result, Triangle, c64, decompose};
 
 /// Past a whole tile and short of two in every direction, whatever the tile.
 const CHECKED_SHAPE: [usize; 3] = [299, 277, 299];
@@ -34,33 +34,12 @@ fn ld(rows: usize) -> usize {
     rows.next_multiple_of(8)
 }
 
-macro_rules! for_kind {
-    ($kind:expr, $function:ident($($argument:expr),*)) => {
-        match $kind {
-            Kind::F16 => $function::<f16>($($argument),*),
-            Kind::Bf16 => $function::<bf16>($($argument),*),
-            Kind::F32 => $function::<f32>($($argument),*),
-            Kind::F64 => $function::<f64>($($argument),*),
-            Kind::C32 => $function::<c32>($($argument),*),
-            Kind::C64 => $function::<c64>($($argument),*),
-        }
-    };
-}
-
-fn encode<T: Scalar>(values: &[c64]) -> Vec<u8> {
-    bytemuck::cast_slice(&values.iter().map(|&it| T::from_c64(it)).collect::<Vec<_>>()).to_vec()
-}
-
-fn decode<T: Scalar>(bytes: &[u8]) -> Vec<c64> {
-    bytes.chunks(size_of::<T>()).map(|it| bytemuck::pod_read_unaligned::<T>(it).to_c64()).collect()
-}
-
 /// Random elements that `kind` holds exactly. A long run repeats, with a period that is prime.
 fn random(kind: Kind, count: usize, scale: f64, seed: u64) -> Vec<c64> {
     let mut generator = fastrand::Rng::with_seed(seed);
     let mut part = || (generator.f64() * 2.0 - 1.0) * scale;
     let values: Vec<c64> = (0..count.min(131_071)).map(|_| c64::new(part(), part())).collect();
-    for_kind!(kind, decode(&for_kind!(kind, encode(&values))))
+    kind.decode(&kind.encode(&values)).collect()
 }
 
 /// The left factor. A triangle gets a dominant diagonal, which keeps its solves well conditioned.
@@ -81,7 +60,7 @@ impl Operands {
     fn new(gpu: &Gpu, kind: Kind, shape: [usize; 3], a: &[c64], given: &[c64]) -> Result<Self> {
         let ([m, n, k], device) = (shape, gpu.queue().device());
         let upload = |values: &[c64], count: usize| {
-            let bytes = for_kind!(kind, encode(values));
+            let bytes = kind.encode(values);
             device.upload(&bytes.repeat(count.div_ceil(values.len()))[..count * kind.size()])
         };
         let result = device.zeros(ld(m) * n * kind.size())?;
@@ -154,7 +133,7 @@ impl<'a> Trial<'a> {
     pub(super) fn time(&mut self, tile: Tile) -> Result<f64> {
         self.checked.run(self.gpu, tile)?;
         let (kind, rows) = (self.checked.kind, CHECKED_SHAPE[0]);
-        let actual = for_kind!(kind, decode(&self.checked.result.to_vec()?));
+        let actual: Vec<c64> = kind.decode(&self.checked.result.to_vec()?).collect();
         if let Some(index) = first_mismatch(kind, &actual, &self.expected, rows) {
             let (kernel, device) = (tile.to_string(), self.gpu.info().selector);
             let fault =
