@@ -46,6 +46,8 @@ struct State {
     entries: String,
     left_out: u64,
     tracks: HashMap<Track, usize>,
+    /// When each queue's last command ended, by the number of its track.
+    queue_ends: HashMap<usize, f64>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -92,13 +94,21 @@ impl Timeline {
         self.start.elapsed().as_secs_f64()
     }
 
-    fn add(&self, track: Track, name: &str, [start, seconds]: [f64; 2], fields: Fields) {
+    fn add(&self, track: Track, name: &str, [mut start, seconds]: [f64; 2], fields: Fields) {
         let mut state = self.state();
         if state.entries.len() > MAX_BYTES {
             state.left_out += 1;
             return;
         }
+        let is_queue = matches!(track, Track::Queue(_));
         let (track, microseconds) = (state.number(track), |it: f64| (it * 1e9).round() / 1e3);
+        if is_queue {
+            // A start comes from two readings of the host's clock, which can put it a little before
+            // the last command's end. Perfetto drops what overlaps, even by a rounded nanosecond.
+            let end = state.queue_ends.entry(track).or_default();
+            start = start.max(*end + 2e-9);
+            *end = start + seconds;
+        }
         state.push(&json!({
             "ph": "X", "name": name, "pid": 1, "tid": track,
             "ts": microseconds(start), "dur": microseconds(seconds), "args": fields.0,
@@ -194,4 +204,16 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Timeline {
             self.add(Track::Thread(std::thread::current().id()), &name, [now, 0.0], fields);
         }
     }
+}
+
+#[test]
+fn a_queue_s_commands_never_overlap() {
+    let (timeline, mut json) = (Timeline::new(), Vec::new());
+    for times in [[1.0, 0.5], [1.499_999, 0.25], [3.0, 1.0]] {
+        timeline.add(Track::Queue("queue".to_owned()), "copy", times, Fields::default());
+    }
+    timeline.write(&mut json).unwrap();
+    let trace: Value = serde_json::from_slice(&json).unwrap();
+    let starts = trace["traceEvents"].as_array().unwrap().iter().filter_map(|it| it["ts"].as_f64());
+    assert_eq!(starts.collect::<Vec<_>>(), [1e6, 1_500_000.002, 3e6]);
 }
