@@ -104,3 +104,11 @@ fn a_meter_gives_energy_and_does_not_outlive_a_killed_run() {
     let status = format!("/proc/{}/status", read("pid").trim());
     eventually(&|| std::fs::read_to_string(&status).map_or(true, |it| it.contains("zombie")));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_size_past_the_limit_of_the_process_is_refused() {
+    let script = r#"ulimit -v 4000000 && exec "$0" bench rodinia hotspot -d cpu --set n=20000"#;
+    let mut shell = std::process::Command::new("sh");
+    run(shell.args(["-c", script, env!("CARGO_BIN_EXE_xpu")])).is_refused("choose a smaller one");
+}

@@ -52,15 +52,32 @@ impl Drop for HostMemory {
     }
 }
 
-/// The bytes of memory that this process may use: the machine's, or its container's limit.
+/// The bytes of memory that this process may use: the machine's, its container's or its own limit.
 pub(crate) fn installed_memory() -> u64 {
     use sysinfo::{MemoryRefreshKind, System};
 
     let mut system = System::new();
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    let address_space = isize::MAX as u64;
+    let address_space = process_limit().min(isize::MAX as u64);
     match system.total_memory() {
         0 => address_space,
         total => system.cgroup_limits().map_or(total, |it| it.total_memory).min(address_space),
     }
+}
+
+/// The lower of `ulimit -v` and `ulimit -d`, which batch systems set.
+#[cfg(target_os = "linux")]
+fn process_limit() -> u64 {
+    let limit_of = |resource| {
+        let mut limit = libc::rlimit64 { rlim_cur: u64::MAX, rlim_max: u64::MAX };
+        // SAFETY: it writes only `limit`, and leaves it alone if it fails.
+        unsafe { libc::getrlimit64(resource, &mut limit) };
+        limit.rlim_cur
+    };
+    limit_of(libc::RLIMIT_AS).min(limit_of(libc::RLIMIT_DATA))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn process_limit() -> u64 {
+    u64::MAX
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use xpu::{Backend, Device, DeviceInfo};
+use xpu::{Backend, Device, DeviceInfo, DeviceKind};
 
 use super::{Benchmark, Outputs, Param, Params, Run, Work};
 use crate::results::units;
@@ -96,10 +96,10 @@ impl Entry {
     }
 }
 
-/// Besides the device's buffers, the host holds inputs and results of about the same size.
+/// Besides the device's buffers, the host holds up to twice as much: inputs, results and a reference.
 pub(super) fn check_room(footprint: f64, device: &Device) -> Result<()> {
     let host = DeviceInfo::in_host_memory(Backend::Cpu, "").memory as f64;
-    let on_host = footprint * if device.is_host() { 2.0 } else { 1.0 };
+    let on_host = footprint * if device.info().kind == DeviceKind::Cpu { 3.0 } else { 2.0 };
     let needs = [
         (device.selector().to_string(), footprint, device.info().memory as f64),
         ("the host".to_owned(), on_host, host),

@@ -36,7 +36,7 @@ impl Benchmark for Mummer {
         &["bases=1 reads=1", "bases=90 length=7 least=2", "least=41"];
 
     fn footprint(params: &Params) -> f64 {
-        9.0 * params.product(&["bases"])
+        11.0 * params.product(&["bases"])
             + 1.5 * params.product(&["reads", "length"])
             + 48.0 * params.product(&["reads"])
     }

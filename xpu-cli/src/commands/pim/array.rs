@@ -51,7 +51,7 @@ impl Array {
         }
         let shape: Vec<_> = header.shape().iter().map(|&extent| extent as usize).collect();
         let (order, mut bits) =
-            (header.order(), vec![0u16; count.min(length.unwrap_or(count)) as usize]);
+            (header.order(), room(count.min(length.unwrap_or(count)) as usize)?);
         match file.read_exact(bytemuck::cast_slice_mut(&mut bits)) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                 return refuse(format!("it ends before the {count} elements of its shape"));
@@ -62,7 +62,7 @@ impl Array {
             bits.iter_mut().for_each(|it| *it = it.swap_bytes());
         }
         if order == Order::Fortran && count > 0 {
-            bits = to_row_major(&bits, &shape);
+            bits = to_row_major(&bits, &shape)?;
         }
         Ok(Self { path: path.to_owned(), shape, bits })
     }
@@ -72,9 +72,14 @@ impl Array {
     }
 }
 
+fn room(count: usize) -> io::Result<Vec<u16>> {
+    let problem = || format!("there is no memory for {count} elements; split the array");
+    bytemuck::try_zeroed_vec(count).map_err(|()| io::Error::other(problem()))
+}
+
 /// Reorders elements of which the first index changes fastest.
-fn to_row_major(bits: &[u16], shape: &[usize]) -> Vec<u16> {
-    let Some((&columns, outer)) = shape.split_last() else { return bits.to_vec() };
+fn to_row_major(bits: &[u16], shape: &[usize]) -> io::Result<Vec<u16>> {
+    let Some((&columns, outer)) = shape.split_last() else { return Ok(bits.to_vec()) };
     let (mut starts, mut stride) = (vec![0], 1);
     for &extent in outer {
         starts = starts
@@ -83,7 +88,7 @@ fn to_row_major(bits: &[u16], shape: &[usize]) -> Vec<u16> {
             .collect();
         stride *= extent;
     }
-    let mut result = vec![0; bits.len()];
+    let mut result = room(bits.len())?;
     // A strip of columns at a time, so that the lines being read stay in the cache.
     for first in (0..columns).step_by(16) {
         for (row, start) in result.chunks_mut(columns).zip(&starts) {
@@ -91,7 +96,7 @@ fn to_row_major(bits: &[u16], shape: &[usize]) -> Vec<u16> {
                 .for_each(|column| row[column] = bits[start + column * stride]);
         }
     }
-    result
+    Ok(result)
 }
 
 impl fmt::Display for Array {

@@ -184,7 +184,7 @@ impl Files {
         operation: impl FnOnce(&Array, &mut [f16]) -> Result<Report, Failure>,
     ) -> Result<Report, Failure> {
         let input = Array::read(&self.input)?;
-        let mut result = vec![f16::ZERO; input.values().len()];
+        let mut result = array::zeros(&input.shape)?;
         let report = operation(&input, &mut result)?;
         array::write(&self.output, &input.shape, &result).map(|()| report)
     }
