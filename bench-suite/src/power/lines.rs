@@ -157,6 +157,26 @@ mod tests {
     }
 
     #[test]
+    fn any_bytes_give_a_plausible_reading_or_none() {
+        let pieces = ["12", ".", ",", ";", "\t", "\n", "\r", " ", "W", "µW", "kw", "power", ":"];
+        let odd = ["=", "\"", "-", "e9", "inf", "İ", "\u{feff}", "#"];
+        let (mut random, mut readings) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..20_000 {
+            let mut lines = Lines::default();
+            for _ in 0..random.usize(..12) {
+                let piece = if random.u8(..5) == 0 { &odd[..] } else { &pieces[..] };
+                let piece = random.choice(piece).unwrap().as_bytes();
+                lines.feed(if random.u8(..20) == 0 { &piece[..1] } else { piece });
+            }
+            if let Ok(Reading::Watts(watts)) = lines.take() {
+                assert!((0.0..1e6).contains(&watts), "{watts}");
+                readings += 1;
+            }
+        }
+        assert!(readings > 100, "{readings}");
+    }
+
+    #[test]
     fn doubtful_lines_are_never_readings() {
         for text in ["1,12.5\n", "12 V\n", "error: 5\n", "cpu W,gpu W\n1,2\n", "t,W\n1,12,5\n"] {
             assert_eq!(read(text), Ok(Reading::Pending), "{text}");

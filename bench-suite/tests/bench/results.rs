@@ -50,6 +50,27 @@ fn schema_1_is_read_and_a_later_one_is_refused() {
 }
 
 #[test]
+fn stored_results_with_wild_values_are_refused_or_shown() {
+    let (file, stored) = (tempfile::NamedTempFile::new().unwrap(), include_str!("schema-1.json"));
+    let (mut random, mut shown) = (fastrand::Rng::with_seed(1), 0);
+    let wild = ["0", "-1", "1e308", "1e-320", "18446744073709551615", "null", "\"\"", "[]"];
+    let numbers: Vec<_> = stored.split([' ', ',', '[', ']', '\n']).collect();
+    let numbers: Vec<_> = numbers.into_iter().filter(|it| it.parse::<f64>().is_ok()).collect();
+    for _ in 0..500 {
+        let (old, new) = (random.choice(&numbers).unwrap(), random.choice(wild).unwrap());
+        let text = stored.replacen(&format!(" {old}"), &format!(" {new}"), random.usize(1..9));
+        std::fs::write(&file, text).unwrap();
+        let Ok(results) = Results::read(file.path()) else { continue };
+        let comparison = Comparison::new(&results, &results, 0.05).to_string();
+        for text in [comparison, results.to_string(), results.report().html()] {
+            assert!(text.contains("every field"), "{text}");
+        }
+        shown += 1;
+    }
+    assert!(shown > 100, "{shown}");
+}
+
+#[test]
 fn several_devices_stand_side_by_side() {
     let times = [("a", "cpu", 8.0), ("a", "gpu", 4.0), ("b", "cpu", 8.0), ("b", "gpu", 1.0)];
     let results = Results::new(times.map(|(name, on, time)| record(name, on, [time; 3])).to_vec());

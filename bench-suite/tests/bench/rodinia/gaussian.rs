@@ -1,5 +1,5 @@
 use super::expected::Expected;
-use super::support::{data, devices, load, outputs, refusal, scratch_file, solve};
+use super::support::{data, devices, fuzz, load, outputs, refusal, scratch_file, solve};
 
 #[test]
 fn matches_the_original() {
@@ -11,6 +11,11 @@ fn matches_the_original() {
             expected.check("x", &outputs.to_f64("x").unwrap(), tolerance, 0.0);
         }
     }
+}
+
+#[test]
+fn damaged_files_never_reach_a_kernel() {
+    fuzz("gaussian", "", &[b"2\n4 1\n2 3\n5 5\n1 1\n"]);
 }
 
 #[test]

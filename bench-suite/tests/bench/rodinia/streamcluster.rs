@@ -1,7 +1,7 @@
 use xpu_bench::verify;
 
 use super::expected::Expected;
-use super::support::{load, outputs, refusal, scratch_file, solve};
+use super::support::{fuzz, load, outputs, refusal, scratch_file, solve};
 
 #[test]
 fn matches_the_original() {
@@ -49,4 +49,6 @@ fn a_file_of_equal_points_ends_with_one_centre() {
         refusal("streamcluster", "", &[scratch_file("streamcluster/cut", &bytes[..20])])
             .contains("not whole points")
     );
+    let points: Vec<u8> = (0..160u8).flat_map(|it| f32::from(it % 37).to_le_bytes()).collect();
+    fuzz("streamcluster", "", &[&points]);
 }
