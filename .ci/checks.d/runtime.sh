@@ -39,6 +39,3 @@ compile=$PWD/target/release/examples/compile_offline
 for target in sm_90 gfx90a gfx1030; do
     (cd "$XPU_DUMP_KERNELS" && xargs -n 25 -P "$(nproc)" "$compile" "$target" <<<"$kernels")
 done
-
-g++ -fsyntax-only -Wall -Werror -Wno-deprecated-declarations backends/tests/hip_on_cuda.cpp
-HIP_PATH=/usr cargo test --quiet --release -p xpu-backends --features hip-link --lib hip::

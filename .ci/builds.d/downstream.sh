@@ -7,7 +7,6 @@ trap 'rm -rf "$project"' EXIT
 cp -r .ci/downstream/. Cargo.lock "$project"
 cd "$project"
 sed -i "s|/CHECKOUT|$checkout|" Cargo.toml
-export CARGO_TARGET_DIR=$checkout/target/ci/downstream
 
 # Core and the CPU alone must stay light: no domain, no GPU stack, and none of their libraries.
 heavy='xpu-(blas|collectives|npu|pim|xrt-sys)|cl3|elf|gemm|libloading|npyz|pulp|rayon|serde_json|tokio|toml|zeromq'
@@ -15,7 +14,5 @@ heavy_crates() { cargo tree -p application --prefix none "$@" | grep -E "^($heav
 heavy_crates --all-features >/dev/null
 if heavy_crates; then echo "core and the CPU alone depend on the crates above"; exit 1; fi
 
-SECONDS=0
 cargo run --quiet -p application
-echo "with core and the CPU, it built and ran in $SECONDS s"
-cargo check --quiet -p application --all-features
+cargo run --quiet -p application --all-features

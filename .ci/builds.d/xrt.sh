@@ -9,8 +9,7 @@ trap 'rm -rf "$scratch"' EXIT
 # look for headers there.
 ln -s "/usr/lib/$(g++ -print-multiarch)" "$scratch/lib"
 runner="env XCL_EMULATION_MODE=noop XILINX_XRT=$scratch"
-# --workspace keeps the features of the main build, so only the backends and the facade rebuild.
-cargo test --release --workspace --features xpu/xrt --test xrt \
+cargo test --locked --quiet -p xpu --no-default-features --features npu,xrt --test xrt \
     --config "target.'cfg(all())'.runner='$runner'"
 
 mirror=$(apt-get indextargets --format '$(SITE)' 'Label: Debian' | sort -u | sed -n 1p)
@@ -22,7 +21,7 @@ backports=(-qq -o "Dir::Etc::SourceList=$scratch/sources.list" -o Dir::Etc::Sour
 apt-get "${backports[@]}" update
 (cd "$scratch" && apt-get "${backports[@]}" download libxrt-dev/trixie-backports && dpkg -x libxrt-dev*.deb .)
 
-generated=$(ls -dt "${CARGO_TARGET_DIR:-target}"/release/build/xpu-xrt-sys-*/out/cxxbridge | sed -n 1p)
+generated=$(ls -dt "${CARGO_TARGET_DIR:-target}"/debug/build/xpu-xrt-sys-*/out/cxxbridge | sed -n 1p)
 g++ -std=c++17 -Wno-deprecated-declarations -c backends/xrt-sys/src/bridge.cc -o "$scratch/bridge.o" \
     -I"$scratch/usr/include" -I"$generated/include" -I"$generated/crate"
 nm -C "$scratch/bridge.o" | grep 'U xrt::hw_context::hw_context'

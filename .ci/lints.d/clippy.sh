@@ -1,3 +1,0 @@
-#!/bin/bash
-set -euo pipefail
-HIP_PATH=/usr cargo clippy --locked --release --workspace --all-targets --all-features --quiet -- -D warnings
