@@ -39,6 +39,7 @@ mod manual {
         Readme "../README.md";
         Kernels "../docs/kernels.md";
         Runtime "../docs/runtime.md";
+        Blas "../docs/blas.md" if "blas";
         Npu "../docs/npu.md" if "npu";
         Pim "../docs/pim.md" if "pim";
         Collectives "../docs/collectives.md" if "collectives";

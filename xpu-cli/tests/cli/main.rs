@@ -9,6 +9,15 @@ mod blas;
 #[cfg(feature = "collectives")]
 mod collectives;
 mod general;
+#[cfg(all(
+    feature = "collectives",
+    feature = "npu",
+    feature = "pim",
+    feature = "blas",
+    feature = "rodinia",
+    feature = "runtime"
+))]
+mod manual;
 #[cfg(feature = "npu")]
 mod npu;
 #[cfg(feature = "pim")]
