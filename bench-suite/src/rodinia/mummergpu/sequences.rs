@@ -32,7 +32,8 @@ impl Sequences {
             (codes[usize::from(letter)], codes[usize::from(letter + 32)]) =
                 (Some(code), Some(code));
         }
-        for (number, line) in (1..).zip(text.all().text().lines()) {
+        let lines = text.all().text().lines().flat_map(|line| line.split('\r'));
+        for (number, line) in (1..).zip(lines) {
             let malformed =
                 |problem: String| Error::malformed(path, format!("line {number}"), problem);
             match line.trim().as_bytes() {

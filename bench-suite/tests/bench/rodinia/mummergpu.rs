@@ -34,3 +34,12 @@ fn other_letters_match_nothing() {
     );
     fuzz("mummergpu", "least=3", &[reference.as_bytes(), reads.as_bytes()]);
 }
+
+#[test]
+fn lines_may_end_with_a_carriage_return_alone() {
+    let files = [("genome", ">g\rACGT\rACGG\r"), ("two", ">a\rGTAC\r>b\rACGG\r")]
+        .map(|(name, text)| scratch_file(&format!("mummergpu/{name}"), text));
+    for outputs in solve("mummergpu", "least=4", &files) {
+        assert_eq!(outputs.get::<u32>("matches").unwrap(), [1, 3, 1, 4, 2, 5, 1, 4]);
+    }
+}
