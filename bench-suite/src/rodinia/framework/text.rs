@@ -44,9 +44,10 @@ impl Text {
         let first = self.all().lines().find(|line| !line.is_title());
         let at = first.map_or(self.text.len(), |line| line.at);
         let fields = Fields { start: at, at, ..self.all() };
-        if !fields.text().contains('.')
-            && fields.text().contains(',')
-            && let Some(line) = fields.lines().take(50).find(Fields::has_decimal_comma)
+        let lines_with = |mark| fields.lines().filter(move |line| line.text().contains(mark));
+        if memchr::memchr(b',', fields.text().as_bytes()).is_some()
+            && lines_with('.').next().is_none()
+            && let Some(line) = lines_with(',').take(50).find(Fields::has_decimal_comma)
         {
             return Err(line.error(
                 "a comma here may be a decimal mark; write decimals with a point, and separate \

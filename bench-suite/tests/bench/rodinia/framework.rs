@@ -53,6 +53,8 @@ fn a_bad_file_is_named_with_its_line() {
         ("1.2.3\n1\n", "line 1: expected a value"),
         ("1\n2,5\n", "line 2: a comma here may be a decimal mark"),
         ("1,5;2,5\n", "line 1: a comma here may be a decimal mark"),
+        (&("0\n".repeat(60) + "2,5\n"), "line 61: a comma here may be a decimal mark"),
+        ("2,5\n# The end.\n", "line 1: a comma here may be a decimal mark"),
         ("7zXZ\0", "this is not text"),
     ] {
         let error = numbers(text.as_bytes()).unwrap_err().to_string();
