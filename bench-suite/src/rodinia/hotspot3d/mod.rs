@@ -87,7 +87,15 @@ impl Benchmark for Hotspot3d {
         let values = |path: &Path, what| Text::open(path)?.fields()?.rest::<f32>(what);
         let (power, temperature) =
             (values(&files[0], "a power")?, values(&files[1], "a temperature")?);
-        let (count, layers) = (power.len(), params.count("layers"));
+        let count = power.len();
+        // 512 x 512 x 2 values are also 256 x 256 x 8, so a stated side decides.
+        let side = params.is_set("n").then(|| params.count("n")).or(side_in_name(&files[0]));
+        let area = side.and_then(|side| side.checked_pow(2));
+        let fits = |&layers: &usize| area.and_then(|it| it.checked_mul(layers)) == Some(count);
+        if let Some(layers) = (1..=MOST_LAYERS).find(fits) {
+            params.set_default("layers", layers);
+        }
+        let layers = params.count("layers");
         let n = (count / layers).isqrt();
         if n == 0 || n * n * layers != count {
             let problem =
@@ -127,4 +135,10 @@ impl Benchmark for Hotspot3d {
         let at = |x, y| temperature[(y * self.n + x) * self.layers];
         Ok(vec![Picture::heat("temperature of the first layer", self.n, self.n, at)])
     }
+}
+
+/// The 512 of `power_512x2`, as Rodinia names its files.
+fn side_in_name(path: &Path) -> Option<usize> {
+    let (_, shape) = path.file_stem()?.to_str()?.rsplit_once('_')?;
+    shape.split_once('x')?.0.parse().ok()
 }

@@ -32,3 +32,16 @@ fn inconsistent_files_are_refused() {
     }
     fuzz("hotspot3D", "layers=1", &[b"0.5\n0.1\n0.2\n0.3\n", b"320.5\n321\n322\n323\n"]);
 }
+
+#[test]
+fn a_side_that_is_set_or_in_the_name_gives_the_layers() {
+    for (ending, settings, shape) in
+        [("_4x2", "", [4, 2]), ("", "n=4", [4, 2]), ("", "", [2, 8]), ("_4x2", "layers=8", [2, 8])]
+    {
+        let files = [("power", "1\n"), ("temp", "320\n")].map(|(name, line)| {
+            scratch_file(&format!("hotspot3D/{name}{ending}"), line.repeat(32))
+        });
+        let params = super::support::load("hotspot3D", settings, &files).unwrap().params;
+        assert_eq!(["n", "layers"].map(|key| params.count(key)), shape, "{ending} {settings}");
+    }
+}
