@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use crate::rodinia::{Rand, Text, read_bytes};
+use crate::rodinia::{Number, Rand, Text, read_bytes};
 use crate::{Error, Result};
 
 /// Squared distances between larger values could overflow.
@@ -70,7 +70,12 @@ impl Points {
         }
         let (text, mut values, mut features) = (Text::decode(path, bytes)?, Vec::new(), None);
         for mut line in text.fields()?.lines() {
-            line.word();
+            if line.word().and_then(f64::parse).is_some_and(|label| label.fract() != 0.0) {
+                return Err(line.error(
+                    "a line starts with the point's label, and this looks like a feature; \
+                     add a first column of labels",
+                ));
+            }
             let count = line.rest_into(&mut values, "a feature")?;
             let expected = *features.get_or_insert(count);
             if count != expected {

@@ -55,6 +55,9 @@ fn bad_points_are_refused() {
     let refused =
         |settings, bytes: &[u8]| refusal("kmeans", settings, &[scratch_file("kmeans/bad", bytes)]);
     assert!(refused("k=2", b"1 0 0\n2 9\n").contains("line 2: this point has 1 features"));
+    assert!(
+        refused("k=2", b"1 0\n2.5 9\n").contains("line 2: a line starts with the point's label")
+    );
     assert!(refused("k=5", TEXT.as_bytes()).contains("more than the 4 points"));
     assert!(refused("k=2", &binary()[..20]).contains("4 points of 2 features"));
     fuzz("kmeans", "k=2", &[TEXT.as_bytes()]);
