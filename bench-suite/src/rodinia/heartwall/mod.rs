@@ -11,7 +11,7 @@ use xpu::{Buffer, Device};
 
 use super::video::Video;
 use super::{Benchmark, Outputs, Param, Params, Run, Text, Work};
-use crate::{Picture, Precision, Result};
+use crate::{Error, Picture, Precision, Result};
 
 /// The original's 20 points on the inner wall and 31 on the outer.
 const ROWS: [i32; 51] = [
@@ -66,6 +66,10 @@ impl Benchmark for Heartwall {
             problem.read_points(path)?;
             params.found("points", problem.starts.len())?;
             params.found("radius", problem.setup.radius as usize)?;
+        } else if let Some(stray) = problem.stray_point() {
+            return Err(Error::Invalid(format!(
+                "{stray}; give a file of points as a second --input"
+            )));
         }
         Ok(problem)
     }
@@ -117,6 +121,15 @@ impl Heartwall {
         Self { video, starts: starts.collect(), setup }
     }
 
+    /// Says which point, if any, starts outside the frame.
+    fn stray_point(&self) -> Option<String> {
+        let sides = [self.video.height, self.video.width];
+        let is_outside =
+            |start: &&[i32; 2]| (0..2).any(|axis| !(1..=sides[axis] as i32).contains(&start[axis]));
+        let start = self.starts.iter().find(is_outside)?;
+        Some(format!("the point {start:?} is outside the video's {sides:?}"))
+    }
+
     /// Reads the two radii, the moves and the memory; both walls' counts; each wall's rows and columns.
     fn read_points(&mut self, path: &Path) -> Result<()> {
         let text = Text::open(path)?;
@@ -143,14 +156,8 @@ impl Heartwall {
             let (rows, columns) =
                 (fields.numbers::<i32>(count, "a row")?, fields.numbers(count, "a column")?);
             self.starts.extend(rows.into_iter().zip(columns).map(<[i32; 2]>::from));
-            let sides = [self.video.height, self.video.width];
-            let is_outside = |start: &&[i32; 2]| {
-                (0..2).any(|axis| !(1..=sides[axis] as i32).contains(&start[axis]))
-            };
-            if let Some(start) = self.starts.iter().find(is_outside) {
-                return Err(
-                    fields.error(format!("the point {start:?} is outside the video's {sides:?}"))
-                );
+            if let Some(stray) = self.stray_point() {
+                return Err(fields.error(stray));
             }
         }
         Params::check_indexable(self.starts.len() as f64 * self.video.frames() as f64)?;

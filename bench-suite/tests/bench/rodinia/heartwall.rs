@@ -48,6 +48,7 @@ fn a_video_and_its_points_are_read_and_checked() {
     for outputs in solve("heartwall", "", &files) {
         assert_eq!(outputs.get::<i32>("columns").unwrap()[..3], [6, 7, 8]);
     }
+    assert!(refusal("heartwall", "", &files[..1]).contains("give a file of points"));
     let cut = scratch_file("heartwall/cut.avi", &avi(3)[..200]);
     assert!(refusal("heartwall", "", &[cut]).contains("byte 168: the file ends"));
     let far = scratch_file("heartwall/far", POINTS.replace("12", "13"));
