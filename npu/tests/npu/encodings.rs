@@ -28,7 +28,7 @@ fn llvm_aie_agrees_in_both_directions() {
         assert_eq!(printed.trim(), text, "{hex}");
         assert_eq!(assemble(&format!(".verbatim\n{text}")).unwrap(), bytes, "{text}");
     }
-    assert!(vectors.len() > 500);
+    assert!(vectors.len() > 1500);
 }
 
 #[test]
