@@ -1,16 +1,18 @@
 // C functions over Coyote's C++ library, which src/accl/coyote/shim.rs loads at run time.
-// Build it against the Coyote that the card runs (ACCL pins ef4853f), with that build's flags:
+// Build it against the Coyote that the card runs (ACCL pins ef4853f). It needs Boost's headers:
 //
-//   c++ -std=c++17 -O2 -shared -fPIC -I COYOTE/sw/include shim.cpp COYOTE/sw/src/*.cpp
+//   c++ -std=c++17 -O2 -mavx -shared -fPIC -I COYOTE/sw/include shim.cpp COYOTE/sw/src/*.cpp
 //       -pthread -lrt -o libxpu_coyote.so
 //
 // Add -DXPU_COYOTE_DMABUF for a Coyote that can map GPU memory.
 
 #include <arpa/inet.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdint>
 #include <cstring>
+#include <map>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -23,8 +25,11 @@ namespace {
 
 struct Shell {
   std::unique_ptr<fpga::cProcess> engine;
+  // Each is handed to its queue pair, which then owns it.
   std::vector<std::unique_ptr<fpga::cProcess>> processes;
   std::vector<std::unique_ptr<fpga::ibvQpConn>> queue_pairs;
+  // The bytes at each address.
+  std::map<uint64_t, size_t> allocations;
 };
 
 struct __attribute__((packed)) QueuePair {
@@ -87,15 +92,32 @@ int xpu_coyote_write(Shell* shell, uint32_t index, uint32_t value) {
   return attempt([&] { shell->engine->setCSR(value, index); });
 }
 
+// Not getMem and freeMem: the first does not notice a failed mmap, and the second remembers the
+// address, so closing would unmap whatever had come to lie there.
 int xpu_coyote_allocate(Shell* shell, uint32_t pages, uint64_t* address) {
   return attempt([&] {
-    *address = reinterpret_cast<uint64_t>(shell->engine->getMem({fpga::CoyoteAlloc::HUGE_2M, pages}));
-    require(*address != 0 && *address != UINT64_MAX, "no huge pages are left; raise vm.nr_hugepages");
+    const size_t bytes = size_t{pages} * fpga::hugePageSize;
+    require(bytes <= UINT32_MAX, "Coyote maps less than 4 GiB at a time");
+    void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB, -1, 0);
+    require(start != MAP_FAILED, "no huge pages are left; raise vm.nr_hugepages");
+    try {
+      shell->engine->userMap(start, bytes);
+    } catch (...) {
+      munmap(start, bytes);
+      throw;
+    }
+    *address = reinterpret_cast<uint64_t>(start);
+    shell->allocations[*address] = bytes;
   });
 }
 
 int xpu_coyote_free(Shell* shell, uint64_t address) {
-  return attempt([&] { shell->engine->freeMem(pointer(address)); });
+  return attempt([&] {
+    const auto allocation = shell->allocations.extract(address);
+    require(!allocation.empty(), "that address is not a Coyote buffer");
+    shell->engine->userUnmap(pointer(address));
+    munmap(pointer(address), allocation.mapped());
+  });
 }
 
 int xpu_coyote_migrate(Shell* shell, uint64_t address, uint32_t bytes, bool to_card) {
@@ -105,7 +127,10 @@ int xpu_coyote_migrate(Shell* shell, uint64_t address, uint32_t bytes, bool to_c
 
 #ifdef XPU_COYOTE_DMABUF
 int xpu_coyote_attach(Shell* shell, int descriptor, uint64_t address, uint64_t offset) {
-  return attempt([&] { shell->engine->attachDMABuf(descriptor, pointer(address), offset); });
+  return attempt([&] {
+    require(offset <= UINT32_MAX, "Coyote attaches a DMA-BUF only from an offset below 4 GiB");
+    shell->engine->attachDMABuf(descriptor, pointer(address), offset);
+  });
 }
 
 int xpu_coyote_detach(Shell* shell, int descriptor) {
@@ -136,9 +161,9 @@ int xpu_coyote_connect(Shell* shell, uint32_t ip, uint16_t port, uint32_t* sessi
 int xpu_coyote_create_queue_pair(Shell* shell, uint32_t ip, QueuePair* local) {
   return attempt([&] {
     const size_t index = shell->queue_pairs.size();
-    require(index < shell->processes.size(), "the shell was opened with too few queue pairs");
+    require(index < shell->processes.size() && shell->processes[index], "the shell was opened with too few queue pairs");
     const std::string address = inet_ntoa(in_addr{htonl(ip)});
-    shell->queue_pairs.push_back(std::make_unique<fpga::ibvQpConn>(shell->processes[index].get(), address, 1));
+    shell->queue_pairs.push_back(std::make_unique<fpga::ibvQpConn>(shell->processes[index].release(), address, 1));
     const fpga::ibvQ& description = shell->queue_pairs.back()->getQpairStruct()->local;
     local->number = description.qpn;
     std::memcpy(local->description, &description, sizeof description);
@@ -150,7 +175,7 @@ int xpu_coyote_connect_queue_pair(Shell* shell, size_t index, const QueuePair* r
     fpga::ibvQpConn& connection = *shell->queue_pairs.at(index);
     auto& ends = *connection.getQpairStruct();
     std::memcpy(static_cast<void*>(&ends.remote), remote->description, sizeof ends.remote);
-    connection.setConnection((ends.remote.qpn << 16) | (ends.local.qpn & 0xffff));
+    // ACCL also calls setConnection, whose number Coyote takes for a socket and later closes.
     connection.writeContext(port);
     connection.doArpLookup();
   });
