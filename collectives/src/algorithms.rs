@@ -18,6 +18,9 @@ const SHARED_WORK_BYTES: usize = 64 << 10;
 /// is not yet large enough to bypass the common one.
 const SHARED_PAIR_BYTES: Range<usize> = 2 << 20..16 << 20;
 
+/// Over other links they gain from this size, at which halving the arithmetic pays for the round.
+const LINKED_PAIR_BYTES: usize = 512 << 10;
+
 /// Within a host, shares are cut to this size, so that the second round finds them in the cache.
 const CACHED_SHARE_BYTES: usize = 256 << 10;
 
@@ -55,10 +58,14 @@ impl Peers<'_> {
     ) -> Result<()> {
         let (size, bytes, root) = (self.size(), signature.block_bytes(), signature.pattern.root);
         let is_large = bytes.saturating_mul(size) >= SHARED_WORK_BYTES;
-        let is_mid_sized = self.shares_memory && SHARED_PAIR_BYTES.contains(&bytes);
+        let pair_gains = if self.shares_memory {
+            SHARED_PAIR_BYTES.contains(&bytes)
+        } else {
+            bytes >= LINKED_PAIR_BYTES
+        };
         let rounds = match signature.pattern.operation {
             Operation::Allreduce
-                if is_large && (size > 2 || signature.overwrites || is_mid_sized) =>
+                if is_large && (size > 2 || signature.overwrites || pair_gains) =>
             {
                 [Operation::ReduceScatter, Operation::Allgather]
             }

@@ -154,7 +154,19 @@ impl Header {
         self.operation == operation as u8
     }
 
-    fn is_collective(&self) -> bool {
+    #[cfg(feature = "mpi")]
+    pub(crate) fn reduces(&self) -> bool {
+        Operation::ALL.get(usize::from(self.operation)).is_some_and(|it| it.reduces())
+    }
+
+    /// A digest of all but the tag.
+    #[cfg(feature = "mpi")]
+    pub(crate) fn family(&self) -> u64 {
+        let kind = u32::from_le_bytes([self.operation, self.data_type, self.flags, self.offer]);
+        (self.count << 8) ^ u64::from(kind) << 32 ^ u64::from(self.context << 12 ^ self.root) << 20
+    }
+
+    pub(crate) fn is_collective(&self) -> bool {
         !self.is(Operation::Send) && !self.is(Operation::StreamPut)
     }
 

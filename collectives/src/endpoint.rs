@@ -103,6 +103,11 @@ pub(crate) trait Task {
         true
     }
 
+    /// Whether it is a message on its way out, whose receiver may be waiting to send one too.
+    fn only_sends(&self) -> bool {
+        false
+    }
+
     /// The ranks that held up the last poll.
     fn awaited(&self) -> Vec<usize>;
 
@@ -131,6 +136,16 @@ impl Endpoint {
         let mailbox = Mailbox { link, streams, next_context: 1, rank, early, fault: None };
         let (mailbox, timeout) = (Mutex::new(mailbox), Mutex::new(timeout));
         Self { mailbox, patience: bell.patience(), bell, timeout, rank }
+    }
+
+    /// The same end of the job, with its link wrapped in another.
+    pub(crate) fn wrap_link(
+        self,
+        wrap: impl FnOnce(Box<dyn Link>) -> Result<Box<dyn Link>>,
+    ) -> Result<Self> {
+        let mailbox = self.mailbox.into_inner();
+        let mailbox = Mutex::new(Mailbox { link: wrap(mailbox.link)?, ..mailbox });
+        Ok(Self { mailbox, ..self })
     }
 
     /// Runs `task` to its end, or until the job breaks.
@@ -168,7 +183,9 @@ impl Endpoint {
         let start = Instant::now();
         while start.elapsed() < self.patience.yielding {
             std::thread::yield_now();
-            match task.poll(&mut self.mailbox.lock())? {
+            let mut mailbox = self.mailbox.lock();
+            match task.poll(&mut mailbox)? {
+                Progress::Stuck if task.only_sends() => mailbox.drain(task)?,
                 Progress::Stuck => {}
                 progress => return Ok(progress),
             }
@@ -203,13 +220,7 @@ impl Endpoint {
     /// Breaks the job, so that no rank waits for a call that this one has abandoned.
     pub(crate) fn fail(&self, error: Error) -> Error {
         let mut mailbox = self.mailbox.lock();
-        let fault = match &error {
-            Error::Fault(fault) => fault.clone(),
-            other => {
-                let reason = other.to_string().chars().take(500).collect();
-                Fault::Failed { rank: self.rank, reason }
-            }
-        };
+        let fault = error.fault(self.rank);
         mailbox.link.announce(&fault);
         let first = mailbox.link.fault().unwrap_or(fault);
         mailbox.fault = Some(first.clone());

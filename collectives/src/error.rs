@@ -38,6 +38,14 @@ impl Error {
         }
     }
 
+    /// What the other ranks are told when this happens on `rank`.
+    pub(crate) fn fault(&self, rank: usize) -> Fault {
+        match self {
+            Self::Fault(fault) => fault.clone(),
+            other => Fault::Failed { rank, reason: other.to_string().chars().take(500).collect() },
+        }
+    }
+
     pub(crate) fn system(action: impl ToString, cause: impl ToString) -> Self {
         Self::System { action: action.to_string(), cause: cause.to_string() }
     }

@@ -10,6 +10,9 @@ use crate::{Fault, Result};
 /// Less is copied, which is quicker than waiting for the reader to finish.
 const LOAN_BYTES: usize = 4096;
 
+/// The own block is copied in steps of at least this, however short the link's packets are.
+const FEWEST_COPIED: usize = 16 << 10;
+
 /// The traffic with one peer. An empty span still makes one packet, for its header.
 pub(crate) struct Leg {
     peer: usize,
@@ -49,7 +52,7 @@ impl Leg {
         }
         let Some(rest) = self.outgoing else { return Ok(false) };
         if rest.length >= LOAN_BYTES && !plan.overwrites {
-            self.loan = link.lend(self.peer, header, rest);
+            self.loan = link.lend(self.peer, header, rest)?;
             if self.loan.is_some() {
                 self.outgoing = None;
                 return Ok(true);
@@ -82,8 +85,8 @@ impl Leg {
         };
         let data = packet.data.part(self.taken..usize::MAX);
         let element = header.data_type().map_or(1, |data_type| data_type.size());
-        if packet.header != *header || data.length > room.length || data.length & (element - 1) != 0
-        {
+        let fits = (room.length.min(1)..=room.length).contains(&data.length);
+        if packet.header != *header || !fits || data.length & (element - 1) != 0 {
             return Err(Fault::malformed(self.peer).into());
         }
         Ok(Some(data))
@@ -175,7 +178,11 @@ impl Exchange {
     #[inline]
     fn copy_own(&mut self) -> bool {
         let Some((from, to)) = self.own else { return false };
-        let bytes = if from.start == to.start { to.length } else { self.plan.piece.min(to.length) };
+        let bytes = if from.start == to.start {
+            to.length
+        } else {
+            self.plan.piece.max(FEWEST_COPIED).min(to.length)
+        };
         // SAFETY: both spans hold `bytes`, and are equal or apart.
         unsafe { arithmetic::copy(from.start, to.start, bytes, self.plan.store) };
         self.own = after(from, bytes).zip(after(to, bytes));
@@ -212,8 +219,16 @@ impl Exchange {
         let mut sources = SmallVec::<[*const u8; 16]>::new();
         let mut lengths = SmallVec::<[usize; 16]>::new();
         let mut bytes = room.length;
+        let is_room_free = self.legs.len() == 1 && own.start != room.start;
         for leg in &mut self.legs {
-            if let Some(data) = leg.arrived(mailbox, &self.header, room)? {
+            if let Some(mut data) = leg.arrived(mailbox, &self.header, room)? {
+                if data.start.is_null() && is_room_free {
+                    // SAFETY: the data fits the room, which holds no other operand.
+                    unsafe { mailbox.link.fetch(leg.peer, room.start) }?;
+                    data.start = room.start;
+                } else if data.start.is_null() {
+                    data = mailbox.link.fetch_aside(leg.peer)?;
+                }
                 sources.push(data.start);
                 lengths.push(data.length);
                 bytes = bytes.min(data.length);
@@ -272,6 +287,10 @@ impl Task for Exchange {
 
     fn receives_from(&self, peer: usize) -> bool {
         self.legs.iter().any(|leg| leg.peer == peer && leg.incoming.is_some())
+    }
+
+    fn only_sends(&self) -> bool {
+        !self.header.is_collective() && self.legs.iter().all(|leg| leg.incoming.is_none())
     }
 
     fn awaited(&self) -> Vec<usize> {

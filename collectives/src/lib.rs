@@ -29,6 +29,8 @@ mod element;
 mod endpoint;
 mod error;
 mod exchange;
+#[cfg(test)]
+mod fuzz;
 mod job;
 pub mod launch;
 mod library;

@@ -226,6 +226,11 @@ impl Driver {
         &self.settings
     }
 
+    /// The bytes of one eager message, in whole elements of any type.
+    pub(crate) fn piece(&self) -> usize {
+        (self.settings.rx_buffer_bytes as usize / 8 * 8).max(8)
+    }
+
     /// Changes how long it waits for a call.
     pub fn set_timeout(&mut self, timeout: Duration) {
         self.settings.timeout = timeout;

@@ -1,6 +1,7 @@
 //! Chooses a transport and connects the ranks.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 
@@ -8,6 +9,7 @@ use super::{Communicator, Node};
 use crate::accl::{self, Driver};
 use crate::endpoint::Endpoint;
 use crate::error::require;
+use crate::link::engine::EngineLink;
 use crate::link::{self, Link};
 use crate::offload::Offload;
 use crate::offload::accl::AcclOffload;
@@ -80,11 +82,11 @@ impl Communicator {
         Ok(ranks.map(|(rank, connection)| Self::over(connection, rank, size, options)).collect())
     }
 
-    /// Runs this job's collectives on ACCL engines from now on. Every rank calls it, on the
-    /// communicator that it joined with and before it makes others or starts requests.
+    /// Runs this job's collectives and messages on ACCL engines from now on. Every rank calls it, on
+    /// the communicator that it joined with and before it makes others or starts requests.
     ///
-    /// The present transport still checks that the ranks agree, and carries messages and streams.
-    pub fn with_engine(mut self, driver: Driver) -> Result<Self> {
+    /// The present transport still checks that the ranks agree, and paces the engines.
+    pub fn with_engine(self, driver: Driver) -> Result<Self> {
         let (rank, size) = (self.rank(), self.size());
         let engine_place = (driver.world().rank(), driver.world().size());
         require!(
@@ -93,16 +95,29 @@ impl Communicator {
             engine_place.0,
             engine_place.1
         );
-        self.barrier()?;
-        let node = Arc::get_mut(&mut self.group).and_then(|group| Arc::get_mut(&mut group.node));
-        let node = node.ok_or_else(|| {
+        let (node, calls) = (self.group.node.clone(), self.group.calls.load(Ordering::Relaxed));
+        let is_world = self.group.context == 0;
+        drop(self);
+        let node = Arc::into_inner(node).filter(|_| is_world).ok_or_else(|| {
             Error::Invalid(
                 "give the engine before making sub-communicators, streams or requests".into(),
             )
         })?;
-        *node.offloads.get_mut() = vec![Box::new(AcclOffload::new(driver))];
-        (node.transport, node.offloads_host_calls) = (Transport::Accl, true);
-        Ok(self)
+        let driver = Arc::new(Mutex::new(driver));
+        let endpoint =
+            node.endpoint.wrap_link(|link| Ok(Box::new(EngineLink::new(link, driver.clone())?)))?;
+        let piece = endpoint.mailbox.lock().link.piece();
+        let node = Node {
+            offloads: Mutex::new(vec![Box::new(AcclOffload::new(driver))]),
+            endpoint,
+            transport: Transport::Accl,
+            piece,
+            shares_memory: false,
+            offloads_host_calls: true,
+        };
+        let world = Self::new(Arc::new(node), 0, (0..size).collect(), rank);
+        world.group.calls.store(calls, Ordering::Relaxed);
+        world.barrier().map(|()| world)
     }
 
     fn over(connection: Connection, rank: usize, size: usize, options: &Options) -> Self {
@@ -152,11 +167,18 @@ fn connect(job: &Job, options: &Options) -> Result<Connection> {
         }
         #[cfg(feature = "mpi")]
         Transport::Mpi => {
-            let mpi = crate::mpi::Mpi::load(job)?;
-            let offload = Box::new(crate::offload::mpi::MpiOffload::new(mpi)?);
-            Ok(Connection {
-                offload: Some(offload),
-                ..Connection::plain(link::mpi::MpiLink::new(mpi, options.timeout)?, transport)
+            use crate::offload::mpi::MpiOffload;
+            let (is_on_one_host, timeout) = (job.is_on_one_host, options.timeout);
+            link::mpi::join(job, timeout, move |mpi| {
+                let has_many = mpi.size >= MpiOffload::FEWEST_RANKS;
+                let offload = has_many.then(|| MpiOffload::new(mpi)).transpose()?;
+                Ok(Connection {
+                    offload: offload.map(|it| Box::new(it) as _),
+                    ..Connection::plain(
+                        link::mpi::MpiLink::new(mpi, is_on_one_host, timeout)?,
+                        transport,
+                    )
+                })
             })
         }
         Transport::ZeroMq => Ok(Connection::plain(link::zeromq::join(job, options)?, transport)),

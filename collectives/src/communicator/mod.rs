@@ -108,6 +108,7 @@ impl Communicator {
     /// Changes how long this rank, in all its communicators, waits for a silent one.
     pub fn set_timeout(&self, timeout: Duration) {
         *self.endpoint().timeout.lock() = timeout;
+        self.endpoint().mailbox.lock().link.set_timeout(timeout);
     }
 
     /// This communicator, sending `f32` as `f16`: `world.compressed().allreduce(..)`.

@@ -1,10 +1,11 @@
 //! Ordered packets between the ranks of a job: all that a transport must provide.
 
+pub(crate) mod engine;
 #[cfg(feature = "mpi")]
 pub(crate) mod mpi;
 #[cfg(target_os = "linux")]
 pub(crate) mod shm;
-mod wire;
+pub(crate) mod wire;
 pub(crate) mod zeromq;
 
 use std::sync::Arc;
@@ -23,7 +24,7 @@ pub(crate) struct Packet {
     pub(crate) data: Span,
 }
 
-/// One rank's connections. Only `fetch` blocks, and `peer` is never the rank itself.
+/// One rank's connections. Only fetching blocks, and `peer` is never the rank itself.
 pub(crate) trait Link: Send {
     /// The most data in one [`send`](Self::send), a multiple of every element's size.
     fn piece(&self) -> usize;
@@ -33,8 +34,8 @@ pub(crate) trait Link: Send {
 
     /// Lets `peer` read `data` where it lies, if it can. Returns a ticket for
     /// [`is_returned`](Self::is_returned).
-    fn lend(&mut self, _peer: usize, _header: &Header, _data: Span) -> Option<u64> {
-        None
+    fn lend(&mut self, _peer: usize, _header: &Header, _data: Span) -> Result<Option<u64>> {
+        Ok(None)
     }
 
     /// A ticket for what has been sent to `peer`, if it will move only while this rank asks.
@@ -60,15 +61,20 @@ pub(crate) trait Link: Send {
         Err(Fault::malformed(peer).into())
     }
 
+    /// As [`fetch`](Self::fetch), into the link's own memory, where `peek` shows it from then on.
+    fn fetch_aside(&mut self, peer: usize) -> Result<Span> {
+        Err(Fault::malformed(peer).into())
+    }
+
     /// Discards the packet that [`peek`](Self::peek) showed. Fails if its data may have changed
     /// while it was read.
     fn release(&mut self, peer: usize) -> Result<()>;
 
-    /// Promises that until it is called with `false`, no peer will block for this rank's sake, as an
-    /// engine may keep it from the link. Returns false if one already may.
-    fn reserve(&mut self, _is_reserved: bool) -> bool {
-        true
-    }
+    /// Keeps new packets off an engine that is wanted for a collective, or lets them back on.
+    fn reserve(&mut self, _is_reserved: bool) {}
+
+    /// Changes how long fetching waits.
+    fn set_timeout(&mut self, _timeout: Duration) {}
 
     /// Why `peer` will send nothing beyond what has already arrived.
     fn absence(&mut self, peer: usize) -> Option<Fault>;

@@ -148,7 +148,11 @@ pub(crate) fn join(job: &Job, options: &Options) -> Result<ZeroMq> {
 }
 
 /// Each rank listens on the interface by which it reaches rank 0, and all learn where.
-fn meet(job: &Job, place: &str, timeout: Duration) -> Result<(TcpListener, Vec<SocketAddr>)> {
+pub(super) fn meet(
+    job: &Job,
+    place: &str,
+    timeout: Duration,
+) -> Result<(TcpListener, Vec<SocketAddr>)> {
     let resolved = place.to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
     let place = resolved.ok_or_else(|| {
         Error::Invalid(format!("the meeting address `{place}` is not a known HOST:PORT"))

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
+
 use super::{Offer, Offload};
 use crate::accl::{self, Driver, EngineMemory, Group, Operand, Placement};
 use crate::algorithms::Peers;
@@ -14,14 +16,15 @@ use crate::{DataType, Error, Reduction, Result};
 pub(crate) struct AcclOffload {
     /// The engine's input and result, each with a piece for every rank.
     staging: Option<[Arc<dyn EngineMemory>; 2]>,
-    driver: Driver,
+    /// Shared with the link, which sends messages through it.
+    driver: Arc<Mutex<Driver>>,
     /// By members, because an engine cannot free a communicator.
     groups: HashMap<Vec<usize>, Group>,
 }
 
 impl AcclOffload {
-    pub(crate) fn new(driver: Driver) -> Self {
-        let world = driver.world().clone();
+    pub(crate) fn new(driver: Arc<Mutex<Driver>>) -> Self {
+        let world = driver.lock().world().clone();
         Self {
             staging: None,
             driver,
@@ -29,20 +32,15 @@ impl AcclOffload {
         }
     }
 
-    /// One eager message, in whole elements of any type.
-    fn piece(&self) -> usize {
-        (self.driver.settings().rx_buffer_bytes as usize / 8 * 8).max(8)
-    }
-
     fn prepare(&mut self, peers: &Peers<'_>) -> Result<(Group, [Arc<dyn EngineMemory>; 2])> {
+        let mut driver = self.driver.lock();
         if !self.groups.contains_key(peers.members) {
             let ranks: Vec<_> =
-                peers.members.iter().map(|&rank| self.driver.world().ranks()[rank]).collect();
-            self.groups
-                .insert(peers.members.to_vec(), self.driver.create_group(&ranks, peers.rank)?);
+                peers.members.iter().map(|&rank| driver.world().ranks()[rank]).collect();
+            self.groups.insert(peers.members.to_vec(), driver.create_group(&ranks, peers.rank)?);
         }
-        let bytes = self.piece() * self.driver.world().size();
-        let mut allocate = || self.driver.allocate(bytes, Placement::Device).map(Arc::from);
+        let bytes = driver.piece() * driver.world().size();
+        let mut allocate = || driver.allocate(bytes, Placement::Device).map(Arc::from);
         let staging = match self.staging.clone() {
             Some(staging) => staging,
             None => [allocate()?, allocate()?],
@@ -63,8 +61,9 @@ impl AcclOffload {
         let (data_type, reduction) =
             (signature.arithmetic.data_type, signature.arithmetic.reduction);
         let data_type = if data_type == DataType::Bf16 { DataType::F16 } else { data_type };
-        for start in (0..block).step_by(self.piece()) {
-            let part = start..block.min(start + self.piece());
+        let piece = self.driver.lock().piece();
+        for start in (0..block).step_by(piece) {
+            let part = start..block.min(start + piece);
             if !input.is_empty() {
                 from.upload(
                     0,
@@ -104,8 +103,9 @@ impl AcclOffload {
         Ok(())
     }
 
-    fn execute(&mut self, peers: &Peers<'_>, call: accl::Call<'_>) -> Result<()> {
-        let (mut pending, start) = (self.driver.start(call)?, Instant::now());
+    fn execute(&self, peers: &Peers<'_>, call: accl::Call<'_>) -> Result<()> {
+        let mut driver = self.driver.lock();
+        let (mut pending, start) = (driver.start(call)?, Instant::now());
         while !pending.wait_for(Duration::from_millis(20))? {
             peers.endpoint.check_alive(peers.members)?;
             if start.elapsed() > *peers.endpoint.timeout.lock() {
@@ -115,6 +115,7 @@ impl AcclOffload {
                 ));
             }
         }
+        drop(driver);
         // Eager senders take no account of free receive buffers, so none may run ahead.
         peers.meet()
     }

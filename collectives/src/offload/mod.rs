@@ -12,7 +12,7 @@ pub(crate) mod mpi;
 
 use crate::Result;
 use crate::algorithms::Peers;
-use crate::call::{Call, Header};
+use crate::call::{Call, Header, Signature};
 use crate::endpoint::{Mailbox, Progress, Task};
 use crate::exchange::mismatch;
 
@@ -49,20 +49,21 @@ pub(crate) fn attempt(
         return Ok(false);
     };
     let reserve = |is_reserved| peers.endpoint.mailbox.lock().link.reserve(is_reserved);
-    if !reserve(true) {
-        return Ok(false);
-    }
-    let rank = peers.endpoint.rank;
-    let others: Vec<_> = peers.members.iter().copied().filter(|&peer| peer != rank).collect();
-    let header = peers.header(&call.signature).with_offer(offer as u8);
-    let (untold, unheard) = (others.clone(), others.clone());
-    let mut vote = Vote { header, rank, others, untold, unheard, is_unanimous: true };
-    let outcome = peers
-        .endpoint
-        .drive(&mut vote)
-        .and_then(|()| Ok(vote.is_unanimous && engine.run(peers, call)?));
+    reserve(true);
+    let outcome = vote(peers, &call.signature, offer)
+        .and_then(|is_unanimous| Ok(is_unanimous && engine.run(peers, call)?));
     reserve(false);
     outcome
+}
+
+/// Makes `offer` to every rank, and says whether all made it too.
+fn vote(peers: &Peers<'_>, signature: &Signature, offer: Offer) -> Result<bool> {
+    let rank = peers.endpoint.rank;
+    let others: Vec<_> = peers.members.iter().copied().filter(|&peer| peer != rank).collect();
+    let header = peers.header(signature).with_offer(offer as u8);
+    let (untold, unheard) = (others.clone(), others.clone());
+    let mut vote = Vote { header, rank, others, untold, unheard, is_unanimous: true };
+    peers.endpoint.drive(&mut vote).map(|()| vote.is_unanimous)
 }
 
 struct Vote {

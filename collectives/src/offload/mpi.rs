@@ -1,14 +1,21 @@
-//! Large collectives as MPI's own, which know the cluster's network.
+//! Large collectives of many ranks as MPI's own, which know the cluster's network.
 
 use std::collections::HashMap;
 use std::ffi::c_int;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use super::{Offer, Offload};
-use crate::Result;
 use crate::algorithms::Peers;
-use crate::call::{Call, Span};
-use crate::mpi::{Handle, Mpi, call};
+use crate::call::{Call, Signature, Span};
+use crate::error::Attempt;
+use crate::mpi::{GRACE, Handle, Mpi, call, poll_for};
 use crate::pattern::Operation;
+use crate::{Error, Result};
+
+/// Smaller blocks go with the packets that compare the calls, which saves two rounds.
+const FEWEST_BYTES: usize = 64 << 10;
 
 pub(crate) struct MpiOffload {
     mpi: &'static Mpi,
@@ -18,6 +25,9 @@ pub(crate) struct MpiOffload {
 }
 
 impl MpiOffload {
+    /// Fewer ranks have no better route than straight to each other.
+    pub(crate) const FEWEST_RANKS: usize = 4;
+
     pub(crate) fn new(mpi: &'static Mpi) -> Result<Self> {
         Ok(Self { mpi, world: mpi.private_world()?, subgroups: HashMap::new() })
     }
@@ -31,6 +41,7 @@ impl MpiOffload {
         }
         let members: Vec<_> = peers.members.iter().map(|&rank| rank as c_int).collect();
         let (mpi, mut all, mut group, mut communicator) = (self.mpi, 0, 0, 0);
+        let _watchdog = watch(mpi, *peers.endpoint.timeout.lock(), peers.members)?;
         // SAFETY: the handles are MPI's own, and exactly the members make these calls.
         unsafe {
             call!(mpi, MPI_Comm_group(self.world, &mut all))?;
@@ -42,17 +53,64 @@ impl MpiOffload {
         self.subgroups.insert(peers.context, communicator);
         Ok(communicator)
     }
+
+    /// Runs MPI's collective, and then a second vote, in which a rank that stalled is the silent one.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Mpi::start`], with spans that are valid until this returns.
+    unsafe fn complete(
+        &mut self,
+        peers: &Peers<'_>,
+        signature: &Signature,
+        input: Span,
+        output: Span,
+    ) -> Result<()> {
+        let (mpi, communicator) = (self.mpi, self.communicator(peers)?);
+        let timeout = *peers.endpoint.timeout.lock();
+        // SAFETY: this returns only once the request has completed.
+        let mut request = unsafe { mpi.start(communicator, signature, input, output) }?;
+        let mut wait = |limit| poll_for(limit, || mpi.is_complete(&mut request));
+        // A rank that is held up votes early, before those that have finished give up on it.
+        wait(timeout / 2)?;
+        let outcome = super::vote(peers, signature, Offer::Mpi).map(drop);
+        if wait(if outcome.is_ok() { timeout } else { GRACE })? {
+            return outcome;
+        }
+        let error = outcome.err().unwrap_or_else(|| {
+            let action = format!("finish {} in MPI", peers.header(signature));
+            let cause = "it timed out, though all ranks had answered; check the network, or raise XPU_COLLECTIVES_TIMEOUT";
+            peers.endpoint.fail(Error::system(action, cause))
+        });
+        mpi.end_process(&error)
+    }
+}
+
+/// Ends the process unless the result is dropped in time. MPI makes a communicator only by blocking.
+fn watch(mpi: &'static Mpi, timeout: Duration, members: &[usize]) -> Result<mpsc::Sender<()>> {
+    let (alive, dropped) = mpsc::channel();
+    let action = format!("make an MPI communicator of the ranks {members:?}");
+    let work = move || {
+        if dropped.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
+            let cause = format!("one of them stalled for {} s", timeout.as_secs_f64());
+            mpi.end_process(&Error::system(action, cause))
+        }
+    };
+    let thread = std::thread::Builder::new().name("xpu-mpi-watch".into());
+    thread.spawn(work).map(|_| alive).trying_to("start a thread")
 }
 
 impl Offload for MpiOffload {
     fn offer(&self, call: &Call<'_>) -> Option<Offer> {
-        // Below this, the data goes with the packets that compare the calls, in one round.
-        let is_large = call.signature.block_bytes() > 2048;
+        let is_large = call.signature.block_bytes() >= FEWEST_BYTES;
         (is_large && Mpi::supports(&call.signature)).then_some(Offer::Mpi)
     }
 
     fn run(&mut self, peers: &Peers<'_>, call: &Call<'_>) -> Result<bool> {
-        let (mpi, communicator, signature) = (self.mpi, self.communicator(peers)?, &call.signature);
+        if peers.size() < Self::FEWEST_RANKS {
+            return Ok(false);
+        }
+        let signature = &call.signature;
         let overlap = |one: Span, other: Span| {
             one.start.max(other.start)
                 < one.start.wrapping_add(one.length).min(other.start.wrapping_add(other.length))
@@ -62,14 +120,14 @@ impl Offload for MpiOffload {
         match call.on_host() {
             // SAFETY: all ranks agreed on this checked call.
             Some((input, output)) if may_overlap || !overlap(input, output) => unsafe {
-                mpi.run(communicator, signature, input, output)?;
+                self.complete(peers, signature, input, output)?;
             },
             _ => call.staged(|input, output| {
                 if signature.overwrites {
                     output.copy_from_slice(input);
                 }
                 // SAFETY: as above, on copies that do not overlap.
-                unsafe { mpi.run(communicator, signature, Span::of(input), Span::of_mut(output)) }
+                unsafe { self.complete(peers, signature, Span::of(input), Span::of_mut(output)) }
             })?,
         }
         Ok(true)
@@ -77,6 +135,7 @@ impl Offload for MpiOffload {
 
     fn forget(&mut self, context: u32) {
         if let Some(mut communicator) = self.subgroups.remove(&context)
+            && !self.mpi.is_broken.load(Ordering::Relaxed)
             // SAFETY: the handle is MPI's own, and is used no more.
             && let Err(error) = unsafe { call!(self.mpi, MPI_Comm_free(&mut communicator)) }
         {

@@ -17,6 +17,8 @@ use crate::error::Attempt;
 const GREETING_BYTES: u64 = 64;
 const MORE: u8 = 1;
 const LONG: u8 = 2;
+/// A command may come between the frames of a message, so it ends none.
+const COMMAND: u8 = 4;
 /// What a frame counts for beyond its bytes, so that endless empty ones reach the limit too.
 const FRAME_COST: u64 = 64;
 
@@ -103,7 +105,7 @@ impl Gate {
                 let message = format!("it has more than {} bytes", self.limit);
                 return Err(io::Error::new(io::ErrorKind::InvalidData, message));
             }
-            if flags & MORE == 0 {
+            if flags & (MORE | COMMAND) == 0 {
                 total = 0;
             }
             to.write_u8(flags).await?;

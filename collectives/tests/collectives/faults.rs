@@ -3,9 +3,9 @@
 use std::sync::Barrier;
 use std::time::Duration;
 
-use xpu_collectives::{Communicator, Fault, Job, Options, Reduction, Result, Transport};
+use xpu_collectives::{Communicator, Fault, Job, Options, Reduction, Result};
 
-use crate::support::{LINKS, fault_of, host, in_parallel, on_ranks};
+use crate::support::{LINKS, TRANSPORTS, fault_of, host, in_parallel, on_ranks};
 
 type Call = fn(&Communicator) -> Result<()>;
 
@@ -34,7 +34,7 @@ fn another_call_is_named_to_all() {
         // A refused call must not let the next one take its place.
         (|world| world.broadcast(&mut [0], 99).or_else(|_| USUAL(world)), "sum, root 0, call"),
     ];
-    for &transport in LINKS.iter().chain(&[Transport::Accl]) {
+    for &transport in TRANSPORTS {
         for (odd, named) in calls {
             on_ranks(transport, 4, |world| check_mismatch(&world, odd, named));
         }
@@ -43,7 +43,7 @@ fn another_call_is_named_to_all() {
 
 #[test]
 fn a_message_of_another_length_is_an_error() {
-    for &transport in LINKS {
+    for &transport in TRANSPORTS {
         on_ranks(transport, 2, |world| {
             let outcome = match world.rank() {
                 0 => world.send(&[1, 2, 3], 1, 7).and_then(|()| world.barrier()),
@@ -60,7 +60,7 @@ fn a_message_of_another_length_is_an_error() {
 
 #[test]
 fn a_rank_that_leaves_is_named_even_to_those_that_wait_for_another() {
-    for &transport in LINKS {
+    for &transport in TRANSPORTS {
         on_ranks(transport, 3, |world| match world.rank() {
             0 => assert_eq!(fault_of(world.recv(&mut [0], 1, 0)), Fault::Left { rank: 2 }),
             1 => assert_eq!(fault_of(world.recv(&mut [0], 2, 0)), Fault::Left { rank: 2 }),

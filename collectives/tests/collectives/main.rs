@@ -7,6 +7,8 @@ mod gpu;
 mod hardware;
 mod job;
 mod messages;
+#[cfg(all(feature = "mpi", target_os = "linux"))]
+mod mpi;
 mod processes;
 mod properties;
 mod support;

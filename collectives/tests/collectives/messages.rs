@@ -1,12 +1,16 @@
 //! Messages, requests, streams, subgroups and local operations.
 
-use std::sync::Barrier;
+use std::sync::{Arc, Barrier, Mutex};
 use std::time::Duration;
 
 use half::f16;
-use xpu_collectives::{Communicator, Reduction, RequestState};
+use xpu_collectives::accl::model::{Cluster, ModelDevice};
+use xpu_collectives::accl::{
+    Command, Driver, EngineDevice, EngineMemory, Placement, Rank, Settings,
+};
+use xpu_collectives::{Communicator, Reduction, RequestState, Result};
 
-use crate::support::{LINKS, assert_refused, host, on_ranks};
+use crate::support::{LINKS, TRANSPORTS, assert_refused, host, in_parallel, on_ranks};
 
 /// Both directions at once, past every buffer's size, with tags taken out of order.
 pub fn check_messages(world: &Communicator) {
@@ -33,16 +37,81 @@ pub fn check_messages(world: &Communicator) {
 
 #[test]
 fn messages_keep_their_order_within_a_tag() {
-    for &transport in LINKS {
+    for &transport in TRANSPORTS {
         for size in 1..=3 {
             on_ranks(transport, size, |world| check_messages(&world));
         }
     }
 }
 
+/// An engine that logs the opcode and count of each send and receive.
+struct Logged(ModelDevice, Arc<Mutex<Vec<(u32, u32)>>>);
+
+const SEND: u32 = 3;
+const RECV: u32 = 4;
+
+impl EngineDevice for Logged {
+    fn read(&mut self, offset: u32) -> Result<u32> {
+        self.0.read(offset)
+    }
+
+    fn write(&mut self, offset: u32, value: u32) -> Result<()> {
+        self.0.write(offset, value)
+    }
+
+    fn allocate(&mut self, bytes: usize, placement: Placement) -> Result<Box<dyn EngineMemory>> {
+        self.0.allocate(bytes, placement)
+    }
+
+    fn start(&mut self, command: &Command) -> Result<()> {
+        if [SEND, RECV].contains(&command.scenario) {
+            self.1.lock().unwrap().push((command.scenario, command.count));
+        }
+        self.0.start(command)
+    }
+
+    fn poll(&mut self) -> Result<bool> {
+        self.0.poll()
+    }
+}
+
+#[test]
+fn messages_and_puts_go_through_the_engine_and_never_overfill_it() {
+    let (cluster, log, settings) = (Cluster::new(4), Arc::default(), Settings::default());
+    in_parallel(Communicator::threads(4).unwrap(), |world| {
+        let (rank, ranks) = (world.rank(), Rank::loopback(4, 5500).unwrap());
+        let device = Logged(cluster.device(rank).unwrap(), Arc::clone(&log));
+        let world =
+            world.with_engine(Driver::new(device, &ranks, rank, settings).unwrap()).unwrap();
+        let mut values = vec![rank as i32; 10_000];
+        match rank {
+            0 => {
+                // The senders run as far ahead as they may.
+                std::thread::sleep(Duration::from_millis(50));
+                world.stream(5).read(&mut values).unwrap();
+                assert!(values == [3; 10_000]);
+                for from in [2, 1] {
+                    world.recv(&mut values, from, 0).unwrap();
+                    assert!(values == [from as i32; 10_000]);
+                }
+            }
+            3 => world.stream_put(&values, 0, 5).unwrap(),
+            _ => world.send(&values, 0, 0).unwrap(),
+        }
+    });
+    let (log, mut waiting) = (log.lock().unwrap(), 0);
+    for opcode in [SEND, RECV] {
+        assert_eq!(log.iter().filter(|it| it.0 == opcode).map(|it| it.1).sum::<u32>(), 30_000);
+    }
+    for &(opcode, count) in log.iter() {
+        waiting = if opcode == SEND { waiting + 1 } else { waiting - 1 };
+        assert!(waiting <= settings.rx_buffers && 4 * count <= settings.rx_buffer_bytes);
+    }
+}
+
 #[test]
 fn a_request_runs_while_its_caller_does_not() {
-    for &transport in LINKS {
+    for &transport in TRANSPORTS {
         let gate = Barrier::new(2);
         on_ranks(transport, 2, |world| {
             let mut values = vec![world.rank() as i32 + 1; 500_000];
@@ -93,7 +162,7 @@ pub fn check_requests(world: &Communicator) {
 
 #[test]
 fn requests_do_not_hold_each_other_up() {
-    for &transport in LINKS {
+    for &transport in TRANSPORTS {
         on_ranks(transport, 3, |world| check_requests(&world));
     }
 }
@@ -107,7 +176,7 @@ fn subgroups_work_at_once_on_different_threads() {
             some.as_ref().map(Communicator::rank),
             [Some(1), None, Some(2), Some(0)][world.rank()]
         );
-        crate::support::in_parallel([some, all].into_iter().flatten(), |group| {
+        in_parallel([some, all].into_iter().flatten(), |group| {
             for _ in 0..20 {
                 let mut gathered = vec![0; 20_000 * group.size()];
                 group
@@ -127,7 +196,7 @@ fn subgroups_work_at_once_on_different_threads() {
 
 #[test]
 fn puts_arrive_whole_and_streams_stand_in_for_buffers() {
-    for &transport in LINKS {
+    for &transport in TRANSPORTS {
         on_ranks(transport, 3, |world| {
             let (rank, stream) = (world.rank(), world.stream(9));
             world.stream_put(&vec![rank as i32; 100_000], 0, 9).unwrap();

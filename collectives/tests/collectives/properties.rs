@@ -223,13 +223,44 @@ pub fn check_collectives(world: &Communicator, device: &Device, mixes: bool, rou
     world.barrier().unwrap();
 }
 
-/// The same on the world and on its two halves at once.
+/// Sends messages and puts of any length between any two ranks, and takes them in another order.
+fn check_traffic<T: Sample>(world: &Communicator, common: &mut fastrand::Rng) {
+    let (rank, size) = (world.rank(), world.size());
+    let mut messages = Vec::from_iter((0..2 * size as u32).map(|tag| {
+        let most = [3, 70, 3000, 100_000 / size][common.usize(..4)];
+        let (count, seed) = (common.usize(..most), common.u64(..));
+        (common.usize(..size), common.usize(..size), tag, common.usize(..3) == 0, count, seed)
+    }));
+    let values = |count: usize, seed: u64| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        Vec::from_iter((0..count).map(|_| T::from_f64(4.0 * random.f64() - 2.0)))
+    };
+    for &(_, to, tag, is_put, count, seed) in messages.iter().filter(|it| it.0 == rank) {
+        let data = values(count, seed);
+        if is_put { world.stream_put(&data, to, tag) } else { world.send(&data, to, tag) }.unwrap();
+    }
+    common.shuffle(&mut messages);
+    for &(from, _, tag, is_put, count, seed) in messages.iter().filter(|it| it.1 == rank) {
+        let mut data = vec![T::from_f64(1.5); count];
+        if is_put { world.stream(tag).read(&mut data) } else { world.recv(&mut data, from, tag) }
+            .unwrap();
+        assert!(data == values(count, seed), "{count} x {} from rank {from} to {rank}", T::TYPE);
+    }
+    // The next round's puts use the same streams.
+    world.barrier().unwrap();
+}
+
+/// Collectives and messages, on the world and on its two halves at once.
 pub fn check_world_and_halves(world: &Communicator, device: &Device, mixes: bool, rounds: usize) {
     check_collectives(world, device, mixes, rounds);
     let (rank, size) = (world.rank(), world.size());
     let half = world.split(Some(rank as u32 % 2), (size - rank) as u32).unwrap().unwrap();
     assert_eq!(half.members(), Vec::from_iter((0..size).rev().filter(|it| it % 2 == rank % 2)));
     check_collectives(&half, device, mixes, 1);
+    let mut common = fastrand::Rng::with_seed(size as u64);
+    check_traffic::<f16>(world, &mut common);
+    check_traffic::<i64>(world, &mut common);
+    check_traffic::<f32>(&half, &mut common);
 }
 
 fn check_sizes(transport: Transport, rounds: impl Fn(usize) -> usize) {

@@ -13,6 +13,14 @@ pub const LINKS: &[Transport] = &[
     Transport::ZeroMq,
 ];
 
+/// Those, and modelled engines.
+pub const TRANSPORTS: &[Transport] = &[
+    #[cfg(target_os = "linux")]
+    Transport::SharedMemory,
+    Transport::ZeroMq,
+    Transport::Accl,
+];
+
 pub fn host() -> Device {
     let memory = HostDevice::without_kernels(Backend::Cpu);
     Device::new(DeviceInfo::in_host_memory(Backend::Cpu, "memory"), memory).unwrap()

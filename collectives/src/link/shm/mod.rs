@@ -84,10 +84,9 @@ impl Link for SharedMemory {
         Ok(is_sent)
     }
 
-    fn lend(&mut self, peer: usize, header: &Header, data: Span) -> Option<u64> {
-        let ticket = self.senders[peer].lend(header, self.heap.loan_of(data)?)?;
-        self.segment.rank(peer).ring();
-        Some(ticket)
+    fn lend(&mut self, peer: usize, header: &Header, data: Span) -> Result<Option<u64>> {
+        let ticket = self.heap.loan_of(data).and_then(|it| self.senders[peer].lend(header, it));
+        Ok(ticket.inspect(|_| self.segment.rank(peer).ring()))
     }
 
     fn is_returned(&mut self, peer: usize, ticket: u64) -> bool {

@@ -3,6 +3,8 @@
 //! The two differ in their constants, and in that a handle is a pointer in one and an `int` in the
 //! other. Either travels as a word on the little-endian machines that xpu supports.
 
+mod request;
+
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
@@ -11,14 +13,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use libloading::Library;
 use parking_lot::Mutex;
 
+pub(crate) use self::request::{GRACE, Request, poll_for};
 use crate::arithmetic::Arithmetic;
 use crate::call::{Signature, Span};
 use crate::error::require;
 use crate::{DataType, Element, Error, Job, Launcher, Operation, Reduction, Result};
 
 pub(crate) type Handle = usize;
-/// Room for either library's `MPI_Status`, which is never read.
-pub(crate) type Status = [u64; 8];
+/// Room for either library's `MPI_Status`.
+#[derive(Default)]
+#[repr(C, align(8))]
+pub(crate) struct Status([c_int; 16]);
+
 type Data = *mut u8;
 
 const THREAD_SERIALIZED: c_int = 2;
@@ -54,6 +60,15 @@ crate::library::functions! {
         MPI_Reduce(Data, Data, c_int, Handle, Handle, c_int, Handle);
         MPI_Allreduce(Data, Data, c_int, Handle, Handle, Handle);
         MPI_Reduce_scatter_block(Data, Data, c_int, Handle, Handle, Handle);
+        MPI_Ibarrier(Handle, *mut Handle);
+        MPI_Ibcast(Data, c_int, Handle, c_int, Handle, *mut Handle);
+        MPI_Iscatter(Data, c_int, Handle, Data, c_int, Handle, c_int, Handle, *mut Handle);
+        MPI_Igather(Data, c_int, Handle, Data, c_int, Handle, c_int, Handle, *mut Handle);
+        MPI_Iallgather(Data, c_int, Handle, Data, c_int, Handle, Handle, *mut Handle);
+        MPI_Ialltoall(Data, c_int, Handle, Data, c_int, Handle, Handle, *mut Handle);
+        MPI_Ireduce(Data, Data, c_int, Handle, Handle, c_int, Handle, *mut Handle);
+        MPI_Iallreduce(Data, Data, c_int, Handle, Handle, Handle, *mut Handle);
+        MPI_Ireduce_scatter_block(Data, Data, c_int, Handle, Handle, Handle, *mut Handle);
     }
 }
 
@@ -92,11 +107,10 @@ pub struct Mpi {
     pub(crate) turn: Mutex<()>,
     pub(crate) rank: usize,
     pub(crate) size: usize,
-    pub(crate) byte: Handle,
-    pub(crate) any_source: c_int,
     /// After a fault, finalising would wait for ranks that never will.
     pub(crate) is_broken: AtomicBool,
     is_open_mpi: bool,
+    byte: Handle,
     world: Handle,
     errors_return: Handle,
     types: [Handle; 4],
@@ -156,7 +170,6 @@ impl Mpi {
             rank: 0,
             size: 0,
             byte: constant(BYTE),
-            any_source: if is_open_mpi { -1 } else { -2 },
             is_broken: false.into(),
             is_open_mpi,
             world: constant(WORLD),
@@ -218,17 +231,38 @@ impl Mpi {
             && (has_arithmetic || !signature.pattern.operation.reduces())
     }
 
+    /// Starts a collective.
+    ///
     /// # Safety
     ///
-    /// MPI [supports](Self::supports) the call, and every rank of `communicator` makes it. The spans
-    /// have the blocks that it needs, and overlap only if it broadcasts or overwrites.
-    #[inline]
-    pub(crate) unsafe fn run(
+    /// As for [`run`](Self::run), and the spans stay valid until the request completes.
+    pub(crate) unsafe fn start(
         &self,
         communicator: Handle,
         signature: &Signature,
         input: Span,
         output: Span,
+    ) -> Result<Request> {
+        let mut request = 0;
+        // SAFETY: as the caller promises.
+        unsafe { self.run(communicator, signature, input, output, Some(&mut request)) }?;
+        Ok(Request(request))
+    }
+
+    /// Makes a call, or given a `request` and a collective, starts it.
+    ///
+    /// # Safety
+    ///
+    /// MPI [supports](Self::supports) the call, and every rank of `communicator` makes it. The spans
+    /// have the blocks that it needs, and overlap only if it broadcasts or overwrites.
+    #[inline]
+    unsafe fn run(
+        &self,
+        communicator: Handle,
+        signature: &Signature,
+        input: Span,
+        output: Span,
+        request: Option<&mut Handle>,
     ) -> Result<()> {
         let (count, bytes, byte) =
             (signature.count as c_int, signature.block_bytes() as c_int, self.byte);
@@ -241,37 +275,50 @@ impl Mpi {
         let address = |span: Span| if span.length > 0 { span.start } else { null_mut() };
         let from = if signature.overwrites { in_place } else { address(input) };
         let (to, root) = (address(output), signature.pattern.root as c_int);
+        macro_rules! collective {
+            ($blocking:ident, $started:ident $(, $argument:expr)*) => {
+                match request {
+                    None => call!(self, $blocking($($argument,)* communicator)),
+                    Some(request) => call!(self, $started($($argument,)* communicator, request)),
+                }
+            };
+        }
         // SAFETY: as the caller promises.
         unsafe {
             match signature.pattern.operation {
-                Operation::Barrier => call!(self, MPI_Barrier(communicator)),
+                Operation::Barrier => collective!(MPI_Barrier, MPI_Ibarrier),
                 Operation::Broadcast => {
                     if !from.is_null() && from != to {
                         to.copy_from_nonoverlapping(from, output.length);
                     }
-                    call!(self, MPI_Bcast(to, bytes, byte, root, communicator))
+                    collective!(MPI_Bcast, MPI_Ibcast, to, bytes, byte, root)
                 }
                 Operation::Scatter => {
-                    call!(self, MPI_Scatter(from, bytes, byte, to, bytes, byte, root, communicator))
+                    collective!(MPI_Scatter, MPI_Iscatter, from, bytes, byte, to, bytes, byte, root)
                 }
                 Operation::Gather => {
-                    call!(self, MPI_Gather(from, bytes, byte, to, bytes, byte, root, communicator))
+                    collective!(MPI_Gather, MPI_Igather, from, bytes, byte, to, bytes, byte, root)
                 }
                 Operation::Allgather => {
-                    call!(self, MPI_Allgather(from, bytes, byte, to, bytes, byte, communicator))
+                    collective!(MPI_Allgather, MPI_Iallgather, from, bytes, byte, to, bytes, byte)
                 }
                 Operation::Alltoall => {
-                    call!(self, MPI_Alltoall(from, bytes, byte, to, bytes, byte, communicator))
+                    collective!(MPI_Alltoall, MPI_Ialltoall, from, bytes, byte, to, bytes, byte)
                 }
                 Operation::Reduce => {
-                    call!(self, MPI_Reduce(from, to, count, element, reduction, root, communicator))
+                    collective!(MPI_Reduce, MPI_Ireduce, from, to, count, element, reduction, root)
                 }
                 Operation::Allreduce => {
-                    call!(self, MPI_Allreduce(from, to, count, element, reduction, communicator))
+                    collective!(MPI_Allreduce, MPI_Iallreduce, from, to, count, element, reduction)
                 }
-                Operation::ReduceScatter => call!(
-                    self,
-                    MPI_Reduce_scatter_block(from, to, count, element, reduction, communicator)
+                Operation::ReduceScatter => collective!(
+                    MPI_Reduce_scatter_block,
+                    MPI_Ireduce_scatter_block,
+                    from,
+                    to,
+                    count,
+                    element,
+                    reduction
                 ),
                 Operation::Send | Operation::StreamPut if to.is_null() => {
                     call!(self, MPI_Send(from, bytes, byte, root, 0, communicator))
@@ -314,6 +361,7 @@ impl Mpi {
                 &signature,
                 Span::of(input),
                 Span::of_mut(bytemuck::cast_slice_mut(output)),
+                None,
             )
         }
     }
