@@ -109,7 +109,7 @@ pub struct Mpi {
     pub(crate) size: usize,
     /// After a fault, finalising would wait for ranks that never will.
     pub(crate) is_broken: AtomicBool,
-    is_open_mpi: bool,
+    pub(crate) is_open_mpi: bool,
     byte: Handle,
     world: Handle,
     errors_return: Handle,

@@ -103,7 +103,9 @@ fn watch(mpi: &'static Mpi, timeout: Duration, members: &[usize]) -> Result<mpsc
 impl Offload for MpiOffload {
     fn offer(&self, call: &Call<'_>) -> Option<Offer> {
         let is_large = call.signature.block_bytes() >= FEWEST_BYTES;
-        (is_large && Mpi::supports(&call.signature)).then_some(Offer::Mpi)
+        // On many megabytes, Open MPI's nonblocking reduce takes twice as long as ours.
+        let is_quick = call.signature.pattern.operation != Operation::Reduce;
+        (is_large && is_quick && Mpi::supports(&call.signature)).then_some(Offer::Mpi)
     }
 
     fn run(&mut self, peers: &Peers<'_>, call: &Call<'_>) -> Result<bool> {

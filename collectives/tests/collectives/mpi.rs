@@ -132,6 +132,23 @@ fn a_message_that_its_sender_gave_up_on_is_not_received() {
     assert_reports(OPEN_MPI, 2, "mpi::rank_that_receives_too_late", 2);
 }
 
+#[test]
+#[ignore = "a rank of another test"]
+fn rank_that_may_work_on_alone() {
+    let world = Communicator::from_env().unwrap();
+    world.set_timeout(Duration::from_millis(10));
+    if world.rank() == 0 {
+        std::thread::sleep(Duration::from_secs(1));
+    }
+}
+
+#[test]
+fn a_rank_may_outlast_the_others_by_more_than_the_timeout() {
+    if let Some((is_ok, text)) = mpirun(OPEN_MPI, 2, "mpi::rank_that_may_work_on_alone") {
+        assert!(is_ok, "{text}");
+    }
+}
+
 /// Elements whose first reader stops for ever.
 fn trap(length: usize) -> &'static [i32] {
     extern "C" fn stall(_signal: libc::c_int) {

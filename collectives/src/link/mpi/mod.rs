@@ -24,7 +24,8 @@ struct Sizes {
     fewest_lent: usize,
 }
 
-const WITHIN_A_HOST: Sizes = Sizes { piece: 3968, fewest_lent: 32 << 10 };
+const OPEN_MPI_IN_A_HOST: Sizes = Sizes { piece: 3968, fewest_lent: 32 << 10 };
+const MPICH_IN_A_HOST: Sizes = Sizes { piece: 7936, fewest_lent: 32 << 10 };
 const ACROSS_HOSTS: Sizes = Sizes { piece: 48 << 10, fewest_lent: 256 << 10 };
 /// The most in one loan, as MPI counts in an `int`.
 const WHOLE_LOAN: usize = 1 << 30;
@@ -92,7 +93,11 @@ impl MpiLink {
             mpi,
             communicator: mpi.private_world()?,
             loans: mpi.private_world()?,
-            sizes: if is_on_one_host { WITHIN_A_HOST } else { ACROSS_HOSTS },
+            sizes: match (is_on_one_host, mpi.is_open_mpi) {
+                (true, true) => OPEN_MPI_IN_A_HOST,
+                (true, false) => MPICH_IN_A_HOST,
+                (false, _) => ACROSS_HOSTS,
+            },
             peers: (0..mpi.size).map(|_| Peer::default()).collect(),
             receive: None,
             room: Vec::new(),
@@ -292,8 +297,11 @@ impl MpiLink {
 
 impl Drop for MpiLink {
     fn drop(&mut self) {
-        if self.fault.is_some() || !matches!(self.close(), Ok(true)) {
-            self.mpi.is_broken.store(true, Ordering::Relaxed);
+        let is_closed = if self.fault.is_none() { self.close().ok() } else { None };
+        // A rank that is only slow to leave is waited for when MPI is finalised. Without that,
+        // `mpirun` would kill it at its work.
+        self.mpi.is_broken.fetch_or(is_closed.is_none(), Ordering::Relaxed);
+        if is_closed != Some(true) {
             // MPI may still use these buffers.
             std::mem::forget((std::mem::take(&mut self.room), std::mem::take(&mut self.peers)));
         }
