@@ -98,6 +98,7 @@ fn bad_input_is_refused_with_its_cause() {
     let (folder, _) = passthrough();
     let image = std::fs::read(folder.path().join("final.xclbin")).unwrap();
     std::fs::write(folder.path().join("cut.xclbin"), &image[..900]).unwrap();
+    std::fs::write(folder.path().join("long.bin"), [0; 20_000]).unwrap();
     for (arguments, message) in [
         ("run --iters 0", "--iters"),
         ("run nothing", "vector-exp"),
@@ -113,6 +114,7 @@ fn bad_input_is_refused_with_its_cause() {
         (&format!("{OWN} --buffer x.bin"), "expected in:FILE"),
         ("inspect cut.xclbin", "cut short"),
         ("disasm final.xclbin --tile 3,3", "0,2"),
+        ("disasm long.bin", "raw code has 1 to 16384 bytes"),
     ] {
         npu_in(folder.path(), arguments).is_refused(message);
     }

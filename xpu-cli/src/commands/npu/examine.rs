@@ -97,9 +97,14 @@ impl Disassemble {
         if bytes.starts_with(b"\x7fELF") {
             let kernel = Kernel::from_elf(&bytes).map_err(named)?;
             return output::text(aie2::disassemble(kernel.compiled_program().unwrap_or_default()));
-        } else if !Image::recognises(&bytes)
-            && (1..=aie2::PROGRAM_MEMORY_BYTES).contains(&bytes.len())
-        {
+        } else if !Image::recognises(&bytes) {
+            let (size, most) = (bytes.len(), aie2::PROGRAM_MEMORY_BYTES);
+            if !(1..=most).contains(&size) {
+                return Err(Failure::usage(format!(
+                    "{} is no xclbin, PDI, CDO or ELF, and raw code has 1 to {most} bytes, not {size}",
+                    self.file.display()
+                )));
+            }
             return output::text(aie2::disassemble(&bytes));
         }
         let image = Image::parse(bytes).map_err(named)?;
