@@ -152,6 +152,9 @@ impl Registers {
                 let lanes = load::<i32, 16>(from);
                 let rounded: [i16; 16] = array(|index| to_bfloat(lanes[index], rounding));
                 store(rounded, to);
+                if self.get(scalar::TO_BFLOAT_MASK) == 0 {
+                    return;
+                }
                 let raised = any::<16>(|index| {
                     let magnitude = lanes[index] & i32::MAX;
                     let result = i32::from(rounded[index]) << 16;

@@ -48,7 +48,7 @@ impl Registers {
     }
 
     /// Adds to each unit's register those of its flags, a byte each, that its mask lets through.
-    #[inline(always)]
+    #[inline(never)]
     pub fn record_float_flags(&mut self, raised: u32) {
         for ((register, mask), flags) in FLOAT_REGISTERS.into_iter().zip(raised.to_le_bytes()) {
             self.scalars[usize::from(register)] |= u32::from(flags) & self.get(mask);

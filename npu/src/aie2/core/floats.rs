@@ -16,6 +16,11 @@ pub(super) struct FloatSum {
 }
 
 impl FloatSum {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self { terms: [[0.0; 16]; 10], count: 0, unit: [0.0; 16] }
+    }
+
     /// Adds the product of two vectors of floats.
     #[inline(always)]
     pub fn add(&mut self, x: [i32; 16], y: [i32; 16], negate: bool) {
@@ -62,22 +67,21 @@ impl FloatSum {
 }
 
 impl Registers {
-    /// A sum that so far has an instruction's accumulators.
+    /// Adds an instruction's accumulators to `sum`.
     #[inline(always)]
-    pub fn float_accumulators(
+    pub fn add_float_accumulators(
         &self,
+        sum: &mut FloatSum,
         first: Option<Rows>,
         second: Option<Rows>,
         configuration: u32,
-    ) -> FloatSum {
-        let mut sum = FloatSum { terms: [[0.0; 16]; 10], count: 0, unit: [0.0; 16] };
+    ) {
         for (rows, negate) in [(first, NEGATE_FIRST), (second, NEGATE_SECOND)] {
             if let Some(rows) = rows {
                 let floats = load(self.stored::<{ 2 * ROW }>(rows.first));
                 sum.add(floats, [1.0_f32.to_bits() as i32; 16], configuration & negate != 0);
             }
         }
-        sum
     }
 
     /// Sends a sum to `to`; its flags come a cycle later.

@@ -76,7 +76,8 @@ impl Registers {
             simd.call(
                 #[inline(always)]
                 || {
-                    let mut sum = self.float_accumulators(first, op.second, configuration);
+                    let mut sum = FloatSum::new();
+                    self.add_float_accumulators(&mut sum, first, op.second, configuration);
                     if let Some((x, y)) = factors {
                         add_float_products(&mut sum, x, y, configuration);
                     }

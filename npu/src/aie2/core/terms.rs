@@ -1,5 +1,6 @@
 //! Sparse and complex multiplications, worked out term by term.
 
+use super::floats::FloatSum;
 use super::lanes::{Lane, array, store};
 use super::multiply::{NEGATE_PRODUCT, X_SIGNED, Y_SIGNED, mode};
 use super::op::Accumulate;
@@ -141,7 +142,8 @@ impl Multiplication {
     pub fn finish(&self, registers: &mut Registers, op: &Accumulate, configuration: u32) {
         let (configuration, first, to) = op.in_third_cycle(configuration);
         if op.float {
-            let mut sum = registers.float_accumulators(first, op.second, configuration);
+            let mut sum = FloatSum::new();
+            registers.add_float_accumulators(&mut sum, first, op.second, configuration);
             for term in 0..self.shape.terms {
                 let factors: [_; 16] = array(|lane| self.factors(configuration, lane, term));
                 let (x, y) =
