@@ -120,7 +120,7 @@ impl Array {
 }
 
 /// A type that an output array may hold.
-pub trait Element: npyz::AutoSerialize + Copy + 'static {
+pub trait Element: npyz::AutoSerialize + xpu::Pod {
     /// Its value.
     fn to_f64(self) -> f64;
     /// The nearest to `value`.
@@ -158,12 +158,7 @@ impl<T: Element> Values for Vec<T> {
     }
 
     fn write_npy(&self, shape: &[u64], out: &mut dyn Write) -> io::Result<()> {
-        // The writer makes a call for each element, so it gets a buffer that can be inlined.
-        let mut out = io::BufWriter::with_capacity(1 << 16, out);
-        let options = npyz::WriteOptions::new().default_dtype().shape(shape);
-        let mut writer = options.writer(&mut out).begin_nd()?;
-        writer.extend(self.iter().copied())?;
-        writer.finish()?;
-        out.flush()
+        let options = npyz::WriteOptions::<T>::new().default_dtype().shape(shape);
+        options.writer(out).write_header_only()?.write_all(bytemuck::cast_slice(self))
     }
 }

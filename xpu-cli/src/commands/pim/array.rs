@@ -2,10 +2,10 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use npyz::{DType, NpyHeader, Order, WriterBuilder};
+use npyz::{NpyHeader, Order, WriterBuilder};
 use xpu::{bytemuck, f16};
 
 use super::{in_file, write_file};
@@ -108,14 +108,8 @@ impl fmt::Display for Array {
 pub fn write(path: &Path, shape: &[usize], values: &[f16]) -> Result<(), Failure> {
     let shape: Vec<_> = shape.iter().map(|&extent| extent as u64).collect();
     write_file(path, |out| {
-        // The writer makes a call for each element, so it gets a buffer that can be inlined.
-        let mut out = BufWriter::with_capacity(1 << 16, out);
-        let dtype = DType::new_scalar("<f2".parse().map_err(io::Error::other)?);
-        let mut writer =
-            npyz::WriteOptions::new().dtype(dtype).shape(&shape).writer(&mut out).begin_nd()?;
-        writer.extend(values.iter().copied())?;
-        writer.finish()?;
-        out.flush()
+        let options = npyz::WriteOptions::<f16>::new().default_dtype().shape(&shape);
+        options.writer(out).write_header_only()?.write_all(bytemuck::cast_slice(values))
     })
 }
 
