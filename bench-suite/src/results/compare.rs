@@ -1,5 +1,6 @@
 //! What changed between two sets of results.
 
+use std::collections::{HashMap, VecDeque};
 use std::fmt;
 
 use serde::Serialize;
@@ -61,12 +62,16 @@ impl Comparison {
     /// results' quartiles do not meet. Sets of one device each are paired whatever those are.
     pub fn new(before: &Results, after: &Results, threshold: f64) -> Self {
         let any_device = before.devices().len() == 1 && after.devices().len() == 1;
-        let mut unpaired: Vec<_> = after.results.iter().collect();
+        let key = |record: &Record| (record.work(), (!any_device).then(|| record.device.clone()));
+        let mut unpaired: Vec<_> = after.results.iter().map(Some).collect();
+        let mut places = HashMap::<_, VecDeque<_>>::new();
+        for (place, new) in after.results.iter().enumerate() {
+            places.entry(key(new)).or_default().push_back(place);
+        }
         let mut changes = Vec::new();
         for old in &before.results {
-            let pairs =
-                |new: &&Record| old.is_same_work(new) && (any_device || old.device == new.device);
-            let new = unpaired.iter().position(pairs).map(|index| unpaired.remove(index));
+            let place = places.get_mut(&key(old)).and_then(VecDeque::pop_front);
+            let new = place.and_then(|place| unpaired[place].take());
             let verdict = new.map_or(Verdict::Removed, |new| judge(old, new, threshold));
             let mut change = Change::new(old, old.median_seconds, new, verdict);
             if let Some(new) = new.filter(|new| new.device != old.device) {
@@ -74,8 +79,8 @@ impl Comparison {
             }
             changes.push(change);
         }
-        changes
-            .extend(unpaired.into_iter().map(|it| Change::new(it, None, Some(it), Verdict::Added)));
+        let added = unpaired.into_iter().flatten();
+        changes.extend(added.map(|it| Change::new(it, None, Some(it), Verdict::Added)));
         Self { changes }
     }
 }

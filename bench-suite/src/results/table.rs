@@ -1,6 +1,6 @@
 //! Results as text for a terminal.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
 use comfy_table::{CellAlignment, Table, presets};
@@ -47,11 +47,13 @@ impl Results {
     /// The records of each benchmark and set of parameters, in order of appearance.
     pub(crate) fn cases(&self) -> Vec<Vec<&Record>> {
         let mut cases: Vec<Vec<&Record>> = Vec::new();
+        let (mut repeats, mut places) = (HashMap::new(), HashMap::new());
         for record in &self.results {
-            let joins = |case: &&mut Vec<&Record>| {
-                case[0].is_same_work(record) && case.iter().all(|it| it.device != record.device)
-            };
-            match cases.iter_mut().find(joins) {
+            // Work that a device did again starts another case.
+            let repeat = repeats.entry((record.work(), &record.device)).or_insert(0);
+            *repeat += 1;
+            let place = *places.entry((record.work(), *repeat)).or_insert(cases.len());
+            match cases.get_mut(place) {
                 Some(case) => case.push(record),
                 None => cases.push(vec![record]),
             }
@@ -182,10 +184,9 @@ impl Results {
 }
 
 impl Record {
-    /// Whether `other` did the same work, on whatever device.
-    pub(crate) fn is_same_work(&self, other: &Self) -> bool {
-        (&self.suite, &self.name, &self.params, self.precision)
-            == (&other.suite, &other.name, &other.params, other.precision)
+    /// A key that the records of the same work share, on whatever device.
+    pub(crate) fn work(&self) -> String {
+        format!("{:?}", (&self.suite, &self.name, &self.params, self.precision))
     }
 
     /// The distance between the quartiles, as a fraction of the median.
