@@ -1,5 +1,7 @@
 //! How many matrices or vectors a view stands for.
 
+use std::collections::BTreeSet;
+
 use crate::primitive::Step;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,9 +48,58 @@ impl Items {
         };
         let mut offsets = offsets.to_vec();
         offsets.sort_unstable();
-        offsets.iter().enumerate().any(|(index, start)| {
-            let distances = offsets[index + 1..].iter().map(|later| later - start);
-            distances.take_while(|&it| it < span).any(meet)
+        if offsets.windows(2).all(|pair| pair[1] - pair[0] >= span) {
+            return false;
+        }
+        // Of the earlier items that reach this far, only the two nearest within a line can meet it.
+        let (mut places, mut oldest) = (BTreeSet::new(), 0);
+        offsets.iter().any(|start| {
+            while start - offsets[oldest] >= span {
+                places.remove(&(offsets[oldest] % pitch));
+                oldest += 1;
+            }
+            let place = start % pitch;
+            let before = places.range(..place).next_back().or(places.last());
+            let after = places.range(place..).next().or(places.first());
+            let meets = before.into_iter().chain(after).any(|&other| meet(place.abs_diff(other)));
+            places.insert(place);
+            meets
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::primitive::Memory;
+
+    fn overlap(offsets: &[usize], run: usize, lines: usize, pitch: usize) -> bool {
+        Items::overlap(offsets.len(), Step::Table(Memory::new(offsets)), run, lines, pitch)
+    }
+
+    #[test]
+    fn listed_items_overlap_if_they_have_an_element_in_common() {
+        let (mut random, mut overlapping) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..5000 {
+            let [run, lines, count] = [4, 4, 7].map(|end| random.usize(1..end));
+            let pitch = run + random.usize(..12);
+            let offsets: Vec<_> = (0..count).map(|_| random.usize(..50)).collect();
+            let elements: BTreeSet<_> = (offsets.iter())
+                .flat_map(|start| (0..run * lines).map(move |n| start + n / run * pitch + n % run))
+                .collect();
+            let expected = elements.len() < count * run * lines;
+            assert_eq!(overlap(&offsets, run, lines, pitch), expected, "{offsets:?}");
+            overlapping += usize::from(expected);
+        }
+        assert!((1000..4000).contains(&overlapping), "{overlapping}");
+    }
+
+    /// Comparing every pair of these would take minutes.
+    #[test]
+    fn all_the_columns_of_a_wide_matrix_can_be_listed() {
+        let mut offsets: Vec<_> = (0..300_000).collect();
+        assert!(!overlap(&offsets, 1, 2, 300_000));
+        offsets.push(599_999);
+        assert!(overlap(&offsets, 1, 2, 300_000));
     }
 }
