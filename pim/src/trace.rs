@@ -80,7 +80,8 @@ impl Trace {
     pub fn read(config: &Config, map: AddressMap, mut text: impl BufRead) -> Result<Self> {
         config.check()?;
         let streams = vec![Vec::new(); config.channels as usize];
-        let mut reader = Reader { config, map, streams, count: 0, halves: 0 };
+        let halves = vec![0; streams.len()];
+        let mut reader = Reader { config, map, streams, count: 0, halves };
         let (mut buffer, mut title) = (String::new(), None);
         for line in 1.. {
             let malformed = |problem| Error::Trace { line, problem };
@@ -120,8 +121,8 @@ struct Reader<'a> {
     map: AddressMap,
     streams: Vec<Vec<Access>>,
     count: u64,
-    /// The halves of its burst that the last request has had, as two bits.
-    halves: u8,
+    /// The halves of its burst that each channel's last request has had, as two bits.
+    halves: Vec<u8>,
 }
 
 impl Reader<'_> {
@@ -174,13 +175,15 @@ impl Reader<'_> {
         }
         let request = Request { bank, row, column, write: !payload.is_empty(), barrier: false };
         let halves = if payload.len() == BURST_BYTES { 0b11 } else { 1 << (offset / HALF) };
-        if self.halves & halves == 0 && stream.last().is_some_and(|(last, _)| *last == request) {
-            self.halves |= halves;
+        if self.halves[channel] & halves == 0
+            && stream.last().is_some_and(|(last, _)| *last == request)
+        {
+            self.halves[channel] |= halves;
         } else if self.count == MOST_ACCESSES {
             return Err(format!("a trace may have at most {MOST_ACCESSES} requests"));
         } else {
             stream.push((request, Burst::default()));
-            (self.count, self.halves) = (self.count + 1, halves);
+            (self.count, self.halves[channel]) = (self.count + 1, halves);
         }
         if let Some((_, data)) = stream.last_mut() {
             data[offset..][..payload.len()].copy_from_slice(&payload);

@@ -53,6 +53,17 @@ fn halves_merge_in_either_order_however_the_file_was_saved() {
 }
 
 #[test]
+fn halves_merge_though_blocks_take_turns() {
+    let [ones, twos] = ["11", "22"].map(|byte| byte.repeat(16));
+    let text = format!("0 0 0 R 0x0\n1 1 0 W 0x40 {ones}\n2 0 1 R 0x10\n3 1 1 W 0x50 {twos}\n");
+    let trace = read(&text).unwrap();
+    let ([_], [(_, data)]) = (&trace.streams[0][..], &trace.streams[1][..]) else {
+        panic!("{:?}", &trace.streams[..2])
+    };
+    assert_eq!(hex::encode(data), ones + &twos);
+}
+
+#[test]
 fn a_malformed_trace_is_refused_by_its_line() {
     for (record, expected) in [
         ("6 1 0 R", "it has 4 fields"),
