@@ -73,3 +73,13 @@ pub enum Error {
     #[error(transparent)]
     Device(#[from] xpu_core::Error),
 }
+
+impl Error {
+    /// Whether the request was at fault, rather than a device or the run.
+    pub fn is_bad_input(&self) -> bool {
+        match self {
+            Self::Device(error) => error.is_bad_input(),
+            _ => true,
+        }
+    }
+}

@@ -50,7 +50,8 @@ impl Error {
     pub fn is_bad_input(&self) -> bool {
         match self {
             Self::Core(error) => error.is_bad_input(),
-            Self::Blas(_) | Self::Write { .. } => false,
+            Self::Blas(error) => error.is_bad_input(),
+            Self::Write { .. } => false,
             _ => true,
         }
     }

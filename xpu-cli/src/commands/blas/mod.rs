@@ -27,6 +27,6 @@ impl Arguments {
 
 impl From<xpu::blas::Error> for Failure {
     fn from(error: xpu::blas::Error) -> Self {
-        xpu_bench::Error::from(error).into()
+        Self::new(&error, error.is_bad_input())
     }
 }
