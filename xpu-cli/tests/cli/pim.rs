@@ -119,6 +119,7 @@ fn bad_input_is_refused_by_name_and_writes_nothing() {
         ("gemv --weight w --input x --bias x", "x has the shape [3]; it must be [2]"),
         ("gemm --weight w --input w --bias column", "column has the shape [2, 1]"),
         ("add --input w --input xs", "they must be equal"),
+        ("add --input w --scalar 1e39", "is beyond float16"),
         ("add --input w", "give two --input files"),
         ("relu --input single", "single: its elements are <f4"),
         ("relu --input nested", "nested: its header"),

@@ -78,7 +78,7 @@ struct Binary {
     input: Vec<PathBuf>,
     /// The second operand, rounded to float16
     #[arg(long, allow_negative_numbers = true)]
-    scalar: Option<f32>,
+    scalar: Option<f64>,
     /// Where to write the result
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
@@ -198,11 +198,11 @@ impl Binary {
     ) -> Result<Report, Failure> {
         let files = Files { input: self.input[0].clone(), output: self.output };
         match (&self.input[1..], self.scalar) {
-            ([], Some(scalar)) if scalar.is_finite() && f16::from_f32(scalar).is_infinite() => Err(
+            ([], Some(scalar)) if scalar.is_finite() && f16::from_f64(scalar).is_infinite() => Err(
                 Failure::usage(format!("--scalar {scalar} is beyond float16, which ends at 65504")),
             ),
             ([], Some(scalar)) => {
-                files.map(|input, out| Ok(with_scalar(input.values(), f16::from_f32(scalar), out)?))
+                files.map(|input, out| Ok(with_scalar(input.values(), f16::from_f64(scalar), out)?))
             }
             ([second], None) => files.map(|first, out| {
                 let second = Array::read(second)?;
