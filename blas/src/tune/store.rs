@@ -1,6 +1,6 @@
 //! The tuner's results: one JSON file for each model of device on each stack.
 
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -60,11 +60,11 @@ fn read(path: &Path) -> Result<Vec<Entry>> {
     struct Header {
         version: u32,
     }
-    let mut text = String::new();
-    match std::fs::File::open(path).and_then(|it| it.take(LARGEST_FILE).read_to_string(&mut text)) {
+    let bytes = match xpu_core::fs::read_at_most(path, LARGEST_FILE) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         other => other.map_err(|error| failure(path, error))?,
     };
+    let text = str::from_utf8(&bytes).map_err(|error| failure(path, error))?;
     let text = text.trim_start_matches('\u{feff}');
     let Header { version } = serde_json::from_str(text).map_err(|error| failure(path, error))?;
     if version != VERSION {

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use npyz::{NpyHeader, Order, WriterBuilder};
 use xpu::{bytemuck, f16};
 
-use super::{in_file, write_file};
+use super::in_file;
 use crate::failure::Failure;
+use crate::output;
 
 /// The most elements in a file: as many as the default PIM memory holds.
 const MOST_ELEMENTS: u64 = 1 << 32;
@@ -107,7 +108,7 @@ impl fmt::Display for Array {
 
 pub fn write(path: &Path, shape: &[usize], values: &[f16]) -> Result<(), Failure> {
     let shape: Vec<_> = shape.iter().map(|&extent| extent as u64).collect();
-    write_file(path, |out| {
+    output::file(path, |out| {
         let options = npyz::WriteOptions::<f16>::new().default_dtype().shape(&shape);
         options.writer(out).write_header_only()?.write_all(bytemuck::cast_slice(values))
     })

@@ -6,7 +6,7 @@ use clap::Args;
 use serde_json::json;
 use xpu::pim::isa::{Instruction, Program};
 
-use super::{SMALL_FILE, in_file, parse_file, read_file, write_file};
+use super::{SMALL_FILE, in_file, parse_file, read_file};
 use crate::failure::Failure;
 use crate::output;
 
@@ -62,7 +62,7 @@ impl Assemble {
         let program: Program = parse_file(&self.file, SMALL_FILE, str::parse)?;
         let words = program.words();
         if let Some(path) = &self.output {
-            write_file(path, |out| {
+            output::file(path, |out| {
                 words.iter().try_for_each(|it| out.write_all(&it.to_le_bytes()))
             })?;
         }

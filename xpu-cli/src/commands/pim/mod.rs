@@ -9,7 +9,6 @@ mod run;
 mod show;
 
 use std::fmt::Display;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
@@ -112,12 +111,4 @@ fn parse_file<T>(
     let bytes = read_file(path, limit)?;
     let text = str::from_utf8(&bytes).map_err(|error| format!("save it as UTF-8 text: {error}"));
     parse(text.map_err(in_file(path))?).map_err(in_file(path))
-}
-
-fn write_file(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<(), Failure> {
-    xpu::fs::write_atomically(path, write)
-        .map_err(|error| Failure::run(format!("cannot write {}: {error}", path.display())))
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use xpu::pim::profile::Profile;
 use xpu_bench::pim::profile::{page, tables};
 
-use super::{parse_file, write_file};
+use super::parse_file;
 use crate::failure::Failure;
 use crate::output;
 
@@ -23,7 +23,7 @@ Example:
 pub struct Arguments {
     /// What --profile, or the library's Profile::to_json, wrote
     file: PathBuf,
-    /// Write an HTML page with a timeline and every call
+    /// Write an HTML page with a timeline and the first 5000 calls
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
     /// Print one JSON document
@@ -62,10 +62,10 @@ impl Outputs {
         }
         let profile = profile()?;
         if let Some(path) = &self.profile {
-            write_file(path, |out| out.write_all(profile.to_json().as_bytes()))?;
+            output::file(path, |out| out.write_all(profile.to_json().as_bytes()))?;
         }
         if let Some(path) = &self.report {
-            write_file(path, |out| out.write_all(page(&profile).as_bytes()))?;
+            output::file(path, |out| out.write_all(page(&profile).as_bytes()))?;
         }
         Ok(())
     }
