@@ -7,6 +7,7 @@ mod scope;
 mod signature;
 mod statement;
 
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
 pub use signature::{Function, Options};
 
 fn refuse<T>(tokens: impl quote::ToTokens, message: impl std::fmt::Display) -> syn::Result<T> {
@@ -39,4 +40,23 @@ fn fixed_width(ty: &syn::Type) -> syn::Result<Box<syn::Type>> {
         syn::Type::Array(array) => fixed_width(&array.elem).map(|_| Box::new(ty.clone())),
         _ => Ok(Box::new(ty.clone())),
     }
+}
+
+/// An attribute sees its item before rustc removes what `#[cfg]` turns off, so that code would run.
+fn refuse_conditional_code(tokens: TokenStream) -> syn::Result<()> {
+    let mut follows_hash = false;
+    for token in tokens {
+        if let TokenTree::Group(group) = &token {
+            if follows_hash
+                && group.delimiter() == Delimiter::Bracket
+                && let Some(TokenTree::Ident(name)) = group.stream().into_iter().next()
+                && (name == "cfg" || name == "cfg_attr")
+            {
+                return refuse(name, "a kernel has no `#[cfg]` inside; branch on a `const`");
+            }
+            refuse_conditional_code(group.stream())?;
+        }
+        follows_hash = matches!(&token, TokenTree::Punct(it) if it.as_char() == '#');
+    }
+    Ok(())
 }

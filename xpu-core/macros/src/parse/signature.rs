@@ -6,7 +6,7 @@ use syn::parse::Parser as _;
 use syn::{FnArg, Ident, ItemFn, Pat, Result, ReturnType, Type};
 
 use super::scope::{Binding, Parser};
-use super::{fixed_width, refuse};
+use super::{fixed_width, refuse, refuse_conditional_code};
 use crate::ast::{Block, Length, Parameter, Passing, Role};
 
 pub struct Options {
@@ -62,6 +62,8 @@ impl Function {
         if let Some(lifetime) = signature.generics.lifetimes().next() {
             return refuse(lifetime, "kernels need no named lifetimes");
         }
+        let block = &item.block;
+        refuse_conditional_code(quote!(#signature #block))?;
         let mut parameters = signature.inputs.iter().map(parameter).collect::<Result<Vec<_>>>()?;
         let role = if is_kernel { kernel_role(&item, parameters.first())? } else { Role::Helper };
         let constants = signature.generics.const_params().map(|it| it.ident.clone()).collect();
@@ -86,7 +88,7 @@ impl Function {
             }
             ReturnType::Type(_, ty) => *fixed_width(ty)?,
         };
-        let body = parser.block(&item.block)?;
+        let body = parser.block(block)?;
         let may_be_long = parser.may_be_long;
         Ok(Self { item, role, position, parameters, result, group_size, may_be_long, body })
     }
