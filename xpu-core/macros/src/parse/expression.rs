@@ -144,10 +144,19 @@ impl Parser {
 
     /// rustc lets a cast decide a literal's type, so `0xFFFF_FFFF as u32` must not be an `i32`.
     fn cast_operand(&mut self, expr: &syn::Expr) -> Result<Box<Expr>> {
-        match without_parentheses(expr) {
+        let (is_negative, magnitude) = match without_parentheses(expr) {
+            syn::Expr::Unary(it) if matches!(it.op, UnOp::Neg(_)) => (true, &*it.expr),
+            other => (false, other),
+        };
+        match without_parentheses(magnitude) {
             syn::Expr::Lit(syn::ExprLit { lit: Lit::Int(it), .. }) if it.suffix().is_empty() => {
-                let wide = proc_macro2::Literal::u64_suffixed(it.base10_parse()?);
-                Ok(Box::new(Kind::Literal(quote!(#wide)).at(it.span())))
+                let magnitude: u64 = it.base10_parse()?;
+                let wide = match (is_negative, 0_i64.checked_sub_unsigned(magnitude)) {
+                    (false, _) => quote!(#magnitude),
+                    (true, Some(negative)) => quote!(#negative),
+                    (true, None) => return refuse(expr, "this is less than any `i64`"),
+                };
+                Ok(Box::new(Kind::Literal(wide).at(it.span())))
             }
             _ => self.boxed(expr),
         }

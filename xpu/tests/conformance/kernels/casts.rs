@@ -116,3 +116,18 @@ fn sixteen_bit_floats_convert_exactly() {
         converts(device, &singles, bf16::from_f32)
     });
 }
+
+#[kernel]
+fn cast_literals(_item: Item, wide: &mut [i64; 3]) {
+    *wide = [3_000_000_000 as i64, -3_000_000_000 as i64, -9_223_372_036_854_775_808 as i64];
+}
+
+#[test]
+fn a_cast_gives_a_literal_its_type() {
+    everywhere(|device| {
+        let mut wide = device.zeros(1)?;
+        cast_literals::launch(&device.queue(), 1, &mut wide)?;
+        assert_eq!(wide.to_vec()?, [[3_000_000_000, -3_000_000_000, i64::MIN]]);
+        Ok(())
+    });
+}
