@@ -35,7 +35,7 @@ fn launch(function: &Function, options: &Options) -> TokenStream {
     let (home, support, visibility) = (&options.home, options.support(), &function.item.vis);
     let Generics { turbofish, bounds, .. } = Generics::of(function);
     let generics = &function.item.sig.generics.params;
-    let (queue, extent) = (hidden("queue"), hidden("extent"));
+    let [queue, extent, definition] = ["queue", "extent", "definition"].map(hidden);
     let (parameters, arguments): (Vec<_>, Vec<_>) = (function.parameters.iter())
         .map(|Parameter { name, passing, ty }| match passing {
             Passing::Value { .. } => (quote!(#name: #ty), quote!(value(&#name))),
@@ -62,8 +62,8 @@ fn launch(function: &Function, options: &Options) -> TokenStream {
             #extent: impl Into<#home::kernel::Extent>,
             #(#parameters),*
         ) -> #home::Result<()> #bounds {
-            let definition = Self::definition #turbofish();
-            unsafe { #support::launch(#queue, definition, #extent.into(), &[#(#home::Arg::#arguments),*]) }
+            let #definition = Self::definition #turbofish();
+            unsafe { #support::launch(#queue, #definition, #extent.into(), &[#(#home::Arg::#arguments),*]) }
         }
     }
 }
