@@ -142,7 +142,7 @@ impl<'a, T, A> Slice<'a, T, A> {
         let first = element(cx, Slice::<T, A>::new(self.start, self.length as usize), index, name);
         let mut is_valid = first.is_valid;
         if M::GUARDS {
-            let (last, length) = (I::widen(index) as i64 + (N as i64 - 1), self.length);
+            let (last, length) = ((I::widen(index) as i64).wrapping_add(N as i64 - 1), self.length);
             is_valid &= cx.require(last < length.into(), name, last, Problem::Outside { length });
         }
         if cx.checks_alignment() {

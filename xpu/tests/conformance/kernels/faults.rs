@@ -57,6 +57,23 @@ fn a_fault_outlives_its_queue() {
 }
 
 #[kernel]
+fn gather_pair(_item: Item, table: &[f32], index: i64, pair: &mut [f32; 2]) {
+    *pair = table.load::<2>(index);
+}
+
+#[test]
+fn a_wide_load_out_of_bounds_is_an_error() {
+    everywhere(|device| {
+        let (queue, table, mut pair) = (device.new_queue()?, device.zeros(4)?, device.zeros(1)?);
+        for index in [3, -1, i64::MAX] {
+            let launched = gather_pair::launch(&queue, 1, &table, index, &mut pair);
+            assert!(message(launched.and_then(|()| queue.finish())).contains("`table`"));
+        }
+        Ok(())
+    });
+}
+
+#[kernel]
 fn find_seven(_item: Item, values: &[u32], position: &mut u32) {
     while values[*position] != 7 {
         *position += 1;
