@@ -116,7 +116,8 @@ impl DeviceInfo {
             pci_address: None,
             opencl: None,
             note: None,
-            capabilities: Capabilities::default(),
+            // Host code divides by sizes that follow from this, before a launch can refuse.
+            capabilities: Capabilities { max_group_size: 1, ..Capabilities::default() },
         }
     }
 

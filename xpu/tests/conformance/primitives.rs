@@ -1,4 +1,5 @@
-use xpu::{Device, primitives};
+use xpu::host::HostDevice;
+use xpu::{Backend, Device, DeviceInfo, Error, primitives};
 
 use crate::support::{on_each_device, random_words, scaled};
 
@@ -86,4 +87,20 @@ fn equal_keys_keep_their_order() {
         assert!(values.to_vec()? == order);
         Ok(())
     });
+}
+
+#[test]
+fn a_device_without_kernels_refuses_them() -> xpu::Result<()> {
+    let info = DeviceInfo::in_host_memory(Backend::PimEmulator, "memory");
+    let device = Device::new(info, HostDevice::without_kernels(Backend::PimEmulator))?;
+    let (queue, mut output) = (device.queue(), [0_u32]);
+    for outcome in [
+        primitives::sum(&queue, &[1], &mut output),
+        primitives::inclusive_sum(&queue, &[1], &mut output),
+        primitives::histogram(&queue, &[1], &mut output),
+        primitives::sort(&queue, &mut output),
+    ] {
+        assert!(matches!(outcome, Err(Error::Unsupported { .. })), "{outcome:?}");
+    }
+    Ok(())
 }
