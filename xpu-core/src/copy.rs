@@ -212,14 +212,18 @@ unsafe fn fill(backend: &dyn QueueBackend, to: Region<'_>, value: &[u8]) -> Resu
 impl<T: Pod> View<'_, T> {
     /// Waits for the work that writes these elements, and copies them to the host.
     pub fn to_vec(self) -> Result<Vec<T>> {
-        if let Some(values) = self.as_host() {
-            return Ok(values.to_vec());
+        let (device, bytes) = (Selector::new(Backend::Cpu, 0), self.region.bytes);
+        let no_room = || Error::OutOfMemory { device, bytes };
+        if let Some(source) = self.as_host() {
+            let mut values = Vec::new();
+            values.try_reserve_exact(source.len()).map_err(|_| no_room())?;
+            values.extend_from_slice(source);
+            return Ok(values);
         }
         // These zeros cost nothing, so the threads of the copy are the first to touch the pages.
-        let mut values = bytemuck::allocation::try_zeroed_vec(self.len()).map_err(|()| {
-            Error::OutOfMemory { device: Selector::new(Backend::Cpu, 0), bytes: self.region.bytes }
-        })?;
-        host::advise_huge_pages(NonNull::from(values.as_mut_slice()).cast(), self.region.bytes);
+        let mut values =
+            bytemuck::allocation::try_zeroed_vec(self.len()).map_err(|()| no_room())?;
+        host::advise_huge_pages(NonNull::from(values.as_mut_slice()).cast(), bytes);
         self.copy_to(&mut values)?;
         Ok(values)
     }

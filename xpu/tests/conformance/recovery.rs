@@ -28,6 +28,25 @@ fn exhausted_memory_is_an_error_and_cached_memory_gives_way() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_download_with_no_room_on_the_host_is_an_error() {
+    on_each_device_in_child(Device::is_host, |device| {
+        let buffer = device.zeros::<u8>(96 << 20)?;
+        let mut usual = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: the calls use locals, and this process runs no other test.
+        let outcome = unsafe {
+            libc::getrlimit(libc::RLIMIT_AS, &mut usual);
+            libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: 160 << 20, ..usual });
+            let outcome = buffer.to_vec();
+            libc::setrlimit(libc::RLIMIT_AS, &usual);
+            outcome
+        };
+        assert!(matches!(outcome, Err(Error::OutOfMemory { .. })));
+        Ok(())
+    });
+}
+
+#[test]
 fn a_wild_write_is_an_error_and_other_devices_go_on() {
     on_each_device_in_child(is_card, |device| {
         let text = "__global__ void wild() { *(volatile int*)64 = 1; }";
