@@ -47,12 +47,8 @@ impl Entry {
     fn below(root: &Path, source: &Source, backend: Backend, compiler: &str) -> Option<Self> {
         let Source { language, text, options, .. } = source;
         // A header can change while the text stays the same.
-        let is_include = |line: &str| {
-            line.trim_start()
-                .strip_prefix('#')
-                .is_some_and(|it| it.trim_start().starts_with("include"))
-        };
-        if text.lines().any(is_include) || options.iter().any(|it| it.contains("-include")) {
+        let includes = text.split('#').skip(1).any(|it| it.trim_start().starts_with("include"));
+        if includes || options.iter().any(|it| it.contains("-include")) {
             return None;
         }
         let (version, text) = (env!("CARGO_PKG_VERSION"), source.complete_text(backend));
@@ -135,7 +131,9 @@ mod tests {
         for other in [entry("x", "-b", "c"), entry("a", "-x", "c"), entry("a", "-b", "x")] {
             assert_eq!(other.unwrap().read(), None);
         }
-        assert!(entry(" # include \"mine.h\"", "-b", "c").is_none());
+        for text in [" # include <a.h>", "\u{feff}#include <a.h>", "/* first */ #include <a.h>"] {
+            assert!(entry(text, "-b", "c").is_none(), "{text}");
+        }
     }
 
     #[test]
