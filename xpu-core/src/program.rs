@@ -44,9 +44,11 @@ impl Source {
 
     /// What `backend`'s compiler is given: the text, after the dialect's prelude if it needs one.
     pub fn complete_text(&self, backend: Backend) -> String {
+        // Compilers take a byte-order mark only at the very start.
+        let text = self.text.trim_start_matches('\u{feff}');
         match self.language {
-            Language::Portable => format!("{}\n#line 1\n{}", dialect::prelude(backend), self.text),
-            Language::OpenCl | Language::Cuda => self.text.clone(),
+            Language::Portable => format!("{}\n#line 1\n{text}", dialect::prelude(backend)),
+            Language::OpenCl | Language::Cuda => text.to_owned(),
         }
     }
 }

@@ -17,6 +17,15 @@ fn a_portable_kernel_takes_a_view_at_any_offset() {
 }
 
 #[test]
+fn text_as_windows_saves_it_compiles() {
+    let text = format!("\u{feff}{}", Stepper::source().text.replace('\n', "\r\n"));
+    let source = Source { text, ..Stepper::source() };
+    on_each_compiler(Language::Portable, |device| {
+        device.compile(&source)?.kernel("step_all").map(drop)
+    });
+}
+
+#[test]
 fn the_dialect_has_shared_memory_atomics_bits_and_halves() {
     let text = "
         XPU_KERNEL(32) survey(XPU_BUFFER(const u32, x), XPU_BUFFER(u32, totals)) {
