@@ -46,7 +46,9 @@ pub fn prelude(backend: Backend) -> &'static str {
 }
 
 pub(crate) fn dump(source: &Source) {
-    let Some(folder) = std::env::var_os("XPU_DUMP_KERNELS") else { return };
+    let Some(folder) = std::env::var_os("XPU_DUMP_KERNELS").filter(|it| !it.is_empty()) else {
+        return;
+    };
     let mut hasher = DefaultHasher::new();
     source.hash(&mut hasher);
     let stem = source.name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
