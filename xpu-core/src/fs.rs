@@ -22,8 +22,8 @@ pub fn read_at_most(path: impl AsRef<Path>, limit: u64) -> io::Result<Vec<u8>> {
 /// Replaces `path` with what `write` produces, creating missing folders.
 ///
 /// The bytes go to a temporary file that is renamed on success, so an error, a full disk or a
-/// concurrent reader never meets half a file. A link is followed; a device or pipe is written
-/// directly.
+/// concurrent reader never meets half a file. A link is followed, a device or pipe is written
+/// directly, and a read-only file is refused.
 pub fn write_atomically(
     path: impl AsRef<Path>,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
@@ -33,11 +33,23 @@ pub fn write_atomically(
         write(&mut writer)?;
         writer.flush()
     };
-    let existing = path.as_ref().metadata().ok();
+    let existing = match path.as_ref().metadata() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        found => Some(found?),
+    };
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
         return write_to(&File::create(path)?);
     }
-    let path = path.as_ref().canonicalize().or_else(|_| std::path::absolute(&path))?;
+    // A rename asks only the folder's permission.
+    if existing.as_ref().is_some_and(|metadata| metadata.permissions().readonly()) {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
+    }
+    // The target need not exist yet, and a cycle of links has failed above.
+    let mut path = std::path::absolute(path)?;
+    while let Ok(target) = path.read_link() {
+        path.pop();
+        path.push(target);
+    }
     let folder = path.parent().unwrap_or(&path);
     std::fs::create_dir_all(folder)?;
     let fill = |file: &File| {
@@ -117,6 +129,25 @@ mod tests {
         assert!(failed.is_err());
         assert_eq!(std::fs::read(&path).unwrap(), b"old");
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn links_stay_links_and_a_read_only_file_is_kept() {
+        use std::os::unix::fs::{PermissionsExt, symlink};
+        let folder = tempfile::tempdir().unwrap();
+        let [link, file, cycle] = ["link", "file", "cycle"].map(|name| folder.path().join(name));
+        symlink("file", &link).unwrap();
+        for text in [b"new", b"old"] {
+            write_atomically(&link, |out| out.write_all(text)).unwrap();
+            assert_eq!(std::fs::read(&file).unwrap(), text);
+        }
+        std::fs::set_permissions(&file, PermissionsExt::from_mode(0o444)).unwrap();
+        symlink("cycle", &cycle).unwrap();
+        for path in [&file, &link, &cycle] {
+            assert!(write_atomically(path, |out| out.write_all(b"new")).is_err());
+        }
+        assert_eq!(std::fs::read(&file).unwrap(), b"old");
     }
 
     #[test]
