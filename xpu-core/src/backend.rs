@@ -13,7 +13,13 @@ use crate::host::Executor;
 use crate::{Grid, Rect, Result, Source, TileLayout, TileMap};
 
 /// An open device.
-pub trait DeviceBackend: Any + Send + Sync {
+///
+/// # Safety
+///
+/// Safe code reads and writes through what it returns. Memory has the size that was asked for, and
+/// any host address is valid for as long as it lives. A queue touches only what a command names,
+/// and not after it reports that command finished.
+pub unsafe trait DeviceBackend: Any + Send + Sync {
     /// Allocates `bytes` of uninitialised memory, aligned to at least 64.
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>>;
 

@@ -27,7 +27,8 @@ impl DriverDevice {
     }
 }
 
-impl DeviceBackend for DriverDevice {
+// SAFETY: the driver allocates what is asked for, and its streams report completion.
+unsafe impl DeviceBackend for DriverDevice {
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
         Ok(Box::new(DriverMemory::allocate(&self.context, bytes)?))
     }

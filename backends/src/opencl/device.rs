@@ -40,7 +40,8 @@ pub(super) fn open_in(handle: Owned, device: Found) -> Result<Device> {
     Device::new(device.info.clone(), OpenClDevice(Arc::new(Context { handle, device })))
 }
 
-impl DeviceBackend for OpenClDevice {
+// SAFETY: the driver allocates what is asked for, and its events report completion.
+unsafe impl DeviceBackend for OpenClDevice {
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
         Ok(Box::new(DeviceMemory::allocate(&self.0, bytes)?))
     }

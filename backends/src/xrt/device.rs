@@ -70,7 +70,8 @@ pub fn open(info: DeviceInfo) -> Result<Device> {
 
 struct XrtDevice(Arc<Handle>);
 
-impl DeviceBackend for XrtDevice {
+// SAFETY: its memory has no host address, and its queue waits for a kernel before it goes on.
+unsafe impl DeviceBackend for XrtDevice {
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
         Ok(Box::new(XrtMemory::new(self.0.clone(), bytes)?))
     }

@@ -74,7 +74,8 @@ impl Memory for PimMemory {
     }
 }
 
-impl DeviceBackend for EmulatedDevice {
+// SAFETY: its memory and queues are those of a `HostDevice`.
+unsafe impl DeviceBackend for EmulatedDevice {
     fn allocate(&self, bytes: usize) -> xpu_core::Result<Box<dyn Memory>> {
         let full =
             xpu_core::Error::OutOfMemory { device: Selector::new(Backend::PimEmulator, 0), bytes };

@@ -32,7 +32,8 @@ impl HostDevice {
     }
 }
 
-impl DeviceBackend for HostDevice {
+// SAFETY: each `HostMemory` owns its bytes, and a command is done when its call returns.
+unsafe impl DeviceBackend for HostDevice {
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Memory>> {
         let memory = memory::HostMemory::new(bytes);
         Ok(Box::new(memory.ok_or(Error::OutOfMemory { device: self.selector, bytes })?))
