@@ -66,6 +66,12 @@ impl Emitter {
     ) -> Code {
         let ty = Type::Array(buffer.ty.clone().into(), width);
         if self.guards {
+            // The steps must not wrap a narrow index.
+            let index = if index.ty.bytes() < 4 {
+                self.cast(index, &Type::Integer { signed: true, bits: 32 })
+            } else {
+                index
+            };
             let first = self.save(index);
             let parts: Vec<_> = (0..width)
                 .map(|step| {

@@ -74,6 +74,21 @@ fn a_wide_load_out_of_bounds_is_an_error() {
 }
 
 #[kernel]
+fn gather_near_pair(_item: Item, table: &[u32], index: u8, pair: &mut [u32; 2]) {
+    *pair = table.load::<2>(index);
+}
+
+#[test]
+fn a_wide_load_goes_past_the_range_of_a_narrow_index() {
+    everywhere(|device| {
+        let (table, mut pair) = (device.upload(&Vec::from_iter(0..257))?, device.zeros(1)?);
+        gather_near_pair::launch(&device.queue(), 1, &table, 255, &mut pair)?;
+        assert_eq!(pair.to_vec()?, [[255, 256]]);
+        Ok(())
+    });
+}
+
+#[kernel]
 fn find_seven(_item: Item, values: &[u32], position: &mut u32) {
     while values[*position] != 7 {
         *position += 1;
