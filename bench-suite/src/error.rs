@@ -48,9 +48,7 @@ impl Error {
             #[cfg(feature = "pim")]
             Self::Pim(error) => error.is_bad_input(),
             #[cfg(any(feature = "blas", feature = "gaussian", feature = "lud"))]
-            Self::Blas(xpu::blas::Error::Device(error)) => error.is_bad_input(),
-            #[cfg(any(feature = "blas", feature = "gaussian", feature = "lud"))]
-            Self::Blas(_) => true,
+            Self::Blas(error) => error.is_bad_input(),
             Self::Invalid(_) | Self::Read { .. } | Self::Malformed { .. } => true,
             Self::Write { .. } | Self::Mismatch(_) | Self::Failed(_) => false,
         }

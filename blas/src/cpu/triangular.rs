@@ -175,15 +175,34 @@ unsafe fn substitute<S: Instructions, T: Float, const PACKS: usize>(
             (element, known) = (element.offset(across), known.offset(pitch));
         }
         let pivot = if unit { -T::ONE } else { -element.read() };
+        let inverse = if T::KIND.is_complex() { divide(T::ONE, pivot) } else { T::ONE };
+        if T::KIND.is_complex() && !is_moderate(inverse) {
+            for (pack, sum) in sums.into_iter().enumerate() {
+                sum.store(target.add(pack * lanes), None);
+            }
+            divide_each(std::slice::from_raw_parts_mut(target, PACKS * lanes), pivot);
+            continue;
+        }
         for (pack, sum) in sums.into_iter().enumerate() {
             let value = if unit {
                 sum.neg()
             } else if T::KIND.is_complex() {
-                Factor::new(simd, divide(T::ONE, pivot)).times(sum)
+                Factor::new(simd, inverse).times(sum)
             } else {
                 sum.div(Pack::splat(simd, pivot))
             };
             value.store(target.add(pack * lanes), None);
         }
     }
+}
+
+/// Whether a reciprocal is far from overflow and underflow, so that it can stand for a division.
+#[inline(always)]
+fn is_moderate<T: Float>(inverse: T) -> bool {
+    (1e-30..1e30).contains(&inverse.to_c64().l1_norm())
+}
+
+#[cold]
+fn divide_each<T: Float>(values: &mut [T], divisor: T) {
+    values.iter_mut().for_each(|value| *value = divide(*value, divisor));
 }

@@ -297,3 +297,12 @@ fn elements_may_lie_past_32_bit_indices() {
         assert_eq!(result.to_vec().unwrap(), [17.0, 24.0, 15.0, 22.0].map(f16::from_f32));
     }
 }
+
+#[test]
+fn a_complex_pivot_whose_reciprocal_overflows_still_divides() {
+    let (blas, tiny) = (Blas::new(&xpu::open("cpu").unwrap().queue()).unwrap(), 1e-40);
+    let (a, mut b) = ([c32::new(0.0, tiny)], [c32::new(tiny, 0.0), c32::new(0.0, 2.0 * tiny)]);
+    let a = Matrix::column_major(&a, 1, 1).triangular(Triangle::Lower, Diagonal::NonUnit);
+    blas.trsm(Side::Left, c32::ONE, a, MatrixMut::column_major(&mut b, 1, 2)).unwrap();
+    assert_eq!(b, [c32::new(0.0, -1.0), c32::new(2.0, 0.0)]);
+}
