@@ -217,7 +217,9 @@ impl Task {
         }
         // Only the small product skips the parts of triangles that have no work.
         let has_gaps = c.crosses() || a.is_triangular() || b.is_triangular();
-        let is_small = has_gaps || m.min(n).min(k) <= small_product::MOST_DEPTH;
+        // The `gemm` crate is a tenth slower with a transposed factor.
+        let is_transposed = [a, b].iter().any(|it| it.is_plain::<T>() && it.down != 1);
+        let is_small = has_gaps || is_transposed || m.min(n).min(k) <= small_product::MOST_DEPTH;
         let (most, [of_a, of_b]) = if is_small {
             (small_product::MOST_DEPTH, [a.crosses(), b.crosses()])
         } else {

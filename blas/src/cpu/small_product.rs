@@ -1,5 +1,5 @@
-//! Products that are small or thin, or have triangles to skip. They are not worth the `gemm`
-//! crate's packing and allocation, so register tiles read the operands where they are.
+//! Products that are small, thin or transposed, or have triangles to skip. They are not worth the
+//! `gemm` crate's packing and allocation, so register tiles read the operands where they can.
 
 use std::ops::Range;
 
@@ -75,11 +75,25 @@ unsafe fn panels<S: Instructions, T: Float>(simd: S, isa: Isa, task: &Task) {
         }
         top = rows.end;
         let panel = Panel { task, rows, depth, a, b };
-        let mut left = 0;
+        let next = (n >= 128 && top < m).then(|| runs_ahead(task, top, most_packs * lanes));
+        let next = next.filter(|next| next.is_plain::<T>() && is_sparse(next.across));
+        let (mut left, mut fetched) = (0, 0);
         while left < n {
+            // The next panel's runs are too short for the processor to foresee.
+            while let Some(next) = next.as_ref().filter(|it| fetched * n <= left * it.columns) {
+                prefetch(next.column::<T>(fetched).first.cast::<T>(), next.rows + 1);
+                fetched += 1;
+            }
             left += panel.tile::<S, T>(simd, left);
         }
     }
+}
+
+/// Up to `height` rows of `a` from `top`, turned so that its columns are contiguous.
+#[inline(never)]
+fn runs_ahead(task: &Task, top: usize, height: usize) -> Block {
+    let next = task.a.some_rows(top..task.a.rows.min(top + height)).resolved();
+    if next.down == 1 { next } else { next.transpose() }
 }
 
 impl Panel<'_> {
@@ -99,6 +113,9 @@ impl Panel<'_> {
             (1, true) => self.multiply::<S, T, 1, 8>(simd, rows, left),
             (2, true) => self.multiply::<S, T, 2, 8>(simd, rows, left),
             (3, true) => self.multiply::<S, T, 3, 8>(simd, rows, left),
+            (_, true) if self.task.c.columns - left > 8 => {
+                self.multiply::<S, T, 4, 6>(simd, rows, left)
+            }
             (_, true) => self.multiply::<S, T, 4, 4>(simd, rows, left),
             (1, false) => self.multiply::<S, T, 1, 4>(simd, rows, left),
             (2, false) => self.multiply::<S, T, 2, 4>(simd, rows, left),
