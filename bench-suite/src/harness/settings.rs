@@ -40,8 +40,13 @@ impl Settings {
 
     /// Whole numbers, separated by commas, for a suite that sweeps over `key`.
     pub fn counts(&self, key: &str, range: RangeInclusive<usize>) -> Result<Option<Vec<usize>>> {
-        let parse =
-            |list: &str| list.split(',').map(|it| count_in(key, it.trim(), &range)).collect();
+        let parse = |list: &str| {
+            // As in `1,024`, which is no list.
+            if list.split(',').skip(1).any(|it| it.len() > 1 && it.starts_with('0')) {
+                return Err(invalid(key, list, "numbers with no commas inside them".to_owned()));
+            }
+            list.split(',').map(|it| count_in(key, it.trim(), &range)).collect()
+        };
         self.text(key).map(parse).transpose()
     }
 

@@ -124,3 +124,10 @@ fn comparisons_name_the_first_difference_and_refuse_nan() {
     assert!(verify::close("x", &[1.0], &[f32::INFINITY], 1.0, 1.0).is_err());
     assert!(verify::equal("x", &[1], &[1, 2]).is_err());
 }
+
+#[test]
+fn a_thousands_separator_is_not_read_as_a_list() {
+    let counts = |pair| xpu_bench::Settings::parse([pair]).unwrap().counts("n", 0..=9999);
+    assert_eq!(counts("n=1,0,24").unwrap(), Some(vec![1, 0, 24]));
+    assert!(counts("n=1,024").unwrap_err().to_string().contains("no commas inside"));
+}
