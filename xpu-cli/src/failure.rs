@@ -27,6 +27,12 @@ impl Failure {
         Self::new(message, false)
     }
 
+    /// Both messages. It is bad input only if both are.
+    pub fn and(self, other: Self) -> Self {
+        let message = format!("{}\nerror: {}", self.message, other.message);
+        Self::new(message, self.is_bad_input && other.is_bad_input)
+    }
+
     pub fn report(self) -> ExitCode {
         // With standard error closed, the status is all that can be said.
         let _ = writeln!(std::io::stderr(), "error: {}", self.message);

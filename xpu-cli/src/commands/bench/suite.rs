@@ -118,13 +118,12 @@ impl Arguments {
             results.peaks = peaks(&request.devices);
         }
         self.print(&results)?;
-        if let Some(path) = &self.report {
-            results.report().write(path)?;
-        }
-        if let Some(path) = &self.power.power_samples {
-            output::file(path, |out| results.write_power_samples(out))?;
-        }
-        verdict(&results)
+        // A file that cannot be written must not cost the other, nor hide a failed benchmark.
+        let report = self.report.iter().map(|path| Ok(results.report().write(path)?));
+        let samples = (self.power.power_samples.iter())
+            .map(|path| output::file(path, |out| results.write_power_samples(out)));
+        let failures = report.chain(samples).chain([verdict(&results)]).filter_map(Result::err);
+        failures.reduce(Failure::and).map_or(Ok(()), Err)
     }
 
     fn request(&self, suite: &Suite) -> Result<Request, Failure> {
@@ -186,12 +185,8 @@ fn show_progress(session: &mut Session) {
 }
 
 fn verdict(results: &Results) -> Result<(), Failure> {
-    let errors: Vec<_> = results.results.iter().filter_map(Record::failure).collect();
-    if errors.is_empty() {
-        return Ok(());
-    }
-    let is_bad_input = results.results.iter().all(|record| record.verified || record.bad_input);
-    Err(Failure::new(errors.join("\nerror: "), is_bad_input))
+    let failure = |record: &Record| Some(Failure::new(record.failure()?, record.bad_input));
+    results.results.iter().filter_map(failure).reduce(Failure::and).map_or(Ok(()), Err)
 }
 
 fn size_parser() -> impl TypedValueParser<Value = Size> {
