@@ -228,7 +228,9 @@ impl Driver {
 
     /// The bytes of one eager message, in whole elements of any type.
     pub(crate) fn piece(&self) -> usize {
-        (self.settings.rx_buffer_bytes as usize / 8 * 8).max(8)
+        // Only ACCL's emulator has no id. Over TCP it stalls on messages that overflow a 4 KiB packet.
+        let most = if self.hardware_id.0 == 0 { 3072 } else { u32::MAX };
+        (self.settings.rx_buffer_bytes.min(most) as usize / 8 * 8).max(8)
     }
 
     /// Changes how long it waits for a call.
