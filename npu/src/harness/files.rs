@@ -5,7 +5,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use half::{bf16, f16};
-use npyz::{DType, Endianness, NpyHeader, Order, WriterBuilder};
+use npyz::{DType, Endianness, NpyHeader, Order, WriteOptions, WriterBuilder};
 use xpu_core::npy::{LONGEST_HEADER, read_header};
 
 use super::{Buffers, Element, LARGEST_BUFFER, Tolerance, Verdict};
@@ -23,7 +23,6 @@ struct Kind {
     code: &'static str,
     bytes: usize,
     compare: fn(&Buffers, usize, &[u8], Tolerance) -> Verdict,
-    write: fn(&mut dyn Write, DType, &[u8]) -> std::io::Result<()>,
 }
 
 impl PartialEq for Kind {
@@ -34,11 +33,8 @@ impl PartialEq for Kind {
 
 impl Eq for Kind {}
 
-const fn kind<T: Element + npyz::Serialize>(name: &'static str, code: &'static str) -> Kind {
-    let write = |out: &mut dyn Write, dtype, bytes: &[u8]| {
-        write_npy(out, dtype, T::from_bytes(bytes).collect())
-    };
-    Kind { name, code, bytes: size_of::<T>(), compare: compare::<T>, write }
+const fn kind<T: Element>(name: &'static str, code: &'static str) -> Kind {
+    Kind { name, code, bytes: size_of::<T>(), compare: compare::<T> }
 }
 
 fn compare<T: Element>(
@@ -48,17 +44,6 @@ fn compare<T: Element>(
     tolerance: Tolerance,
 ) -> Verdict {
     buffers.compare(index, &T::from_bytes(expected).collect::<Vec<_>>(), tolerance)
-}
-
-fn write_npy<T: npyz::Serialize>(
-    out: &mut dyn Write,
-    dtype: DType,
-    values: Vec<T>,
-) -> std::io::Result<()> {
-    let options = npyz::WriteOptions::new().dtype(dtype).shape(&[values.len() as u64]);
-    let mut writer = options.writer(out).begin_nd()?;
-    writer.extend(values)?;
-    writer.finish()
 }
 
 static KINDS: [Kind; 12] = [
@@ -73,19 +58,7 @@ static KINDS: [Kind; 12] = [
     kind::<f16>("f16", "f2"),
     kind::<f32>("f32", "f4"),
     kind::<f64>("f64", "f8"),
-    Kind {
-        name: "bf16",
-        code: "V2",
-        bytes: 2,
-        compare: compare::<bf16>,
-        write: |out, dtype, bytes| {
-            write_npy(
-                out,
-                dtype,
-                bytes.as_chunks::<2>().0.iter().map(|&it| npyz::FixedSizeBytes(it)).collect(),
-            )
-        },
-    },
+    kind::<bf16>("bf16", "V2"),
 ];
 
 impl ElementType {
@@ -195,7 +168,9 @@ impl Values {
         let kind = whole.unwrap_or(ElementType::U8).0;
         let write = |out: &mut dyn Write| {
             let descriptor = format!("<{}", kind.code).parse().map_err(std::io::Error::other)?;
-            (kind.write)(out, DType::Plain(descriptor), &self.bytes)
+            let options = WriteOptions::new_header_only().dtype(DType::Plain(descriptor));
+            let shape = [(self.bytes.len() / kind.bytes) as u64];
+            options.shape(&shape).writer(out).write_header_only()?.write_all(&self.bytes)
         };
         xpu_core::fs::write_atomically(path, write)
             .map_err(|source| Error::Io { path: path.into(), source })
