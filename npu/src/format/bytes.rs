@@ -63,7 +63,7 @@ pub fn parse_words(format: &'static str, data: &[u8]) -> Result<Vec<u32>> {
         }
     };
     let mut words = Vec::new();
-    for (line, number) in text.lines().zip(1..) {
+    for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
         let code = line.split_once('#').map_or(line, |(code, _comment)| code);
         for word in code.split_whitespace() {
             let digits = word.strip_prefix("0x").or(word.strip_prefix("0X")).unwrap_or(word);

@@ -33,6 +33,7 @@ fn text_streams_read_alike_however_they_were_saved() {
         text(|word| format!("0x{word:x} # a comment\r\n\r\n")).into_bytes(),
         format!("\u{FEFF}{}", plain.trim_end()).into_bytes(),
         plain.replace('\n', "\r").into_bytes(),
+        plain.replace('\n', " # a comment\r").into_bytes(),
         u16::to_bytes(&wide),
     ] {
         assert_eq!(Instructions::parse(&bytes).unwrap().words(), stream.words());
