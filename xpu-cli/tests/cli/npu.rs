@@ -58,6 +58,16 @@ fn a_users_binary_passes_only_when_it_is_checked_and_right() {
     assert!(own(" --expect near.bin --dtype f32 --tolerance 0.01").text().contains("PASS"));
     own(" --expect near.bin --tolerance 0.01").is_refused("needs --dtype");
     own(" --expect insts.bin").is_refused("insts.bin, for buffer 1, has");
+
+    // As integers, the bits of 1 and 1.01 are well within this tolerance.
+    let save = format!("{OWN} --buffer in:near.bin --buffer out:{bytes}:near.npy --dtype f32");
+    npu_in(folder.path(), &save).text();
+    let typed = own(" --expect near.npy --dtype i32 --tolerance 0.001");
+    assert!(typed.out.contains("buffer 1[2] is 1, not 1.01"), "{typed:?}");
+    own(":halves.npy --dtype u16").text();
+    own(":bfloats.npy --expect halves.npy --dtype bf16").text();
+    let saved = xpu::npu::harness::Values::read(folder.path().join("bfloats.npy")).unwrap();
+    assert_eq!(saved.element.unwrap().name(), "bf16");
 }
 
 #[test]

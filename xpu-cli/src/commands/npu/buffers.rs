@@ -118,9 +118,10 @@ impl OwnBuffers {
 
     /// NumPy has no bf16, so people save it as 16-bit integers and name the type apart.
     fn element_of(&self, expected: &Values) -> Option<ElementType> {
-        let fits =
-            |named: &ElementType| expected.element.is_none_or(|own| own.bytes() == named.bytes());
-        self.dtype.filter(fits).or(expected.element)
+        match (expected.element.map(ElementType::name), self.dtype.map(ElementType::name)) {
+            (None, _) | (Some("u16" | "i16"), Some("bf16")) => self.dtype,
+            _ => expected.element,
+        }
     }
 
     fn tolerance(&self) -> Tolerance {
