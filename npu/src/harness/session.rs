@@ -54,8 +54,12 @@ impl<'a> Session<'a> {
                 );
             }
         };
+        let zeros = |&bytes: &usize| {
+            let full = xpu_core::Error::OutOfMemory { device: device.selector(), bytes };
+            xpu_core::bytemuck::try_zeroed_vec(bytes).map_err(|()| full)
+        };
         let buffers = Buffers {
-            storage: fit.sizes.iter().map(|&size| vec![0; size]).collect(),
+            storage: fit.sizes.iter().map(zeros).collect::<Result<_, _>>()?,
             sizes: test.arguments.iter().map(|argument| argument.size).collect(),
         };
         Ok(Self { test, binary, target, fit, trace_bytes: options.trace_bytes, buffers })
