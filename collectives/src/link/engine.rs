@@ -2,7 +2,8 @@
 //!
 //! The engine runs one call at a time, cannot reorder messages, and would wait for ever for one that
 //! does not come. So a receive starts only on a notice that its send has finished. Eager senders
-//! take no account of free receive buffers, so each notice is answered with a receipt.
+//! take no account of free receive buffers, so each notice is answered with a receipt. The next piece
+//! waits for that: with several in flight, ACCL's own emulator stalls over TCP.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -27,8 +28,8 @@ const WORD: usize = size_of::<i32>();
 #[derive(Default)]
 struct Peer {
     packets: VecDeque<(Header, Vec<u8>)>,
-    /// Notices to it that have no receipt yet.
-    in_flight: usize,
+    /// Whether the last notice to it has no receipt yet.
+    is_in_flight: bool,
     /// A notice that the other link had no room for, though the engine has sent its data.
     notice: Option<(Header, u32)>,
     receipts_owed: usize,
@@ -41,7 +42,6 @@ pub(crate) struct EngineLink {
     inner: Box<dyn Link>,
     peers: Vec<Peer>,
     piece: usize,
-    most_in_flight: usize,
     is_reserved: bool,
 }
 
@@ -49,12 +49,10 @@ impl EngineLink {
     pub(crate) fn new(inner: Box<dyn Link>, driver: Arc<Mutex<Driver>>) -> Result<Self> {
         let mut engine = driver.lock();
         let (size, piece) = (engine.world().size(), engine.piece().min(inner.piece()));
-        // Half of the receive buffers are left to collectives.
-        let most_in_flight = (engine.settings().rx_buffers as usize / (2 * size)).max(1);
         let staging = engine.allocate(piece, Placement::Device)?.into();
         drop(engine);
         let peers = (0..size).map(|_| Peer::default()).collect();
-        Ok(Self { staging, driver, inner, peers, piece, most_in_flight, is_reserved: false })
+        Ok(Self { staging, driver, inner, peers, piece, is_reserved: false })
     }
 
     fn operand(&self, bytes: usize) -> Operand<'_> {
@@ -87,7 +85,7 @@ impl EngineLink {
         let data = unsafe { data.bytes() };
         let packet = match header.offer {
             RECEIPT => {
-                self.peers[peer].in_flight = self.peers[peer].in_flight.saturating_sub(1);
+                self.peers[peer].is_in_flight = false;
                 None
             }
             NOTICE => {
@@ -123,14 +121,14 @@ impl Link for EngineLink {
         if header.is_collective() || data.is_empty() || self.is_reserved {
             return self.inner.send(peer, header, data);
         }
-        while self.peers[peer].in_flight >= self.most_in_flight {
+        while self.peers[peer].is_in_flight {
             if !self.take_in(peer)? {
                 return Ok(false);
             }
         }
         self.staging.upload(0, data)?;
         self.driver.lock().run(Call::send(self.operand(data.len()), peer, TAG))?;
-        self.peers[peer].in_flight += 1;
+        self.peers[peer].is_in_flight = true;
         self.peers[peer].notice = Some((*header, data.len() as u32));
         self.settle(peer).map(|_| true)
     }
