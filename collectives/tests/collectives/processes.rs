@@ -77,3 +77,34 @@ fn a_dead_process_is_named_to_all() {
         }
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "a rank of another test"]
+fn rank_with_a_file_size_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    let limit = |bytes| {
+        let limit = Rlimit { current: Some(bytes), ..getrlimit(Resource::Fsize) };
+        setrlimit(Resource::Fsize, limit).unwrap();
+    };
+    limit(1 << 20);
+    crate::support::assert_refused(Communicator::threads(2), "ulimit -f");
+    limit(16 << 20);
+    let world = Communicator::from_env().unwrap();
+    // Each takes 2 MiB of the file, so the later ones do not fit.
+    for _ in 0..10 {
+        let mut values = world.allocate::<i32>(&host(), 5000).unwrap();
+        world.copy(&[1; 5000], &mut values).unwrap();
+        world.allreduce_in_place(&mut values, Reduction::Sum).unwrap();
+        assert!(values.to_vec().unwrap() == [2; 5000]);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn shared_memory_stays_within_the_file_size_limit() {
+    let test = "processes::rank_with_a_file_size_limit";
+    let failure = start(2, test, Transport::SharedMemory, &[]).wait().unwrap();
+    assert!(failure.is_none(), "{failure:?}");
+}

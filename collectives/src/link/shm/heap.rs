@@ -60,9 +60,10 @@ impl Heap {
         Self { segment, extents: BTreeMap::new() }
     }
 
-    pub(super) fn allocate(&mut self, bytes: usize) -> Result<Box<dyn Memory>> {
+    /// `None` once the file is used up.
+    pub(super) fn allocate(&mut self, bytes: usize) -> Result<Option<Box<dyn Memory>>> {
         let action = format!("allocate {bytes} bytes of shared memory");
-        let file_offset = self.segment.reserve(bytes).ok_or("it is used up").trying_to(&action)?;
+        let Some(file_offset) = self.segment.reserve(bytes) else { return Ok(None) };
         let map = MmapOptions::new().offset(file_offset).len(bytes).map_raw(&self.segment.file);
         let map = map.trying_to(&action)?;
         let (start, end) = (map.as_ptr().addr(), map.as_ptr().addr() + bytes);
@@ -72,7 +73,7 @@ impl Heap {
             self.extents.remove(&stale);
         }
         self.extents.insert(start, Arc::downgrade(&extent));
-        Ok(Box::new(SharedBuffer(extent)))
+        Ok(Some(Box::new(SharedBuffer(extent))))
     }
 
     /// Describes `data`, if it lies in one of the buffers.

@@ -146,7 +146,7 @@ impl Link for SharedMemory {
     }
 
     fn allocate(&mut self, bytes: usize) -> Result<Option<Box<dyn Memory>>> {
-        self.heap.allocate(bytes).map(Some)
+        self.heap.allocate(bytes)
     }
 }
 

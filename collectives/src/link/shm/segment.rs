@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use memmap2::{MmapOptions, MmapRaw};
 use rustix::fs::{MemfdFlags, Mode};
+use rustix::process::{Resource, getrlimit};
 use rustix::thread::futex;
 
 use super::ring::Ring;
 use crate::error::Attempt;
-use crate::{Fault, Result};
+use crate::{Error, Fault, Result};
 
 /// The file is sparse, and its offsets are never reused.
 const FILE_BYTES: u64 = if cfg!(target_pointer_width = "64") { 1 << 62 } else { 1 << 43 };
@@ -61,16 +62,19 @@ impl RankState {
 pub(super) struct Segment {
     pub(super) file: File,
     pub(super) size: usize,
+    file_bytes: u64,
     ring_capacity: usize,
     map: MmapRaw,
 }
 
 impl Segment {
     pub(super) fn create(size: usize) -> Result<Self> {
+        // A longer file would end the process with SIGXFSZ.
+        let limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
         let create = || {
             let file = rustix::fs::memfd_create("xpu-collectives", MemfdFlags::CLOEXEC)?;
             rustix::fs::fchmod(&file, Mode::RUSR | Mode::WUSR)?;
-            rustix::fs::ftruncate(&file, FILE_BYTES).map(|()| file)
+            rustix::fs::ftruncate(&file, FILE_BYTES.min(limit)).map(|()| file)
         };
         Self::open(create().trying_to("create shared memory")?.into(), size)
     }
@@ -79,9 +83,17 @@ impl Segment {
         // Large enough that a sender rarely waits, and small enough to stay in the cache.
         let ring_capacity = ((2 << 20) / size.next_power_of_two()).max(32 << 10);
         let bytes = Self::rings_offset(size) + size * size * Ring::bytes(ring_capacity);
+        let file_bytes = file.metadata().trying_to("open shared memory")?.len();
+        if file_bytes < bytes as u64 {
+            return Err(Error::unavailable(
+                "shared memory",
+                format_args!("it needs a file of {bytes} bytes, and the limit is {file_bytes}"),
+                "raise `ulimit -f`, or set XPU_TRANSPORT=zeromq",
+            ));
+        }
         let map = MmapOptions::new().len(bytes).map_raw(&file);
         let map = map.trying_to(format_args!("map {bytes} bytes of shared memory"))?;
-        Ok(Self { file, size, ring_capacity, map })
+        Ok(Self { file, size, file_bytes, ring_capacity, map })
     }
 
     fn rings_offset(size: usize) -> usize {
@@ -114,7 +126,8 @@ impl Segment {
     pub(super) fn reserve(&self, bytes: usize) -> Option<u64> {
         let bytes = (bytes as u64).checked_next_multiple_of(EXTENT_ALIGNMENT)?;
         let start = (self.map.len() as u64).next_multiple_of(EXTENT_ALIGNMENT);
-        let grow = |used: u64| used.checked_add(bytes).filter(|&used| used <= FILE_BYTES - start);
+        let room = self.file_bytes.checked_sub(start)?;
+        let grow = |used: u64| used.checked_add(bytes).filter(|&used| used <= room);
         let used = self.job().allocated.fetch_update(Ordering::Relaxed, Ordering::Relaxed, grow);
         used.ok().map(|used| start + used)
     }
