@@ -20,6 +20,8 @@ const PIECE: usize = 256 << 10;
 #[derive(Default, Clone)]
 struct Peer {
     has_joined: bool,
+    /// It connected a second time, so packets may be missing, and no later one can be trusted.
+    is_cut: bool,
     packets: VecDeque<Bytes>,
     absence: Option<Fault>,
 }
@@ -39,6 +41,11 @@ impl Inbox {
     fn note(&self, event: Event) {
         let mut news = self.news.lock();
         match event {
+            Event::Joined(rank) if news.peers[rank].has_joined => {
+                news.peers[rank].is_cut = true;
+                news.peers[rank].absence = Some(Fault::Died { rank });
+            }
+            Event::Message(peer, _) if news.peers[peer].is_cut => {}
             Event::Joined(peer) => news.peers[peer].has_joined = true,
             Event::Message(peer, message) => match wire::fault_in(&message, peer) {
                 Some(fault) => drop(news.fault.get_or_insert(fault)),
@@ -230,4 +237,14 @@ impl Link for ZeroMq {
     fn bell(&self) -> Arc<dyn Bell> {
         self.inbox.clone()
     }
+}
+
+#[test]
+fn nothing_is_taken_from_a_rank_whose_connection_broke() {
+    let mut links = threads(2, Duration::from_secs(60)).unwrap();
+    let header = crate::call::Signature::new(crate::Operation::Send, crate::DataType::I32, 0);
+    let packet = || Event::Message(1, header.header(0, 0).encode().to_vec().into());
+    [packet(), Event::Joined(1), packet()].into_iter().for_each(|it| links[0].inbox.note(it));
+    assert_eq!(links[0].inbox.news.lock().peers[1].packets.len(), 1);
+    assert_eq!(links[0].absence(1), Some(Fault::Died { rank: 1 }));
 }
