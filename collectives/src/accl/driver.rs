@@ -291,7 +291,7 @@ impl Driver {
             self.device.start(&command)?;
             self.running = Some(Running { opcode: call.opcode, _operands: operands.collect() });
         }
-        Ok(Pending { driver: self, duration: Duration::ZERO })
+        Ok(Pending { driver: self, outcome: Ok(Duration::ZERO) })
     }
 
     fn configure(&mut self, setting: Setting, value: u32) -> Result<()> {
@@ -365,19 +365,22 @@ impl Drop for Driver {
 #[must_use = "only waiting shows whether the call failed"]
 pub struct Pending<'a> {
     driver: &'a mut Driver,
-    duration: Duration,
+    /// The engine reports the end of a call only once.
+    outcome: Result<Duration>,
 }
 
 impl Pending<'_> {
     /// Waits at most `limit`, which may be zero, and says whether the call has ended.
     pub fn wait_for(&mut self, limit: Duration) -> Result<bool> {
-        let duration = self.driver.poll_for(limit)?;
-        self.duration += duration.unwrap_or_default();
+        let so_far = self.outcome.clone()?;
+        let polled = self.driver.poll_for(limit);
+        self.outcome = polled.clone().map(|duration| so_far + duration.unwrap_or_default());
+        let duration = polled?;
         Ok(duration.is_some())
     }
 
     /// Waits for the call, and returns the time that the engine measured.
     pub fn wait(self) -> Result<Duration> {
-        Ok(self.duration + self.driver.finish(self.driver.settings.timeout)?)
+        Ok(self.outcome? + self.driver.finish(self.driver.settings.timeout)?)
     }
 }

@@ -208,7 +208,9 @@ fn engine_errors_surface_by_name() {
     let (sent, received) =
         (filled(&mut first, &[1], Placement::Device), filled(&mut second, &[0], Placement::Device));
     first.run(Call::send(&sent, 1, 5)).unwrap();
-    assert_refused(second.run(Call::recv(&received, 0, 6)), "recv: DMA_TAG_MISMATCH_ERROR");
+    let mut pending = second.start(Call::recv(&received, 0, 6)).unwrap();
+    assert_refused(pending.wait_for(Duration::from_secs(60)), "recv: DMA_TAG_MISMATCH_ERROR");
+    assert_refused(pending.wait(), "recv: DMA_TAG_MISMATCH_ERROR");
 }
 
 #[test]
