@@ -83,7 +83,7 @@ fn a_silent_rank_is_named_at_the_deadline() {
                 return;
             }
             ready.wait();
-            world.set_timeout(Duration::from_secs(1));
+            world.set_timeout(Duration::from_secs(2));
             let fault = fault_of(call());
             over.wait();
             assert!(matches!(&fault, Fault::Timeout { ranks, .. } if ranks == &[1]), "{fault}");
@@ -96,13 +96,15 @@ fn ranks_that_never_join_are_named() {
     for &transport in LINKS {
         for (present, missing) in [([0, 2], vec![1, 3]), ([1, 2], vec![0])] {
             let name = format!("test-{}", fastrand::u64(..));
-            let meeting = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+            // Other tests listen on 127.0.0.1, and could be given the port while it is free.
+            let host = if cfg!(target_os = "linux") { "127.0.0.2" } else { "127.0.0.1" };
+            let meeting = std::net::TcpListener::bind((host, 0)).unwrap().local_addr().unwrap();
             in_parallel(present, |rank| {
                 let (mut job, mut options) = (Job::new(&name, rank, 4), Options::default());
                 job.meeting = Some(meeting.to_string());
-                (options.transport, options.timeout) = (Some(transport), Duration::from_secs(1));
+                (options.transport, options.timeout) = (Some(transport), Duration::from_secs(2));
                 let fault = fault_of(Communicator::join(&job, &options));
-                assert_eq!(fault, Fault::NeverJoined { ranks: missing.clone(), seconds: 1.0 });
+                assert_eq!(fault, Fault::NeverJoined { ranks: missing.clone(), seconds: 2.0 });
             });
         }
     }

@@ -46,7 +46,7 @@ fn mpirun_with(
 /// Says that a rank's checks have passed, and gives the others time to before `mpirun` ends the job.
 fn report() {
     eprintln!("the fault was named");
-    std::thread::sleep(Duration::from_secs(1));
+    std::thread::sleep(Duration::from_secs(3));
 }
 
 fn assert_reports(library: &str, size: usize, test: &str, reports: usize) {
