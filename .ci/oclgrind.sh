@@ -1,5 +1,5 @@
 #!/bin/bash
-# Runs kernels under Oclgrind's checks, and compiles them for the stacks that have no card here.
+# Runs kernels under Oclgrind, which finds races and stray accesses that PoCL lets pass.
 set -euo pipefail
 log=target/ci/oclgrind.log
 mkdir -p target/ci
@@ -22,6 +22,7 @@ for planted in race overrun; do
     has_report >/dev/null || { echo "Oclgrind did not report the planted $planted"; exit 1; }
 done
 clean_under_oclgrind "${conformance[@]}"
+clean_under_oclgrind cargo test --quiet --workspace --release --test blas -- level1:: level2::
 
 # Oclgrind is an interpreter, so the longest benchmarks get fewer rounds.
 rodinia() { clean_under_oclgrind target/release/xpu bench rodinia --size small --iters 1 --warmup 0 "$@"; }
@@ -31,11 +32,3 @@ rodinia cfd --set steps=1
 rodinia kmeans --set passes=3
 rodinia lavamd --set boxes=1
 rodinia leukocyte --set iterations=1
-
-# Every kernel, in up to six of its variants: the BLAS's tests make hundreds. Tests call their bad
-# programs `broken`, and CUDA C++ may use one card's own instructions.
-kernels=$(cd "$XPU_DUMP_KERNELS" && printf '%s\n' *.c | awk -F- '$1 != "broken" && seen[$1]++ < 6')
-compile=$PWD/target/release/examples/compile_offline
-for target in sm_90 gfx90a gfx1030; do
-    (cd "$XPU_DUMP_KERNELS" && xargs -n 25 -P "$(nproc)" "$compile" "$target" <<<"$kernels")
-done
