@@ -33,7 +33,7 @@ pub fn helper(options: &Options, item: ItemFn) -> Result<TokenStream> {
             #[doc(hidden)]
             #[cold]
             #[inline(never)]
-            #[allow(unused_assignments, unused_variables)]
+            #[allow(unused_variables)]
             pub fn trace #declared(#t: &#support::Tracer, #(#names: #handles),*) -> #support::Handle<#result> #bounds {
                 if !#t.open_helper::<#result>(#text) {
                     return #t.nothing();

@@ -113,7 +113,7 @@ fn trace(function: &Function, support: &TokenStream) -> TokenStream {
     quote! {
         #[cold]
         #[inline(never)]
-        #[allow(unused_assignments, unused_variables)]
+        #[allow(unused_variables)]
         fn trace #declared(#t: &#support::Tracer) -> #support::Handle<()> #bounds #body
     }
 }

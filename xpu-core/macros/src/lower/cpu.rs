@@ -335,7 +335,12 @@ impl Cpu {
             let (bounds, counter) = (self.range(range), hidden("counter"));
             let step = quote!(if let Some(#variable) = #counter.next() #body);
             let steps = (start..end).map(|_| &step);
-            return quote!({ let mut #counter = #support::up(#bounds); #(#steps)* });
+            // What the last step assigns for the next one is never read.
+            return quote!({
+                let mut #counter = #support::up(#bounds);
+                #[allow(unused_assignments)]
+                let () = { #(#steps)* };
+            });
         }
         let range = self.range(range);
         let values = match stepping {
