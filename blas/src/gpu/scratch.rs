@@ -1,7 +1,7 @@
 //! Device memory that calls borrow for their intermediate results.
 
 use parking_lot::Mutex;
-use xpu_core::{Buffer, Device};
+use xpu_core::{Backend, Buffer, Error, Queue};
 
 use super::Gpu;
 use crate::Result;
@@ -25,7 +25,7 @@ pub(crate) struct Scratch<'a> {
 impl Gpu {
     /// Borrows at least `bytes`, aligned for any access.
     pub(crate) fn scratch(&self, bytes: usize) -> Result<Scratch<'_>> {
-        let buffer = self.scratch.take(self.queue.device(), bytes)?;
+        let buffer = self.scratch.take(&self.queue, bytes)?;
         Ok(Scratch { pool: &self.scratch, buffer: Some(buffer) })
     }
 
@@ -36,7 +36,7 @@ impl Gpu {
 }
 
 impl Pool {
-    fn take(&self, device: &Device, bytes: usize) -> Result<Buffer<u8>> {
+    fn take(&self, queue: &Queue, bytes: usize) -> Result<Buffer<u8>> {
         let mut free = self.0.lock();
         let fitting = (0..free.len()).filter(|&index| free[index].len() >= bytes);
         if let Some(index) = fitting.min_by_key(|&index| free[index].len()) {
@@ -45,13 +45,25 @@ impl Pool {
         // The new buffer replaces those of nearly its size, which bounds what growth leaves behind.
         free.retain(|buffer| buffer.len() <= SMALLEST.max(bytes / 8));
         let granule = SMALLEST.max(1 << (bytes / 8 + 1).ilog2());
-        // SAFETY: kernels write scratch memory before they read it.
-        let allocate = |bytes| unsafe { device.uninitialized(bytes) };
-        allocate(bytes.max(1).checked_next_multiple_of(granule).unwrap_or(bytes)).or_else(|_| {
+        let rounded = bytes.max(1).checked_next_multiple_of(granule).unwrap_or(bytes);
+        allocate(queue, rounded).or_else(|_| {
             free.clear();
-            Ok(allocate(bytes)?)
+            allocate(queue, bytes.max(1))
         })
     }
+}
+
+fn allocate(queue: &Queue, bytes: usize) -> Result<Buffer<u8>> {
+    let device = queue.device();
+    // SAFETY: kernels write scratch memory before they read it.
+    let mut buffer = unsafe { device.uninitialized(bytes) }?;
+    // An OpenCL driver may find out only at the first use that it has no room.
+    if device.info().backend == Backend::OpenCl && queue.fill(buffer.slice_mut(..1)?, 0).is_err() {
+        drop(buffer);
+        device.release_cached_memory();
+        return Err(Error::OutOfMemory { device: device.selector(), bytes }.into());
+    }
+    Ok(buffer)
 }
 
 impl Scratch<'_> {

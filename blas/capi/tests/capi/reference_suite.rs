@@ -25,15 +25,19 @@ fn all_582_checks_pass() {
             .push((format!("xblat{level}{p}"), (level > 1).then(|| format!("{p}blat{level}.in"))));
         programs.push((format!("x{p}cblat{level}"), (level > 1).then(|| format!("{p}in{level}"))));
     }
-    let passes: usize = std::thread::scope(|scope| {
-        let folder = &folder;
-        let runs: Vec<_> = programs
-            .iter()
-            .map(|(name, input)| scope.spawn(move || passes(folder, name, input.as_deref())))
-            .collect();
-        runs.into_iter().map(|run| run.join().unwrap()).sum()
-    });
-    assert_eq!(passes, 582);
+    // Processes take slow turns on a GPU, so there they run one by one.
+    let at_once = if xpu::Registry::selector_from_environment().is_some() { 1 } else { 24 };
+    let (folder, mut total) = (&folder, 0);
+    for programs in programs.chunks(at_once) {
+        std::thread::scope(|scope| {
+            let runs: Vec<_> = programs
+                .iter()
+                .map(|(name, input)| scope.spawn(move || passes(folder, name, input.as_deref())))
+                .collect();
+            total += runs.into_iter().map(|run| run.join().unwrap()).sum::<usize>();
+        });
+    }
+    assert_eq!(total, 582);
 }
 
 /// Runs one program. Its exit status says nothing, so its report is read.
@@ -63,5 +67,7 @@ fn passes(folder: &Path, name: &str, input: Option<&str>) -> usize {
     let failed = ["FAIL", "FATAL", "SUSPECT", "*****"].iter().any(|word| report.contains(word));
     let ended = output.status.success() && (input.is_none() || report.contains("END OF TESTS"));
     assert!(ended && !failed, "{name} ({}):\n{report}", output.status);
-    report.lines().filter(|line| line.contains("PASS")).count()
+    let passes = report.lines().filter(|line| line.contains("PASS")).count();
+    println!("{name}: {passes} pass");
+    passes
 }

@@ -91,7 +91,8 @@ ROOMY_KERNEL(GROUP, 1) solve_chain(profile p, XPU_BUFFER(const stored, a), VECTO
     i32 down = 0;
     while (SQUARE(down + 1, 0) <= warp) down++;
     if (down < DEPTH) load_square(p, a, top + 32 * down, top + 32 * (warp - SQUARE(down, 0)), lane, values);
-    scalar sum = item < BLOCK && row < p.rows ? negate(AT(x, position(p, row))) : from_real(0);
+    // The right-hand side joins the sum last, so that small terms are not each rounded to its size.
+    scalar sum = from_real(0), given = item < BLOCK && row < p.rows ? AT(x, position(p, row)) : from_real(0);
     if (item < BLOCK) {
         reciprocals[item] = divide(from_real(1), pivot(p, a, row));
         if (!is_normal(reciprocals[item])) is_delicate = 1;
@@ -126,13 +127,13 @@ ROOMY_KERNEL(GROUP, 1) solve_chain(profile p, XPU_BUFFER(const stored, a), VECTO
 #else
         received[warp][lane / 4].of[lane % 4] = unknown;
         sync_warp();
-        scalar sums[4] = {sum, from_real(0), from_real(0), from_real(0)};
+        scalar sums[4] = {from_real(0), from_real(0), from_real(0), from_real(0)};
         XPU_UNROLL
         for (i32 q = 0; q < 8; q++) sums[q % 4] = eliminate(received[warp][q], values + 4 * q, 4, sums[q % 4]);
-        sum = add(add(sums[0], sums[1]), add(sums[2], sums[3]));
+        sum = add(sum, add(add(sums[0], sums[1]), add(sums[2], sums[3])));
 #endif
     }
-    removed[warp / DEPTH][item % BLOCK] = sum;
+    removed[warp / DEPTH][item % BLOCK] = add(sum, negate(given));
     xpu_barrier();
     if (warp > 0) return;
 

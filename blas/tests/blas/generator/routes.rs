@@ -217,6 +217,27 @@ fn large_products_in_16_bits() {
 }
 
 #[test]
+#[ignore = "it takes all of a card's memory, so it must run alone"]
+fn a_nearly_full_card_gets_its_answer() {
+    let cases = [Routine::Gemm, Routine::Trmm].map(|it| Case::random(it, [4099, 4097, 4101], 1));
+    let cards = xpu::testing::devices_of(xpu::Backend::Cuda);
+    let Some(card) = cards.first() else { return };
+    for device in super::devices_with_tensor_cores() {
+        cases[0].check::<f32>(device);
+        device.release_cached_memory();
+        // Room for three operands of 66 MiB, and not for the packed form of one.
+        let room = card.zeros::<u8>(240 << 20).unwrap();
+        let fill = |bytes| std::iter::from_fn(move || card.zeros::<u8>(bytes).ok());
+        let ballast: Vec<_> = [4 << 30, 128 << 20, 4 << 20].into_iter().flat_map(fill).collect();
+        drop(room);
+        card.release_cached_memory();
+        cases.iter().for_each(|case| case.check::<f32>(device));
+        drop(ballast);
+        card.release_cached_memory();
+    }
+}
+
+#[test]
 fn deep_products_run_in_slices() {
     for device in super::devices() {
         Case::random(Routine::Gemm, [9, 14, 5003], 1).check::<f32>(device);

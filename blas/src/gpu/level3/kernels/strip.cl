@@ -81,8 +81,11 @@ XPU_FN void store_strip(Problem p, Packing k, Output out, const XPU_GLOBAL uint4
     if (!sound) return;
 #endif
 
-    bool whole = writes_all(out, row, STRIP_ROWS, column, STRIP_COLUMNS) &&
-                 is_aligned(out.data, out.ld * RESULT_BYTES, sizeof(Pair));
+    bool inside = writes_all(out, row, STRIP_ROWS, column, STRIP_COLUMNS),
+         whole = inside && is_aligned(out.data, out.ld * RESULT_BYTES, sizeof(Pair));
+#if RESULT_BYTES == 2 && defined(XPU_CUDA)
+    XPU_GLOBAL result* turned = out.data + (column + lane % 4 * 2) * out.ld + row + lane / 4;
+#endif
     row += lane % 4 * PAIR;
     column += lane / 4;
     XPU_GLOBAL result* first[2] = {out.data + column * out.ld + row,
@@ -95,26 +98,35 @@ XPU_FN void store_strip(Problem p, Packing k, Output out, const XPU_GLOBAL uint4
 #define ROW (row + i / 2 * 4 * PAIR + e)
 #define COLUMN (column + i % 2 * 8)
 #define PLACE (first[i % 2] + i / 2 * 4 * PAIR)
+#define FINISHED finish(out, ROW, COLUMN, pair_sum(sums, i, e), old[i - from].at[e])
         if (whole) {
             if (out.reads)
                 EACH_PAIR old[i - from] = *(XPU_GLOBAL Pair*)PLACE;
             EACH_PAIR {
                 Pair pair;
-                EACH_RESULT
-                    pair.at[e] =
-                        finish(out, ROW, COLUMN, pair_sum(sums, i, e), old[i - from].at[e]);
+                EACH_RESULT pair.at[e] = FINISHED;
                 *(XPU_GLOBAL Pair*)PLACE = pair;
             }
-        } else {
-            if (out.reads)
-                EACH_PAIR
-                    EACH_RESULT
-                        if (writes(out, ROW, COLUMN)) old[i - from].at[e] = PLACE[e];
+            continue;
+        }
+        if (out.reads)
             EACH_PAIR
                 EACH_RESULT
-                    if (writes(out, ROW, COLUMN))
-                        PLACE[e] =
-                            finish(out, ROW, COLUMN, pair_sum(sums, i, e), old[i - from].at[e]);
+                    if (writes(out, ROW, COLUMN)) old[i - from].at[e] = PLACE[e];
+#if RESULT_BYTES == 2 && defined(XPU_CUDA)
+        // Transposed, a store has runs of eight results, and touches half as many sectors.
+        if (inside) {
+            EACH_PAIR {
+                u32 pair = 0;
+                EACH_RESULT pair |= (u32)FINISHED << 16 * e;
+                asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+                EACH_RESULT turned[(i % 2 * 8 + e) * out.ld + i / 2 * 8] = (result)(pair >> 16 * e);
+            }
+            continue;
         }
+#endif
+        EACH_PAIR
+            EACH_RESULT
+                if (writes(out, ROW, COLUMN)) PLACE[e] = FINISHED;
     }
 }
