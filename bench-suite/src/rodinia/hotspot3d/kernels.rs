@@ -3,11 +3,13 @@
 //! A row of the stack is a flat run of cells. A group sweeps down a strip of such rows with a
 //! pipeline: each step works one row behind the step before it. An item keeps what it needs of the
 //! rows above in its own state, so only neighbours within a row go through shared memory.
+//!
+//! A cell's terms are added to it one by one, as in the original, whose rounding then carries over.
 
 use xpu::kernel::{Group, PerDevice};
 use xpu::{Buffer, Device, Lend, Queue, kernel, kernel_fn, kernel_struct};
 
-use super::{AMBIENT, Conductances, Hotspot3d, MOST_LAYERS};
+use super::{Hotspot3d, MOST_LAYERS, Weights};
 use crate::Result;
 use crate::rodinia::{Launches, Outputs};
 
@@ -24,6 +26,7 @@ struct Sweep {
     /// The cells of a row, and the rows, that one group produces.
     span: u32,
     strip: u32,
+    own: f32,
     sideways: f32,
     vertical: f32,
     gain: f32,
@@ -52,12 +55,13 @@ fn sweep<const STEPS: u32>(group: Group, from: &[f32], power: &[f32], to: &mut [
     let (end, bottom) = (s.width.min(first + s.span), s.rows.min(top + s.strip));
     let left = first.saturating_sub(STEPS * s.layers);
 
-    // The weights of the west, east, lower and upper neighbours, and all that the cell loses.
-    let mut weights = group.per_item([0.0f32; 5]);
-    // For each step: its latest row, the heat of its next, and the latest row's change so far.
+    // The weights of the west, east, lower and upper neighbours, and of the cell in place of
+    // missing ones: sideways, then vertically.
+    let mut weights = group.per_item([0.0f32; 6]);
+    // For each step: its latest row, the heat of its next, and the latest row's new value so far.
     let mut latest = group.per_item([0.0f32; FUSED_STEPS]);
     let mut heat = group.per_item([0.0f32; FUSED_STEPS]);
-    let mut change = group.per_item([0.0f32; FUSED_STEPS]);
+    let mut partial = group.per_item([0.0f32; FUSED_STEPS]);
     // Loads are made a row ahead, so that nothing waits for them.
     let mut fetched = group.per_item([0.0f32; 2]);
     let start = top as i32 - STEPS as i32;
@@ -68,8 +72,8 @@ fn sweep<const STEPS: u32>(group: Group, from: &[f32], power: &[f32], to: &mut [
         weights[1] = if x + s.layers < s.width { s.sideways } else { 0.0 };
         weights[2] = if layer > 0 { s.vertical } else { 0.0 };
         weights[3] = if layer + 1 < s.layers { s.vertical } else { 0.0 };
-        weights[4] =
-            2.0 * s.sideways + s.vertical + weights[0] + weights[1] + weights[2] + weights[3];
+        weights[4] = 2.0 * s.sideways - weights[0] - weights[1];
+        weights[5] = 2.0 * s.vertical - weights[2] - weights[3];
         fetched[0] = from[offset + item];
         fetched[1] = power[offset + item];
     }
@@ -89,15 +93,15 @@ fn sweep<const STEPS: u32>(group: Group, from: &[f32], power: &[f32], to: &mut [
             fetched[1] = power[next + item];
         }
         for item in group.items() {
-            let (mut value, mut warmth) = (passing[0], s.ambient + s.gain * passing[1]);
+            let (mut value, mut warmth) = (passing[0], s.gain * passing[1]);
             #[unroll]
             for step in 0..5 {
                 if step < STEPS {
                     let (above, passed) = (latest[step], heat[step]);
-                    let stepped = above + (change[step] + s.sideways * value);
+                    let stepped = partial[step] + s.sideways * value;
                     lines[set + step * PITCH + item] = value;
                     latest[step] = value;
-                    change[step] = warmth + s.sideways * above;
+                    partial[step] = s.own * value + s.sideways * above + warmth + s.ambient;
                     if step + 1 < STEPS {
                         heat[step] = warmth;
                     }
@@ -118,11 +122,12 @@ fn sweep<const STEPS: u32>(group: Group, from: &[f32], power: &[f32], to: &mut [
             for step in 0..5 {
                 if step < STEPS {
                     let at = set + step * PITCH + item;
-                    let mut sum = change[step] - weights[4] * latest[step];
+                    let mut sum = partial[step] + weights[4] * latest[step];
+                    sum += weights[5] * latest[step];
                     sum += weights[0] * lines[at - s.layers];
                     sum += weights[1] * lines[at + s.layers];
                     sum += weights[2] * lines[at - 1];
-                    change[step] = sum + weights[3] * lines[at + 1];
+                    partial[step] = sum + weights[3] * lines[at + 1];
                 }
             }
         }
@@ -158,11 +163,10 @@ impl<'a> Stack<'a> {
         let across = width.div_ceil(widest);
         let wanted = 2 * device.capabilities().compute_units;
         let strip = rows.div_ceil((wanted / across).max(2)).max(2 * steps);
-        let Conductances { sideways, vertical, power } = self.problem.conductances();
-        let [sideways, vertical, gain, ambient] =
-            [sideways, vertical, power, vertical * AMBIENT].map(|it| it as f32);
+        let Weights { own, sideways, vertical, gain, ambient } = self.problem.weights();
         let span = width.div_ceil(across).next_multiple_of(16).min(widest);
-        let sweep = Sweep { rows, width, layers, span, strip, sideways, vertical, gain, ambient };
+        let sweep =
+            Sweep { rows, width, layers, span, strip, own, sideways, vertical, gain, ambient };
         Some((sweep, [width.div_ceil(span), rows.div_ceil(strip)]))
     }
 }
@@ -182,7 +186,8 @@ impl Launches for Stack<'_> {
             let [latest, to] = &mut self.states;
             let (from, power) = (if done == 0 { &self.initial } else { &*latest }, &self.power);
             // SAFETY: a group's span with its margins fits its items, rows are mirrored into the
-            // stack, the padding covers a group that overhangs the last one, and groups write spans and strips that do not overlap.
+            // stack, the padding covers a group that overhangs the last one, and groups write spans
+            // and strips that do not overlap.
             done += unsafe {
                 match fused.filter(|_| steps - done >= FUSED_STEPS) {
                     Some((plan, groups)) => {

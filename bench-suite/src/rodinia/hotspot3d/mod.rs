@@ -12,7 +12,7 @@ use xpu::Device;
 use super::{Benchmark, Launches, Outputs, Param, Params, Rand, Run, Text, Work};
 use crate::{Error, Picture, Precision, Result, verify};
 
-const AMBIENT: f64 = 80.0;
+const AMBIENT: f32 = 80.0;
 const MOST_LAYERS: usize = 48;
 
 pub struct Hotspot3d {
@@ -23,15 +23,17 @@ pub struct Hotspot3d {
     temperature: Vec<f32>,
 }
 
-/// What one step moves for each kelvin of difference, or each watt.
-struct Conductances {
-    sideways: f64,
-    vertical: f64,
-    power: f64,
+/// What a cell's next value takes of itself, its neighbours, its power and the surroundings.
+struct Weights {
+    own: f32,
+    sideways: f32,
+    vertical: f32,
+    gain: f32,
+    ambient: f32,
 }
 
 impl Hotspot3d {
-    fn conductances(&self) -> Conductances {
+    fn weights(&self) -> Weights {
         let (width, thickness) = (0.016 / self.n as f64, 0.0005);
         let capacity = 0.5 * 1.75e6 * thickness * width * width;
         let step = 0.001 * 0.5 * thickness * 1.75e6 / 3e6;
@@ -39,9 +41,10 @@ impl Hotspot3d {
         let vertical = step / capacity * 100.0 * width * width * self.layers as f64 / thickness;
         // Where the original's step would give a cell a negative weight, it is unstable.
         let shrink = 1.0 / (4.0 * sideways + 3.0 * vertical).max(1.0);
-        let [sideways, vertical, power] =
-            [sideways, vertical, step / capacity].map(|it| it * shrink);
-        Conductances { sideways, vertical, power }
+        let [sideways, vertical, gain] =
+            [sideways, vertical, step / capacity].map(|it| (it * shrink) as f32);
+        let own = (1.0 - 4.0 * f64::from(sideways) - 3.0 * f64::from(vertical)) as f32;
+        Weights { own, sideways, vertical, gain, ambient: vertical * AMBIENT }
     }
 
     fn new(params: &Params, power: Vec<f32>, temperature: Vec<f32>) -> Self {

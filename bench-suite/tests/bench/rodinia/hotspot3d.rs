@@ -1,13 +1,12 @@
 use super::expected::Expected;
 use super::support::{data, fuzz, refusal, scratch_file, solve};
 
-/// The original's own rounding puts it 0.002 K from the same steps in `f64`.
 #[test]
 fn matches_the_original() {
     let Some(expected) = Expected::read("hotspot3D/expected-64x8-99.txt") else { return };
     let files = ["power", "temp"].map(|it| data(&format!("hotspot3D/{it}_64x8")).unwrap());
     for outputs in solve("hotspot3D", "steps=99", &files) {
-        expected.check("temperature", &outputs.to_f64("temperature").unwrap(), 0.004, 0.0);
+        expected.check("temperature", &outputs.to_f64("temperature").unwrap(), 1e-3, 0.0);
     }
 }
 
