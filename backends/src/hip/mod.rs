@@ -44,7 +44,14 @@ impl Provider for HipProvider {
     }
 
     fn discover(&self) -> Result<Vec<DeviceInfo>, Unavailable> {
-        DRIVER.as_ref().map_err(|reason| Unavailable::new(Backend::Hip, reason, FIX))?.discover(FIX)
+        let unavailable = |reason: &str| Unavailable::new(Backend::Hip, reason, FIX);
+        // Open MPI's packages bring ROCm to machines without a card, where loading it would only
+        // shut OpenCL out.
+        let has_card = ["/dev/kfd", "/dev/dxg"].iter().any(|node| Path::new(node).exists());
+        if cfg!(target_os = "linux") && !has_card && path_setting("XPU_HIP").is_none() {
+            return Err(unavailable("there is no /dev/kfd, so no AMD card has its driver"));
+        }
+        DRIVER.as_ref().map_err(|reason| unavailable(reason))?.discover(FIX)
     }
 
     fn open(&self, info: DeviceInfo) -> Result<Device> {
