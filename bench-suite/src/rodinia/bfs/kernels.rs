@@ -131,7 +131,10 @@ pub fn expand(
                     place += 1;
                 }
             }
-        } else {
+        }
+        // PoCL 5's compiler crashes on an `else` in place of this barrier.
+        group.barrier();
+        if !is_bottom_up {
             // Fetching each list's head in a block of its own lets the CPU overlap the cache misses.
             let mut list = group.per_item([0; 3]);
             for position in group.items(first..end) {

@@ -55,8 +55,9 @@ fn accumulate(sums: &mut [f32], at: u32, apart: u32, value: f32) {
     sums[at + apart] = lost - (rounded - new);
 }
 
-/// Moves each point to its nearest centre, and notes in `changed` whether any moved.
+/// Moves each point to its nearest centre, unless the pass before moved none.
 ///
+/// `changed` has the last even and the last odd pass, from 1, in which a point moved.
 /// `membership` fills whole tiles, and is -1 for what is not yet, or never, in a cluster.
 /// For each share and cluster `sums` has two rows, of the features and then the count of points.
 #[kernel(group_size = TILE)]
@@ -69,7 +70,11 @@ pub fn assign(
     sums: &mut [f32],
     changed: &mut [u32],
     shape: Shape,
+    pass: u32,
 ) {
+    if changed[(pass - 1) % 2] != pass - 1 {
+        return;
+    }
     let (row, tile_count) = (shape.features + 1, shape.points.div_ceil(TILE));
     let own_sums = group.index() * shape.clusters * 2 * row;
     // For each point that moves: its place in the tile, its old cluster and its new one.
@@ -147,7 +152,7 @@ pub fn assign(
     }
     if any_moved {
         for _ in group.items(0..1) {
-            changed[0].atomic_store(1);
+            changed[pass % 2].atomic_store(pass);
         }
     }
 }

@@ -13,6 +13,9 @@ use xpu::{Buffer, Device};
 use super::{Benchmark, Outputs, Param, Params, Run, Work};
 use crate::{Error, Precision, Result};
 
+/// The host looks only this often whether the points have settled. Passes after that do nothing.
+const PASSES_PER_WAIT: usize = 8;
+
 pub struct Kmeans {
     points: Points,
     clusters: usize,
@@ -77,7 +80,7 @@ impl Benchmark for Kmeans {
             centres: [centres()?, centres()?],
             membership: device.zeros(points.next_multiple_of(tile))?,
             sums: device.zeros(shares * clusters * 2 * (features + 1))?,
-            changed: device.zeros(1)?,
+            changed: device.zeros(2)?,
             most_passes: self.most_passes,
             passes: 0,
         }))
@@ -140,10 +143,10 @@ impl Run for OnDevice {
         kernels::first_centres::launch(&queue, extent, points, shape, &mut centres[0])?;
         queue.fill(&mut *membership, -1)?;
         queue.fill(&mut *sums, 0.0)?;
+        queue.fill(&mut *changed, 0)?;
 
         for pass in 1..=*most_passes {
             let [old, new] = centres;
-            queue.fill(&mut *changed, 0)?;
             // SAFETY: as above; a group writes its own tiles' memberships and its own sums, then
             // its own feature of one centre.
             unsafe {
@@ -157,6 +160,7 @@ impl Run for OnDevice {
                     &mut *sums,
                     &mut *changed,
                     shape,
+                    pass as u32,
                 )?;
                 kernels::average::launch(
                     &queue,
@@ -168,9 +172,12 @@ impl Run for OnDevice {
                 )?;
             }
             centres.reverse();
-            *passes = pass;
-            if changed.to_vec()? == [0] {
-                break;
+            if pass % PASSES_PER_WAIT == 0 || pass == *most_passes {
+                let last_change = changed.to_vec()?.into_iter().max().unwrap_or(0) as usize;
+                *passes = pass.min(last_change + 1);
+                if last_change < pass {
+                    break;
+                }
             }
         }
         Ok(())

@@ -4,7 +4,7 @@ mod kernels;
 
 use std::path::{Path, PathBuf};
 
-use kernels::{ITEMS, RUN, keep_nearest};
+use kernels::{ITEMS, keep_nearest};
 use xpu::{Buffer, Device, Lend, Queue, primitives};
 
 use super::{Benchmark, Launches, Outputs, Param, Params, Rand, Run, Text, Work};
@@ -12,6 +12,9 @@ use crate::{Error, Precision, Result, verify};
 
 /// For more neighbours than this, sorting all the records beats picking them one by one.
 const MOST_PICKED: usize = 32;
+/// The candidates that an item holds. Short runs are picked from sooner, and long ones save rounds.
+const SHORT: usize = 4;
+const LONG: usize = 32;
 
 pub struct NearestNeighbours {
     /// Latitude and longitude.
@@ -31,7 +34,7 @@ impl Benchmark for NearestNeighbours {
     ];
     const INPUT: &'static str = "RECORDS...";
     const ODD_SETTINGS: &'static [&'static str] =
-        &["records=1", "records=301 k=32", "records=301 k=99"];
+        &["records=1", "records=1301 k=32", "records=301 k=99"];
 
     fn footprint(params: &Params) -> f64 {
         24.0 * params.product(&["records"])
@@ -63,10 +66,12 @@ impl Benchmark for NearestNeighbours {
             let (distances, records) = (device.zeros(count)?, device.zeros(count)?);
             return Ok(Box::new(Sorting { problem: self, places, distances, records }));
         }
-        let (tile, mut rounds) = ((ITEMS.on(device) * RUN.on(device)) as usize, Vec::new());
+        let [short, long] = [SHORT, LONG].map(|run| ITEMS.on(device) as usize * run);
+        let mut rounds = Vec::new();
         while rounds.is_empty() || count > self.k {
-            count = count.div_ceil(tile) * self.k;
-            rounds.push(device.zeros(2 * count)?);
+            let is_long = count > short && (count <= long || count / short * self.k >= short);
+            count = count.div_ceil(if is_long { long } else { short }) * self.k;
+            rounds.push((is_long, device.zeros(2 * count)?));
         }
         Ok(Picking { problem: self, places, rounds }.recorded(device))
     }
@@ -132,38 +137,35 @@ fn read_places(path: &Path, may_list: bool, places: &mut Vec<[f32; 2]>) -> Resul
 struct Picking<'a> {
     problem: &'a NearestNeighbours,
     places: Buffer<[f32; 2]>,
-    /// What each round keeps; the last has the answer.
-    rounds: Vec<Buffer<u32>>,
+    /// Whether each round has long runs, and what it keeps. The last has the answer.
+    rounds: Vec<(bool, Buffer<u32>)>,
 }
 
 impl Launches for Picking<'_> {
     fn enqueue(&mut self, queue: &Queue) -> Result<()> {
         let (target, k) = (self.problem.target, self.problem.k as u32);
         let mut candidates = self.places.view().cast()?;
-        for (round, kept) in self.rounds.iter_mut().enumerate() {
+        for (round, (is_long, kept)) in self.rounds.iter_mut().enumerate() {
             let groups = kept.len() as u32 / 2 / k;
+            let launch = match (round, *is_long) {
+                (0, true) => keep_nearest::launch::<true, LONG>,
+                (0, false) => keep_nearest::launch::<true, SHORT>,
+                (_, true) => keep_nearest::launch::<false, LONG>,
+                (_, false) => keep_nearest::launch::<false, SHORT>,
+            };
             // SAFETY: each tile has a candidate, and `k` places of its own in `kept`.
-            unsafe {
-                match round {
-                    0 => keep_nearest::launch::<true>(
-                        queue, groups, candidates, &mut *kept, target, k,
-                    )?,
-                    _ => keep_nearest::launch::<false>(
-                        queue, groups, candidates, &mut *kept, target, k,
-                    )?,
-                }
-            }
+            unsafe { launch(queue, groups, candidates, &mut *kept, target, k) }?;
             candidates = kept.view();
         }
         Ok(())
     }
 
     fn buffers(&mut self) -> impl Lend<'_> {
-        (&self.places, self.rounds.iter_mut().collect::<Vec<_>>())
+        (&self.places, self.rounds.iter_mut().map(|(_, kept)| kept).collect::<Vec<_>>())
     }
 
     fn outputs(&mut self) -> Result<Outputs> {
-        let kept = self.rounds[self.rounds.len() - 1].to_vec()?;
+        let kept = self.rounds[self.rounds.len() - 1].1.to_vec()?;
         let (distances, records) = kept.chunks(2).map(|it| (f32::from_bits(it[0]), it[1])).unzip();
         Ok(Outputs::new().with::<u32>("records", records).with::<f32>("distances", distances))
     }
