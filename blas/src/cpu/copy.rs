@@ -155,6 +155,11 @@ unsafe fn transpose<T: Float>(isa: Isa, from: &Block, to: &Block) {
             let (source, target) =
                 (source.add(top * from_ld + left), target.add(top + left * to_ld));
             let (rows, columns) = (SQUARE.min(rows - top), SQUARE.min(columns - left));
+            // The processor does not foresee short rows that are far apart.
+            if from_ld * size_of::<T>() >= 2048 {
+                (SQUARE..2 * SQUARE)
+                    .for_each(|row| prefetch(source.wrapping_add(row * from_ld), SQUARE));
+            }
             let (done_rows, done_columns) =
                 super::transpose::tiles(isa, source, from_ld, target, to_ld, rows, columns);
             for column in 0..columns {

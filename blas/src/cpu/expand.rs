@@ -7,21 +7,14 @@ use super::simd::{Instructions, Isa, Pack};
 use crate::primitive::Structure;
 use crate::{Diagonal, Float, Triangle, c64};
 
-/// Any block as a general, column-major one of `T` in `scratch`.
+/// Copies any block to a general, column-major one of `T`.
 #[inline(always)]
-pub(super) unsafe fn expand<T: Float>(
-    isa: Isa,
-    from: Block,
-    ld: usize,
-    scratch: &mut Scratch,
-) -> Block {
-    let to = Block::dense(scratch.reserve::<T>(ld * from.columns), from.rows, from.columns, ld);
+pub(super) unsafe fn expand<T: Float>(isa: Isa, from: &Block, to: &Block) {
     if from.diagonal == 0 && from.rows == from.columns && from.crosses() {
-        square::<T>(isa, &from, &to);
-    } else {
-        by_parts::<T>(isa, &from, &to);
+        square::<T>(isa, from, to);
+    } else if from.rows > 0 && from.columns > 0 {
+        by_parts::<T>(isa, from, to);
     }
-    to
 }
 
 unsafe fn by_parts<T: Float>(isa: Isa, from: &Block, to: &Block) {

@@ -37,9 +37,12 @@ mod simd;
 mod block;
 mod columns;
 mod copy;
+mod direct;
+mod direct_vector;
 mod expand;
 mod map;
 mod matrix_vector;
+mod panels;
 mod product;
 mod rank_update;
 mod reduce;
@@ -47,7 +50,7 @@ mod rotation;
 mod run;
 mod scratch;
 mod short;
-mod small_product;
+mod tile;
 mod transpose;
 mod triangular;
 mod vector_solve;
@@ -204,6 +207,18 @@ fn divide<T: Float>(a: T, b: T) -> T {
 fn share(length: usize, grain: usize, index: usize, count: usize) -> Range<usize> {
     let edge = |index: usize| (length.div_ceil(grain) * index / count * grain).min(length);
     edge(index)..edge(index + 1)
+}
+
+/// `0..length` in about equal pieces of at most about `most`, which start at multiples of `grain`.
+#[inline(always)]
+fn pieces(length: usize, most: usize, grain: usize) -> impl Iterator<Item = Range<usize>> {
+    let each = if length <= most {
+        length
+    } else {
+        length.div_ceil(length.div_ceil(most)).next_multiple_of(grain)
+    };
+    let from = move |start: usize| (start < length).then(|| start..length.min(start + each));
+    std::iter::successors(from(0), move |last| from(last.end))
 }
 
 /// Like [`share`], for the columns of a triangle: the parts have about equal areas.

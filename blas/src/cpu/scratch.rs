@@ -15,7 +15,8 @@ pub(super) struct Scratch {
 impl Scratch {
     #[inline(always)]
     pub(super) fn new() -> Self {
-        Self { small: MaybeUninit::uninit(), large: Vec::new() }
+        // As a constant, the compiler would fill `small` with zeros.
+        Self { small: MaybeUninit::uninit(), large: Vec::with_capacity(0) }
     }
 
     /// Room for `length` elements and the rest of the last one's line, until the next call.
@@ -37,4 +38,10 @@ impl Scratch {
 #[inline(always)]
 pub(super) fn padded<T>(length: usize) -> usize {
     length.next_multiple_of(size_of::<Line>() / size_of::<T>())
+}
+
+/// A leading dimension for `rows`. An odd number of cache lines spreads columns over the cache's sets.
+#[inline(always)]
+pub(super) fn spread<T>(rows: usize) -> usize {
+    padded::<T>(rows) | padded::<T>(1)
 }

@@ -1,11 +1,14 @@
-//! The way to the kernels for short, contiguous vectors. Describing such a call as a primitive would
+//! The way to the kernels for short vectors and small matrices. Describing such a call as a primitive would
 //! take several times as long as its arithmetic, so this is inlined into the routines.
 
+use super::block::Block;
+use super::direct::{Direct, SMALL};
 use super::map::{self, Operation};
 use super::reduce::{self, PIECE_BYTES};
+use super::run::Run;
 use super::simd::Isa;
-use super::{Address, Cpu};
-use crate::primitive::{Mapping, Memory, Reduction};
+use super::{Address, Cpu, direct_vector};
+use crate::primitive::{Mapping, Memory, Operand, Reduction, Storage, Strided, Structure};
 use crate::view::{Items, VectorOf};
 use crate::{Scalar, c64};
 
@@ -47,6 +50,48 @@ impl Shortcut {
         unsafe {
             map::contiguous(self.0, T::KIND, &Operation { mapping, alpha, beta }, length, x, y, x)
         };
+        Some(())
+    }
+
+    /// Runs a checked matrix-vector product of one item, or gives `None` and does nothing.
+    #[inline(always)]
+    pub(crate) fn matrix_vector<T: Scalar>(
+        self,
+        factors: [c64; 2],
+        a: &Operand,
+        [x, y]: [&Strided; 2],
+    ) -> Option<()> {
+        let is_small = (a.rows.wrapping_sub(1) | a.columns.wrapping_sub(1)) < SMALL;
+        let is_plain = T::KIND == T::Wide::KIND
+            && (a.storage, a.structure) == (Storage::Dense, Structure::General)
+            && (x.increment, y.increment) == (1, 1);
+        let a = &Block::of(a, T::KIND, 0);
+        if !is_small || !is_plain || a.conjugated && a.down == 1 || factors[0] == c64::ZERO {
+            return None;
+        }
+        let (x, y) = (Run::of::<T::Wide>(x, T::KIND, 0), Run::of::<T::Wide>(y, T::KIND, 0));
+        // SAFETY: the operands were checked.
+        unsafe { direct_vector::run(self.0, &factors, a, x.first, y.first) };
+        Some(())
+    }
+
+    /// Runs a checked matrix-matrix product of one item, or gives `None` and does nothing.
+    #[inline(always)]
+    pub(crate) fn product<T: Scalar>(
+        self,
+        factors: [c64; 2],
+        [a, b, c]: [&Operand; 3],
+    ) -> Option<()> {
+        if T::KIND != T::Wide::KIND || factors[0] == c64::ZERO {
+            return None;
+        }
+        let product = if c.transposed {
+            Direct::of::<T::Wide>(factors, [&b.transpose(), &a.transpose(), &c.transpose()])
+        } else {
+            Direct::of::<T::Wide>(factors, [a, b, c])
+        }?;
+        // SAFETY: the operands were checked.
+        unsafe { product.run(self.0, T::KIND) };
         Some(())
     }
 

@@ -12,8 +12,6 @@ use crate::{Float, Kind, c64};
 pub(super) trait Instructions: Simd {
     /// Whether it multiplies and adds in one instruction.
     const FUSED: bool = true;
-    /// Whether a masked access costs no more than a plain one.
-    const FREE_MASKS: bool = false;
 
     /// The 32-bit lanes `start..end`. Neither is past the last lane's end.
     #[inline(always)]
@@ -33,8 +31,6 @@ pub(super) trait Instructions: Simd {
 
 #[cfg(target_arch = "x86_64")]
 impl Instructions for pulp::x86::V4 {
-    const FREE_MASKS: bool = true;
-
     #[inline(always)]
     fn lanes_between(self, start: u32, end: u32) -> Self::m32s {
         pulp::b16(((u32::MAX << start) & !(u32::MAX << end)) as u16)
@@ -66,6 +62,30 @@ pub(crate) enum Isa {
     Baseline,
 }
 
+/// Evaluates `$body` with `$simd` as the proof of `$isa`, but not compiled for it.
+macro_rules! with_isa {
+    ($isa:expr, $simd:ident => $body:expr) => {
+        match $isa {
+            #[cfg(target_arch = "x86_64")]
+            $crate::cpu::simd::Isa::Avx512($simd) => $body,
+            #[cfg(target_arch = "x86_64")]
+            $crate::cpu::simd::Isa::Avx2($simd) => $body,
+            #[cfg(target_arch = "aarch64")]
+            $crate::cpu::simd::Isa::Neon($simd) => $body,
+            $crate::cpu::simd::Isa::Baseline => {
+                let $simd = pulp::Scalar128b;
+                $body
+            }
+        }
+    };
+}
+
+/// The size of a register, and their number.
+#[inline(always)]
+fn registers<S: Simd>(_: S) -> (usize, usize) {
+    (size_of::<S::u32s>(), S::REGISTER_COUNT)
+}
+
 impl Isa {
     pub(super) fn at_most(limit: InstructionSet) -> Self {
         let chosen = match limit {
@@ -78,6 +98,28 @@ impl Isa {
             _ => None,
         };
         chosen.unwrap_or(Self::Baseline)
+    }
+
+    /// The elements in a register.
+    #[inline(always)]
+    pub(super) fn lanes<T>(self) -> usize {
+        with_isa!(self, simd => registers(simd).0 / size_of::<T>())
+    }
+
+    #[inline(always)]
+    pub(super) fn has_32_registers(self) -> bool {
+        with_isa!(self, simd => registers(simd).1 >= 32)
+    }
+
+    /// The instruction set for runs of `bytes`. A narrower register that they fill needs no mask.
+    #[inline(always)]
+    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+    pub(super) fn fitted(self, bytes: usize) -> Self {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(simd) if bytes == 32 => Self::Avx2(*simd),
+            _ => self,
+        }
     }
 }
 

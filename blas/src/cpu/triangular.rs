@@ -6,9 +6,10 @@ use super::block::Block;
 use super::copy::copy;
 use super::expand::expand;
 use super::product::{self, THREAD_WORK, work};
-use super::scratch::{Scratch, padded};
+use super::run::is_narrow;
+use super::scratch::{Scratch, padded, spread};
 use super::simd::{Factor, Instructions, Pack, for_each_pack};
-use super::{Cpu, divide, matrix_vector, share};
+use super::{Cpu, divide, matrix_vector, pieces, share};
 use crate::primitive::{
     MatrixVector, Memory, Operand, Product, Step, Strided, Structure, Triangular,
 };
@@ -16,6 +17,9 @@ use crate::{Diagonal, Float, Result, Triangle, c64, decompose};
 
 /// The order of the triangles that are solved by substitution.
 pub(super) const SOLVE_ORDER: usize = 32;
+/// The most rows, and right-hand sides, that a product copies at once.
+const COPIED_ORDER: usize = 256;
+const COPIED_SIDES: usize = 1024;
 /// The right-hand sides that a thread takes at least.
 const LEAST_SIDES: usize = 16;
 
@@ -47,37 +51,60 @@ fn for_each_share<T: Float>(
     });
 }
 
-/// Multiplies from a copy of `b`, so that each sum is rounded once.
 pub(super) unsafe fn multiply<T: Float>(cpu: &Cpu, problem: &Triangular) {
-    /// The right-hand sides that are copied at once.
-    const PANEL: usize = 1024;
-    for_each_share::<T>(cpu, problem, |cpu, &Triangular { kind, alpha, a, b, .. }| {
-        let mut scratch = Scratch::new();
-        for left in (0..b.columns).step_by(PANEL) {
-            let panel = b.block(0, left, b.rows, PANEL.min(b.columns - left));
-            let (rows, columns) = panel.stored_shape();
-            let ld = product::spread::<T>(rows);
-            let start = scratch.reserve::<T>(ld * columns);
-            let memory = Memory::new(xpu_core::View::from_raw_parts(start, ld * columns));
-            let saved = Operand { memory, offset: 0, ld, step: Step::Stride(0), ..panel };
-            let copied = &Block::of(&saved, kind, 0);
-            copy::<T>(cpu.isa, c64::ONE, Block::of(&panel, kind, 0), *copied);
-            if vectorized!(cpu.isa, simd => is_finite::<_, T>(simd, copied)) {
-                product::run::<T>(
-                    cpu,
-                    &Product::new(kind, alpha, a, saved, c64::ZERO, panel).normalized(),
-                );
-                continue;
-            }
-            // The product takes in zeros beside the diagonal, which an infinity would turn to NaN.
-            for side in 0..panel.columns {
-                let [x, y] =
-                    &[saved, panel].map(|it| Strided::of_column(&it.block(0, side, it.rows, 1)));
-                let product = MatrixVector { kind, alpha, a: &a, x, beta: c64::ZERO, y, batch: 1 };
-                matrix_vector::run::<T>(cpu, &product);
-            }
-        }
+    for_each_share::<T>(cpu, problem, |cpu, part| multiply_by_halves::<T>(cpu, part));
+}
+
+/// Leaves most of the work to general products, which need no copy of `b`. A 16-bit sum is not
+/// split, since each part would be rounded.
+unsafe fn multiply_by_halves<T: Float>(cpu: &Cpu, problem: &Triangular) {
+    let &Triangular { kind, alpha, a, b, .. } = problem;
+    if a.rows <= COPIED_ORDER || is_narrow::<T>(kind) {
+        return multiply_from_copy::<T>(cpu, problem);
+    }
+    let middle = (a.rows / 2).next_multiple_of(64);
+    let (top, bottom) = ((0, middle), (middle, a.rows - middle));
+    // The half that needs the other's old values goes first.
+    let (first, second) =
+        if a.triangle() == Some(Triangle::Lower) { (bottom, top) } else { (top, bottom) };
+    let [target, source] = [first, second].map(|(start, rows)| Triangular {
+        a: a.diagonal_block(start, rows),
+        b: b.block(start, 0, rows, b.columns),
+        ..*problem
     });
+    multiply_by_halves::<T>(cpu, &target);
+    let coupling = a.block(first.0, second.0, first.1, second.1);
+    let update = Product::new(kind, alpha, coupling, source.b, c64::ONE, target.b);
+    product::run::<T>(cpu, &update.normalized());
+    multiply_by_halves::<T>(cpu, &source);
+}
+
+unsafe fn multiply_from_copy<T: Float>(cpu: &Cpu, problem: &Triangular) {
+    let (&Triangular { kind, alpha, a, b, .. }, mut scratch) = (problem, Scratch::new());
+    for sides in pieces(b.columns, COPIED_SIDES, 64) {
+        let panel = b.block(0, sides.start, b.rows, sides.len());
+        let (rows, columns) = panel.stored_shape();
+        let ld = spread::<T>(rows);
+        let start = scratch.reserve::<T>(ld * columns);
+        let memory = Memory::new(xpu_core::View::from_raw_parts(start, ld * columns));
+        let saved = Operand { memory, offset: 0, ld, step: Step::Stride(0), ..panel };
+        let copied = &Block::of(&saved, kind, 0);
+        copy::<T>(cpu.isa, c64::ONE, Block::of(&panel, kind, 0), *copied);
+        if vectorized!(cpu.isa, simd => is_finite::<_, T>(simd, copied)) {
+            product::run::<T>(
+                cpu,
+                &Product::new(kind, alpha, a, saved, c64::ZERO, panel).normalized(),
+            );
+            continue;
+        }
+        // The product takes in zeros beside the diagonal, which an infinity would turn to NaN.
+        for side in 0..panel.columns {
+            let [x, y] =
+                &[saved, panel].map(|it| Strided::of_column(&it.block(0, side, it.rows, 1)));
+            let product = MatrixVector { kind, alpha, a: &a, x, beta: c64::ZERO, y, batch: 1 };
+            matrix_vector::run::<T>(cpu, &product);
+        }
+    }
 }
 
 #[inline(always)]
@@ -113,11 +140,17 @@ pub(super) fn solve(cpu: &Cpu, problem: &Triangular) -> Result<()> {
 
 /// Solves one item, with a pack's lanes on different right-hand sides.
 pub(super) unsafe fn solve_block<T: Float>(cpu: &Cpu, problem: &Triangular) {
-    let (isa, order, mut scratch) = (cpu.isa, problem.a.rows, [Scratch::new(), Scratch::new()]);
-    let a = Block::of(&problem.a, T::KIND, 0);
-    let a = &if a.conjugated { expand::<T>(isa, a, order, &mut scratch[0]) } else { a };
+    let (isa, order) = (cpu.isa, problem.a.rows);
+    let (mut a_scratch, mut scratch) = (Scratch::new(), Scratch::new());
+    let mut a = Block::of(&problem.a, T::KIND, 0);
+    if a.conjugated {
+        let copy = Block::dense(a_scratch.reserve::<T>(order * order), order, order, order);
+        expand::<T>(isa, &a, &copy);
+        a = copy;
+    }
+    let a = &a;
     let sides = &Block::of(&problem.b, T::KIND, 0).transpose();
-    let unknowns = scratch[1].reserve::<T>(order * padded::<T>(sides.rows.min(4 * padded::<T>(1))));
+    let unknowns = scratch.reserve::<T>(order * padded::<T>(sides.rows.min(4 * padded::<T>(1))));
     vectorized!(isa, simd => {
         let (lanes, mut first) = (lanes::<_, T>(simd), 0);
         while first < sides.rows {

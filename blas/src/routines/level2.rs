@@ -21,7 +21,7 @@ const CONJUGATED: Terms = Terms { conjugate_y: true, mirrored: false };
 impl Blas {
     /// `y = alpha * a * x + beta * y`. It takes batches. With an empty `a`, `y` is left alone.
     #[doc(alias = "gbmv")]
-    #[inline]
+    #[inline(always)]
     pub fn gemv<'a, T: Scalar>(
         &self,
         alpha: T::Wide,
@@ -192,6 +192,13 @@ impl Blas {
         call.distinct_vectors("y", &y.strided)?;
         let (alpha, beta, batch) = (alpha.to_c64(), beta.to_c64(), call.batch);
         let (a, x, y) = (&a.operand, &x.strided, &y.strided);
+        if let Some(shortcut) = self.shortcut
+            && routine == "gemv"
+            && batch == 1
+            && shortcut.matrix_vector::<T>([alpha, beta], a, [x, y]).is_some()
+        {
+            return Ok(());
+        }
         decompose::matrix_vector(
             &*self.engine,
             &MatrixVector { kind: T::KIND, alpha, a, x, beta, y, batch },

@@ -51,7 +51,7 @@ impl<'a, T: Real> Epilogue<'a, T> {
 
 impl Blas {
     /// `c = alpha * a * b + beta * c`
-    #[inline]
+    #[inline(always)]
     pub fn gemm<T: Scalar>(
         &self,
         alpha: T::Wide,
@@ -61,12 +61,15 @@ impl Blas {
         c: MatrixMut<T>,
     ) -> Result<()> {
         let call = self.checked_product::<T, _>("gemm", Side::Left, &a, &b, &c)?;
-        self.multiply(
-            call,
-            [alpha.to_c64(), beta.to_c64()],
-            [&a.operand, &b.operand, &c.operand],
-            false,
-        )
+        let (factors, operands) =
+            ([alpha.to_c64(), beta.to_c64()], [&a.operand, &b.operand, &c.operand]);
+        if let Some(shortcut) = self.shortcut
+            && call.batch == 1
+            && shortcut.product::<T>(factors, operands).is_some()
+        {
+            return Ok(());
+        }
+        self.multiply(call, factors, operands, false)
     }
 
     /// `c = epilogue(alpha * a * b + beta * c)`

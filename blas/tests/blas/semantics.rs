@@ -235,6 +235,20 @@ fn small_products_are_exact_at_every_size() {
 }
 
 #[test]
+fn a_product_may_be_wider_than_the_cpu_copies_at_once() {
+    let (m, n, k) = (70, 4100, 3);
+    let (a, b) = (counting(m * k), counting(k * n));
+    let sum = |index: usize| (0..k).map(|l| a[index % m + l * m] * b[l * n + index / m]).sum();
+    let expected: Vec<f32> = (0..m * n).map(sum).collect();
+    for blas in everywhere().iter().filter(|blas| blas.device().is_host()) {
+        let (a, b) = (Matrix::column_major(&a, m, k), Matrix::row_major(&b, k, n));
+        let mut c = vec![NAN; m * n];
+        blas.gemm(1.0, a, b, 0.0, MatrixMut::column_major(&mut c, m, n)).unwrap();
+        assert!(c == expected);
+    }
+}
+
+#[test]
 fn products_run_from_many_threads_and_on_reopened_devices() {
     let check = |blas: &Blas| {
         let layouts = [Layout::RowMajor, Layout::ColumnMajor];

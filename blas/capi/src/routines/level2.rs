@@ -34,7 +34,8 @@ macro_rules! square {
 }
 
 macro_rules! general_products {
-    ($($name:ident: $storage:ident $(($below:ident, $above:ident))?;)*) => {$(
+    ($($(#[$attribute:meta])? $name:ident: $storage:ident $(($below:ident, $above:ident))?;)*) => {$(
+        $(#[$attribute])?
         pub unsafe fn $name<T: Float>(
             site: &Site, layout: Layout, transpose: Transpose, m: usize, n: usize, $($below: usize, $above: usize,)?
             alpha: T, a: &Array, x: &Array, beta: T, y: &Array,
@@ -95,6 +96,7 @@ macro_rules! hermitian_updates {
 }
 
 general_products! {
+    #[inline(always)]
     gemv: dense;
     gbmv: banded(below, above);
 }

@@ -30,6 +30,7 @@ unsafe fn beside<'a, T: Float>(
     site.dense::<View<T>>(a, layout, if side == Side::Left { (m, m) } else { (n, n) })
 }
 
+#[inline(always)]
 pub unsafe fn gemm<T: Float>(
     site: &Site,
     layout: Layout,
