@@ -156,7 +156,7 @@ unsafe fn transpose<T: Float>(isa: Isa, from: &Block, to: &Block) {
                 (source.add(top * from_ld + left), target.add(top + left * to_ld));
             let (rows, columns) = (SQUARE.min(rows - top), SQUARE.min(columns - left));
             // The processor does not foresee short rows that are far apart.
-            if from_ld * size_of::<T>() >= 2048 {
+            if to.rows > to.columns && from_ld * size_of::<T>() >= 2048 {
                 (SQUARE..2 * SQUARE)
                     .for_each(|row| prefetch(source.wrapping_add(row * from_ld), SQUARE));
             }

@@ -13,7 +13,7 @@ use super::product::{THREAD_WORK, Task, work};
 use super::scratch::{Scratch, padded, spread};
 use super::simd::Isa;
 use super::tile::{self, Strip};
-use super::{Address, Cpu, pieces};
+use super::{Address, Cpu, pieces, share};
 use crate::{Float, c64};
 
 /// The most columns of `b` that are copied at once.
@@ -49,8 +49,11 @@ impl Task {
     #[inline(always)]
     pub(super) unsafe fn multiply<T: Float>(&self, cpu: &Cpu) {
         let (m, n, k) = (self.c.rows, self.c.columns, self.a.columns);
-        if m.max(n).max(k) <= SMALL && cpu.threads_for(work::<T>(m, n, k), THREAD_WORK) == 1 {
+        let threads = cpu.threads_for(work::<T>(m, n, k), THREAD_WORK);
+        if threads == 1 && m.max(n).max(k) <= SMALL {
             self.at_once::<T>(cpu.isa);
+        } else if threads > 1 && m <= tile::height::<T>(cpu.isa) {
+            self.side_by_side::<T>(cpu, threads);
         } else {
             self.in_steps::<T>(cpu);
         }
@@ -71,10 +74,22 @@ impl Task {
         self.strips::<T>(isa, panels, b, 0..self.c.rows, 0..self.c.columns);
     }
 
+    /// Gives each thread some columns. Copying a single panel costs less than waiting for it.
+    #[inline(never)]
+    unsafe fn side_by_side<T: Float>(&self, cpu: &Cpu, threads: usize) {
+        cpu.for_each_part(threads, THREAD_WORK, |cpu, part| {
+            let columns = share(self.c.columns, 4, part, threads);
+            let (b, c) = (self.b.some_columns(columns.clone()), self.c.some_columns(columns));
+            Self { b, c, ..*self }.in_steps::<T>(cpu);
+        });
+    }
+
     #[inline(never)]
     unsafe fn in_steps<T: Float>(&self, cpu: &Cpu) {
-        // Processors with narrower registers tend to have smaller caches too.
-        let most_depth = if cpu.isa.lanes::<f32>() == 16 { 512 } else { 256 };
+        // Processors with narrower registers tend to have smaller caches too. A thin product reads
+        // in place, where lines crowd a few sets.
+        let is_thin = self.c.rows.min(self.c.columns) <= SMALL;
+        let most_depth = if cpu.isa.lanes::<f32>() == 16 && !is_thin { 512 } else { 256 };
         let (mut a_scratch, mut b_scratch) = (Scratch::new(), Scratch::new());
         for columns in pieces(self.c.columns, MOST_COLUMNS, GROUP) {
             for depth in pieces(self.a.columns, most_depth, 16) {
@@ -128,10 +143,10 @@ impl Task {
                     expand::<T>(isa, from, &Block::dense(to, from.rows, from.columns, height));
                 });
             }
-            let (share, groups) = (m.div_ceil(threads).next_multiple_of(height), n.div_ceil(GROUP));
-            for_each(m.div_ceil(share) * groups, 1, &|part| {
-                let (top, left) = (part.start / groups * share, part.start % groups * GROUP);
-                let (rows, columns) = (top..m.min(top + share), left..n.min(left + GROUP));
+            let (each, groups) = (m.div_ceil(threads).next_multiple_of(height), n.div_ceil(GROUP));
+            for_each(m.div_ceil(each) * groups, 1, &|part| {
+                let (top, left) = (part.start / groups * each, part.start % groups * GROUP);
+                let (rows, columns) = (top..m.min(top + each), left..n.min(left + GROUP));
                 slab.strips::<T>(isa, &panels, &b, rows, columns);
             });
         }
