@@ -126,7 +126,12 @@ impl Strip {
         if self.depth >= 32 && c_across * size_of::<T>() >= 1024 {
             (0..count).for_each(|column| prefetch(c.add(column * c_across), PACKS * lanes + 1));
         }
-        let sums = self.sum::<S, T, PACKS, WIDTH>(simd, left, count, last);
+        // Before AVX-512 a masked load takes longer, and on NEON much longer.
+        let sums = if last.is_some() && size_of::<S::u32s>() < 64 && self.rows == PACKS * lanes {
+            self.sum::<S, T, PACKS, WIDTH>(simd, left, count, None)
+        } else {
+            self.sum::<S, T, PACKS, WIDTH>(simd, left, count, last)
+        };
 
         let &Self { rows, alpha, beta, triangle, .. } = self;
         let turn = if self.b_conjugated { -1.0 } else { 1.0 };
