@@ -128,6 +128,10 @@ fn for_each_pack_by_fours<S: Instructions, T: Float>(
     );
 }
 
+/// Four packs, at any address.
+#[repr(C, packed)]
+struct Four<S: Instructions>([S::u32s; 4]);
+
 #[inline(always)]
 unsafe fn apply_plain<S: Instructions, T: Float>(
     simd: S,
@@ -164,7 +168,28 @@ unsafe fn apply_plain<S: Instructions, T: Float>(
         Mapping::Zero => each!(=> y = Pack::zero(simd)),
         Mapping::Copy if length >= 1024 * lanes => y.copy_from(x, length),
         Mapping::Copy => each!(x => y = x),
-        Mapping::Swap => each!(x y => y = x, x = y),
+        Mapping::Swap => {
+            // Stores that alternate between two vectors run at half speed.
+            let runs = (length - head) / (4 * lanes);
+            for run in 0..runs {
+                let (x, y) = (x.add(head), y.add(head));
+                std::ptr::swap(x.cast::<Four<S>>().add(run), y.cast::<Four<S>>().add(run));
+            }
+            let (done, rest) = (head + runs * 4 * lanes, length - head - runs * 4 * lanes);
+            for (x, y, length) in [(x, y, head), (x.add(done), y.add(done), rest)] {
+                for_each_pack::<S, T>(
+                    simd,
+                    length,
+                    #[inline(always)]
+                    |start, mask| {
+                        let (x, y) = (x.add(start), y.add(start));
+                        let (old_x, old_y) = (Pack::load(simd, x, mask), Pack::load(simd, y, mask));
+                        old_x.store(y, mask);
+                        old_y.store(x, mask);
+                    },
+                );
+            }
+        }
         Mapping::Scale => {
             let beta = factor!(beta);
             each!(y => y = beta.times(y));
