@@ -147,6 +147,11 @@ impl Device {
         self.0.allocator.release()
     }
 
+    /// The bytes that the driver has free, if it tells: CUDA and HIP do.
+    pub fn available_memory(&self) -> Option<u64> {
+        self.0.backend.available_memory()
+    }
+
     /// What it holds and has done since it was opened.
     pub fn statistics(&self) -> Statistics {
         let (memory_in_use, memory_cached) = self.0.allocator.usage();

@@ -9,6 +9,8 @@ use crate::primitive::Memory;
 
 /// No buffer is smaller, so that all small requests can share a few.
 const SMALLEST: usize = 256 << 10;
+/// What a large buffer must leave free, since the kernels that use it may still have to be loaded.
+const HEADROOM: usize = 16 << 20;
 
 /// The buffers that no call holds. The queue runs in order, so one can be lent again while the
 /// kernels that used it are still waiting.
@@ -55,13 +57,21 @@ impl Pool {
 
 fn allocate(queue: &Queue, bytes: usize) -> Result<Buffer<u8>> {
     let device = queue.device();
+    let no_room = || Error::OutOfMemory { device: device.selector(), bytes }.into();
+    let is_tight = |free: u64| bytes > SMALLEST && free < bytes.saturating_add(HEADROOM) as u64;
+    if device.available_memory().is_some_and(is_tight) {
+        device.release_cached_memory();
+        if device.available_memory().is_some_and(is_tight) {
+            return Err(no_room());
+        }
+    }
     // SAFETY: kernels write scratch memory before they read it.
     let mut buffer = unsafe { device.uninitialized(bytes) }?;
     // An OpenCL driver may find out only at the first use that it has no room.
     if device.info().backend == Backend::OpenCl && queue.fill(buffer.slice_mut(..1)?, 0).is_err() {
         drop(buffer);
         device.release_cached_memory();
-        return Err(Error::OutOfMemory { device: device.selector(), bytes }.into());
+        return Err(no_room());
     }
     Ok(buffer)
 }

@@ -5,6 +5,8 @@ use super::Shares;
 
 /// The first bins, which each group counts in shared memory.
 const LOCAL_BINS: PerDevice = PerDevice::new(16_384, 2048);
+/// The values that an item loads before it counts them, so that the loads overlap.
+const BATCH: PerDevice = PerDevice::new(1, 8);
 const TILE: PerDevice = PerDevice::new(65_536, 8192);
 
 #[kernel]
@@ -16,12 +18,22 @@ fn count_shares<T: Integer>(group: Group, values: &[T], counts: &mut [u32], leng
     }
     group.barrier();
     let first = group.index() * length;
-    for i in group.items(first..first + length.min(values.len() - first)) {
-        let bin = values[i] as u64;
-        if bin < local_bins as u64 {
-            local[bin as u32].atomic_add(1);
-        } else if bin < counts.len() as u64 {
-            counts[bin as u32].atomic_add(1);
+    let count = length.min(values.len() - first);
+    let apart = count.div_ceil(BATCH * group.size()) * group.size();
+    for i in group.items(0..apart.min(count)) {
+        let mut bins = [0u64; BATCH];
+        #[unroll]
+        for k in 0..BATCH {
+            let at = i + k * apart;
+            bins[k] = if k == 0 || at < count { values[first + at] as u64 } else { u64::MAX };
+        }
+        #[unroll]
+        for k in 0..BATCH {
+            if bins[k] < local_bins as u64 {
+                local[bins[k] as u32].atomic_add(1);
+            } else if bins[k] < counts.len() as u64 {
+                counts[bins[k] as u32].atomic_add(1);
+            }
         }
     }
     group.barrier();

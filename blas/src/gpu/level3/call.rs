@@ -101,14 +101,15 @@ impl<'a> Call<'a> {
 
     /// Whether tiles of this shape are counted over the result's triangle only.
     pub(super) fn folds(&self, (rows, columns): (u32, u32)) -> bool {
-        self.product.c.triangle().is_some() && rows == columns && self.rows == self.columns
+        self.product.c.triangle().is_some() && rows <= columns && self.rows == self.columns
     }
 
     /// The number of tiles that `tile_at` of `problem.cl` goes through.
     pub(super) fn tiles(&self, shape: (u32, u32)) -> usize {
         let down = self.rows.len().div_ceil(shape.0 as usize);
         let across = self.columns.len().div_ceil(shape.1 as usize);
-        self.jobs() * if self.folds(shape) { down * (down + 1) / 2 } else { down * across }
+        let folded = || across * (across + 1) / 2 * (shape.1 / shape.0) as usize;
+        self.jobs() * if self.folds(shape) { folded() } else { down * across }
     }
 
     pub(super) fn problem(&self) -> Problem {

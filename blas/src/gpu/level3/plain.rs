@@ -3,6 +3,8 @@
 use xpu_core::{Arg, Grid};
 
 use super::call::Call;
+use super::tensor::Packing;
+use super::tensor_text::{PACKED, is_split};
 use super::tiles::{PortableTile, Tile};
 use super::variant::{OPERAND, PROBLEM, is_rolled};
 use crate::Result;
@@ -14,6 +16,8 @@ use crate::primitive::Memory;
 pub(super) struct Gates<'a> {
     pub(super) memory: Memory<'a>,
     pub(super) ticket: u32,
+    /// Where split factors are described.
+    pub(super) packed: (&'a Packing, Memory<'a>),
 }
 
 /// Computes `call`, or only the strips that `gates` name.
@@ -24,7 +28,10 @@ pub(super) fn portable(
     gates: Option<Gates>,
 ) -> Result<()> {
     let (variant, gated) = (call.variant(), gates.is_some());
+    let selects = gated && is_split(variant.kind);
     let kernel = gpu.kernel(&(variant, tile, gated), "portable", || {
+        let select = if selects { &[PACKED, include_str!("kernels/select.cl")][..] } else { &[] };
+        let files = [&[OPERAND, PROBLEM], select, &[include_str!("kernels/portable.cl")]].concat();
         (variant.text())
             .define("TILE_ROWS", tile.rows)
             .define("TILE_COLUMNS", tile.columns)
@@ -34,7 +41,8 @@ pub(super) fn portable(
             .define("WIDTH", tile.width)
             .flag("ROLLED", is_rolled(gpu))
             .flag("GATED", gated)
-            .source("portable", &[OPERAND, PROBLEM, include_str!("kernels/portable.cl")])
+            .flag("SELECTS", selects)
+            .source("portable", &files)
     })?;
     let mut problem = call.problem();
     problem.tiles = call.tiles((tile.rows, tile.columns)) as u32;
@@ -44,11 +52,15 @@ pub(super) fn portable(
         groups = groups.min(3 * gpu.capabilities().compute_units.max(1));
     }
     let ([a, a_table, b, b_table], [c, c_table, bias]) = (call.factors(), call.result());
-    let gates = gates.map_or(a, |gates| gates.memory.read());
-    let args = [Arg::value(&problem), a, a_table, b, b_table, c, c_table, bias, gates];
+    let [gates, packing, scratch] = gates.map_or([a; 3], |Gates { memory, packed, .. }| {
+        [memory.read(), Arg::value(packed.0), packed.1.read()]
+    });
+    let args =
+        [Arg::value(&problem), a, a_table, b, b_table, c, c_table, bias, gates, packing, scratch];
+    let args = &args[..if selects { 11 } else { 9 }];
     let grid = Grid::linear(groups, Tile::Portable(tile).group_size());
     // SAFETY: these are the kernel's parameters, and it keeps within the checked operands.
-    unsafe { gpu.launch(&kernel, grid, &args) }
+    unsafe { gpu.launch(&kernel, grid, args) }
 }
 
 /// Computes a whole, unsliced `call` of many tiny products without a triangular factor.

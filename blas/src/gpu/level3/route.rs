@@ -85,7 +85,7 @@ fn route(call: &Call, mut tile: Tile, all_units: usize) -> Route {
     let triangular = is_triangular(&a) || is_triangular(&b);
     let mut cluster = 1;
     if let Tile::Hopper(hopper) = &mut tile {
-        // Only square tiles let its groups go through just a triangle.
+        // Wide tiles reach further past a triangle's diagonal.
         if c.triangle().is_some() {
             hopper.cluster = (hopper.lines / parts(kind) / 128).clamp(1, hopper.cluster);
         }

@@ -20,7 +20,7 @@ const CHUNK: u64 = 16;
 /// `Packing` of `packed.cl`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Packing {
+pub(super) struct Packing {
     /// For the rows, then the columns, as are the next two.
     factors: [u64; 2],
     lines: [u64; 2],
@@ -132,7 +132,8 @@ impl Plan {
             self.multiply.source(tensor_generation(gpu.info()).unwrap_or_default())
         })?;
         let memory = scratch.skip(self.gates_offset as usize)?;
-        let gates = Gates { memory, ticket: gpu.level3.next_ticket() };
+        let gates =
+            Gates { memory, ticket: gpu.level3.next_ticket(), packed: (&self.packing, scratch) };
         let tiles = call.tiles(tile.shape(variant.kind)) as u32;
         let problem = &mut call.problem();
         (problem.tiles, problem.ticket) = (tiles, gates.ticket);

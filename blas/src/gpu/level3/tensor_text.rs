@@ -7,7 +7,7 @@ use super::variant::{OPERAND, PROBLEM, Variant};
 use crate::Kind;
 use crate::gpu::Text;
 
-const PACKED: &str = include_str!("kernels/packed.cl");
+pub(super) const PACKED: &str = include_str!("kernels/packed.cl");
 const DMMA: &str = include_str!("kernels/dmma.cl");
 const HOPPER: &str = include_str!("kernels/hopper.cl");
 const RING: &str = include_str!("kernels/ring.cl");

@@ -71,6 +71,11 @@ fn hard_inputs_keep_the_elementwise_bound() {
         ),
         ("subnormal", matrix(1, |_, _, x| x * 1e-40), matrix(2, |_, _, x| x * 1e20)),
         ("sparse", matrix(1, |_, _, x| if x > 0.99 { x.powi(2000) } else { 0.0 }), dense(2)),
+        (
+            "the identity by an infinity",
+            matrix(1, |i, l, _| f32::from(i == l)),
+            matrix(2, |l, j, x| if (l, j) == (5, 300) { f32::INFINITY } else { x }),
+        ),
         ("zero rows", matrix(1, |i, _, x| if i % 5 == 0 { 0.0 } else { x }), dense(2)),
         (
             "not finite",
@@ -97,14 +102,14 @@ fn hard_inputs_keep_the_elementwise_bound() {
 fn permutations_and_small_integers_are_exact() {
     let (dense, permutation) =
         (matrix(1, |_, _, x| x.powi(5)), matrix(0, |i, j, _| f32::from(j == i * 7 % N)));
+    let scaling = matrix(3, |i, j, x| if j == i * 5 % N && i % 9 > 0 { x } else { 0.0 });
     let (small, large) =
         (matrix(1, |_, _, x| (x * 3.0).round()), matrix(2, |_, _, x| (x * 9000.0).round()));
     each_blas(|blas| {
-        for (a, b) in
-            [(&dense, &permutation), (&permutation, &dense), (&small, &large), (&large, &small)]
-        {
-            let exact = reference(a, b).into_iter().map(|(sum, _)| sum);
-            assert!(product(blas, a, b).into_iter().map(f64::from).eq(exact), "{blas:?}");
+        let pairs = [(&dense, &permutation), (&dense, &scaling), (&small, &large)];
+        for (a, b) in pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
+            let exact = reference(a, b).into_iter().map(|(sum, _)| sum as f32);
+            assert!(product(blas, a, b).into_iter().eq(exact), "{blas:?}");
         }
     });
 }

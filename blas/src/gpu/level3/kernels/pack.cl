@@ -54,7 +54,7 @@ XPU_FN bool can_scale(u32 largest) {
     return largest >= (127u - 110) << 23 && largest < 0x7f800000u;
 }
 
-XPU_FN Line describe_line(const XPU_LOCAL u32* counts, u32 depth, f32 scale) {
+XPU_FN Line describe_line(const XPU_LOCAL u32* counts, u32 depth, f32 scale, u32 place) {
     // Each underflow is multiplied by less than 2^15, and all of them together may take a quarter
     // of the bound, depth * 2^-24 times the sum of sizes.
     f32 need = counts[UNDERFLOWING] * 65536.0f / depth;
@@ -66,7 +66,8 @@ XPU_FN Line describe_line(const XPU_LOCAL u32* counts, u32 depth, f32 scale) {
         // A line with one element selects or scales, and must keep the other factor's last bit.
         need = credit = xpu_f32_from_bits(0x7fc00000u);
     }
-    Line line = {1.0f / scale, need, credit, 0};
+    u32 only = counts[LARGEST] >= 0x7f800000u ? NOT_FINITE : counts[NONZERO] > 1 ? SEVERAL : place;
+    Line line = {1.0f / scale, need, credit, only};
     return line;
 }
 
@@ -90,7 +91,7 @@ XPU_FN void pack_lines(Problem p, Packing k, Operand x, u32 origin, u32 first, u
     XPU_LOCAL u32* counts = all_counts + own * 4;
     if (xpu_item_x() < 4 * PACK_LINES) all_counts[xpu_item_x()] = 0;
     xpu_barrier();
-    u32 largest = 0, nonzero = 0, underflowing = 0, sizeable = 0;
+    u32 largest = 0, nonzero = 0, underflowing = 0, sizeable = 0, place = depths.begin;
     for (u32 turn = 0; turn < turns; turn += PACK_UNROLL) {
         XPU_UNROLL for (u32 u = 0; u < PACK_UNROLL; u++)
             fetch_reals(x, origin + line,
@@ -119,6 +120,7 @@ XPU_FN void pack_lines(Problem p, Packing k, Operand x, u32 origin, u32 first, u
                 bool is_nonzero = reals[u][i] != 0;
                 reals[u][i] *= scale;
                 nonzero += is_nonzero;
+                place = is_nonzero ? depth + (stage - u * leap) * STAGE_DEPTH + i / PARTS : place;
                 underflowing += is_nonzero && fabs(reals[u][i]) < UNDERFLOWS;
                 sizeable += fabs(reals[u][i]) >= SIZEABLE;
             }
@@ -141,9 +143,9 @@ XPU_FN void pack_lines(Problem p, Packing k, Operand x, u32 origin, u32 first, u
     xpu_atomic_add(counts + UNDERFLOWING, underflowing);
     xpu_atomic_add(counts + SIZEABLES, sizeable);
     xpu_barrier();
-    if (xpu_item_x() < 4 * PACK_LINES && quarter == 0)
+    if (counts[NONZERO] == 1 ? nonzero == 1 : xpu_item_x() < 4 * PACK_LINES && quarter == 0)
         lines[(u64)job * (count / copies) + line] =
-            describe_line(counts, (depths.end - depths.begin) * PARTS, scale);
+            describe_line(counts, (depths.end - depths.begin) * PARTS, scale, place);
 #endif
 }
 

@@ -23,8 +23,10 @@ typedef struct XPU_ALIGN(16) {
     f32 unscale;  // undoes the line's scaling
     f32 need;     // how large the sum of the products' sizes must be to hide the pieces' underflow
     f32 credit;   // the line's share of a lower bound on that sum, less `need`
-    f32 unused;
+    u32 only;     // the depth outside which it is zero, or one of these:
 } Line;
+#define SEVERAL 0xfffffffeu
+#define NOT_FINITE 0xffffffffu
 
 // Positions are in chunks of 16 bytes from the start of the scratch memory.
 typedef struct {
@@ -36,6 +38,18 @@ typedef struct {
 
 XPU_FN u64 stage_position(Packing k, u32 count, u32 job, u32 stage, u32 line) {
     return (((u64)job * k.stages + stage) * count + line) * 8;
+}
+
+XPU_FN const XPU_GLOBAL Line* row_lines(Problem p, Packing k, const XPU_GLOBAL uint4* scratch,
+                                        u32 job, u32 row) {
+    return (const XPU_GLOBAL Line*)(scratch + k.row_lines) + (u64)job * (k.row_count / PARTS) +
+           (row - p.top);
+}
+
+XPU_FN const XPU_GLOBAL Line* column_lines(Problem p, Packing k, const XPU_GLOBAL uint4* scratch,
+                                           u32 job, u32 column) {
+    return (const XPU_GLOBAL Line*)(scratch + k.column_lines) + (u64)job * k.column_count +
+           (column - p.left);
 }
 
 XPU_FN Span stage_span(Problem p, u32 job, Span depths) {

@@ -131,10 +131,20 @@ XPU_FN bool is_wanted(Problem p, Tile tile, Output out, XPU_GLOBAL Gates* gates)
     return wanted;
 }
 
-XPU_KERNEL(GROUP) portable(Problem p, FACTOR_PARAMETERS, RESULT_PARAMETERS, XPU_BUFFER(Gates, gates)) {
+#if SELECTS
+#define PACKING_PARAMETERS , Packing k, XPU_BUFFER(const uint4, scratch)
+#else
+#define PACKING_PARAMETERS
+#endif
+
+XPU_KERNEL(GROUP) portable(Problem p, FACTOR_PARAMETERS, RESULT_PARAMETERS,
+                           XPU_BUFFER(Gates, gates) PACKING_PARAMETERS) {
     BIND_FACTORS;
     BIND_RESULT;
     XPU_BIND(Gates, gates);
+#if SELECTS
+    XPU_BIND(const uint4, scratch);
+#endif
     XPU_SHARED scalar XPU_ALIGN(16) a_slabs[2 * TILE_DEPTH * A_PITCH];
     XPU_SHARED scalar XPU_ALIGN(16) b_slabs[2 * TILE_DEPTH * B_PITCH];
     u32 index = xpu_group_x();
@@ -146,8 +156,12 @@ XPU_KERNEL(GROUP) portable(Problem p, FACTOR_PARAMETERS, RESULT_PARAMETERS, XPU_
     {
         Tile tile = tile_at(p, index, TILE_ROWS, TILE_COLUMNS);
         Output out = job_output(p, c, c_table, bias, tile.job);
-        if (is_wanted(p, tile, out, gates))
-            compute_tile(p, tile, left_factor(p, a, a_table, tile.job),
-                         right_factor(p, b, b_table, tile.job), out, gates, a_slabs, b_slabs);
+        Operand left = left_factor(p, a, a_table, tile.job),
+                right = right_factor(p, b, b_table, tile.job);
+        bool wanted = is_wanted(p, tile, out, gates);
+#if SELECTS
+        wanted = wanted && !select_tile(p, k, scratch, tile, left, right, out, gates, GROUP);
+#endif
+        if (wanted) compute_tile(p, tile, left, right, out, gates, a_slabs, b_slabs);
     }
 }

@@ -169,13 +169,17 @@ XPU_FN u32 triangular_root(u32 index) {
 XPU_FN Tile tile_at(Problem p, u32 index, u32 rows, u32 columns) {
     u32 down = ceiling_divide(p.bottom - p.top, rows),
         across = ceiling_divide(p.right - p.left, columns);
-    bool folded = (C_LOWER || C_UPPER) && rows == columns && p.top == p.left && p.bottom == p.right;
-    u32 count = folded ? down * (down + 1) / 2 : down * across;
+    // Of a triangle it takes only the squares that meet it, each of `stacked` tiles.
+    bool folded = (C_LOWER || C_UPPER) && rows <= columns && p.top == p.left && p.bottom == p.right;
+    u32 stacked = larger(columns / rows, 1);
+    u32 count = folded ? across * (across + 1) / 2 * stacked : down * across;
     u32 job = index / count, i, j;
     index -= job * count;
     if (folded) {
+        u32 layer = index % stacked;
+        index /= stacked;
         // Bands of eight: first their rectangle, then their corner on the diagonal.
-        u32 first = triangular_root(index) / 8 * 8, height = smaller(8, down - first);
+        u32 first = triangular_root(index) / 8 * 8, height = smaller(8, across - first);
         index -= first * (first + 1) / 2;
         u32 outer = first + index % height, inner = index / height;
         if (inner >= first) {
@@ -184,7 +188,7 @@ XPU_FN Tile tile_at(Problem p, u32 index, u32 rows, u32 columns) {
             outer = first + row;
             inner = first + index - row * (row + 1) / 2;
         }
-        i = C_LOWER ? outer : inner;
+        i = (C_LOWER ? outer : inner) * stacked + layer;
         j = C_LOWER ? inner : outer;
     } else if (A_FORM & TRIANGULAR) {
         i = A_FORM & LEADING ? down - 1 - index / across : index / across;

@@ -103,6 +103,17 @@ XPU_FN void broadcast(scalar* values, u32 from, XPU_LOCAL scalar* board) {
 XPU_FN u32 run_row(void) { return DEEP ? xpu_item_x() / TEAMS : xpu_item_x() * RUN % 32; }
 XPU_FN u32 run_column(void) { return DEEP ? xpu_item_x() % TEAMS * RUN : xpu_item_x() * RUN / 32; }
 
+// Fetches a run from each of the `left - 1` whole blocks after the one at `square.data`.
+XPU_FN void fetch_later(Operand square, bool aligned, u32 left, scalar* runs) {
+    const u32 tall = DEEP ? 1 : RUN;
+    square.aligned = aligned;
+    XPU_UNROLL for (u32 later = 1; later < BLOCKS; later++) {
+        square.data += (FORWARD ? 32 : -32) * (i64)(DEEP ? square.ld : 1);
+        if (later < left)
+            fetch_general(square, square.form, 0, 0, tall, RUN / tall, runs + later * RUN);
+    }
+}
+
 // Fetches the panel at column `start`: its block on the diagonal, and the later ones in order.
 XPU_FN void fetch_panel(Operand triangle, u32 start, scalar* runs) {
     const u32 tall = DEEP ? 1 : RUN, row = start / 32 * 32 + run_row();
@@ -110,16 +121,11 @@ XPU_FN void fetch_panel(Operand triangle, u32 start, scalar* runs) {
     fetch_each(triangle, row, column, tall, RUN / tall, runs);
     Operand square = triangle;
     square.form &= ~(TRIANGULAR | UNIT);
-    if (triangle.aligned && triangle.lines % 32 == 0) {
+    if (triangle.lines % 32 == 0) {
         u32 left = FORWARD ? triangle.lines / 32 - start / 32 : start / 32 + 1;
-        i64 leap = (FORWARD ? 32 : -32) * (i64)(DEEP ? square.ld : 1);
-        square.aligned = true;
         square.data += position(A_FORM, square.ld, row, column);
-        XPU_UNROLL for (u32 later = 1; later < BLOCKS; later++) {
-            square.data += leap;
-            if (later < left)
-                fetch_general(square, square.form, 0, 0, tall, RUN / tall, runs + later * RUN);
-        }
+        if (triangle.aligned) fetch_later(square, true, left, runs);
+        else fetch_later(square, false, left, runs);
     } else {
         XPU_UNROLL for (u32 later = 1; later < BLOCKS; later++)
             fetch_each(square, FORWARD ? row + later * 32 : row - later * 32, column, tall,
@@ -157,6 +163,23 @@ XPU_FN void eliminate(const XPU_LOCAL scalar* panel, XPU_LOCAL scalar* board, u3
     }
 }
 
+// Stores a row's unknowns, in whole runs where they are neighbours in memory.
+XPU_FN void store_unknowns(XPU_GLOBAL stored* b, Operand sides, u32 row, u32 column,
+                           const scalar* x) {
+    b += position(B_FORM, sides.ld, row, column);
+    if (B_FORM & DEPTH_ADJACENT && ITEM_COLUMNS % RUN == 0 && sides.aligned &&
+        is_in_memory(sides, row, column + ITEM_COLUMNS - 1)) {
+        XPU_UNROLL for (u32 i = 0; i < ITEM_COLUMNS / RUN; i++) {
+            Run run;
+            XPU_UNROLL for (u32 e = 0; e < RUN; e++) run.at[e] = x[i * RUN + e];
+            ((XPU_GLOBAL Bits*)b)[i] = run.bits;
+        }
+        return;
+    }
+    XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++)
+        if (is_in_memory(sides, row, column + j)) b[position(B_FORM, sides.ld, 0, j)] = x[j];
+}
+
 XPU_KERNEL(32 * TEAMS) solve(System s, XPU_BUFFER(const stored, a), XPU_BUFFER(const u64, a_table),
                              XPU_BUFFER(stored, b), XPU_BUFFER(const u64, b_table)) {
     XPU_BIND(const stored, a);
@@ -191,7 +214,10 @@ XPU_KERNEL(32 * TEAMS) solve(System s, XPU_BUFFER(const stored, a), XPU_BUFFER(c
         XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++)
             block.side[j] = scale_by(from_parts(s.alpha[0], s.alpha[1]), next_side[j]);
         u32 next_row = FORWARD ? row + 32 : row - 32;
-        fetch_each(sides, next_row, column, 1, ITEM_COLUMNS, next_side);
+        if (B_FORM & DEPTH_ADJACENT && left > 1)
+            fetch_patch(sides, next_row, column, 1, ITEM_COLUMNS, next_side);
+        else if (!(B_FORM & DEPTH_ADJACENT))
+            fetch_each(sides, next_row, column, 1, ITEM_COLUMNS, next_side);
         next_pivot = fetch_one(triangle, next_row, next_row);
 
         NEVER_UNROLL for (u32 part = 0; part < 32 / PANEL; part++) {
@@ -216,9 +242,8 @@ XPU_KERNEL(32 * TEAMS) solve(System s, XPU_BUFFER(const stored, a), XPU_BUFFER(c
             start = next;
         }
         XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++)
-            if (is_in_memory(sides, row, column + j))
-                b[position(B_FORM, s.b.ld, row, column + j)] =
-                    quotient(add(block.side[j], sums[j]), block.by);
+            block.side[j] = quotient(add(block.side[j], sums[j]), block.by);
+        store_unknowns(b, sides, row, column, block.side);
         XPU_UNROLL for (u32 i = ITEM_COLUMNS; i < BLOCKS * ITEM_COLUMNS; i++)
             sums[i - ITEM_COLUMNS] = sums[i];
         row = next_row;

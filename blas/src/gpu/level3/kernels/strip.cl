@@ -59,17 +59,37 @@ XPU_FN scalar pair_sum(const real* sums, u32 pair, u32 e) {
     return from_parts(sums[2 * pair + e], sums[2 * pair + 1]);
 }
 
+#if PAIR == 2
+// Stores `count` pairs of a column, every other one of `pairs`. If the column starts halfway through
+// an aligned pair, a lane stores its second result together with the next lane's first.
+XPU_FN void store_shifted(XPU_GLOBAL result* to, const Pair* pairs, u32 count) {
+    u32 lane = xpu_item_x() % 32;
+    bool odd = !is_aligned(to, 0, sizeof(Pair)), leads = lane % 4 == 0, trails = lane % 4 == 3;
+    if (odd && leads) *to = pairs[0].at[0];
+    XPU_UNROLL for (u32 i = 0; i < count; i++) {
+        Pair own = pairs[2 * i];
+        union {
+            u32 words[2];
+            result value;
+        } next = {{0, 0}};
+        next.value = leads && i + 1 < count ? pairs[2 * i + 2].at[0] : own.at[0];
+        XPU_UNROLL for (u32 w = 0; w * 4 < RESULT_BYTES; w++)
+            next.words[w] = xpu_shuffle(next.words[w], trails ? lane - 3 : lane + 1);
+        Pair shifted = {{odd ? own.at[1] : own.at[0], odd ? next.value : own.at[1]}};
+        if (odd && trails && i + 1 == count) to[8 * i + 1] = own.at[1];
+        else *(XPU_GLOBAL Pair*)(to + 8 * i + odd) = shifted;
+    }
+}
+#endif
+
 XPU_FN void store_strip(Problem p, Packing k, Output out, const XPU_GLOBAL uint4* scratch,
                         XPU_GLOBAL Gates* gates, u32 job, u32 row, u32 column, real* sums) {
     if (!writes_any(out, row, STRIP_ROWS, column, STRIP_COLUMNS)) return;
     u32 lane = xpu_item_x() % 32;
 #if GATED
 #if SPLIT
-    bool sound = strip_is_sound((const XPU_GLOBAL Line*)(scratch + k.row_lines) +
-                                    (u64)job * (k.row_count / PARTS) + (row - p.top),
-                                (const XPU_GLOBAL Line*)(scratch + k.column_lines) +
-                                    (u64)job * k.column_count + (column - p.left),
-                                sums);
+    bool sound = strip_is_sound(row_lines(p, k, scratch, job, row),
+                                column_lines(p, k, scratch, job, column), sums);
 #else
     // A NaN may be no more than an infinity times one of the triangle's zeros.
     bool sound = true;
@@ -83,9 +103,6 @@ XPU_FN void store_strip(Problem p, Packing k, Output out, const XPU_GLOBAL uint4
 
     bool inside = writes_all(out, row, STRIP_ROWS, column, STRIP_COLUMNS),
          whole = inside && is_aligned(out.data, out.ld * RESULT_BYTES, sizeof(Pair));
-#if RESULT_BYTES == 2 && defined(XPU_CUDA)
-    XPU_GLOBAL result* turned = out.data + (column + lane % 4 * 2) * out.ld + row + lane / 4;
-#endif
     row += lane % 4 * PAIR;
     column += lane / 4;
     XPU_GLOBAL result* first[2] = {out.data + column * out.ld + row,
@@ -113,15 +130,12 @@ XPU_FN void store_strip(Problem p, Packing k, Output out, const XPU_GLOBAL uint4
             EACH_PAIR
                 EACH_RESULT
                     if (writes(out, ROW, COLUMN)) old[i - from].at[e] = PLACE[e];
-#if RESULT_BYTES == 2 && defined(XPU_CUDA)
-        // Transposed, a store has runs of eight results, and touches half as many sectors.
+#if PAIR == 2
         if (inside) {
-            EACH_PAIR {
-                u32 pair = 0;
-                EACH_RESULT pair |= (u32)FINISHED << 16 * e;
-                asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
-                EACH_RESULT turned[(i % 2 * 8 + e) * out.ld + i / 2 * 8] = (result)(pair >> 16 * e);
-            }
+            EACH_PAIR
+                EACH_RESULT old[i - from].at[e] = FINISHED;
+            XPU_UNROLL for (u32 j = 0; j < 2; j++)
+                store_shifted(first[j] + from / 2 * 8, old + j, OLD_PAIRS / 2);
             continue;
         }
 #endif
