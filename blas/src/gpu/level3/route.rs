@@ -6,7 +6,7 @@
 use super::call::Call;
 use super::ladder::Family;
 use super::tensor_text::is_split;
-use super::tiles::{Tile, parts};
+use super::tiles::{HopperTile, Tile, parts};
 use super::variant::is_triangular;
 use crate::gpu::Gpu;
 use crate::primitive::{Operand, Product, Structure};
@@ -43,8 +43,15 @@ pub(super) fn choose(gpu: &Gpu, call: &Call) -> Result<Route> {
         is_split(kind) && (gpu.level3.is_plain() || call.product.a.columns < SHALLOWEST_SPLIT);
     let tensor = gpu.level3.ladder(gpu.info(), Family::Tensor, kind).filter(|_| !must_be_plain);
     let units = gpu.capabilities().compute_units.max(1) as usize;
-    let routes =
-        others.into_iter().chain(tensor.into_iter().flatten()).map(|tile| route(call, tile, units));
+    // A cluster's wide tiles reach further past a triangle's diagonal, so it may do better without.
+    let unclustered = match tensor {
+        Some([.., Tile::Hopper(tile)]) if call.product.c.triangle().is_some() => {
+            Some(Tile::Hopper(HopperTile { cluster: 1, ..tile }))
+        }
+        _ => None,
+    };
+    let tiles = others.into_iter().chain(tensor.into_iter().flatten()).chain(unclustered);
+    let routes = tiles.map(|tile| route(call, tile, units));
     Ok(routes.fold(
         route(call, first, units),
         |best, next| if next.cycles < best.cycles { next } else { best },
@@ -71,7 +78,7 @@ fn pace(tile: Tile, kind: Kind) -> Pace {
     };
     match tile {
         Tile::Hopper(_) => {
-            Pace { rate: rate([140.0, 600.0, 1900.0]), edge: 12.0, idle: 4000.0, crowd: 1 }
+            Pace { rate: rate([140.0, 600.0, 1900.0]), edge: 16.0, idle: 4000.0, crowd: 1 }
         }
         Tile::Mma(_) => {
             Pace { rate: rate([130.0, 330.0, 800.0]), edge: 12.0, idle: 1000.0, crowd: 2 }
@@ -80,17 +87,10 @@ fn pace(tile: Tile, kind: Kind) -> Pace {
     }
 }
 
-fn route(call: &Call, mut tile: Tile, all_units: usize) -> Route {
+fn route(call: &Call, tile: Tile, all_units: usize) -> Route {
     let Product { kind, a, b, c, .. } = call.product;
     let triangular = is_triangular(&a) || is_triangular(&b);
-    let mut cluster = 1;
-    if let Tile::Hopper(hopper) = &mut tile {
-        // Wide tiles reach further past a triangle's diagonal.
-        if c.triangle().is_some() {
-            hopper.cluster = (hopper.lines / parts(kind) / 128).clamp(1, hopper.cluster);
-        }
-        cluster = hopper.cluster;
-    }
+    let cluster = if let Tile::Hopper(hopper) = tile { hopper.cluster } else { 1 };
     let (shape, pace, units) =
         (tile.shape(kind), pace(tile, kind), (all_units / cluster as usize).max(1));
     let mut tiles = call.tiles(shape);

@@ -12,7 +12,7 @@ impl Blas {
     }
 
     /// Limits the device memory into which a product packs its factors, and that into which trmm
-    /// copies its operand. Each is at most 2 GiB by default, and an eighth of the device's memory.
+    /// copies its operand. Each is at most 4 GiB by default, and an eighth of the device's memory.
     /// Larger problems run in parts.
     pub fn set_scratch_limit(&self, bytes: u64) {
         self.gpu().inspect(|gpu| gpu.level3.set_scratch_limit(bytes));

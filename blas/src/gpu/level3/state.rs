@@ -9,8 +9,8 @@ use xpu_core::DeviceInfo;
 use super::ladder::{Family, Ladder};
 use crate::Kind;
 
-/// Enough to pack the factors of a complex product of order 8192 at once.
-const SCRATCH_LIMIT: u64 = 2 << 30;
+/// Enough to pack the factors of a `c64` product of order 8192 at once.
+const SCRATCH_LIMIT: u64 = 4 << 30;
 
 pub(crate) struct State {
     ladders: Mutex<HashMap<(Family, Kind), Option<Ladder>>>,
