@@ -122,9 +122,7 @@ impl Tile {
             // With two barriers for each stage, and room to align the first.
             Self::Hopper(tile) => tile.stages * ((tile.lines + 128) * STAGE_BYTES + 16) + 1024,
             Self::Solve(tile) => {
-                // A panel, and for each of its unknowns a row of the corner and of the board.
-                let unknowns = tile.teams * 16 / size;
-                unknowns * size * (tile.order + 4 + unknowns + (tile.teams + 1) * tile.item_columns)
+                tile.teams * (16 * (tile.order + 1) + 2 * tile.item_columns * size)
             }
         }
     }

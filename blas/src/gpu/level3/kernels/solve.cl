@@ -2,10 +2,8 @@
 //
 // A team of 32 items takes ITEM_COLUMNS right-hand sides, and each item every 32nd row of them. For
 // those rows it sums what the solved unknowns contribute; the right-hand side joins a sum last,
-// which keeps the small terms from being rounded at its size.
-//
-// The triangle passes through shared memory a panel at a time. The panel's own rows go to a board,
-// where one item for each right-hand side solves them with no exchange between the steps.
+// which keeps the small terms from being rounded at its size. Each unknown goes from its item to
+// the rest of the team, while the triangle passes through shared memory a panel at a time.
 
 #define FORWARD ((A_FORM & LEADING) != 0)
 #define DEEP ((A_FORM & DEPTH_ADJACENT) != 0)
@@ -13,8 +11,6 @@
 // A panel has so many columns that each item fetches one run of each block of 32 rows.
 #define PANEL (TEAMS * RUN)
 #define PITCH (ORDER + DEEP)
-#define COLUMNS (TEAMS * ITEM_COLUMNS)
-#define BOARD_PITCH (COLUMNS + ITEM_COLUMNS)
 
 typedef struct {
     Place a, b;
@@ -63,6 +59,47 @@ XPU_FN scalar quotient(scalar x, Divisor by) {
     return fused(x, by.high, multiply(x, by.low));
 }
 
+// A choice that stays one: as a branch, it would hold up the instructions around it.
+XPU_FN real either_real(bool first, real x, real y) {
+#if !defined(XPU_CUDA) && !defined(XPU_PTX)
+    return first ? x : y;
+#elif DOUBLE
+    asm("{ .reg .pred p; setp.ne.u32 p, %2, 0; selp.f64 %0, %0, %1, p; }"
+        : "+d"(x) : "d"(y), "r"((u32)first));
+    return x;
+#else
+    asm("{ .reg .pred p; setp.ne.u32 p, %2, 0; selp.f32 %0, %0, %1, p; }"
+        : "+f"(x) : "f"(y), "r"((u32)first));
+    return x;
+#endif
+}
+
+XPU_FN scalar either(bool first, scalar x, scalar y) {
+    return from_parts(either_real(first, real_part(x), real_part(y)),
+                      either_real(first, imaginary_part(x), imaginary_part(y)));
+}
+
+// Gives the whole team the values of its item number `from`.
+XPU_FN void broadcast(scalar* values, u32 from, XPU_LOCAL scalar* board) {
+#ifdef XPU_SUBGROUP
+    XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++) {
+        union {
+            scalar whole;
+            u32 words[ELEMENT_BYTES / 4];
+        } x = {values[j]};
+        XPU_UNROLL for (u32 i = 0; i < ELEMENT_BYTES / 4; i++)
+            x.words[i] = xpu_shuffle(x.words[i], xpu_item_x() % XPU_SUBGROUP / 32 * 32 + from);
+        values[j] = x.whole;
+    }
+#else
+    board += (from % 2 * TEAMS + xpu_item_x() / 32) * ITEM_COLUMNS;
+    if (xpu_item_x() % 32 == from)
+        XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++) board[j] = values[j];
+    xpu_barrier();
+    XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++) values[j] = board[j];
+#endif
+}
+
 XPU_FN u32 run_row(void) { return DEEP ? xpu_item_x() / TEAMS : xpu_item_x() * RUN % 32; }
 XPU_FN u32 run_column(void) { return DEEP ? xpu_item_x() % TEAMS * RUN : xpu_item_x() * RUN / 32; }
 
@@ -96,37 +133,34 @@ XPU_FN void fetch_panel(Operand triangle, u32 start, scalar* runs) {
     }
 }
 
-// Turns one column of the board into its unknowns. `corner` is the panel's part on the diagonal.
-XPU_FN void solve_corner(const XPU_LOCAL scalar* corner, const XPU_LOCAL Divisor* divisors,
-                         XPU_LOCAL scalar* column) {
-    scalar sums[PANEL];
-    XPU_UNROLL for (u32 i = 0; i < PANEL; i++) sums[i] = from_real(0);
-    XPU_UNROLL for (u32 step = 0; step < PANEL; step++) {
-        const u32 l = in_turn(step, PANEL);
-        scalar x = quotient(add(column[l * BOARD_PITCH], sums[l]), divisors[l]);
-        column[l * BOARD_PITCH] = x;
-        XPU_UNROLL for (u32 i = 0; i < PANEL; i++)
-            if (FORWARD ? i > l : i < l)
-                sums[i] = multiply_add(corner[l * PANEL + i], negate(x), sums[i]);
-    }
-}
+// A block of 32 rows on its way to being solved.
+typedef struct {
+    Divisor by;
+    scalar side[ITEM_COLUMNS];
+} Block;
 
-// Adds the part of a panel's unknowns to the sums of `blocks` blocks, a constant.
-XPU_FN void eliminate(const XPU_LOCAL scalar* panel, const XPU_LOCAL scalar* unknowns, u32 blocks,
-                      scalar* sums) {
-    NEVER_UNROLL for (u32 done = 0; done < PANEL; done += 4)
+// Solves `count` unknowns of a panel that starts at item `first`, and adds their part to the sums
+// of `blocks` blocks, a constant.
+XPU_FN void eliminate(const XPU_LOCAL scalar* panel, XPU_LOCAL scalar* board, u32 first, u32 count,
+                      u32 blocks, Block block, scalar* sums) {
+    u32 lane = xpu_item_x() % 32;
+    NEVER_UNROLL for (u32 done = 0; done < count; done += 4) {
         XPU_UNROLL for (u32 step = 0; step < 4; step++) {
-            const u32 l = done + step;
+            u32 l = in_turn(done + step, count), from = first + l;
             scalar x[ITEM_COLUMNS];
-            XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++) x[j] = unknowns[l * BOARD_PITCH + j];
-            // In the block in hand, this spoils only the sums of rows that are solved.
-            XPU_UNROLL for (u32 later = PANEL / 32; later < blocks; later++) {
-                scalar factor = negate(panel[l * PITCH + later * 32]);
+            XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++)
+                x[j] = quotient(add(block.side[j], sums[j]), block.by);
+            broadcast(x, from, board);
+            XPU_UNROLL for (u32 later = 0; later < blocks; later++) {
+                scalar factor = negate(panel[l * PITCH + later * 32 + lane]);
                 scalar* sum = sums + later * ITEM_COLUMNS;
-                XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++)
-                    sum[j] = multiply_add(factor, x[j], sum[j]);
+                XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++) {
+                    scalar more = multiply_add(factor, x[j], sum[j]);
+                    sum[j] = later ? more : either(FORWARD ? lane > from : lane < from, more, sum[j]);
+                }
             }
         }
+    }
 }
 
 // Stores a row's unknowns, in whole runs where they are neighbours in memory.
@@ -153,9 +187,7 @@ XPU_KERNEL(32 * TEAMS) solve(System s, XPU_BUFFER(const stored, a), XPU_BUFFER(c
     XPU_BIND(stored, b);
     XPU_BIND(const u64, b_table);
     XPU_SHARED scalar XPU_ALIGN(16) panel[PANEL * PITCH];
-    XPU_SHARED scalar XPU_ALIGN(16) corner[PANEL * PANEL];
-    XPU_SHARED scalar XPU_ALIGN(16) board[PANEL * BOARD_PITCH];
-    XPU_SHARED Divisor XPU_ALIGN(16) divisors[PANEL];
+    XPU_SHARED scalar board[2 * TEAMS * ITEM_COLUMNS];
 
     u32 across = ceiling_divide(s.columns, TEAMS * ITEM_COLUMNS), lane = xpu_item_x() % 32;
     u32 item = s.first_item + xpu_group_x() / across;
@@ -177,10 +209,10 @@ XPU_KERNEL(32 * TEAMS) solve(System s, XPU_BUFFER(const stored, a), XPU_BUFFER(c
 
     // Code that runs only once waits for its instructions, so the blocks share theirs.
     NEVER_UNROLL for (u32 left = padded / 32; left > 0; left--) {
-        Divisor by = make_divisor(row < s.order ? next_pivot : from_real(1));
-        scalar side[ITEM_COLUMNS];
+        Block block;
+        block.by = make_divisor(row < s.order ? next_pivot : from_real(1));
         XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++)
-            side[j] = scale_by(from_parts(s.alpha[0], s.alpha[1]), next_side[j]);
+            block.side[j] = scale_by(from_parts(s.alpha[0], s.alpha[1]), next_side[j]);
         u32 next_row = FORWARD ? row + 32 : row - 32;
         if (B_FORM & DEPTH_ADJACENT && left > 1)
             fetch_patch(sides, next_row, column, 1, ITEM_COLUMNS, next_side);
@@ -190,32 +222,15 @@ XPU_KERNEL(32 * TEAMS) solve(System s, XPU_BUFFER(const stored, a), XPU_BUFFER(c
 
         NEVER_UNROLL for (u32 part = 0; part < 32 / PANEL; part++) {
             XPU_LOCAL scalar* own = panel + run_column() * PITCH + run_row();
-            XPU_LOCAL scalar* unknowns = board + xpu_item_x() / 32 * ITEM_COLUMNS;
-            // Rows are numbered within the panel, and those before it wrap around.
-            const u32 place = lane - start % 32, run_place = run_row() - start % 32;
             xpu_barrier();
-            XPU_UNROLL for (u32 i = RUN * (PANEL / 32); i < BLOCKS * RUN; i++)
+            XPU_UNROLL for (u32 i = 0; i < BLOCKS * RUN; i++)
                 own[i / RUN * 32 + i % RUN * (DEEP ? PITCH : 1)] = runs[i];
-            if (run_place < PANEL)
-                XPU_UNROLL for (u32 i = 0; i < RUN; i++)
-                    corner[run_column() * PANEL + run_place + i * (DEEP ? PANEL : 1)] = runs[i];
-            if (place < PANEL) {
-                XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++)
-                    unknowns[place * BOARD_PITCH + j] = add(side[j], sums[j]);
-                if (xpu_item_x() < 32) divisors[place] = by;
-            }
             xpu_barrier();
-            u32 next = FORWARD ? start + PANEL : start - PANEL;
+            u32 next = FORWARD ? start + PANEL : start - PANEL, first = start % 32;
             if (next < padded) fetch_panel(triangle, next, runs);
-            if (xpu_item_x() < COLUMNS && start < s.order)
-                solve_corner(corner, divisors, board + xpu_item_x());
-            xpu_barrier();
-            // PoCL miscompiles a branch on `place` that is repeated after a barrier.
-            XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++) {
-                scalar x = unknowns[lane % PANEL * BOARD_PITCH + j], old = side[j];
-                side[j] = place < PANEL ? x : old;
-            }
-#define ELIMINATE(blocks) eliminate(panel + lane, unknowns, blocks, sums)
+
+            u32 count = start < s.order ? smaller(PANEL, (s.order - start + 3) / 4 * 4) : 0;
+#define ELIMINATE(blocks) eliminate(panel, board, first, count, blocks, block, sums)
 #if BLOCKS >= 4
             if (left <= BLOCKS / 4) ELIMINATE(BLOCKS / 4);
             else if (left <= BLOCKS / 2) ELIMINATE(BLOCKS / 2);
@@ -226,7 +241,9 @@ XPU_KERNEL(32 * TEAMS) solve(System s, XPU_BUFFER(const stored, a), XPU_BUFFER(c
 #endif
             start = next;
         }
-        store_unknowns(b, sides, row, column, side);
+        XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++)
+            block.side[j] = quotient(add(block.side[j], sums[j]), block.by);
+        store_unknowns(b, sides, row, column, block.side);
         XPU_UNROLL for (u32 i = ITEM_COLUMNS; i < BLOCKS * ITEM_COLUMNS; i++)
             sums[i - ITEM_COLUMNS] = sums[i];
         row = next_row;
