@@ -14,6 +14,12 @@ use crate::{DataType, Result};
 /// From this much work for one rank, sharing it out pays for a second round.
 const SHARED_WORK_BYTES: usize = 64 << 10;
 
+/// Over other links it pays from this block size, as each rank adds a packet to that round too.
+const LINKED_BYTES: usize = 32 << 10;
+
+/// There a root's work is shared out only from this much, as the others had none before.
+const LINKED_ROOT_BYTES: usize = 2 << 20;
+
 /// Two ranks gain from sharing only where their operands overflow their own caches, and the result
 /// is not yet large enough to bypass the common one.
 const SHARED_PAIR_BYTES: Range<usize> = 2 << 20..16 << 20;
@@ -57,7 +63,11 @@ impl Peers<'_> {
         output: Span,
     ) -> Result<()> {
         let (size, bytes, root) = (self.size(), signature.block_bytes(), signature.pattern.root);
-        let is_large = bytes.saturating_mul(size) >= SHARED_WORK_BYTES;
+        let work = bytes.saturating_mul(size);
+        let is_large =
+            if self.shares_memory { work >= SHARED_WORK_BYTES } else { bytes >= LINKED_BYTES };
+        let burdens_root =
+            is_large && size > 3 && (self.shares_memory || work >= LINKED_ROOT_BYTES);
         let pair_gains = if self.shares_memory {
             SHARED_PAIR_BYTES.contains(&bytes)
         } else {
@@ -69,10 +79,8 @@ impl Peers<'_> {
             {
                 [Operation::ReduceScatter, Operation::Allgather]
             }
-            Operation::Reduce if is_large && size > 3 => {
-                [Operation::ReduceScatter, Operation::Gather]
-            }
-            Operation::Broadcast if is_large && size > 3 && !self.shares_memory => {
+            Operation::Reduce if burdens_root => [Operation::ReduceScatter, Operation::Gather],
+            Operation::Broadcast if burdens_root && !self.shares_memory => {
                 [Operation::Scatter, Operation::Allgather]
             }
             _ => {

@@ -123,6 +123,9 @@ impl Span {
     }
 }
 
+/// A communicator and, unless for its collectives, a kind of message and a tag.
+pub(crate) type Channel = (u32, Option<(u8, u32)>);
+
 /// Goes with every packet, so that a rank which calls something else is noticed at no extra cost.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[repr(C)]
@@ -154,11 +157,6 @@ impl Header {
         self.operation == operation as u8
     }
 
-    #[cfg(feature = "mpi")]
-    pub(crate) fn reduces(&self) -> bool {
-        Operation::ALL.get(usize::from(self.operation)).is_some_and(|it| it.reduces())
-    }
-
     /// A digest of all but the tag.
     #[cfg(feature = "mpi")]
     pub(crate) fn family(&self) -> u64 {
@@ -170,15 +168,10 @@ impl Header {
         !self.is(Operation::Send) && !self.is(Operation::StreamPut)
     }
 
-    /// Whether a call with this header must take the packet `other` before any later one.
+    /// What the packets that must be taken in order have in common.
     #[inline]
-    pub(crate) fn shares_channel(&self, other: &Self) -> bool {
-        self.context == other.context
-            && if self.is_collective() {
-                other.is_collective()
-            } else {
-                (self.operation, self.tag) == (other.operation, other.tag)
-            }
+    pub(crate) fn channel(&self) -> Channel {
+        (self.context, (!self.is_collective()).then_some((self.operation, self.tag)))
     }
 
     pub(crate) fn data_type(&self) -> Option<DataType> {

@@ -1,16 +1,19 @@
 //! One rank's end of a job: matches packets to calls, waits, and turns silence into errors.
 
-use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::call::{Header, Span};
+use crate::call::{Channel, Header, Span};
 use crate::link::{Bell, Link, Packet, Patience};
 use crate::pattern::Operation;
 use crate::streams::Streams;
 use crate::{Error, Fault, Result};
+
+type Kept = (Header, Vec<u8>);
 
 /// The state that the calls of all the rank's communicators and threads take turns at.
 pub(crate) struct Mailbox {
@@ -20,7 +23,7 @@ pub(crate) struct Mailbox {
     pub(crate) next_context: u32,
     rank: usize,
     /// For each peer, packets that arrived before their call.
-    early: Vec<VecDeque<(Header, Vec<u8>)>>,
+    early: Vec<HashMap<Channel, VecDeque<Kept>>>,
     fault: Option<Fault>,
 }
 
@@ -28,7 +31,8 @@ impl Mailbox {
     /// The oldest packet from `peer` on the channel of `call`.
     #[inline]
     pub(crate) fn front(&mut self, peer: usize, call: &Header) -> Result<Option<Packet>> {
-        if let Some((header, data)) = self.early[peer].iter().find(|it| call.shares_channel(&it.0))
+        if let Some((header, data)) =
+            self.early[peer].get(&call.channel()).and_then(|it| it.front())
         {
             return Ok(Some(Packet { header: *header, data: Span::of(data) }));
         }
@@ -38,9 +42,15 @@ impl Mailbox {
     /// Discards the packet that [`front`](Self::front) showed.
     #[inline]
     pub(crate) fn pop(&mut self, peer: usize, call: &Header) -> Result<()> {
-        match self.early[peer].iter().position(|it| call.shares_channel(&it.0)) {
-            Some(index) => drop(self.early[peer].remove(index)),
-            None => self.link.release(peer)?,
+        if self.early[peer].is_empty() {
+            return self.link.release(peer);
+        }
+        match self.early[peer].entry(call.channel()) {
+            Entry::Occupied(mut queue) if queue.get().len() > 1 => {
+                drop(queue.get_mut().pop_front())
+            }
+            Entry::Occupied(queue) => drop(queue.remove()),
+            Entry::Vacant(_) => self.link.release(peer)?,
         }
         Ok(())
     }
@@ -50,7 +60,7 @@ impl Mailbox {
         if header.is(Operation::StreamPut) {
             return self.streams.receive(peer, &header, data);
         }
-        self.early[peer].push_back((header, data.to_vec()));
+        self.early[peer].entry(header.channel()).or_default().push_back((header, data.to_vec()));
         Ok(())
     }
 
@@ -66,18 +76,11 @@ impl Mailbox {
         while peer != self.rank
             && let Some(packet) = self.link.peek(peer)?
         {
-            if call.is_some_and(|call| call.shares_channel(&packet.header)) {
+            if call.is_some_and(|call| call.channel() == packet.header.channel()) {
                 return Ok(Some(packet));
             }
-            if packet.data.start.is_null() {
-                let mut data = vec![0; packet.data.length];
-                // SAFETY: the room has that length.
-                unsafe { self.link.fetch(peer, data.as_mut_ptr()) }?;
-                self.early[peer].push_back((packet.header, data));
-            } else {
-                // SAFETY: the packet has not been released.
-                self.keep(peer, packet.header, unsafe { packet.data.bytes() })?;
-            }
+            // SAFETY: the packet has not been released.
+            self.keep(peer, packet.header, unsafe { packet.data.bytes() })?;
             self.link.release(peer)?;
         }
         Ok(None)
@@ -129,9 +132,10 @@ pub(crate) struct Endpoint {
 impl Endpoint {
     /// Not every death rings the bell, so a sleeper looks around this often.
     const LONGEST_SLEEP: Duration = Duration::from_millis(50);
+    const GRACE: Duration = Duration::from_secs(1);
 
     pub(crate) fn new(link: Box<dyn Link>, rank: usize, size: usize, timeout: Duration) -> Self {
-        let (bell, early) = (link.bell(), vec![VecDeque::new(); size]);
+        let (bell, early) = (link.bell(), vec![HashMap::new(); size]);
         let streams = Streams::default();
         let mailbox = Mailbox { link, streams, next_context: 1, rank, early, fault: None };
         let (mailbox, timeout) = (Mutex::new(mailbox), Mutex::new(timeout));
@@ -210,7 +214,10 @@ impl Endpoint {
             }
             drop(mailbox);
             let (waited, timeout) = (start.elapsed(), *self.timeout.lock());
-            if waited >= timeout {
+            // Of several ranks, some may only be waiting for another, and get time to name it.
+            let grace =
+                if awaited.len() > 1 { Self::GRACE.min(timeout / 8) } else { Duration::ZERO };
+            if waited >= timeout.saturating_add(grace) {
                 return Err(task.overdue(timeout.as_secs_f64()));
             }
             self.bell.sleep(armed, waited.clamp(Duration::from_millis(1), Self::LONGEST_SLEEP));

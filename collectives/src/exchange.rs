@@ -24,7 +24,9 @@ pub(crate) struct Leg {
     /// The bytes already taken from the peer's oldest packet.
     taken: usize,
     has_called: bool,
+    /// Whether the last poll found nothing from the peer, and whether it could not send to it.
     is_awaited: bool,
+    is_blocked: bool,
 }
 
 impl Leg {
@@ -38,6 +40,7 @@ impl Leg {
             taken: 0,
             has_called: false,
             is_awaited: false,
+            is_blocked: false,
         }
     }
 
@@ -47,7 +50,7 @@ impl Leg {
         if let Some(ticket) = self.loan {
             let is_returned = link.is_returned(self.peer, ticket);
             self.loan = self.loan.filter(|_| !is_returned);
-            self.is_awaited |= !is_returned;
+            self.is_blocked = !is_returned;
             return Ok(is_returned);
         }
         let Some(rest) = self.outgoing else { return Ok(false) };
@@ -58,7 +61,7 @@ impl Leg {
                 return Ok(true);
             }
         }
-        let piece = rest.part(0..plan.piece);
+        let piece = rest.part(0..link.next_piece(rest.length));
         // SAFETY: the span outlives the exchange, and nothing is written during the send.
         let is_sent = link.send(self.peer, header, unsafe { piece.bytes() })?;
         if is_sent {
@@ -67,7 +70,7 @@ impl Leg {
                 self.loan = link.unfinished(self.peer);
             }
         }
-        self.is_awaited |= !is_sent;
+        self.is_blocked = !is_sent;
         Ok(is_sent)
     }
 
@@ -196,15 +199,8 @@ impl Exchange {
             if let Some(room) = leg.incoming
                 && let Some(data) = leg.arrived(mailbox, &self.header, room)?
             {
-                if data.start.is_null() {
-                    // SAFETY: the data fits the room.
-                    unsafe { mailbox.link.fetch(leg.peer, room.start) }?;
-                } else {
-                    // SAFETY: the data fits the room, and lies in a packet that is not yet released.
-                    unsafe {
-                        arithmetic::copy(data.start, room.start, data.length, self.plan.store)
-                    };
-                }
+                // SAFETY: the data fits the room, and lies in a packet that is not yet released.
+                unsafe { arithmetic::copy(data.start, room.start, data.length, self.plan.store) };
                 leg.take(mailbox, &self.header, data.length, data.length)?;
                 moved = true;
             }
@@ -219,16 +215,8 @@ impl Exchange {
         let mut sources = SmallVec::<[*const u8; 16]>::new();
         let mut lengths = SmallVec::<[usize; 16]>::new();
         let mut bytes = room.length;
-        let is_room_free = self.legs.len() == 1 && own.start != room.start;
         for leg in &mut self.legs {
-            if let Some(mut data) = leg.arrived(mailbox, &self.header, room)? {
-                if data.start.is_null() && is_room_free {
-                    // SAFETY: the data fits the room, which holds no other operand.
-                    unsafe { mailbox.link.fetch(leg.peer, room.start) }?;
-                    data.start = room.start;
-                } else if data.start.is_null() {
-                    data = mailbox.link.fetch_aside(leg.peer)?;
-                }
+            if let Some(data) = leg.arrived(mailbox, &self.header, room)? {
                 sources.push(data.start);
                 lengths.push(data.length);
                 bytes = bytes.min(data.length);
@@ -294,10 +282,13 @@ impl Task for Exchange {
     }
 
     fn awaited(&self) -> Vec<usize> {
-        // Until all have called, those that have are only waiting too.
+        // Until all have called, those that have are only waiting too. Likewise, one that takes
+        // nothing in may only lack another's operand.
         let is_silent = |leg: &Leg| leg.incoming.is_some() && !leg.has_called;
-        let is_any_silent = self.legs.iter().any(is_silent);
-        let is_to_blame = |leg: &&Leg| if is_any_silent { is_silent(leg) } else { leg.is_awaited };
+        let grounds: [fn(&Leg) -> bool; 3] =
+            [is_silent, |leg| leg.is_awaited, |leg| leg.is_blocked];
+        let strongest = grounds.into_iter().find(|ground| self.legs.iter().any(ground));
+        let is_to_blame = |leg: &&Leg| strongest.is_some_and(|ground| ground(leg));
         self.legs.iter().filter(is_to_blame).map(|leg| leg.peer).collect()
     }
 }

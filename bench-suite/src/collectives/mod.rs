@@ -39,7 +39,7 @@ fn help() -> String {
 
 Settings:
   bytes=N,...              the larger of a rank's two buffers [default: 8 to 16MiB]
-  buffers=shared|plain     the communicator's buffers, or plain slices [default: shared]
+  buffers=shared|plain     the communicator's buffers, or ordinary ones: slices on the CPU [default: shared]
   transport=NAME           shm, zeromq, mpi, nccl or accl [default: XPU_TRANSPORT, or the best]
 
 With --ranks the ranks are threads; under a launcher they are its processes.

@@ -172,6 +172,9 @@ impl Rank {
                 usize::from(is_used) * task.count * if is_split { self.world.size() } else { 1 };
             Ok(match task.buffers {
                 Buffers::Shared => Operand::Buffer(self.world.allocate(&self.device, length)?),
+                Buffers::Plain if !self.device.is_host() => {
+                    Operand::Buffer(self.device.zeros(length)?)
+                }
                 Buffers::Plain | Buffers::Peer => Operand::Slice(vec![-1.0; length]),
             })
         };

@@ -11,20 +11,17 @@ use crate::endpoint::Endpoint;
 use crate::error::require;
 use crate::link::engine::EngineLink;
 use crate::link::{self, Link};
-use crate::offload::Offload;
 use crate::offload::accl::AcclOffload;
 use crate::{Error, Job, Launcher, Options, Result, Transport};
 
-/// A link, with the engine that comes with it.
 struct Connection {
     link: Box<dyn Link>,
     transport: Transport,
-    offload: Option<Box<dyn Offload>>,
 }
 
 impl Connection {
-    fn plain(link: impl Link + 'static, transport: Transport) -> Self {
-        Self { link: Box::new(link), transport, offload: None }
+    fn new(link: impl Link + 'static, transport: Transport) -> Self {
+        Self { link: Box::new(link), transport }
     }
 }
 
@@ -68,14 +65,14 @@ impl Communicator {
             #[cfg(target_os = "linux")]
             None | Some(Transport::SharedMemory) => {
                 let links = link::shm::threads(size)?.into_iter();
-                links.map(|link| Connection::plain(link, Transport::SharedMemory)).collect()
+                links.map(|link| Connection::new(link, Transport::SharedMemory)).collect()
             }
             Some(other) if other != Transport::ZeroMq => {
                 return Err(Error::Invalid(format!("threads cannot be joined by {other}")));
             }
             _ => {
                 let links = link::zeromq::threads(size, options.timeout)?.into_iter();
-                links.map(|link| Connection::plain(link, Transport::ZeroMq)).collect()
+                links.map(|link| Connection::new(link, Transport::ZeroMq)).collect()
             }
         };
         let ranks = connections.into_iter().enumerate();
@@ -121,8 +118,7 @@ impl Communicator {
     }
 
     fn over(connection: Connection, rank: usize, size: usize, options: &Options) -> Self {
-        let Connection { link, transport, offload } = connection;
-        let offloads_host_calls = offload.is_some();
+        let Connection { link, transport } = connection;
         let is_nccl = options.transport == Some(Transport::Nccl);
         #[cfg(feature = "gpu")]
         let gpus =
@@ -132,8 +128,8 @@ impl Communicator {
         let node = Node {
             piece: link.piece(),
             shares_memory: transport == Transport::SharedMemory,
-            offloads_host_calls,
-            offloads: Mutex::new(gpus.into_iter().chain(offload).collect()),
+            offloads_host_calls: false,
+            offloads: Mutex::new(gpus.into_iter().collect()),
             endpoint: Endpoint::new(link, rank, size, options.timeout),
             transport: if is_nccl { Transport::Nccl } else { transport },
         };
@@ -163,25 +159,13 @@ fn connect(job: &Job, options: &Options) -> Result<Connection> {
         #[cfg(target_os = "linux")]
         Transport::SharedMemory => {
             require!(job.is_on_one_host, "shared memory cannot join ranks on several hosts");
-            Ok(Connection::plain(link::shm::join(job, options.timeout)?, transport))
+            Ok(Connection::new(link::shm::join(job, options.timeout)?, transport))
         }
         #[cfg(feature = "mpi")]
         Transport::Mpi => {
-            use crate::offload::mpi::MpiOffload;
-            let (is_on_one_host, timeout) = (job.is_on_one_host, options.timeout);
-            link::mpi::join(job, timeout, move |mpi| {
-                let has_many = mpi.size >= MpiOffload::FEWEST_RANKS;
-                let offload = has_many.then(|| MpiOffload::new(mpi)).transpose()?;
-                Ok(Connection {
-                    offload: offload.map(|it| Box::new(it) as _),
-                    ..Connection::plain(
-                        link::mpi::MpiLink::new(mpi, is_on_one_host, timeout)?,
-                        transport,
-                    )
-                })
-            })
+            Ok(Connection::new(link::mpi::MpiLink::join(job, options.timeout)?, transport))
         }
-        Transport::ZeroMq => Ok(Connection::plain(link::zeromq::join(job, options)?, transport)),
+        Transport::ZeroMq => Ok(Connection::new(link::zeromq::join(job, options)?, transport)),
         _ => Err(Error::unavailable(
             transport.name(),
             "this build lacks it (mpi is a cargo feature, and shm needs Linux)",

@@ -77,10 +77,7 @@ impl EngineLink {
     /// Takes one packet from the other link, unless there is none or it needs a busy engine.
     fn take_in(&mut self, peer: usize) -> Result<bool> {
         self.settle(peer)?;
-        let Some(Packet { header, mut data }) = self.inner.peek(peer)? else { return Ok(false) };
-        if data.start.is_null() {
-            data = self.inner.fetch_aside(peer)?;
-        }
+        let Some(Packet { header, data }) = self.inner.peek(peer)? else { return Ok(false) };
         // SAFETY: the packet has not been released.
         let data = unsafe { data.bytes() };
         let packet = match header.offer {

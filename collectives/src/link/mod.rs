@@ -20,14 +20,18 @@ use crate::{Fault, Result};
 #[derive(Clone, Copy)]
 pub(crate) struct Packet {
     pub(crate) header: Header,
-    /// For a message whose data must be [fetched](Link::fetch), it starts at null.
     pub(crate) data: Span,
 }
 
-/// One rank's connections. Only fetching blocks, and `peer` is never the rank itself.
+/// One rank's connections. No call waits for another rank, and `peer` is never the rank itself.
 pub(crate) trait Link: Send {
     /// The most data in one [`send`](Self::send), a multiple of every element's size.
     fn piece(&self) -> usize;
+
+    /// How much to send at once when `left` bytes are left. It is at most a piece.
+    fn next_piece(&self, _left: usize) -> usize {
+        self.piece()
+    }
 
     /// Copies a packet towards `peer`, unless there is no room yet.
     fn send(&mut self, peer: usize, header: &Header, data: &[u8]) -> Result<bool>;
@@ -51,21 +55,6 @@ pub(crate) trait Link: Send {
     /// The oldest packet from `peer`.
     fn peek(&mut self, peer: usize) -> Result<Option<Packet>>;
 
-    /// Receives the data of the packet that [`peek`](Self::peek) showed without any. This waits
-    /// for the sender, which is in its call.
-    ///
-    /// # Safety
-    ///
-    /// `room` is writable for the data's length.
-    unsafe fn fetch(&mut self, peer: usize, _room: *mut u8) -> Result<()> {
-        Err(Fault::malformed(peer).into())
-    }
-
-    /// As [`fetch`](Self::fetch), into the link's own memory, where `peek` shows it from then on.
-    fn fetch_aside(&mut self, peer: usize) -> Result<Span> {
-        Err(Fault::malformed(peer).into())
-    }
-
     /// Discards the packet that [`peek`](Self::peek) showed. Fails if its data may have changed
     /// while it was read.
     fn release(&mut self, peer: usize) -> Result<()>;
@@ -73,7 +62,7 @@ pub(crate) trait Link: Send {
     /// Keeps new packets off an engine that is wanted for a collective, or lets them back on.
     fn reserve(&mut self, _is_reserved: bool) {}
 
-    /// Changes how long fetching waits.
+    /// Changes how long leaving waits for the other ranks.
     fn set_timeout(&mut self, _timeout: Duration) {}
 
     /// Why `peer` will send nothing beyond what has already arrived.

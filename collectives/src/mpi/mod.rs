@@ -3,7 +3,8 @@
 //! The two differ in their constants, and in that a handle is a pointer in one and an `int` in the
 //! other. Either travels as a word on the little-endian machines that xpu supports.
 
-mod request;
+mod direct;
+mod transfer;
 
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr::null_mut;
@@ -13,42 +14,36 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use libloading::Library;
 use parking_lot::Mutex;
 
-pub(crate) use self::request::{GRACE, Request, poll_for};
-use crate::arithmetic::Arithmetic;
-use crate::call::{Signature, Span};
-use crate::error::require;
-use crate::{DataType, Element, Error, Job, Launcher, Operation, Reduction, Result};
+pub(crate) use self::transfer::{Channel, GRACE, Message, Transfer, poll_for};
+use crate::{Error, Job, Launcher, Result};
 
-pub(crate) type Handle = usize;
+type Handle = usize;
 /// Room for either library's `MPI_Status`.
 #[derive(Default)]
 #[repr(C, align(8))]
-pub(crate) struct Status([c_int; 16]);
+struct Status([c_int; 16]);
 
 type Data = *mut u8;
 
 const THREAD_SERIALIZED: c_int = 2;
 
 crate::library::functions! {
-    pub(crate) struct Functions {
+    struct Functions {
         MPI_Initialized(*mut c_int);
         MPI_Finalized(*mut c_int);
         MPI_Init_thread(*mut c_void, *mut c_void, c_int, *mut c_int);
+        MPI_Query_thread(*mut c_int);
         MPI_Finalize();
         MPI_Error_string(c_int, *mut c_char, *mut c_int);
         MPI_Comm_rank(Handle, *mut c_int);
         MPI_Comm_size(Handle, *mut c_int);
-        MPI_Comm_dup(Handle, *mut Handle);
-        MPI_Comm_free(*mut Handle);
+        MPI_Comm_idup(Handle, *mut Handle, *mut Handle);
         MPI_Comm_set_errhandler(Handle, Handle);
-        MPI_Comm_group(Handle, *mut Handle);
-        MPI_Comm_create_group(Handle, Handle, c_int, *mut Handle);
-        MPI_Group_incl(Handle, c_int, *const c_int, *mut Handle);
-        MPI_Group_free(*mut Handle);
         MPI_Send(Data, c_int, Handle, c_int, c_int, Handle);
         MPI_Recv(Data, c_int, Handle, c_int, c_int, Handle, *mut Status);
         MPI_Isend(Data, c_int, Handle, c_int, c_int, Handle, *mut Handle);
         MPI_Irecv(Data, c_int, Handle, c_int, c_int, Handle, *mut Handle);
+        MPI_Iprobe(c_int, c_int, Handle, *mut c_int, *mut Status);
         MPI_Test(*mut Handle, *mut c_int, *mut Status);
         MPI_Cancel(*mut Handle);
         MPI_Barrier(Handle);
@@ -60,15 +55,6 @@ crate::library::functions! {
         MPI_Reduce(Data, Data, c_int, Handle, Handle, c_int, Handle);
         MPI_Allreduce(Data, Data, c_int, Handle, Handle, Handle);
         MPI_Reduce_scatter_block(Data, Data, c_int, Handle, Handle, Handle);
-        MPI_Ibarrier(Handle, *mut Handle);
-        MPI_Ibcast(Data, c_int, Handle, c_int, Handle, *mut Handle);
-        MPI_Iscatter(Data, c_int, Handle, Data, c_int, Handle, c_int, Handle, *mut Handle);
-        MPI_Igather(Data, c_int, Handle, Data, c_int, Handle, c_int, Handle, *mut Handle);
-        MPI_Iallgather(Data, c_int, Handle, Data, c_int, Handle, Handle, *mut Handle);
-        MPI_Ialltoall(Data, c_int, Handle, Data, c_int, Handle, Handle, *mut Handle);
-        MPI_Ireduce(Data, Data, c_int, Handle, Handle, c_int, Handle, *mut Handle);
-        MPI_Iallreduce(Data, Data, c_int, Handle, Handle, Handle, *mut Handle);
-        MPI_Ireduce_scatter_block(Data, Data, c_int, Handle, Handle, Handle, *mut Handle);
     }
 }
 
@@ -79,7 +65,7 @@ macro_rules! call {
         $mpi.check(stringify!($function), ($mpi.functions.$function)($($argument),*))
     }};
 }
-pub(crate) use call;
+use call;
 
 /// Each constant's symbol in Open MPI, and its value in MPICH.
 type Constant = (&'static str, Handle);
@@ -92,29 +78,24 @@ const TYPES: [Constant; 4] = [
     ("ompi_mpi_int32_t", 0x4c00_0439),
     ("ompi_mpi_int64_t", 0x4c00_083a),
 ];
-const REDUCTIONS: [Constant; 4] = [
-    ("ompi_mpi_op_sum", 0x5800_0003),
-    ("ompi_mpi_op_max", 0x5800_0001),
-    ("ompi_mpi_op_min", 0x5800_0002),
-    ("ompi_mpi_op_prod", 0x5800_0004),
-];
+const SUM: Constant = ("ompi_mpi_op_sum", 0x5800_0003);
 
 static LOADED: OnceLock<Result<Mpi>> = OnceLock::new();
+/// After a fault, finalising would wait for ranks that never will.
+static IS_ABANDONED: AtomicBool = AtomicBool::new(false);
 
 /// The process's MPI library, initialised.
 pub struct Mpi {
-    pub(crate) functions: Functions,
-    pub(crate) turn: Mutex<()>,
+    functions: Functions,
+    turn: Mutex<()>,
     pub(crate) rank: usize,
     pub(crate) size: usize,
-    /// After a fault, finalising would wait for ranks that never will.
-    pub(crate) is_broken: AtomicBool,
     pub(crate) is_open_mpi: bool,
     byte: Handle,
     world: Handle,
     errors_return: Handle,
     types: [Handle; 4],
-    reductions: [Handle; 4],
+    sum: Handle,
     _library: Library,
 }
 
@@ -146,6 +127,16 @@ impl Mpi {
         if self.is_open_mpi { "Open MPI" } else { "MPICH" }
     }
 
+    pub(crate) fn others(&self) -> impl Iterator<Item = usize> + use<> {
+        let rank = self.rank;
+        (0..self.size).filter(move |&peer| peer != rank)
+    }
+
+    /// Lets the process exit without finalising MPI.
+    pub(crate) fn abandon() {
+        IS_ABANDONED.store(true, Ordering::Relaxed);
+    }
+
     fn open(job: &Job) -> Result<Self> {
         let open_mpi = ["libmpi.so.40", "libmpi.40.dylib"];
         let mpich = ["libmpi.so.12", "libmpich.so.12", "libmpi.12.dylib"];
@@ -170,31 +161,50 @@ impl Mpi {
             rank: 0,
             size: 0,
             byte: constant(BYTE),
-            is_broken: false.into(),
             is_open_mpi,
             world: constant(WORLD),
             errors_return: constant(ERRORS_RETURN),
             types: TYPES.map(constant),
-            reductions: REDUCTIONS.map(constant),
+            sum: constant(SUM),
             _library: library,
         };
-        let (mut is_initialized, mut level, mut rank, mut size) = (0, 0, 0, 0);
+        mpi.start().map(|()| mpi)
+    }
+
+    fn start(&mut self) -> Result<()> {
+        let [mut is_initialized, mut is_finalized, mut level, mut rank, mut size] = [0; 5];
         // SAFETY: the pointers are to integers that the calls fill, and MPI accepts no arguments.
         unsafe {
-            call!(mpi, MPI_Initialized(&mut is_initialized))?;
+            call!(self, MPI_Finalized(&mut is_finalized))?;
+            if is_finalized != 0 {
+                let remedy = "use xpu's collectives before MPI_Finalize";
+                return Err(Error::unavailable("MPI", "the program has finalised it", remedy));
+            }
+            call!(self, MPI_Initialized(&mut is_initialized))?;
             if is_initialized == 0 {
-                call!(mpi, MPI_Init_thread(null_mut(), null_mut(), THREAD_SERIALIZED, &mut level))?;
+                call!(
+                    self,
+                    MPI_Init_thread(null_mut(), null_mut(), THREAD_SERIALIZED, &mut level)
+                )?;
                 libc::atexit(finalize);
             }
-            call!(mpi, MPI_Comm_rank(mpi.world, &mut rank))?;
-            call!(mpi, MPI_Comm_size(mpi.world, &mut size))?;
+            call!(self, MPI_Query_thread(&mut level))?;
+            if level < THREAD_SERIALIZED {
+                let level = if level == 0 { "SINGLE" } else { "FUNNELED" };
+                let reason =
+                    format!("it runs at MPI_THREAD_{level}, and xpu calls it from threads");
+                let remedy = "start it with MPI_Init_thread and MPI_THREAD_SERIALIZED or more";
+                return Err(Error::unavailable("MPI", reason, remedy));
+            }
+            call!(self, MPI_Comm_rank(self.world, &mut rank))?;
+            call!(self, MPI_Comm_size(self.world, &mut size))?;
         }
-        (mpi.rank, mpi.size) = (rank as usize, size as usize);
-        Ok(mpi)
+        (self.rank, self.size) = (rank as usize, size as usize);
+        Ok(())
     }
 
     #[inline]
-    pub(crate) fn check(&self, function: &str, status: c_int) -> Result<()> {
+    fn check(&self, function: &str, status: c_int) -> Result<()> {
         if status == 0 {
             return Ok(());
         }
@@ -204,172 +214,11 @@ impl Mpi {
         let message = String::from_utf8_lossy(text.get(..length as usize).unwrap_or_default());
         Err(Error::system(format_args!("complete {function}"), message))
     }
-
-    /// A communicator of all ranks, apart from the program's own, that returns its errors.
-    pub(crate) fn private_world(&self) -> Result<Handle> {
-        let mut communicator = 0;
-        // SAFETY: the handles are MPI's own.
-        unsafe {
-            call!(self, MPI_Comm_dup(self.world, &mut communicator))?;
-            call!(self, MPI_Comm_set_errhandler(communicator, self.errors_return))?;
-        }
-        Ok(communicator)
-    }
-
-    /// Whether MPI has this collective, and gives it the meaning that xpu does.
-    pub(crate) fn supports(signature: &Signature) -> bool {
-        let Arithmetic { data_type, reduction } = signature.arithmetic;
-        let has_arithmetic = match data_type {
-            DataType::F16 | DataType::Bf16 => false,
-            // MPI leaves open what a NaN does to a maximum.
-            DataType::F32 | DataType::F64 => {
-                matches!(reduction, Reduction::Sum | Reduction::Product)
-            }
-            DataType::I32 | DataType::I64 => true,
-        };
-        c_int::try_from(signature.block_bytes()).is_ok()
-            && (has_arithmetic || !signature.pattern.operation.reduces())
-    }
-
-    /// Starts a collective.
-    ///
-    /// # Safety
-    ///
-    /// As for [`run`](Self::run), and the spans stay valid until the request completes.
-    pub(crate) unsafe fn start(
-        &self,
-        communicator: Handle,
-        signature: &Signature,
-        input: Span,
-        output: Span,
-    ) -> Result<Request> {
-        let mut request = 0;
-        // SAFETY: as the caller promises.
-        unsafe { self.run(communicator, signature, input, output, Some(&mut request)) }?;
-        Ok(Request(request))
-    }
-
-    /// Makes a call, or given a `request` and a collective, starts it.
-    ///
-    /// # Safety
-    ///
-    /// MPI [supports](Self::supports) the call, and every rank of `communicator` makes it. The spans
-    /// have the blocks that it needs, and overlap only if it broadcasts or overwrites.
-    #[inline]
-    unsafe fn run(
-        &self,
-        communicator: Handle,
-        signature: &Signature,
-        input: Span,
-        output: Span,
-        request: Option<&mut Handle>,
-    ) -> Result<()> {
-        let (count, bytes, byte) =
-            (signature.count as c_int, signature.block_bytes() as c_int, self.byte);
-        let element = self.types
-            [(signature.arithmetic.data_type as usize).saturating_sub(DataType::F32 as usize)];
-        let reduction = self.reductions[signature.arithmetic.reduction as usize];
-        let in_place =
-            std::ptr::without_provenance_mut(if self.is_open_mpi { 1 } else { usize::MAX });
-        // An empty span's address is 1, which is Open MPI's MPI_IN_PLACE.
-        let address = |span: Span| if span.length > 0 { span.start } else { null_mut() };
-        let from = if signature.overwrites { in_place } else { address(input) };
-        let (to, root) = (address(output), signature.pattern.root as c_int);
-        macro_rules! collective {
-            ($blocking:ident, $started:ident $(, $argument:expr)*) => {
-                match request {
-                    None => call!(self, $blocking($($argument,)* communicator)),
-                    Some(request) => call!(self, $started($($argument,)* communicator, request)),
-                }
-            };
-        }
-        // SAFETY: as the caller promises.
-        unsafe {
-            match signature.pattern.operation {
-                Operation::Barrier => collective!(MPI_Barrier, MPI_Ibarrier),
-                Operation::Broadcast => {
-                    if !from.is_null() && from != to {
-                        to.copy_from_nonoverlapping(from, output.length);
-                    }
-                    collective!(MPI_Bcast, MPI_Ibcast, to, bytes, byte, root)
-                }
-                Operation::Scatter => {
-                    collective!(MPI_Scatter, MPI_Iscatter, from, bytes, byte, to, bytes, byte, root)
-                }
-                Operation::Gather => {
-                    collective!(MPI_Gather, MPI_Igather, from, bytes, byte, to, bytes, byte, root)
-                }
-                Operation::Allgather => {
-                    collective!(MPI_Allgather, MPI_Iallgather, from, bytes, byte, to, bytes, byte)
-                }
-                Operation::Alltoall => {
-                    collective!(MPI_Alltoall, MPI_Ialltoall, from, bytes, byte, to, bytes, byte)
-                }
-                Operation::Reduce => {
-                    collective!(MPI_Reduce, MPI_Ireduce, from, to, count, element, reduction, root)
-                }
-                Operation::Allreduce => {
-                    collective!(MPI_Allreduce, MPI_Iallreduce, from, to, count, element, reduction)
-                }
-                Operation::ReduceScatter => collective!(
-                    MPI_Reduce_scatter_block,
-                    MPI_Ireduce_scatter_block,
-                    from,
-                    to,
-                    count,
-                    element,
-                    reduction
-                ),
-                Operation::Send | Operation::StreamPut if to.is_null() => {
-                    call!(self, MPI_Send(from, bytes, byte, root, 0, communicator))
-                }
-                Operation::Send | Operation::StreamPut => call!(
-                    self,
-                    MPI_Recv(to, bytes, byte, root, 0, communicator, &mut Status::default())
-                ),
-            }
-        }
-    }
-
-    /// Makes MPI's own call on `MPI_COMM_WORLD`, with none of xpu's checks between ranks, so that
-    /// a benchmark can stand beside it. Reductions sum, and a broadcast, or an allreduce
-    /// with no `input`, uses only `output`.
-    /// [`Operation::Send`] sends `input` to `root` or, given an `output`, receives from it.
-    ///
-    /// # Safety
-    ///
-    /// All ranks make matching calls, with operands of the lengths that MPI requires for `count`.
-    #[inline]
-    pub unsafe fn call_directly<T: Element>(
-        &self,
-        operation: Operation,
-        count: usize,
-        root: usize,
-        input: &[T],
-        output: &mut [T],
-    ) -> Result<()> {
-        let mut signature = Signature::new(operation, T::TYPE, count);
-        signature.pattern.root = root;
-        signature.overwrites = operation == Operation::Allreduce && input.is_empty();
-        require!(Self::supports(&signature), "MPI has no {operation} of {count} x {}", T::TYPE);
-        let input =
-            if operation == Operation::Broadcast { &[] } else { bytemuck::cast_slice(input) };
-        // SAFETY: as the caller promises.
-        unsafe {
-            self.run(
-                self.world,
-                &signature,
-                Span::of(input),
-                Span::of_mut(bytemuck::cast_slice_mut(output)),
-                None,
-            )
-        }
-    }
 }
 
 extern "C" fn finalize() {
     if let Some(Ok(mpi)) = LOADED.get()
-        && !mpi.is_broken.load(Ordering::Relaxed)
+        && !IS_ABANDONED.load(Ordering::Relaxed)
         && let Some(_turn) = mpi.turn.try_lock()
     {
         let mut is_finalized = 0;

@@ -1,4 +1,4 @@
-//! Engines that can run a whole collective: GPUs, NCCL, MPI and ACCL.
+//! Engines that can run a whole collective: GPUs, NCCL and ACCL.
 //!
 //! A rank whose engine suits a call offers it in place of its first packet. The engine runs only if
 //! all ranks made the same call and the same offer, so it never sees a mismatch or a missing rank.
@@ -7,8 +7,6 @@
 pub(crate) mod accl;
 #[cfg(feature = "gpu")]
 pub(crate) mod gpu;
-#[cfg(feature = "mpi")]
-pub(crate) mod mpi;
 
 use crate::Result;
 use crate::algorithms::Peers;
@@ -18,8 +16,6 @@ use crate::exchange::mismatch;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Offer {
-    #[cfg(feature = "mpi")]
-    Mpi = 1,
     Accl = 2,
     #[cfg(feature = "gpu")]
     Cuda = 3,

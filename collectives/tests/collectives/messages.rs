@@ -44,6 +44,21 @@ fn messages_keep_their_order_within_a_tag() {
     }
 }
 
+#[test]
+fn a_long_backlog_is_taken_in_any_order() {
+    on_ranks(LINKS[0], 2, |world| {
+        for index in 0..200_000 {
+            if world.rank() == 0 {
+                world.send(&[index], 1, index as u32 / 2).unwrap();
+            } else {
+                let (mut value, tag) = ([0], 99_999 - index / 2);
+                world.recv(&mut value, 0, tag as u32).unwrap();
+                assert_eq!(value, [2 * tag + index % 2]);
+            }
+        }
+    });
+}
+
 /// An engine that logs the opcode and count of each send and receive.
 struct Logged(ModelDevice, Arc<Mutex<Vec<(u32, u32)>>>);
 

@@ -1,27 +1,28 @@
 //! Jobs under `mpirun`, whose ranks are this test program running an ignored test.
 
 use std::process::Command;
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use xpu_collectives::{Communicator, Fault, Job, Options, Transport};
+use xpu_collectives::mpi::Mpi;
+use xpu_collectives::{Communicator, Fault, Job, Options, Reduction, Transport};
 
 use crate::processes::as_rank;
-use crate::support::fault_of;
+use crate::support::{assert_refused, fault_of, in_parallel};
 
 const OPEN_MPI: &str = "openmpi";
 const MPICH: &str = "mpich";
 
-/// Whether the job succeeded and what it wrote to standard error, unless that MPI is missing.
-fn mpirun(library: &str, size: usize, test: &str) -> Option<(bool, String)> {
-    mpirun_with(library, size, test, &[])
-}
+/// Makes each rank believe that it has a host to itself, and Open MPI use TCP.
+const AS_IF_APART: &[&str] = &[
+    "OMPI_COMM_WORLD_LOCAL_SIZE=1",
+    "MPI_LOCALNRANKS=1",
+    "OMPI_MCA_btl=tcp,self",
+    "OMPI_MCA_btl_tcp_if_include=lo",
+];
 
-fn mpirun_with(
-    library: &str,
-    size: usize,
-    test: &str,
-    variables: &[&str],
-) -> Option<(bool, String)> {
+/// Whether the job succeeded and what it wrote to standard error, unless that MPI is missing.
+fn mpirun(library: &str, size: usize, test: &str, variables: &[&str]) -> Option<(bool, String)> {
     let mut command = Command::new(format!("mpirun.{library}"));
     let permissions = [
         "OMPI_ALLOW_RUN_AS_ROOT",
@@ -49,24 +50,24 @@ fn report() {
     std::thread::sleep(Duration::from_secs(3));
 }
 
-fn assert_reports(library: &str, size: usize, test: &str, reports: usize) {
-    if let Some((_, text)) = mpirun(library, size, test) {
+fn assert_reports(library: &str, size: usize, test: &str, variables: &[&str], reports: usize) {
+    if let Some((_, text)) = mpirun(library, size, test, variables) {
         assert_eq!(text.matches("the fault was named").count(), reports, "{library}: {text}");
+    }
+}
+
+fn assert_succeeds(library: &str, size: usize, test: &str, variables: &[&str]) {
+    if let Some((is_ok, text)) = mpirun(library, size, test, variables) {
+        assert!(is_ok, "{library}: {text}");
     }
 }
 
 #[test]
 fn open_mpi_and_mpich_run_everything() {
-    let as_if_apart =
-        ["OMPI_COMM_WORLD_LOCAL_SIZE=1", "OMPI_MCA_btl=tcp,self", "OMPI_MCA_btl_tcp_if_include=lo"];
-    // From four ranks, large calls are MPI's own, and with eight so are those of a half.
     for (library, size, variables) in
-        [(OPEN_MPI, 3, &as_if_apart[..]), (OPEN_MPI, 8, &[]), (MPICH, 4, &[])]
+        [(OPEN_MPI, 3, AS_IF_APART), (OPEN_MPI, 8, &[]), (MPICH, 4, &[])]
     {
-        let test = "processes::rank_that_checks_everything";
-        if let Some((is_ok, text)) = mpirun_with(library, size, test, variables) {
-            assert!(is_ok, "{library}: {text}");
-        }
+        assert_succeeds(library, size, "processes::rank_that_checks_everything", variables);
     }
 }
 
@@ -81,34 +82,79 @@ fn rank_that_sees_a_mismatch() {
 
 #[test]
 fn a_mismatch_is_named_before_mpi_sees_it() {
-    assert_reports(OPEN_MPI, 4, "mpi::rank_that_sees_a_mismatch", 4);
+    assert_reports(OPEN_MPI, 4, "mpi::rank_that_sees_a_mismatch", &[], 4);
 }
 
 #[test]
 #[ignore = "a rank of another test"]
-fn rank_that_misses_another() {
+fn rank_that_misses_others() {
     let (job, mut options) = (Job::from_env().unwrap(), Options::from_env().unwrap());
-    if job.rank == 1 {
+    if std::env::var_os("STARTS_MPI").is_some() {
+        Mpi::load(&job).unwrap();
+    }
+    if job.rank % 2 == 0 {
         return std::thread::sleep(Duration::from_secs(60));
     }
     options.timeout = Duration::from_secs(4);
     let fault = fault_of(Communicator::join(&job, &options));
-    assert_eq!(fault, Fault::NeverJoined { ranks: vec![1], seconds: 4.0 });
-    eprintln!("the fault was named");
+    assert_eq!(fault, Fault::NeverJoined { ranks: vec![0, 2], seconds: 4.0 });
+    report();
     std::process::exit(1);
 }
 
 #[test]
-fn a_rank_that_never_starts_mpi_is_named() {
-    if let Some((is_ok, text)) = mpirun(OPEN_MPI, 3, "mpi::rank_that_misses_another") {
-        assert!(!is_ok && text.contains("the fault was named"), "{text}");
+fn ranks_that_never_join_are_named_whether_or_not_they_start_mpi() {
+    let started = [AS_IF_APART, &["STARTS_MPI=1"]].concat();
+    let jobs = [OPEN_MPI, MPICH].map(|library| [(library, AS_IF_APART), (library, &started)]);
+    in_parallel(jobs.concat(), |(library, variables)| {
+        assert_reports(library, 4, "mpi::rank_that_misses_others", variables, 2);
+    });
+}
+
+#[test]
+#[ignore = "a rank of another test"]
+fn rank_that_may_come_late() {
+    let (job, mut options) = (Job::from_env().unwrap(), Options::from_env().unwrap());
+    // After an eighth of this, the others turn to the launcher.
+    options.timeout = Duration::from_secs(16);
+    if job.rank == 1 {
+        std::thread::sleep(Duration::from_millis(2500));
     }
+    Communicator::join(&job, &options).unwrap().barrier().unwrap();
+}
+
+#[test]
+fn a_late_rank_still_joins() {
+    in_parallel([OPEN_MPI, MPICH], |library| {
+        assert_succeeds(library, 3, "mpi::rank_that_may_come_late", AS_IF_APART);
+    });
+}
+
+#[test]
+#[ignore = "a rank of another test"]
+fn rank_that_starts_mpi_without_threads() {
+    use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
+
+    // SAFETY: these are the signatures of MPI's functions, and they are called in order.
+    unsafe {
+        let mpi = Library::open(Some("libmpi.so.40"), RTLD_NOW | RTLD_GLOBAL).unwrap();
+        assert_eq!(mpi.get::<extern "C" fn(usize, usize) -> i32>("MPI_Init").unwrap()(0, 0), 0);
+        assert_refused(Communicator::from_env(), "it runs at MPI_THREAD_SINGLE");
+        assert_eq!(mpi.get::<extern "C" fn() -> i32>("MPI_Finalize").unwrap()(), 0);
+        std::mem::forget(mpi);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn too_low_a_thread_level_is_refused() {
+    assert_succeeds(OPEN_MPI, 1, "mpi::rank_that_starts_mpi_without_threads", &[]);
 }
 
 #[test]
 #[ignore = "a rank of another test"]
 fn rank_that_receives_too_late() {
-    let (world, mut values) = (Communicator::from_env().unwrap(), vec![1; 100_000]);
+    let (world, mut values) = (Communicator::from_env().unwrap(), vec![1; 1_000_000]);
     let sign =
         std::env::temp_dir().join(format!("xpu-late-{}", std::os::unix::process::parent_id()));
     let fault = if world.rank() == 0 {
@@ -129,7 +175,7 @@ fn rank_that_receives_too_late() {
 
 #[test]
 fn a_message_that_its_sender_gave_up_on_is_not_received() {
-    assert_reports(OPEN_MPI, 2, "mpi::rank_that_receives_too_late", 2);
+    assert_reports(OPEN_MPI, 2, "mpi::rank_that_receives_too_late", &[], 2);
 }
 
 #[test]
@@ -144,47 +190,60 @@ fn rank_that_may_work_on_alone() {
 
 #[test]
 fn a_rank_may_outlast_the_others_by_more_than_the_timeout() {
-    if let Some((is_ok, text)) = mpirun(OPEN_MPI, 2, "mpi::rank_that_may_work_on_alone") {
-        assert!(is_ok, "{text}");
-    }
+    assert_succeeds(OPEN_MPI, 2, "mpi::rank_that_may_work_on_alone", &[]);
 }
 
-/// Elements whose first reader stops for ever.
+/// Ones, whose reader stops for three seconds halfway through them.
 fn trap(length: usize) -> &'static [i32] {
+    const PAGE: usize = 64 << 10;
+    static GUARD: OnceLock<usize> = OnceLock::new();
     extern "C" fn stall(_signal: libc::c_int) {
-        // SAFETY: a handler may sleep, and may end the process.
+        // SAFETY: a handler may sleep, and the page is part of the leaked ones.
         unsafe {
-            libc::sleep(60);
-            libc::_exit(2);
+            libc::sleep(3);
+            libc::mprotect(*GUARD.wait() as _, PAGE, libc::PROT_READ);
         }
     }
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-    // SAFETY: the mapping is new and never freed, and no read of it returns.
+    let ones = vec![1; length].leak();
+    let guard = *GUARD.get_or_init(|| (&raw const ones[length / 2]) as usize / PAGE * PAGE);
+    // SAFETY: the page is never freed, and the handler makes it readable again.
     unsafe {
         libc::signal(libc::SIGSEGV, stall as *const () as libc::sighandler_t);
-        let start = libc::mmap(std::ptr::null_mut(), 4 * length, libc::PROT_NONE, flags, -1, 0);
-        assert_ne!(start, libc::MAP_FAILED);
-        std::slice::from_raw_parts(start.cast(), length)
+        assert_eq!(libc::mprotect(guard as _, PAGE, libc::PROT_NONE), 0);
     }
+    ones
 }
 
 #[test]
 #[ignore = "a rank of another test"]
-fn rank_that_sees_another_stall_inside_mpi() {
-    let (world, ones) = (Communicator::from_env().unwrap(), vec![1; 100_000]);
-    // Only MPI reads the input, after the ranks have agreed on the call.
-    let input = if world.rank() == 2 { trap(ones.len()) } else { &ones };
+fn rank_that_sees_another_stall_halfway() {
+    const LENGTH: usize = 3 << 20;
+    let [world, other] = [(); 2].map(|()| Communicator::from_env().unwrap());
+    let (mut input, mut output) = (vec![1; LENGTH], vec![0; LENGTH]);
+    let stalls = world.rank() == 2;
+    let ones = if stalls { trap(LENGTH) } else { &input };
     world.barrier().unwrap();
-    world.set_timeout(Duration::from_secs(2));
-    let outcome = world.allgather(input, &mut vec![0; 4 * ones.len()]);
-    panic!("MPI still holds the output, but the call gave {outcome:?}");
+    world.set_timeout(Duration::from_millis(1500));
+    let fault = fault_of(world.allreduce(ones, &mut output, Reduction::Sum));
+    assert!(matches!(&fault, Fault::Timeout { ranks, .. } if ranks == &[2]), "{fault}");
+    // The operands are the caller's again, though MPI goes on and the stalled rank wakes.
+    input.fill(100);
+    output.fill(-1);
+    for _ in 0..100 {
+        other.barrier().unwrap();
+    }
+    assert!(output.iter().all(|&it| it == -1));
+    report();
 }
 
 #[test]
-fn a_rank_that_stalls_inside_mpis_collective_is_named() {
-    if let Some((is_ok, text)) = mpirun(OPEN_MPI, 4, "mpi::rank_that_sees_another_stall_inside_mpi")
-    {
-        let is_named = text.contains("error: rank 2 did not answer within 2 s in allgather(");
-        assert!(!is_ok && is_named && !text.contains("still holds"), "{text}");
-    }
+fn a_rank_that_stalls_halfway_is_named_and_the_others_live_on() {
+    // Without a single copy, a large message moves only while its sender polls MPI.
+    let needs_sender = &["OMPI_MCA_btl_vader_single_copy_mechanism=none"][..];
+    in_parallel(
+        [(OPEN_MPI, needs_sender), (OPEN_MPI, AS_IF_APART), (MPICH, &[])],
+        |(library, variables)| {
+            assert_reports(library, 3, "mpi::rank_that_sees_another_stall_halfway", variables, 3);
+        },
+    );
 }

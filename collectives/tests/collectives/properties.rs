@@ -55,7 +55,7 @@ struct Trial {
     reduction: Reduction,
     root: usize,
     is_in_place: bool,
-    /// Whether floats must give the same result in any order, as MPI and NCCL choose their own.
+    /// Whether floats must give the same result in any order, as ACCL and NCCL choose their own.
     is_any_order: bool,
     seed: u64,
 }
@@ -207,7 +207,7 @@ pub fn check_collectives(world: &Communicator, device: &Device, mixes: bool, rou
             reduction: Reduction::ALL[common.usize(..4)],
             root: common.usize(..size),
             is_in_place: number % 16 >= 8,
-            is_any_order: !LINKS.contains(&world.transport()),
+            is_any_order: matches!(world.transport(), Transport::Accl | Transport::Nccl),
             seed: common.u64(..),
         };
         let device = Some(device).filter(|_| !mixes || own.bool());

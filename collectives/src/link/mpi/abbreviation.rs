@@ -10,7 +10,7 @@ use crate::call::Header;
 /// The tag of a message that spells its header out.
 pub(super) const SPELLED_OUT: c_int = 0;
 
-/// Together these keep within the 32,767 tags that every MPI has.
+/// Together these keep below 32,767, the highest tag that every MPI has.
 const SLOTS: usize = 61;
 const STEPS: u32 = 512;
 
@@ -68,7 +68,7 @@ mod tests {
             match sender.abbreviate(&header, length) {
                 SPELLED_OUT => drop(receiver.abbreviate(&header, length)),
                 tag => {
-                    assert!(tag <= 32_767 && receiver.expand(tag) == Some((header, length)));
+                    assert!(tag < 32_767 && receiver.expand(tag) == Some((header, length)));
                     abbreviated += 1;
                 }
             }
