@@ -62,7 +62,7 @@ pub(super) fn join(job: &Job, timeout: Duration) -> Result<[Channel; 2]> {
 fn never_joined(ranks: Option<Vec<usize>>, timeout: Duration) -> Error {
     let seconds = timeout.as_secs_f64();
     let cause = format_args!(
-        "it still waits for some rank after {seconds} s, and the launcher does not say which; set XPU_MEETING to have it named"
+        "it still waits for some rank after {seconds} s, and the launcher does not say which; look for the one that does not report this, or set XPU_MEETING"
     );
     match ranks.filter(|ranks| !ranks.is_empty()) {
         Some(ranks) => Fault::NeverJoined { ranks, seconds }.into(),

@@ -18,8 +18,8 @@ pub(super) struct Relay {
     rank: usize,
     launcher: UnixStream,
     mpi: UnixStream,
-    /// Whether MPI waits for the other ranks, in version 1 of the protocol.
-    is_in_barrier: bool,
+    /// Whether MPI speaks version 1 of the protocol, and awaits no reply but that of a barrier.
+    is_quiet: bool,
     /// The job's name, once this rank has signed.
     job: Option<String>,
 }
@@ -45,7 +45,7 @@ impl Relay {
         let launcher = given.try_clone_to_owned().ok()?.into();
         let (mpi, stand_in) = UnixStream::pair().ok()?;
         let (number, rank) = (given.as_raw_fd(), job.rank);
-        let relay = Self { number, rank, launcher, mpi, is_in_barrier: false, job: None };
+        let relay = Self { number, rank, launcher, mpi, is_quiet: false, job: None };
         relay.give_mpi(&stand_in);
         Some(relay)
     }
@@ -68,22 +68,28 @@ impl Relay {
         if length == 0 {
             return to.shutdown(std::net::Shutdown::Write);
         }
-        self.is_in_barrier = bytes.starts_with(b"cmd=barrier_in");
+        let text = String::from_utf8_lossy(&bytes[..length]);
+        self.is_quiet = text.ends_with('\n')
+            && match field(&text, "cmd") {
+                Some("response_to_init") | None => false,
+                Some(command) => !has_request || command == "barrier_in",
+            };
         to.write_all(&bytes[..length])
     }
 
-    /// Makes a request while MPI is in its barrier.
+    /// Makes a request of its own, if the reply cannot be mistaken for MPI's.
     fn ask(&mut self, request: &str) -> Option<String> {
+        self.is_quiet.then_some(())?;
         self.launcher.write_all(format!("cmd={request}\n").as_bytes()).ok()?;
         let (mut line, mut byte) = (String::new(), [0]);
         while ready([&self.launcher], (5 * GRACE).try_into().ok()?).ok()? == [true] {
             self.launcher.read_exact(&mut byte).ok()?;
             line.push(byte[0].into());
-            if line == "cmd=barrier_out\n" {
-                self.is_in_barrier = false;
+            if line.ends_with('\n') {
+                if field(&line, "cmd") != Some("barrier_out") {
+                    return Some(line);
+                }
                 self.mpi.write_all(std::mem::take(&mut line).as_bytes()).ok()?;
-            } else if line.ends_with('\n') {
-                return Some(line);
             }
         }
         None
@@ -103,8 +109,7 @@ impl Register for Relay {
     }
 
     fn sign(&mut self) -> bool {
-        if self.is_in_barrier
-            && let Some(reply) = self.ask("get_my_kvsname")
+        if let Some(reply) = self.ask("get_my_kvsname")
             && let Some(job) = field(&reply, "kvsname")
         {
             self.ask(&format!("publish_name service=xpu-{job}-{} port=here", self.rank));

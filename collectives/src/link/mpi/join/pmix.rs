@@ -11,6 +11,8 @@ use libloading::os::unix::{self, RTLD_NOW};
 use super::Register;
 use crate::mpi::{GRACE, poll_for};
 
+/// Open MPI 4 may have a copy of its own in a plug-in.
+const LIBRARIES: [&str; 2] = ["mca_pmix_pmix3x.so", "libpmix.so.2"];
 const KEY: &CStr = c"xpu.waiting";
 const GLOBAL_SCOPE: u8 = 3;
 /// A `pmix_value_t` of type `PMIX_BOOL` that is true, with room to spare.
@@ -44,8 +46,8 @@ pub(super) struct Store(Option<(Functions, Process)>);
 fn connected() -> Option<Functions> {
     // SAFETY: this runs no initialiser, and the signatures are the PMIx standard's.
     unsafe {
-        let library = unix::Library::open(Some("libpmix.so.2"), RTLD_NOW | libc::RTLD_NOLOAD);
-        let library = Library::from(library.ok()?);
+        let loaded = |name| unix::Library::open(Some(name), RTLD_NOW | libc::RTLD_NOLOAD).ok();
+        let library = Library::from(LIBRARIES.into_iter().find_map(loaded)?);
         // It returns a `bool`, so only the low byte counts.
         let pmix =
             Functions::find(&library).ok().filter(|it| (it.PMIx_Initialized)() as u8 != 0)?;
