@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 use super::{Handle, Mpi, Status, call};
 use crate::Result;
 
+const ANY_TAG: c_int = -1;
+
 /// How long ranks that still work have to answer, once the job has failed.
 pub(crate) const GRACE: Duration = Duration::from_secs(1);
 
@@ -87,17 +89,21 @@ impl Channel {
         let (mut transfer, start, length) = Transfer::of(room);
         // SAFETY: the transfer keeps the room until the request completes.
         unsafe {
-            call!(mpi, MPI_Irecv(start, length, mpi.byte, from, -1, handle, &mut transfer.request))
+            call!(
+                mpi,
+                MPI_Irecv(start, length, mpi.byte, from, ANY_TAG, handle, &mut transfer.request)
+            )
         }?;
         Ok(transfer)
     }
 
-    /// Whether a message with this tag waits to be received, from one rank or from any.
-    pub(crate) fn has(self, tag: c_int, from: Option<usize>) -> Result<bool> {
-        let (from, mut flag, mut status) = (self.source(from), 0, Status::default());
+    /// The sender of the oldest message that waits to be received, of those that fit.
+    pub(crate) fn probe(self, tag: Option<c_int>, from: Option<usize>) -> Result<Option<usize>> {
+        let (from, tag) = (self.source(from), tag.unwrap_or(ANY_TAG));
+        let (mut flag, mut status) = (0, Status::default());
         // SAFETY: the handle is MPI's own, and the call fills the flag and the status.
         unsafe { call!(self.mpi, MPI_Iprobe(from, tag, self.handle, &mut flag, &mut status)) }?;
-        Ok(flag != 0)
+        Ok((flag != 0).then(|| self.mpi.sender_and_tag(&status).0))
     }
 
     fn source(self, rank: Option<usize>) -> c_int {
@@ -116,9 +122,9 @@ impl Transfer {
     #[inline]
     pub(crate) fn finish(&mut self, mpi: &Mpi) -> Result<Option<Message>> {
         Ok(mpi.test(&mut self.request)?.map(|status| {
-            let fields = &status.0[if mpi.is_open_mpi { 0 } else { 2 }..];
+            let (sender, tag) = mpi.sender_and_tag(&status);
             let bytes = std::mem::take(&mut *self.bytes);
-            Message { sender: fields[0] as usize, tag: fields[1], bytes }
+            Message { sender, tag, bytes }
         }))
     }
 
@@ -131,6 +137,12 @@ impl Transfer {
 }
 
 impl Mpi {
+    #[inline]
+    fn sender_and_tag(&self, status: &Status) -> (usize, c_int) {
+        let first = if self.is_open_mpi { 0 } else { 2 };
+        (status.0[first] as usize, status.0[first + 1])
+    }
+
     #[inline]
     fn test(&self, request: &mut Handle) -> Result<Option<Status>> {
         let (mut flag, mut status) = (0, Status::default());

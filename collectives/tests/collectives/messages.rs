@@ -35,6 +35,22 @@ pub fn check_messages(world: &Communicator) {
     }
 }
 
+/// Rank 0 takes the others' short messages one rank at a time, so that they pile up.
+pub fn check_backlogs(world: &Communicator) {
+    for from in (1..world.size()).rev() {
+        for index in 0..300 {
+            let (sent, mut received) =
+                (vec![(from * index) as i32; index % 7], vec![-1; index % 7]);
+            if world.rank() == from {
+                world.send(&sent, 0, 0).unwrap();
+            } else if world.rank() == 0 {
+                world.recv(&mut received, from, 0).unwrap();
+                assert_eq!(received, sent);
+            }
+        }
+    }
+}
+
 #[test]
 fn messages_keep_their_order_within_a_tag() {
     for &transport in TRANSPORTS {

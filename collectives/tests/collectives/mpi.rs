@@ -81,7 +81,7 @@ fn rank_that_sees_a_mismatch() {
 }
 
 #[test]
-fn a_mismatch_is_named_before_mpi_sees_it() {
+fn a_mismatch_is_named_to_all() {
     assert_reports(OPEN_MPI, 4, "mpi::rank_that_sees_a_mismatch", &[], 4);
 }
 
@@ -145,7 +145,6 @@ fn rank_that_starts_mpi_without_threads() {
     }
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn too_low_a_thread_level_is_refused() {
     assert_succeeds(OPEN_MPI, 1, "mpi::rank_that_starts_mpi_without_threads", &[]);

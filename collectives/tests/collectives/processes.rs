@@ -29,6 +29,7 @@ fn rank_that_checks_everything() {
     assert_eq!(world.transport().name(), std::env::var("XPU_TRANSPORT").unwrap());
     crate::properties::check_world_and_halves(&world, &host(), true, 3);
     crate::messages::check_messages(&world);
+    crate::messages::check_backlogs(&world);
     crate::messages::check_requests(&world);
 }
 

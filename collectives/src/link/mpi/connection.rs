@@ -38,9 +38,10 @@ pub(super) struct Connection {
     receives: VecDeque<Transfer>,
     /// How many receives are kept posted: one, until the peer sends a whole piece.
     depth: usize,
-    /// The room of the oldest packet, or of the last one until it is posted again.
+    /// The packets that have arrived: a header, and where in a buffer the data lies.
+    packets: VecDeque<(Header, Range<usize>, Vec<u8>)>,
+    /// The room of the last one, until it is posted again.
     room: Vec<u8>,
-    oldest: Option<(Header, Range<usize>)>,
     sent: Recent,
     received: Recent,
     /// Why nothing more will come.
@@ -49,7 +50,7 @@ pub(super) struct Connection {
 
 impl Connection {
     pub(super) fn new(channel: Channel, peer: usize, sizes: Sizes) -> Self {
-        let (sends, completed_sends, spare, receives, room, oldest, sent, received, absence) =
+        let (sends, completed_sends, spare, receives, room, packets, sent, received, absence) =
             Default::default();
         Self {
             channel,
@@ -60,8 +61,8 @@ impl Connection {
             spare,
             receives,
             depth: 1,
+            packets,
             room,
-            oldest,
             sent,
             received,
             absence,
@@ -129,12 +130,17 @@ impl Connection {
         !is_lost && self.reap().is_ok() && self.completed_sends >= ticket
     }
 
-    /// Posts the receives that are missing.
+    /// Posts the receives that are missing, unless a packet still has its room.
     #[inline]
     pub(super) fn listen(&mut self) -> Result<()> {
-        while self.receives.len() < self.depth && self.oldest.is_none() && self.absence.is_none() {
+        if self.packets.is_empty() { self.post_receives() } else { Ok(()) }
+    }
+
+    #[inline]
+    fn post_receives(&mut self) -> Result<()> {
+        while self.receives.len() < self.depth && self.absence.is_none() {
             let mut room = std::mem::take(&mut self.room);
-            if room.is_empty() {
+            if room.len() < ENVELOPE_BYTES + self.sizes.piece {
                 room = vec![0; ENVELOPE_BYTES + self.sizes.piece];
             }
             let receive =
@@ -146,28 +152,37 @@ impl Connection {
 
     #[inline]
     pub(super) fn peek(&mut self) -> Result<Option<Packet>> {
-        self.listen()?;
-        if self.oldest.is_none()
-            && let Some(next) = self.receives.front_mut()
-            && let Some(message) = next.finish(self.channel.mpi).map_err(|it| self.lose(it))?
-        {
-            self.receives.pop_front();
-            self.take_in(message).ok_or_else(|| Fault::malformed(self.peer))?;
+        if self.packets.is_empty() {
+            self.receive()?;
         }
-        let oldest = self.oldest.clone();
-        Ok(oldest.map(|(header, data)| Packet { header, data: Span::of(&self.room).part(data) }))
+        let show = |(header, data, bytes): &(Header, Range<usize>, Vec<u8>)| Packet {
+            header: *header,
+            data: Span::of(bytes).part(data.clone()),
+        };
+        Ok(self.packets.front().map(show))
+    }
+
+    /// Takes in the next message if it has come, and gives the length of its data.
+    #[inline]
+    pub(super) fn receive(&mut self) -> Result<Option<usize>> {
+        self.post_receives()?;
+        let Some(next) = self.receives.front_mut() else { return Ok(None) };
+        let Some(message) = next.finish(self.channel.mpi).map_err(|it| self.lose(it))? else {
+            return Ok(None);
+        };
+        self.receives.pop_front();
+        Ok(Some(self.take_in(message).ok_or_else(|| Fault::malformed(self.peer))?))
     }
 
     #[inline]
-    fn take_in(&mut self, Message { tag, bytes, .. }: Message) -> Option<()> {
-        self.room = bytes;
+    fn take_in(&mut self, Message { tag, bytes, .. }: Message) -> Option<usize> {
         let (start, (header, length)) = match tag {
             FAREWELL => {
                 self.absence = Some(Fault::Left { rank: self.peer });
-                return Some(());
+                return Some(0);
             }
             SPELLED_OUT => {
-                let (header, rest) = Header::decode(&self.room)?;
+                let (header, rest) = Header::decode(&bytes)?;
                 let length = u64::from_le_bytes(*rest.first_chunk()?).try_into().ok()?;
                 self.received.abbreviate(&header, length);
                 (ENVELOPE_BYTES, (header, length))
@@ -177,12 +192,24 @@ impl Connection {
         if length == self.sizes.piece {
             self.depth = self.sizes.window;
         }
-        (length <= self.sizes.piece).then(|| self.oldest = Some((header, start..start + length)))
+        let data = bytes.get(start..)?.get(..length)?;
+        // A backlog is copied out, so that each short message does not hold a whole room.
+        if self.packets.is_empty() {
+            self.packets.push_back((header, start..start + length, bytes));
+        } else {
+            self.packets.push_back((header, 0..length, data.to_vec()));
+            self.room = bytes;
+        }
+        Some(length)
     }
 
     #[inline]
     pub(super) fn release(&mut self) {
-        self.oldest = None;
+        if let Some((.., bytes)) = self.packets.pop_front()
+            && bytes.len() > self.room.len()
+        {
+            self.room = bytes;
+        }
     }
 
     pub(super) fn say_farewell(&mut self) -> Result<()> {

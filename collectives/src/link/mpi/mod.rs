@@ -13,7 +13,7 @@ use self::alarm::Alarm;
 use self::connection::{Connection, Sizes};
 use super::{Bell, Link, Packet, Patience};
 use crate::call::Header;
-use crate::mpi::{Mpi, poll_for};
+use crate::mpi::{Channel, Mpi, poll_for};
 use crate::{Fault, Job, Result};
 
 const OPEN_MPI_IN_A_HOST: Sizes = Sizes { piece: 256 << 10, window: 1, eager: 3968 };
@@ -21,9 +21,11 @@ const MPICH_IN_A_HOST: Sizes = Sizes { eager: 7936, ..OPEN_MPI_IN_A_HOST };
 const ACROSS_HOSTS: Sizes = Sizes { piece: 63 << 10, window: 4, eager: 63 << 10 };
 /// Less goes in eager pieces, as several of them cost less than waiting for the receiver.
 const FEWEST_AWAITED: usize = 32 << 10;
+const PACKETS_PER_SWEEP: usize = 64;
 
 pub(crate) struct MpiLink {
-    mpi: &'static Mpi,
+    packets: Channel,
+    released: usize,
     sizes: Sizes,
     connections: Vec<Connection>,
     alarm: Alarm,
@@ -42,20 +44,27 @@ impl MpiLink {
         };
         let connections = (0..mpi.size).map(|peer| Connection::new(packets, peer, sizes)).collect();
         let (alarm, bell) = (Alarm::new(faults)?, Arc::default());
-        Ok(Self { mpi, sizes, connections, alarm, timeout, bell })
+        Ok(Self { packets, released: 0, sizes, connections, alarm, timeout, bell })
+    }
+
+    /// Takes in the short messages that MPI has set aside, oldest first. MPICH searches them all
+    /// for each receive, so one rank's backlog would slow the packets of every other.
+    fn sweep(&mut self) -> Result<()> {
+        while let Some(peer) = self.packets.probe(None, None)?
+            && self.connections[peer].receive()?.is_some_and(|length| length < FEWEST_AWAITED)
+        {
+        }
+        Ok(())
     }
 
     /// MPI must not be finalised with messages in flight, so ranks leave together. One that is only
     /// slow to leave is waited for when MPI is finalised; without that, `mpirun` would kill it.
     fn close(&mut self) -> Result<()> {
-        self.mpi.others().try_for_each(|peer| self.connections[peer].say_farewell())?;
+        let mpi = self.packets.mpi;
+        mpi.others().try_for_each(|peer| self.connections[peer].say_farewell())?;
         poll_for(self.timeout, || {
             let close = |all, peer: usize| Ok(self.connections[peer].close()? && all);
-            if self.alarm.fault().is_some() {
-                Ok(true)
-            } else {
-                self.mpi.others().try_fold(true, close)
-            }
+            if self.alarm.fault().is_some() { Ok(true) } else { mpi.others().try_fold(true, close) }
         })?;
         self.alarm.close()
     }
@@ -104,7 +113,8 @@ impl Link for MpiLink {
 
     fn release(&mut self, peer: usize) -> Result<()> {
         self.connections[peer].release();
-        Ok(())
+        self.released = (self.released + 1) % PACKETS_PER_SWEEP;
+        if self.released == 0 { self.sweep() } else { Ok(()) }
     }
 
     fn set_timeout(&mut self, timeout: Duration) {

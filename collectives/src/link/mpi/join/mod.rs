@@ -115,7 +115,7 @@ fn duplicate(world: Channel, timeout: Duration) -> Result<Channel> {
     world.duplicate(|is_made| {
         let mut is_called = false;
         let is_over = poll_for(timeout, || {
-            is_called = world.has(ROLL_CALL, None)?;
+            is_called = world.probe(Some(ROLL_CALL), None)?.is_some();
             Ok(is_called || is_made()?)
         })?;
         if is_over && !is_called {
@@ -124,7 +124,7 @@ fn duplicate(world: Channel, timeout: Duration) -> Result<Channel> {
         world.tell_all(&[], ROLL_CALL);
         let mut absent: Vec<_> = world.mpi.others().collect();
         poll_for(GRACE, || {
-            absent.retain(|&rank| !matches!(world.has(ROLL_CALL, Some(rank)), Ok(true)));
+            absent.retain(|&rank| !matches!(world.probe(Some(ROLL_CALL), Some(rank)), Ok(Some(_))));
             Ok(absent.is_empty())
         })?;
         Err(never_joined(Some(absent), timeout))
