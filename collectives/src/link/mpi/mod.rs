@@ -16,8 +16,6 @@ use crate::call::Header;
 use crate::mpi::{Channel, Mpi, poll_for};
 use crate::{Fault, Job, Result};
 
-const OPEN_MPI_IN_A_HOST: Sizes = Sizes { piece: 256 << 10, window: 1, eager: 3968 };
-const MPICH_IN_A_HOST: Sizes = Sizes { eager: 7936, ..OPEN_MPI_IN_A_HOST };
 const ACROSS_HOSTS: Sizes = Sizes { piece: 63 << 10, window: 4, eager: 63 << 10 };
 /// Less goes in eager pieces, as several of them cost less than waiting for the receiver.
 const FEWEST_AWAITED: usize = 32 << 10;
@@ -37,11 +35,13 @@ impl MpiLink {
     pub(crate) fn join(job: &Job, timeout: Duration) -> Result<Self> {
         let [packets, faults] = join::join(job, timeout)?;
         let mpi = packets.mpi;
-        let sizes = match (job.is_on_one_host, mpi.is_open_mpi) {
-            (true, true) => OPEN_MPI_IN_A_HOST,
-            (true, false) => MPICH_IN_A_HOST,
-            (false, _) => ACROSS_HOSTS,
+        let in_a_host = Sizes {
+            // The pieces of all a rank's peers share its cache.
+            piece: if mpi.size > 2 { 64 << 10 } else { 256 << 10 },
+            window: 1,
+            eager: if mpi.is_open_mpi { 3968 } else { 7936 },
         };
+        let sizes = if job.is_on_one_host { in_a_host } else { ACROSS_HOSTS };
         let connections = (0..mpi.size).map(|peer| Connection::new(packets, peer, sizes)).collect();
         let (alarm, bell) = (Alarm::new(faults)?, Arc::default());
         Ok(Self { packets, released: 0, sizes, connections, alarm, timeout, bell })
