@@ -95,6 +95,36 @@ impl Trace {
         if save { quote!(#t.save(#lowered)) } else { lowered }
     }
 
+    /// A place. With `save`, what picks it out is evaluated now, since something later may change that.
+    fn place(&self, expr: &Expr, save: bool) -> TokenStream {
+        let (span, t) = (expr.span, hidden("t"));
+        match &expr.kind {
+            Kind::PerItem(name, Some(index)) => {
+                let (index, label) = (self.saved_if(save, index), name.to_string());
+                quote_spanned!(span=> #t.element(#name, #index, #label))
+            }
+            Kind::Field(base, member) => {
+                let (base, whole) = (self.place(base, save), hidden("whole"));
+                let name = match member {
+                    syn::Member::Named(name) => c_name(name),
+                    syn::Member::Unnamed(position) => position.index.to_string(),
+                };
+                quote_spanned!(span=> #t.field(#base, #name, |#whole| #whole.#member))
+            }
+            Kind::Index(base, index) => {
+                let (label, base) = (label(base), self.place(base, save || index.may_write()));
+                let index = self.saved_if(save, index);
+                quote_spanned!(span=> #t.element(#base, #index, #label))
+            }
+            Kind::Constant(_)
+            | Kind::Variable(_)
+            | Kind::Referent(_)
+            | Kind::Slice(_)
+            | Kind::PerItem(_, None) => self.expr(expr),
+            _ => self.saved_if(save, expr),
+        }
+    }
+
     /// Traces `body` apart from the statements around it.
     fn branch(&self, body: TokenStream) -> TokenStream {
         let t = hidden("t");
@@ -115,22 +145,7 @@ impl Trace {
             | Kind::PerItem(name, None) => {
                 quote!(#name)
             }
-            Kind::PerItem(name, Some(index)) => {
-                let (index, label) = (self.expr(index), name.to_string());
-                quote_spanned!(span=> #t.element(#name, #index, #label))
-            }
-            Kind::Field(base, member) => {
-                let (base, whole) = (self.expr(base), hidden("whole"));
-                let name = match member {
-                    syn::Member::Named(name) => c_name(name),
-                    syn::Member::Unnamed(position) => position.index.to_string(),
-                };
-                quote_spanned!(span=> #t.field(#base, #name, |#whole| #whole.#member))
-            }
-            Kind::Index(base, index) => {
-                let (label, base, index) = (label(base), self.expr(base), self.expr(index));
-                quote_spanned!(span=> #t.element(#base, #index, #label))
-            }
+            Kind::PerItem(..) | Kind::Field(..) | Kind::Index(..) => self.place(expr, false),
             Kind::Len(base) => {
                 let base = self.expr(base);
                 quote_spanned!(span=> #t.len(#base))
@@ -195,8 +210,8 @@ impl Trace {
                 quote_spanned!(span=> { let #new = #value; let #target = #place; #t.assign(#target, #combined) })
             }
             Kind::Atomic { name, place, operands } => {
-                let (name, place, operands) =
-                    (name.to_string(), self.expr(place), self.operands(operands));
+                let place = self.place(place, operands.iter().any(Expr::may_write));
+                let (name, operands) = (name.to_string(), self.operands(operands));
                 let call = quote_spanned!(span=> #t.atomic(#name, #place, [#(#operands),*]));
                 if name == "atomic_store" { quote!({ #call; #t.unit() }) } else { call }
             }
@@ -232,7 +247,7 @@ impl Trace {
     fn argument(&self, argument: &Argument, save: bool) -> TokenStream {
         match argument {
             Argument::Value(value) => self.saved_if(save, value),
-            Argument::Reference { place, .. } => self.expr(place),
+            Argument::Reference { place, .. } => self.place(place, save),
             Argument::Slice { name, .. } => quote!(#name),
         }
     }
@@ -275,15 +290,14 @@ impl Trace {
         let For { variable, range, stepping, unroll, body, .. } = for_loop;
         let (support, t, name, body) =
             (&self.support, hidden("t"), c_name(variable), self.block(body));
-        let bounds = self.operands([&range.start, &range.end]);
+        let step = if let Stepping::By(step) = stepping { Some(step) } else { None };
+        let mut bounds = self.operands([&range.start, &range.end].into_iter().chain(step));
+        let step = bounds.split_off(2);
         let stepping = match stepping {
             Stepping::Up => quote!(Up),
             Stepping::UpThrough => quote!(UpThrough),
             Stepping::Down => quote!(Down),
-            Stepping::By(step) => {
-                let step = self.expr(step);
-                quote!(By(#step))
-            }
+            Stepping::By(_) => quote!(By(#(#step)*)),
         };
         quote!({
             let #variable = #t.open_for(#name, [#(#bounds),*], #support::Stepping::#stepping, #unroll);

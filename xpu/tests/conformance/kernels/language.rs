@@ -109,6 +109,13 @@ with_reference! {
         let mut grid = [[0u32; 3]; 2];
         grid[1][2] = ordered;
         let [_, row] = grid;
+        let mut at = 1;
+        exp += grid[at][{ at -= 1; 2 }] % 7;
+        exp += [exp, 1][{ exp += 2; at }];
+        let mut from = seed % 4;
+        for i in (from..9).step_by({ from += 1; 2 }) {
+            exp += i * from;
+        }
         grid[1][2] = 0;
         loop {
             exp += 3;
