@@ -9,6 +9,9 @@ use crate::{Error, Result};
 
 const BLOCK: PerDevice =
     PerDevice::with(64, |it| if it.shared_memory >= 32 << 10 { 64 } else { 32 });
+/// The columns that are applied to the whole matrix before any others. In a smooth matrix they take
+/// away most of each element, and a long sum that began with them would round at their size.
+const LEADING: usize = 16;
 const ITEMS: PerDevice = PerDevice::with(1, |it| if it.max_group_size >= 1024 { 1024 } else { 64 });
 
 /// Factors the `size` x `size` block on the diagonal at `first`, and notes a pivot that is no use.
@@ -90,7 +93,8 @@ impl Factors {
     fn eliminate(&mut self, band: Range<usize>) -> Result<()> {
         let (n, queue) = (self.n, self.original.device().queue());
         let block = BLOCK.on(queue.device()) as usize;
-        let done = band.len().min(band.len().div_ceil(2).next_multiple_of(block));
+        let half = band.len().div_ceil(2).next_multiple_of(block);
+        let done = band.len().min(if band.start == 0 { LEADING } else { half });
         if done < band.len() {
             self.eliminate(band.start..band.start + done)?;
         } else {

@@ -5,7 +5,7 @@ use super::support::{data, fuzz, solve};
 fn matches_the_original_and_factors_its_files() {
     let Some(expected) = Expected::read("lud/expected-s256.txt") else { return };
     for outputs in solve("lud", "n=256", &[]) {
-        expected.check("lu", &outputs.to_f64("lu").unwrap(), 1e-3, 0.0);
+        expected.check("lu", &outputs.to_f64("lu").unwrap(), 5e-4, 0.0);
     }
     // These are so ill-conditioned that only their residual, which `solve` checks, means anything.
     for name in ["lud/64.dat", "lud/256.dat"] {
