@@ -4,9 +4,10 @@
 //! Rows 0 and 1 of the terms belong to the junction and to the space under the membrane, and row 2
 //! to the rest.
 
+use xpu::kernel::Float;
 use xpu::kernel_fn;
 
-use super::solver::PITCH;
+use super::solver::{PITCH, rounded};
 
 const NA_BOUND: u32 = 16;
 const SR_CA: u32 = 30;
@@ -58,12 +59,19 @@ pub fn binding(on: f32, ion: f32, free: f32, off: f32, bound: f32) -> f32 {
     on * ion * free - off * bound
 }
 
-/// The gates that only the voltage moves.
+/// The fastest gate. As in the original, its two rates are worked out in `f64` and rounded once.
+#[kernel_fn]
+pub fn sodium_activation<Wide: Float>(y: &[f32], terms: &mut [f32]) {
+    let shifted = y[VOLTAGE] as Wide + 47.13 as Wide;
+    let opening = 0.32 as Wide * shifted / (1 as Wide - (-0.1 as Wide * shifted).exp());
+    let closing = 0.08 as Wide * ((-y[VOLTAGE] / 11.0) as Wide).exp();
+    terms[REST] = rounded(opening as f32, 1.0 - y[0]) - rounded(closing as f32, y[0]);
+}
+
+/// The other gates that only the voltage moves.
 #[kernel_fn]
 pub fn gates(y: &[f32], terms: &mut [f32]) {
     let v = y[VOLTAGE];
-    let opening = 0.32 * (v + 47.13) / (1.0 - (-0.1 * (v + 47.13)).exp());
-    terms[REST] = opening * (1.0 - y[0]) - 0.08 * (v * (-1.0 / 11.0)).exp() * y[0];
     if v >= -40.0 {
         terms[REST + 1] = -falling((v + 10.66) * (-1.0 / 11.1)) * (1.0 / 0.13) * y[1];
         terms[REST + 2] = -0.3 * (-2.535e-7 * v).exp() * falling(-0.1 * (v + 32.0)) * y[2];
@@ -218,7 +226,7 @@ pub fn bulk(y: &[f32], terms: &mut [f32], stimulus: f32) {
         terms[REST + 18 + buffer] = buffered[buffer];
         lost += buffered[buffer];
     }
-    let sequestered = binding(100.0, stored, 2.7 - y[29], 65.0, y[29]);
+    let sequestered = rounded(100.0 * stored, 2.7 - y[29]) - rounded(65.0, y[29]);
     terms[REST + 29] = sequestered;
     terms[REST + SR_CA] = (uptake - leak) * (CYTOSOL / SR) - release - sequestered;
     terms[REST + NA + 2] = NA_DIFFUSION[1] / CYTOSOL * (y[NA + 1] - y[NA + 2]);

@@ -3,11 +3,11 @@
 //! An evaluation is split into four parts that run side by side on a GPU. Each writes its terms of
 //! the slopes into rows of its own, and then an item for each state adds them up.
 
-use xpu::kernel::{Group, PerDevice};
-use xpu::{Buffer, Device, Lend, Queue, kernel};
+use xpu::kernel::{Float, Group, PerDevice};
+use xpu::{Buffer, Device, Lend, Queue, kernel, kernel_fn};
 
 use super::calmodulin::{exchange, signalling};
-use super::membrane::{bulk, compartment, gates};
+use super::membrane::{bulk, compartment, gates, sodium_activation};
 use super::{ATTEMPTS, Myocyte, STATES};
 use crate::rodinia::{Launches, Outputs};
 use crate::{Error, Result};
@@ -51,9 +51,19 @@ const fn row<const N: usize>(numerators: [f32; N], denominator: f32) -> [f32; 13
     row
 }
 
-/// A step that no attempt brings within the tolerance has length 0, and ends the instance.
+/// A product that no compiler fuses with the sum that it goes into.
+///
+/// An attempt that is too long magnifies the last bits of the two stiffest states, 0 and 29, and its
+/// error sets the next one's length. Rounding those as the original does gives its lengths.
+#[kernel_fn]
+pub fn rounded(a: f32, b: f32) -> f32 {
+    a.mul_add(b, 0.0)
+}
+
+/// A step that no attempt brings within the tolerance has length 0, and ends the instance. `Wide`
+/// is the device's widest float.
 #[kernel(group_size = GROUP)]
-fn solve(
+fn solve<Wide: Float>(
     group: Group,
     initial: &[f32],
     parameters: &[f32],
@@ -106,6 +116,9 @@ fn solve(
                     } else if part == 3 && lane < 3 {
                         signalling(&trial, parameters, &mut terms, lane);
                         exchange(&trial, parameters, &mut terms, lane);
+                        if lane == 0 {
+                            sodium_activation::<Wide>(&trial, &mut terms);
+                        }
                     }
                 }
                 group.barrier();
@@ -117,9 +130,9 @@ fn solve(
                     let mut sum = 0.0f32;
                     #[unroll]
                     for earlier in 0..12 {
-                        sum += weights[earlier] * slopes[earlier * PITCH + state];
+                        sum += rounded(weights[earlier], slopes[earlier * PITCH + state]);
                     }
-                    trial[state] = y[state] + length * sum;
+                    trial[state] = y[state] + rounded(length, sum);
                 }
             }
 
@@ -169,18 +182,12 @@ impl Launches for Cells<'_> {
     fn enqueue(&mut self, queue: &Queue) -> Result<()> {
         let Self { problem, initial, parameters, history, lengths } = self;
         let (steps, tolerance) = (problem.steps as u32, problem.tolerance());
+        let has_f64 = queue.device().capabilities().f64;
+        let launch = if has_f64 { solve::launch::<f64> } else { solve::launch::<f32> };
+        let (instances, initial, parameters) = (problem.instances, &*initial, &*parameters);
         // SAFETY: each group has its own part of the outputs, and each term has one writer.
         Ok(unsafe {
-            solve::launch(
-                queue,
-                problem.instances,
-                &*initial,
-                &*parameters,
-                history,
-                lengths,
-                steps,
-                tolerance,
-            )
+            launch(queue, instances, initial, parameters, history, lengths, steps, tolerance)
         }?)
     }
 
