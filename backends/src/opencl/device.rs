@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use cl3::context::{CL_CONTEXT_PLATFORM, create_context, release_context};
+use parking_lot::Mutex;
 use xpu_core::backend::{DeviceBackend, Memory, ProgramBackend, QueueBackend};
 use xpu_core::{Device, DeviceKind, Result, Selector, Source};
 
@@ -14,6 +15,9 @@ use super::queue::CommandQueue;
 pub(super) struct Context {
     pub(super) handle: Owned,
     pub(super) device: Found,
+    /// The event of the last launch, where kernels must take turns. Before version 6, PoCL aborts
+    /// if one kernel runs over two grids at once.
+    pub(super) last_launch: Option<Mutex<Option<Owned>>>,
 }
 
 impl Context {
@@ -37,7 +41,11 @@ pub(super) fn open(device: Found) -> Result<Device> {
 }
 
 pub(super) fn open_in(handle: Owned, device: Found) -> Result<Device> {
-    Device::new(device.info.clone(), OpenClDevice(Arc::new(Context { handle, device })))
+    let last_launch = matches!(device.pocl_version(), Some(..6)).then(Mutex::default);
+    Device::new(
+        device.info.clone(),
+        OpenClDevice(Arc::new(Context { handle, device, last_launch })),
+    )
 }
 
 // SAFETY: the driver allocates what is asked for, and its events report completion.

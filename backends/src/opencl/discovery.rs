@@ -34,6 +34,14 @@ pub(super) struct Found {
     pub(super) alignment: usize,
 }
 
+impl Found {
+    /// The major version of the driver, if it is PoCL.
+    pub(super) fn pocl_version(&self) -> Option<u32> {
+        let version = self.info.driver.strip_prefix("Portable Computing Language ")?;
+        version.split('.').next()?.parse().ok()
+    }
+}
+
 pub(super) fn find_all() -> Result<Vec<Found>, Unavailable> {
     // Some drivers crash or list nothing when two threads start them at once.
     static STARTING: Mutex<()> = Mutex::new(());

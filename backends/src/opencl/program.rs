@@ -53,9 +53,7 @@ impl Program {
             }
             // PoCL 3.1 gives wrong results when it optimises a loop with barriers whose blocks all
             // share one test on the item.
-            let is_pocl_3 =
-                context.device.info.driver.starts_with("Portable Computing Language 3.");
-            if is_pocl_3 && source.text.contains("xpu_barrier") {
+            if context.device.pocl_version() == Some(3) && source.text.contains("xpu_barrier") {
                 options.push("-cl-opt-disable");
             }
             if context.is_nvidia() {

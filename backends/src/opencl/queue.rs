@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use cl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, create_command_queue, release_command_queue};
 use cl3::event::release_event;
+use cl3::types::cl_event;
 use parking_lot::Mutex;
 use xpu_core::backend::{EventBackend, KernelBackend, Place, QueueBackend, RawArg};
 use xpu_core::{Grid, Rect, Result, Selector};
@@ -130,7 +131,7 @@ impl QueueBackend for CommandQueue {
         let global: [usize; 3] =
             std::array::from_fn(|axis| local[axis].saturating_mul(grid.groups[axis] as usize));
         let axes = global.iter().rposition(|&items| items > 1).unwrap_or(0) as u32 + 1;
-        self.in_order(|| {
+        let enqueue = |after: Option<cl_event>, event: *mut cl_event| {
             kernel.with_arguments(&self.context, args, |kernel| {
                 call!(
                     self.device(),
@@ -141,12 +142,23 @@ impl QueueBackend for CommandQueue {
                         null(),
                         global.as_ptr(),
                         local.as_ptr(),
-                        0,
-                        null(),
-                        null_mut()
+                        after.is_some().into(),
+                        after.as_ref().map_or(null(), std::ptr::from_ref),
+                        event
                     )
                 )
             })
+        };
+        self.in_order(|| match (&self.context.last_launch, &self.order) {
+            // A kernel in another library's queue may wait for the caller, so none follows it.
+            (Some(last_launch), Order::Own { .. }) => {
+                let (mut last_launch, mut event) = (last_launch.lock(), null_mut());
+                enqueue(last_launch.as_ref().map(Owned::get), &mut event)?;
+                // SAFETY: the new event's reference is ours.
+                *last_launch = Some(unsafe { Owned::new(event, release_event) });
+                Ok(())
+            }
+            _ => enqueue(None, null_mut()),
         })
     }
 
@@ -169,6 +181,6 @@ impl QueueBackend for CommandQueue {
 }
 
 /// Waits on the host, since drivers leave OpenCL 1.1's own call for this unimplemented.
-fn wait_for_event(device: Selector, event: cl3::types::cl_event) -> Result<()> {
+fn wait_for_event(device: Selector, event: cl_event) -> Result<()> {
     call!(device, clWaitForEvents(1, &event))
 }

@@ -1,10 +1,12 @@
 //! Queues, events, and the order of work between them.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use xpu::Language;
 
-use crate::support::{Stepper, on_each_compiler, on_each_device, random_words, scaled, step};
+use crate::support::{
+    Stepper, on_each_compiler, on_each_device, on_each_device_in_child, random_words, scaled, step,
+};
 
 #[test]
 fn queues_that_share_a_buffer_take_turns_unasked() {
@@ -85,4 +87,24 @@ fn a_queue_that_has_used_one_half_still_waits_for_the_other() {
         }
         Ok(())
     });
+}
+
+#[test]
+fn two_queues_run_one_kernel_at_once_over_a_small_and_a_large_grid() {
+    // Which grids the process has run before matters to PoCL.
+    on_each_device_in_child(
+        |device| device.info().opencl.is_some(),
+        |device| {
+            let (stepper, slow) = (Stepper::new(&device)?, scaled(&device, 500_000) as u32);
+            let (first, second) = (device.new_queue()?, device.new_queue()?);
+            let (mut small, mut large) =
+                (device.zeros(64)?, device.zeros(scaled(&device, 1 << 17))?);
+            stepper.run(&first, &mut small, slow)?;
+            std::thread::sleep(Duration::from_millis(5));
+            stepper.run(&second, &mut large, slow / 500)?;
+            assert_eq!(small.to_vec()?, [step(0, slow); 64]);
+            assert!(large.to_vec()? == vec![step(0, slow / 500); large.len()]);
+            Ok(())
+        },
+    );
 }
