@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use crate::blame::{self, Reports};
 use crate::call::{Channel, Header, Span};
 use crate::link::{Bell, Link, Packet, Patience};
 use crate::pattern::Operation;
@@ -24,6 +25,7 @@ pub(crate) struct Mailbox {
     rank: usize,
     /// For each peer, packets that arrived before their call.
     early: Vec<HashMap<Channel, VecDeque<Kept>>>,
+    reports: Reports,
     fault: Option<Fault>,
 }
 
@@ -60,7 +62,12 @@ impl Mailbox {
         if header.is(Operation::StreamPut) {
             return self.streams.receive(peer, &header, data);
         }
-        self.early[peer].entry(header.channel()).or_default().push_back((header, data.to_vec()));
+        if !self.reports.take(peer, &header, data) {
+            self.early[peer]
+                .entry(header.channel())
+                .or_default()
+                .push_back((header, data.to_vec()));
+        }
         Ok(())
     }
 
@@ -69,6 +76,14 @@ impl Mailbox {
         (0..self.early.len()).try_for_each(|peer| {
             self.set_aside_until(peer, task.header().filter(|_| task.receives_from(peer))).map(drop)
         })
+    }
+
+    /// The ranks to blame for a task that has been stuck since `start`, and is being given up.
+    fn culprits(&mut self, task: &dyn Task, start: Instant) -> Vec<usize> {
+        let Some(call) = task.header() else { return task.awaited() };
+        // A report may lie behind data that the task could not take.
+        task.partners().into_iter().for_each(|peer| drop(self.set_aside_until(peer, None)));
+        self.reports.culprits(self.rank, call, task.awaited(), start)
     }
 
     #[inline]
@@ -114,10 +129,15 @@ pub(crate) trait Task {
     /// The ranks that held up the last poll.
     fn awaited(&self) -> Vec<usize>;
 
-    /// The error for a task that has been stuck for `seconds`.
-    fn overdue(&self, seconds: f64) -> Error {
+    /// The ranks that may be held up in turn while the task is.
+    fn partners(&self) -> Vec<usize> {
+        Vec::new()
+    }
+
+    /// The error for a task that `ranks` have held up for `seconds`.
+    fn overdue(&self, ranks: Vec<usize>, seconds: f64) -> Error {
         let call = self.header().map(Header::to_string).unwrap_or_default();
-        Fault::Timeout { ranks: self.awaited(), call, seconds }.into()
+        Fault::Timeout { ranks, call, seconds }.into()
     }
 }
 
@@ -136,8 +156,8 @@ impl Endpoint {
 
     pub(crate) fn new(link: Box<dyn Link>, rank: usize, size: usize, timeout: Duration) -> Self {
         let (bell, early) = (link.bell(), vec![HashMap::new(); size]);
-        let streams = Streams::default();
-        let mailbox = Mailbox { link, streams, next_context: 1, rank, early, fault: None };
+        let (streams, reports) = Default::default();
+        let mailbox = Mailbox { link, streams, next_context: 1, rank, early, reports, fault: None };
         let (mailbox, timeout) = (Mutex::new(mailbox), Mutex::new(timeout));
         Self { mailbox, patience: bell.patience(), bell, timeout, rank }
     }
@@ -194,6 +214,7 @@ impl Endpoint {
                 progress => return Ok(progress),
             }
         }
+        let mut untold = task.partners();
         loop {
             let armed = self.bell.arm();
             let mut mailbox = self.mailbox.lock();
@@ -212,14 +233,17 @@ impl Endpoint {
             if let Some(fault) = mailbox.link.fault().or(absence.map(|(_, fault)| fault)) {
                 return Err(fault.into());
             }
-            drop(mailbox);
             let (waited, timeout) = (start.elapsed(), *self.timeout.lock());
+            if let Some(call) = task.header().filter(|_| waited >= timeout / 4) {
+                untold.retain(|&peer| !blame::report(&mut *mailbox.link, peer, call, &awaited));
+            }
             // Of several ranks, some may only be waiting for another, and get time to name it.
             let grace =
                 if awaited.len() > 1 { Self::GRACE.min(timeout / 8) } else { Duration::ZERO };
             if waited >= timeout.saturating_add(grace) {
-                return Err(task.overdue(timeout.as_secs_f64()));
+                return Err(task.overdue(mailbox.culprits(task, start), timeout.as_secs_f64()));
             }
+            drop(mailbox);
             self.bell.sleep(armed, waited.clamp(Duration::from_millis(1), Self::LONGEST_SLEEP));
         }
     }

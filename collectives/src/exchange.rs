@@ -61,7 +61,7 @@ impl Leg {
                 return Ok(true);
             }
         }
-        let piece = rest.part(0..link.next_piece(rest.length));
+        let piece = rest.part(0..link.next_piece(self.peer, rest.length));
         // SAFETY: the span outlives the exchange, and nothing is written during the send.
         let is_sent = link.send(self.peer, header, unsafe { piece.bytes() })?;
         if is_sent {
@@ -279,6 +279,10 @@ impl Task for Exchange {
 
     fn only_sends(&self) -> bool {
         !self.header.is_collective() && self.legs.iter().all(|leg| leg.incoming.is_none())
+    }
+
+    fn partners(&self) -> Vec<usize> {
+        self.legs.iter().filter(|_| self.header.is_collective()).map(|leg| leg.peer).collect()
     }
 
     fn awaited(&self) -> Vec<usize> {

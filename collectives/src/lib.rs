@@ -23,6 +23,7 @@
 pub mod accl;
 mod algorithms;
 mod arithmetic;
+mod blame;
 mod call;
 mod communicator;
 mod element;

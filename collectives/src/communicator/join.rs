@@ -42,8 +42,15 @@ impl Communicator {
                 "build with the feature cuda or hip",
             ));
         }
-        let connection = connect(job, options)?;
-        let world = Self::over(connection, job.rank, job.size, options);
+        let Connection { link, transport } = connect(job, options)?;
+        let endpoint = Endpoint::new(link, job.rank, job.size, options.timeout);
+        #[cfg(target_os = "linux")]
+        let endpoint = if transport == Transport::Mpi && options.transport != Some(transport) {
+            link::tiered::join_neighbours(endpoint, job.size)?
+        } else {
+            endpoint
+        };
+        let world = Self::over(endpoint, transport, job.size, options);
         if options.transport != Some(Transport::Accl) {
             return Ok(world);
         }
@@ -75,8 +82,10 @@ impl Communicator {
                 links.map(|link| Connection::new(link, Transport::ZeroMq)).collect()
             }
         };
-        let ranks = connections.into_iter().enumerate();
-        Ok(ranks.map(|(rank, connection)| Self::over(connection, rank, size, options)).collect())
+        let world = |(rank, Connection { link, transport })| {
+            Self::over(Endpoint::new(link, rank, size, options.timeout), transport, size, options)
+        };
+        Ok(connections.into_iter().enumerate().map(world).collect())
     }
 
     /// Runs this job's collectives and messages on ACCL engines from now on. Every rank calls it, on
@@ -117,8 +126,8 @@ impl Communicator {
         world.barrier().map(|()| world)
     }
 
-    fn over(connection: Connection, rank: usize, size: usize, options: &Options) -> Self {
-        let Connection { link, transport } = connection;
+    fn over(endpoint: Endpoint, transport: Transport, size: usize, options: &Options) -> Self {
+        let (rank, piece) = (endpoint.rank, endpoint.mailbox.lock().link.piece());
         let is_nccl = options.transport == Some(Transport::Nccl);
         #[cfg(feature = "gpu")]
         let gpus =
@@ -126,11 +135,11 @@ impl Communicator {
         #[cfg(not(feature = "gpu"))]
         let gpus = None;
         let node = Node {
-            piece: link.piece(),
+            piece,
             shares_memory: transport == Transport::SharedMemory,
             offloads_host_calls: false,
             offloads: Mutex::new(gpus.into_iter().collect()),
-            endpoint: Endpoint::new(link, rank, size, options.timeout),
+            endpoint,
             transport: if is_nccl { Transport::Nccl } else { transport },
         };
         Self::new(Arc::new(node), 0, (0..size).collect(), rank)

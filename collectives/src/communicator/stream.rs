@@ -68,7 +68,7 @@ impl Task for Read {
         Vec::new()
     }
 
-    fn overdue(&self, seconds: f64) -> Error {
+    fn overdue(&self, _ranks: Vec<usize>, seconds: f64) -> Error {
         let action = format!("read {} bytes from stream {}", self.wanted, self.id);
         Error::system(action, format!("they did not come within {seconds} s"))
     }

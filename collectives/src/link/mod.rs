@@ -5,6 +5,8 @@ pub(crate) mod engine;
 pub(crate) mod mpi;
 #[cfg(target_os = "linux")]
 pub(crate) mod shm;
+#[cfg(target_os = "linux")]
+pub(crate) mod tiered;
 pub(crate) mod wire;
 pub(crate) mod zeromq;
 
@@ -25,11 +27,11 @@ pub(crate) struct Packet {
 
 /// One rank's connections. No call waits for another rank, and `peer` is never the rank itself.
 pub(crate) trait Link: Send {
-    /// The most data in one [`send`](Self::send), a multiple of every element's size.
+    /// What one [`send`](Self::send) to any rank can take, a multiple of every element's size.
     fn piece(&self) -> usize;
 
-    /// How much to send at once when `left` bytes are left. It is at most a piece.
-    fn next_piece(&self, _left: usize) -> usize {
+    /// How much to send to `peer` at once when `left` bytes are left.
+    fn next_piece(&self, _peer: usize, _left: usize) -> usize {
         self.piece()
     }
 

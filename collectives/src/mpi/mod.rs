@@ -9,7 +9,7 @@ mod transfer;
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use libloading::Library;
 use parking_lot::Mutex;
@@ -88,6 +88,8 @@ static IS_ABANDONED: AtomicBool = AtomicBool::new(false);
 pub struct Mpi {
     functions: Functions,
     turn: Mutex<()>,
+    /// The number of sends begun, above one more than the target of the one in progress.
+    sending: AtomicU32,
     pub(crate) rank: usize,
     pub(crate) size: usize,
     pub(crate) is_open_mpi: bool,
@@ -158,6 +160,7 @@ impl Mpi {
         let mut mpi = Self {
             functions,
             turn: Mutex::new(()),
+            sending: AtomicU32::new(0),
             rank: 0,
             size: 0,
             byte: constant(BYTE),

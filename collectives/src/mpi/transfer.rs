@@ -5,12 +5,15 @@
 
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::{Handle, Mpi, Status, call};
 use crate::Result;
 
 const ANY_TAG: c_int = -1;
+/// One send in [`Mpi::sending`], which leaves room for any rank below it.
+const ONE_SEND: u32 = 2 * crate::job::MAX_RANKS as u32;
 
 /// How long ranks that still work have to answer, once the job has failed.
 pub(crate) const GRACE: Duration = Duration::from_secs(1);
@@ -75,11 +78,23 @@ impl Channel {
     pub(crate) fn send(self, bytes: Vec<u8>, to: usize, tag: c_int) -> Result<Transfer> {
         let (Self { mpi, handle }, to) = (self, to as c_int);
         let (mut transfer, start, length) = Transfer::of(bytes);
+        let _turn = mpi.turn.lock();
+        let begun = mpi.sending.load(Relaxed).wrapping_add(ONE_SEND);
+        mpi.sending.store(begun + 1 + to as u32, Relaxed);
         // SAFETY: the transfer keeps the bytes until the request completes.
-        unsafe {
-            call!(mpi, MPI_Isend(start, length, mpi.byte, to, tag, handle, &mut transfer.request))
-        }?;
-        Ok(transfer)
+        let status = unsafe {
+            (mpi.functions.MPI_Isend)(
+                start,
+                length,
+                mpi.byte,
+                to,
+                tag,
+                handle,
+                &mut transfer.request,
+            )
+        };
+        mpi.sending.store(begun, Relaxed);
+        mpi.check("MPI_Isend", status).map(|()| transfer)
     }
 
     /// Receives a message with any tag into the start of `room`, from one rank or from any.
@@ -102,8 +117,9 @@ impl Channel {
         let (from, tag) = (self.source(from), tag.unwrap_or(ANY_TAG));
         let (mut flag, mut status) = (0, Status::default());
         // SAFETY: the handle is MPI's own, and the call fills the flag and the status.
-        unsafe { call!(self.mpi, MPI_Iprobe(from, tag, self.handle, &mut flag, &mut status)) }?;
-        Ok((flag != 0).then(|| self.mpi.sender_and_tag(&status).0))
+        let outcome =
+            unsafe { call!(self.mpi, MPI_Iprobe(from, tag, self.handle, &mut flag, &mut status)) };
+        Ok(is_ready(outcome, flag)?.then(|| self.mpi.sender_and_tag(&status).0))
     }
 
     fn source(self, rank: Option<usize>) -> c_int {
@@ -137,6 +153,12 @@ impl Transfer {
 }
 
 impl Mpi {
+    /// The number and the target of the send that some thread is now starting.
+    pub(crate) fn current_send(&self) -> Option<(u32, usize)> {
+        let state = self.sending.load(Relaxed);
+        Some((state / ONE_SEND, (state % ONE_SEND).checked_sub(1)? as usize))
+    }
+
     #[inline]
     fn sender_and_tag(&self, status: &Status) -> (usize, c_int) {
         let first = if self.is_open_mpi { 0 } else { 2 };
@@ -147,7 +169,20 @@ impl Mpi {
     fn test(&self, request: &mut Handle) -> Result<Option<Status>> {
         let (mut flag, mut status) = (0, Status::default());
         // SAFETY: the request is MPI's own, and its memory is not freed before it completes.
-        unsafe { call!(self, MPI_Test(request, &mut flag, &mut status)) }?;
-        Ok((flag != 0).then_some(status))
+        let outcome = unsafe { call!(self, MPI_Test(request, &mut flag, &mut status)) };
+        Ok(is_ready(outcome, flag)?.then_some(status))
+    }
+}
+
+/// What a poll found. An error with nothing ready is about some other message, to any rank, and
+/// the deadline will say which.
+#[inline]
+fn is_ready(outcome: Result<()>, flag: c_int) -> Result<bool> {
+    match outcome {
+        Err(error) if flag == 0 => {
+            tracing::debug!(%error, "MPI failed to move some message");
+            Ok(false)
+        }
+        outcome => outcome.map(|()| flag != 0),
     }
 }

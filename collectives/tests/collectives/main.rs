@@ -5,6 +5,8 @@ mod emulator;
 mod faults;
 mod gpu;
 mod hardware;
+#[cfg(all(feature = "mpi", target_os = "linux"))]
+mod hosts;
 mod job;
 mod messages;
 #[cfg(all(feature = "mpi", target_os = "linux"))]

@@ -10,11 +10,11 @@ use xpu_collectives::{Communicator, Fault, Job, Options, Reduction, Transport};
 use crate::processes::as_rank;
 use crate::support::{assert_refused, fault_of, in_parallel};
 
-const OPEN_MPI: &str = "openmpi";
+pub const OPEN_MPI: &str = "openmpi";
 const MPICH: &str = "mpich";
 
 /// Makes each rank believe that it has a host to itself, and Open MPI use TCP.
-const AS_IF_APART: &[&str] = &[
+pub const AS_IF_APART: &[&str] = &[
     "OMPI_COMM_WORLD_LOCAL_SIZE=1",
     "MPI_LOCALNRANKS=1",
     "OMPI_MCA_btl=tcp,self",
@@ -23,7 +23,17 @@ const AS_IF_APART: &[&str] = &[
 
 /// Whether the job succeeded and what it wrote to standard error, unless that MPI is missing.
 fn mpirun(library: &str, size: usize, test: &str, variables: &[&str]) -> Option<(bool, String)> {
-    let mut command = Command::new(format!("mpirun.{library}"));
+    launch(Command::new(format!("mpirun.{library}")), library, size, test, variables)
+}
+
+/// The same for a `command` that runs that library's `mpirun`.
+pub fn launch(
+    mut command: Command,
+    library: &str,
+    size: usize,
+    test: &str,
+    variables: &[&str],
+) -> Option<(bool, String)> {
     let permissions = [
         "OMPI_ALLOW_RUN_AS_ROOT",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM",
@@ -45,7 +55,7 @@ fn mpirun(library: &str, size: usize, test: &str, variables: &[&str]) -> Option<
 }
 
 /// Says that a rank's checks have passed, and gives the others time to before `mpirun` ends the job.
-fn report() {
+pub fn report() {
     eprintln!("the fault was named");
     std::thread::sleep(Duration::from_secs(3));
 }

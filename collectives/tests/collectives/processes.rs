@@ -27,10 +27,14 @@ fn rank_that_checks_everything() {
     let world = Communicator::from_env().unwrap();
     assert!(world.size() > 1);
     assert_eq!(world.transport().name(), std::env::var("XPU_TRANSPORT").unwrap());
-    crate::properties::check_world_and_halves(&world, &host(), true, 3);
-    crate::messages::check_messages(&world);
-    crate::messages::check_backlogs(&world);
-    crate::messages::check_requests(&world);
+    check_everything(&world);
+}
+
+pub fn check_everything(world: &Communicator) {
+    crate::properties::check_world_and_halves(world, &host(), true, 3);
+    crate::messages::check_messages(world);
+    crate::messages::check_backlogs(world);
+    crate::messages::check_requests(world);
 }
 
 #[test]

@@ -35,14 +35,18 @@ impl Alarm {
         self.fault.clone()
     }
 
-    /// Tells every rank of a fault, unless one is already known.
-    pub(super) fn raise(&mut self, fault: &Fault) {
+    /// Tells `ranks` of a fault, unless one is already known.
+    pub(super) fn raise(&mut self, fault: &Fault, ranks: impl Iterator<Item = usize>) {
         if self.fault().is_some() {
             return;
         }
         (self.fault, self.receive) = (Some(fault.clone()), None);
         Mpi::abandon();
-        self.channel.tell_all(&fault.encode(), 0);
+        // Some MPIs do not survive a send to a dead rank, so those at fault hear last.
+        let (blamed, others): (Vec<_>, _) = ranks.partition(|rank| fault.ranks().contains(rank));
+        for ranks in [others, blamed] {
+            self.channel.tell(ranks, &fault.encode(), 0);
+        }
     }
 
     pub(super) fn close(&mut self) -> Result<()> {
@@ -51,9 +55,9 @@ impl Alarm {
 }
 
 impl Channel {
-    /// Sends `bytes` to every other rank that will take them. Some may be dead.
-    pub(super) fn tell_all(self, bytes: &[u8], tag: i32) {
-        let sends = self.mpi.others().filter_map(|peer| self.send(bytes.to_vec(), peer, tag).ok());
+    /// Sends `bytes` to those of `ranks` that will take them. Some may be dead.
+    pub(super) fn tell(self, ranks: impl IntoIterator<Item = usize>, bytes: &[u8], tag: i32) {
+        let sends = ranks.into_iter().filter_map(|peer| self.send(bytes.to_vec(), peer, tag).ok());
         let mut sends: Vec<_> = sends.collect();
         // They move only while MPI is polled, and this rank may not do that again.
         drop(poll_for(GRACE, || {

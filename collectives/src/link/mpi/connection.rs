@@ -125,9 +125,12 @@ impl Connection {
         self.completed_sends + self.sends.len() as u64
     }
 
+    pub(super) fn is_lost(&self) -> bool {
+        matches!(self.absence, Some(Fault::Failed { .. }))
+    }
+
     pub(super) fn has_sent(&mut self, ticket: u64) -> bool {
-        let is_lost = matches!(self.absence, Some(Fault::Failed { .. }));
-        !is_lost && self.reap().is_ok() && self.completed_sends >= ticket
+        !self.is_lost() && self.reap().is_ok() && self.completed_sends >= ticket
     }
 
     /// Posts the receives that are missing, unless a packet still has its room.

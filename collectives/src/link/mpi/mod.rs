@@ -1,9 +1,10 @@
-//! Packets as MPI messages. No call here blocks inside MPI, so every wait has a deadline.
+//! Packets as MPI messages. No call here asks MPI to wait, so every wait has a deadline.
 
 mod abbreviation;
 mod alarm;
 mod connection;
 mod join;
+mod watchdog;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use self::alarm::Alarm;
 use self::connection::{Connection, Sizes};
+use self::watchdog::Watchdog;
 use super::{Bell, Link, Packet, Patience};
 use crate::call::Header;
 use crate::mpi::{Channel, Mpi, poll_for};
@@ -27,7 +29,7 @@ pub(crate) struct MpiLink {
     sizes: Sizes,
     connections: Vec<Connection>,
     alarm: Alarm,
-    timeout: Duration,
+    watchdog: Watchdog,
     bell: Arc<Polling>,
 }
 
@@ -44,7 +46,8 @@ impl MpiLink {
         let sizes = if job.is_on_one_host { in_a_host } else { ACROSS_HOSTS };
         let connections = (0..mpi.size).map(|peer| Connection::new(packets, peer, sizes)).collect();
         let (alarm, bell) = (Alarm::new(faults)?, Arc::default());
-        Ok(Self { packets, released: 0, sizes, connections, alarm, timeout, bell })
+        let watchdog = Watchdog::start(mpi, timeout)?;
+        Ok(Self { packets, released: 0, sizes, connections, alarm, watchdog, bell })
     }
 
     /// Takes in the short messages that MPI has set aside, oldest first. MPICH searches them all
@@ -62,7 +65,8 @@ impl MpiLink {
     fn close(&mut self) -> Result<()> {
         let mpi = self.packets.mpi;
         mpi.others().try_for_each(|peer| self.connections[peer].say_farewell())?;
-        poll_for(self.timeout, || {
+        let timeout = *self.watchdog.timeout.lock();
+        poll_for(timeout, || {
             let close = |all, peer: usize| Ok(self.connections[peer].close()? && all);
             if self.alarm.fault().is_some() { Ok(true) } else { mpi.others().try_fold(true, close) }
         })?;
@@ -83,7 +87,7 @@ impl Link for MpiLink {
         self.sizes.piece
     }
 
-    fn next_piece(&self, left: usize) -> usize {
+    fn next_piece(&self, _peer: usize, left: usize) -> usize {
         if left < FEWEST_AWAITED { self.sizes.eager } else { self.sizes.piece }
     }
 
@@ -118,7 +122,7 @@ impl Link for MpiLink {
     }
 
     fn set_timeout(&mut self, timeout: Duration) {
-        self.timeout = timeout;
+        self.watchdog.set_timeout(timeout);
     }
 
     fn absence(&mut self, peer: usize) -> Option<Fault> {
@@ -130,7 +134,9 @@ impl Link for MpiLink {
     }
 
     fn announce(&mut self, fault: &Fault) {
-        self.alarm.raise(fault);
+        let is_gone =
+            |peer: usize| *fault == Fault::Died { rank: peer } || self.connections[peer].is_lost();
+        self.alarm.raise(fault, self.packets.mpi.others().filter(|&peer| !is_gone(peer)));
     }
 
     fn bell(&self) -> Arc<dyn Bell> {

@@ -1,8 +1,8 @@
 //! Joins the ranks within a deadline, and names those that do not come. MPI does neither.
 
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod pmi;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod pmix;
 
 use std::ffi::c_int;
@@ -35,7 +35,7 @@ trait Register {
     }
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 fn register(job: &Job) -> Box<dyn Register> {
     match pmi::Relay::new(job) {
         Some(relay) => Box::new(relay),
@@ -43,7 +43,7 @@ fn register(job: &Job) -> Box<dyn Register> {
     }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(unix))]
 fn register(_job: &Job) -> Box<dyn Register> {
     struct Blank;
     impl Register for Blank {}
@@ -121,7 +121,7 @@ fn duplicate(world: Channel, timeout: Duration) -> Result<Channel> {
         if is_over && !is_called {
             return Ok(());
         }
-        world.tell_all(&[], ROLL_CALL);
+        world.tell(world.mpi.others(), &[], ROLL_CALL);
         let mut absent: Vec<_> = world.mpi.others().collect();
         poll_for(GRACE, || {
             absent.retain(|&rank| !matches!(world.probe(Some(ROLL_CALL), Some(rank)), Ok(Some(_))));

@@ -12,7 +12,7 @@ use super::Register;
 use crate::mpi::{GRACE, poll_for};
 
 /// Open MPI 4 may have a copy of its own in a plug-in.
-const LIBRARIES: [&str; 2] = ["mca_pmix_pmix3x.so", "libpmix.so.2"];
+const LIBRARIES: [&str; 3] = ["mca_pmix_pmix3x.so", "libpmix.so.2", "libpmix.2.dylib"];
 const KEY: &CStr = c"xpu.waiting";
 const GLOBAL_SCOPE: u8 = 3;
 /// A `pmix_value_t` of type `PMIX_BOOL` that is true, with room to spare.
