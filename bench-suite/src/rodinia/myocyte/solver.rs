@@ -127,6 +127,9 @@ fn solve<Wide: Float>(
                     let slope = (terms[state] + terms[PITCH + state])
                         + (terms[2 * PITCH + state] + terms[3 * PITCH + state]);
                     slopes[stage * PITCH + state] = if slope.is_finite() { slope } else { 1e-4 };
+                }
+                // In one loop with the store above, the CPU would take the states one at a time.
+                for state in group.items(0..PITCH) {
                     let mut sum = 0.0f32;
                     #[unroll]
                     for earlier in 0..12 {

@@ -15,7 +15,8 @@ pub fn measure(item: Item, place: &[f32; 2], target: [f32; 2], far: &mut f32, re
     *record = item.index();
 }
 
-/// Keeps the `k` nearest of a tile's candidates, as their distance's bits and their record's number.
+/// Keeps the `k` nearest of a tile's candidates, as the bits of their squared distance and their
+/// record's number. The last round, which has one tile, takes the root.
 ///
 /// In the first round the candidates are the records' places; in later ones, those that were kept.
 /// An item holds `RUN` of them.
@@ -28,42 +29,49 @@ pub fn keep_nearest<const IS_FIRST: bool, const RUN: usize>(
     k: u32,
 ) {
     let (first, count) = (group.index() * ITEMS * RUN, candidates.len() / 2);
-    let mut distances = group.per_item([0; RUN]);
-    // Each item's nearest, with its place in the list below it so that no two are equal.
-    let mut best = group.per_item(u64::MAX);
-    // A square root has a branch on a GPU, which loads do not pass, so they all come first.
+    let mut squares = group.per_item([0; RUN]);
+    // Each item's nearest, and the turn in which it came.
+    let mut least = group.per_item(u32::MAX);
+    let mut when = group.per_item(0u32);
     #[unroll]
     for turn in 0..RUN {
         for item in group.items() {
-            let [a, b] = candidates.load::<2>(2 * (first + turn * ITEMS + item).min(count - 1));
+            let i = first + turn * ITEMS + item;
+            let [a, b] = candidates.load::<2>(2 * i.min(count - 1));
             let place = [f32::from_bits(a), f32::from_bits(b)];
-            distances[turn] = if IS_FIRST { squared_distance(place, target).to_bits() } else { a };
+            let square = if IS_FIRST { squared_distance(place, target).to_bits() } else { a };
+            squares[turn] = if i < count { square } else { u32::MAX };
+            when = if squares[turn] < least { turn } else { when };
+            least = least.min(squares[turn]);
         }
     }
-    #[unroll]
-    for turn in 0..RUN {
-        for item in group.items() {
-            let (i, loaded) = (first + turn * ITEMS + item, distances[turn]);
-            let far = if IS_FIRST { f32::from_bits(loaded).sqrt().to_bits() } else { loaded };
-            distances[turn] = if i < count { far } else { u32::MAX };
-            best = best.min((distances[turn] as u64) << 32 | i as u64);
-        }
+    // Its place in the list goes below it, so that no two are equal.
+    let mut best = group.per_item(0u64);
+    for item in group.items() {
+        best = (least as u64) << 32 | (first + when * ITEMS + item) as u64;
     }
     for rank in 0..k {
         let nearest = group.min(best);
+        for _ in group.items(0..1) {
+            let (square, i) = ((nearest >> 32) as u32, (nearest as u32).min(count - 1));
+            let is_last = count <= ITEMS * RUN;
+            let far = if is_last { f32::from_bits(square).sqrt().to_bits() } else { square };
+            let record = if IS_FIRST { i } else { candidates[2 * i + 1] };
+            kept.store(2 * (group.index() * k + rank), [far, record]);
+        }
         for item in group.items() {
             if best != nearest {
                 continue;
             }
-            let i = (nearest as u32).min(count - 1);
-            let record = if IS_FIRST { i } else { candidates[2 * i + 1] };
-            kept.store(2 * (group.index() * k + rank), [(nearest >> 32) as u32, record]);
-            best = u64::MAX;
+            let taken = when;
+            least = u32::MAX;
             #[unroll]
             for turn in 0..RUN {
-                let key = (distances[turn] as u64) << 32 | (first + turn * ITEMS + item) as u64;
-                best = if key > nearest { best.min(key) } else { best };
+                squares[turn] = if turn == taken { u32::MAX } else { squares[turn] };
+                when = if squares[turn] < least { turn } else { when };
+                least = least.min(squares[turn]);
             }
+            best = (least as u64) << 32 | (first + when * ITEMS + item) as u64;
         }
     }
 }

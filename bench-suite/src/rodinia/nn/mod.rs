@@ -2,6 +2,7 @@
 
 mod kernels;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use kernels::{ITEMS, keep_nearest};
@@ -91,8 +92,8 @@ impl Benchmark for NearestNeighbours {
         all.select_nth_unstable_by(self.k - 1, f64::total_cmp);
         all[..self.k].sort_unstable_by(f64::total_cmp);
         verify::close("distances", distances, &all[..self.k], 0.0, 1e-6)?;
-        let keys = distances.iter().zip(records);
-        verify::that(keys.is_sorted_by(|a, b| a < b), || {
+        let distinct: HashSet<_> = records.iter().collect();
+        verify::that(distances.is_sorted() && distinct.len() == records.len(), || {
             "the records repeat or are out of order".to_owned()
         })
     }
