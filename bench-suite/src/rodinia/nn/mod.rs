@@ -2,7 +2,6 @@
 
 mod kernels;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use kernels::{ITEMS, keep_nearest};
@@ -92,8 +91,8 @@ impl Benchmark for NearestNeighbours {
         all.select_nth_unstable_by(self.k - 1, f64::total_cmp);
         all[..self.k].sort_unstable_by(f64::total_cmp);
         verify::close("distances", distances, &all[..self.k], 0.0, 1e-6)?;
-        let distinct: HashSet<_> = records.iter().collect();
-        verify::that(distances.is_sorted() && distinct.len() == records.len(), || {
+        let keys = distances.iter().zip(records);
+        verify::that(keys.is_sorted_by(|a, b| a < b), || {
             "the records repeat or are out of order".to_owned()
         })
     }
@@ -166,7 +165,9 @@ impl Launches for Picking<'_> {
     }
 
     fn outputs(&mut self) -> Result<Outputs> {
-        let kept = self.rounds[self.rounds.len() - 1].1.to_vec()?;
+        let mut kept = self.rounds[self.rounds.len() - 1].1.to_vec()?;
+        // Different squares can have one root, and equal distances go in the records' order.
+        kept.as_chunks_mut::<2>().0.chunk_by_mut(|a, b| a[0] == b[0]).for_each(<[_]>::sort);
         let (distances, records) = kept.chunks(2).map(|it| (f32::from_bits(it[0]), it[1])).unzip();
         Ok(Outputs::new().with::<u32>("records", records).with::<f32>("distances", distances))
     }

@@ -27,9 +27,11 @@ fn running_means(points: &str, membership: &[i32], sizes: [usize; 5]) -> Vec<f64
 /// Added up its way, our clusters give its centres to the last digit.
 #[test]
 fn matches_the_original() {
-    let cases =
-        [("100", 8, [2, 60, 6, 22, 10], 2e-3), ("kdd_cup", 37, [82, 491_390, 2502, 28, 18], 3.0)];
-    for (name, passes, sizes, its_error) in cases {
+    let cases = [
+        ("100", 8, [2, 60, 6, 22, 10], 1e-4, 1e-5),
+        ("kdd_cup", 37, [82, 491_390, 2502, 28, 18], 2.4, 1e-3),
+    ];
+    for (name, passes, sizes, absolute, relative) in cases {
         let Some(points) = data(&format!("kmeans/{name}")) else { return };
         let expected = Expected::read(&format!("kmeans/expected-{name}.txt")).unwrap();
         let text = std::fs::read_to_string(&points).unwrap();
@@ -39,7 +41,9 @@ fn matches_the_original() {
                 [0, 1, 2, 3, 4].map(|it| membership.iter().filter(|&&member| member == it).count());
             assert_eq!((outputs.count("passes"), found), (Some(passes), sizes));
             expected.check("centres[5][34]", &running_means(&text, membership, sizes), 0.0, 1e-8);
-            expected.check("centres[5][34]", &outputs.to_f64("centres").unwrap(), its_error, 0.0);
+            let centres = outputs.to_f64("centres").unwrap();
+            expected.check("centres[5][34]", &centres, absolute, relative);
+            expected.check("centres[5][34]", &centres, 3.0, 0.0);
         }
     }
 }

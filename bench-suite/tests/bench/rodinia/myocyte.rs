@@ -14,7 +14,10 @@ fn matches_the_original_from_its_files_and_without_them() {
         let (name, voltages) = ("y[38] at every step", y[38..].iter().copied().step_by(91));
         let voltages = Vec::from_iter(voltages);
         expected.check(name, &voltages, 0.01, 0.0);
-        let miss = voltages[100] - expected.known_values(name)[100].1;
+        let known = expected.known_values(name);
+        let misses = Vec::from_iter(known.iter().map(|&(step, it)| voltages[step] - it));
+        assert!(misses.windows(2).filter(|it| (it[1] - it[0]).abs() < 1e-3).count() > 70);
+        let miss = misses[100];
         assert!(miss.abs() <= 0.002, "the last voltage is off by {miss}");
     }
 }
