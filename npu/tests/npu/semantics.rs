@@ -122,6 +122,17 @@ fn scalar_arithmetic() {
 }
 
 #[test]
+fn a_cascade_word_clears_the_other_half_of_an_accumulator() {
+    let values: Vec<u32> = (1..=32).collect();
+    let after = |side: &str| -> Vec<u32> {
+        let fill = "vmov bml0, x1 | vmov bmh0, x1 | vmov MCD, x0";
+        run(&format!("{fill} | vmov.{side} cm0, SCD | put_sums 0"), &values, 32)
+    };
+    assert_eq!(after("lo"), [&values[..16], &[0; 16]].concat());
+    assert_eq!(after("hi"), [&[0; 16], &values[..16]].concat());
+}
+
+#[test]
 fn results_land_late_and_nothing_waits() {
     let after = |first: &str, gap: usize, second: &str, last: &str| {
         scalar(&format!(

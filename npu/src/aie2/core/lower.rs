@@ -129,9 +129,7 @@ impl Operands<'_> {
             _ if encoding.mentions("SS") => PortOp::ReadStream { to: self.target()?, blocking },
             _ if encoding.mentions("MCD") => PortOp::WriteCascade { from: self.source('a')?.first },
             _ if encoding.mentions("SCD") => {
-                let whole = self.to()?;
-                let first = whole.first + 2 * u8::from(self.has("hi"));
-                PortOp::ReadCascade { to: Rows { first, count: 2, ..whole } }
+                PortOp::ReadCascade { to: self.to()?, upper: self.has("hi") }
             }
             _ if encoding.mentions("ms") => {
                 let id = self.scalar('a');

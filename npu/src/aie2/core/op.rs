@@ -320,7 +320,7 @@ pub(super) enum PortOp {
     Lock { acquire: bool, lock: Value, value: u8, condition: Option<u8> },
     ReadStream { to: Target, blocking: bool },
     WriteStream { payload: Payload, last: Value, blocking: bool },
-    ReadCascade { to: Rows },
+    ReadCascade { to: Rows, upper: bool },
     WriteCascade { from: u8 },
     ReadRegister { to: Target, pointer: u8 },
     WriteRegister { from: u8, pointer: u8 },

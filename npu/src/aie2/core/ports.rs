@@ -47,13 +47,16 @@ impl Registers {
                     return wait(Wait::StreamOut);
                 }
             }
-            PortOp::ReadCascade { to } => {
+            PortOp::ReadCascade { to, upper } => {
                 let enabled = self.get(scalar::CASCADE_IN_ENABLE) != 0;
                 let Some(word) = (if enabled { ports.read_cascade() } else { Some([0; 16]) })
                 else {
                     return wait(Wait::CascadeIn);
                 };
-                store(word.map(u32::cast_signed), self.result(to));
+                // A word fills half of a whole accumulator, and clears the other half.
+                let result = self.result(to);
+                result.fill(0);
+                store(word.map(u32::cast_signed), &mut result[2 * ROW * usize::from(upper)..]);
             }
             PortOp::WriteCascade { from } => {
                 let word = load(self.stored::<{ 2 * ROW }>(from)).map(i32::cast_unsigned);
