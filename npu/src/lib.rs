@@ -29,8 +29,8 @@ pub mod trace;
 
 pub use error::{Error, Result};
 pub use format::Binary;
-pub use hardware::Tile;
-pub use provider::{EmulatorProvider, emulator_device};
+pub use hardware::{Generation, Tile};
+pub use provider::{EmulatorProvider, emulator_device, emulator_device_of};
 pub use timeline::{Timeline, Total};
 
 #[cfg(doctest)]

@@ -18,6 +18,8 @@ pub enum Backend {
     Xrt,
     /// The AIE2 array emulator.
     NpuEmulator,
+    /// The AIE2P array emulator.
+    Npu2Emulator,
     /// The HBM-PIM emulator.
     PimEmulator,
 }
@@ -32,12 +34,13 @@ impl Backend {
             Self::OpenCl => "opencl",
             Self::Xrt => "xrt",
             Self::NpuEmulator => "npu-emu",
+            Self::Npu2Emulator => "npu2-emu",
             Self::PimEmulator => "pim-emu",
         }
     }
 
     fn has_one_device(self) -> bool {
-        matches!(self, Self::Cpu | Self::NpuEmulator | Self::PimEmulator)
+        matches!(self, Self::Cpu | Self::NpuEmulator | Self::Npu2Emulator | Self::PimEmulator)
     }
 }
 

@@ -15,7 +15,9 @@ static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
         Box::new(xpu_backends::opencl::OpenClProvider),
         Box::new(xpu_backends::xrt::XrtProvider),
         #[cfg(feature = "npu")]
-        Box::new(xpu_npu::EmulatorProvider),
+        Box::new(xpu_npu::EmulatorProvider(xpu_npu::Generation::Npu1)),
+        #[cfg(feature = "npu")]
+        Box::new(xpu_npu::EmulatorProvider(xpu_npu::Generation::Npu2)),
         #[cfg(feature = "pim")]
         Box::new(xpu_pim::PimProvider),
     ])
@@ -47,7 +49,7 @@ pub fn default_npu() -> Result<Device> {
     use xpu_core::{Backend, DeviceKind, Provider};
 
     let named = Registry::selector_from_environment().filter(|text| {
-        [Backend::Xrt, Backend::NpuEmulator]
+        [Backend::Xrt, Backend::NpuEmulator, Backend::Npu2Emulator]
             .iter()
             .any(|it| text.to_lowercase().starts_with(it.name()))
     });

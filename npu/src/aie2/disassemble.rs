@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::isa::{ALIGNMENT, Bundle, DELAY_SLOTS, Operand, Slot, bundle_bytes};
+use crate::Generation;
 
 /// A core program in llvm-aie's syntax, one bundle a line after its address.
 ///
@@ -36,6 +37,13 @@ pub fn disassemble(program: &[u8]) -> String {
         address += bytes;
     }
     text + ".end\n"
+}
+
+/// The generation that a core program is for, unless it is too short to tell.
+pub fn generation_of(program: &[u8]) -> Option<Generation> {
+    let text = disassemble(&program[..program.len().min(512)]);
+    let is_foreign = 4 * text.matches(".byte").count() > text.lines().count();
+    (program.len() >= 16).then_some(if is_foreign { Generation::Npu2 } else { Generation::Npu1 })
 }
 
 /// The text of the bundle that `code` starts with.

@@ -8,7 +8,7 @@ mod tile;
 
 pub use self::core::Core;
 pub use assembler::{assemble, assemble_with};
-pub use disassemble::disassemble;
+pub use disassemble::{disassemble, generation_of};
 pub use tile::{
     CascadeWord, DATA_MEMORY_BYTES, DataMemory, Fault, Memories, PROGRAM_MEMORY_BYTES, Ports, Stop,
     StreamWord, Wait,

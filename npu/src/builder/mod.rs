@@ -14,7 +14,7 @@ pub use kernel::Kernel;
 
 use crate::format::{Image, Instructions};
 use crate::hardware::{ROWS, TileKind};
-use crate::{Binary, Error, Result, Tile};
+use crate::{Binary, Error, Generation, Result, Tile};
 
 const COLUMNS: u8 = 4;
 const MOST_HOST_BUFFERS: usize = 5;
@@ -196,8 +196,13 @@ impl Design {
         let plan = allocation::allocate(self)?;
         let switches = routing::route(self, &plan, columns)?;
         Ok(Binary {
-            image: Image::from_operations(&configuration::operations(&plan, switches), columns)?,
+            image: Image::from_operations(
+                Generation::Npu1,
+                &configuration::operations(&plan, switches),
+                columns,
+            )?,
             instructions: Instructions::from_operations(
+                Generation::Npu1,
                 &sequence::operations(self, &plan)?,
                 columns,
             )?,

@@ -1,4 +1,4 @@
-//! The npu1 array: shims, memory tiles and cores, with their DMAs, locks and switches.
+//! The array of either generation: shims, memory tiles and cores, with their DMAs, locks and switches.
 //!
 //! Each core and DMA channel runs until it has to wait, so a round in which none moves is a
 //! deadlock. Each keeps a clock of its own, which locks and streams carry from one to the next.
@@ -35,9 +35,6 @@ type Step<T> = std::result::Result<T, Box<Diagnosis>>;
 /// A word as it lies in memory.
 type Word = [u8; 4];
 
-/// The columns of the largest npu1 partition.
-const MOST_COLUMNS: u8 = 5;
-
 /// The rounds for which the array runs on when nothing waits for it.
 const SETTLING_ROUNDS: usize = 256;
 
@@ -64,8 +61,9 @@ impl Default for Settings {
 #[repr(C, align(64))]
 struct CacheLine([u8; 64]);
 
-/// An npu1 array with a design loaded. Like the hardware, it keeps its state between runs.
+/// An array with a design loaded. Like the hardware, it keeps its state between runs.
 pub struct Emulator {
+    generation: Generation,
     settings: Settings,
     /// The configuration, until the first run applies it.
     pending: Vec<Operation>,
@@ -80,16 +78,26 @@ pub struct Emulator {
 }
 
 impl Emulator {
-    /// An array set up for the first kernel of `image` whose name starts with `kernel`.
+    /// An array set up for the first kernel of `image` whose name starts with `kernel`. It is of
+    /// the image's [generation](Image::generation), and npu1 if the image suits both.
     pub fn new(image: &Image, kernel: &str, settings: Settings) -> Result<Self> {
+        Self::of(image.generation().unwrap_or_default(), image, kernel, settings)
+    }
+
+    /// The same, of a given generation.
+    pub fn of(
+        generation: Generation,
+        image: &Image,
+        kernel: &str,
+        settings: Settings,
+    ) -> Result<Self> {
         let columns = image.columns();
-        if columns > MOST_COLUMNS {
-            return Err(npu2(&format!("the xclbin has {columns} columns, so it")));
-        }
+        check_generation("the xclbin", image.generation().unwrap_or(generation), generation)?;
         let lines = Tile::all(columns).map(|tile| tile.kind().memory_bytes() as usize / 64);
         let memories: Vec<_> =
             lines.chain([0, 0]).map(|lines| vec![CacheLine([0; 64]); lines]).collect();
         Ok(Self {
+            generation,
             settings,
             pending: image.configuration(kernel)?.to_vec(),
             programs: vec![Vec::new(); memories.len()],
@@ -105,14 +113,17 @@ impl Emulator {
     ///
     /// A deadlock, a runaway or a bad access is an [`Error::Stopped`].
     pub fn run(&mut self, instructions: &Instructions, host: &mut [&mut [u8]]) -> Result<()> {
-        if instructions.generation() != Generation::Npu1 {
-            return Err(npu2("the instruction stream"));
-        }
+        check_generation("the instruction stream", instructions.generation(), self.generation)?;
         self.begin_run();
         self.carry_out(instructions.operations(), host).map_err(|mut diagnosis| {
             diagnosis.warnings.clone_from(&self.fabric.warnings);
             Error::Stopped(diagnosis)
         })
+    }
+
+    /// The kind of NPU that it emulates.
+    pub fn generation(&self) -> Generation {
+        self.generation
     }
 
     /// What the design has done so far that would not stop the hardware, but is likely a mistake.
@@ -294,9 +305,15 @@ impl Emulator {
     }
 }
 
-fn npu2(subject: &str) -> Error {
-    Error::Invalid(format!(
-        "{subject} is for npu2 (Strix, AIE2P), and the emulator is npu1 (Phoenix, AIE2); \
-         build the design for npu1, or run it on the hardware"
-    ))
+fn check_generation(subject: &str, wanted: Generation, emulated: Generation) -> Result<()> {
+    if wanted == emulated {
+        return Ok(());
+    }
+    let [wanted_name, emulated_name] =
+        [wanted, emulated].map(|it| format!("{it} ({}, {})", it.product(), it.core_name()));
+    Err(Error::Invalid(format!(
+        "{subject} is for {wanted_name}, and the emulator is {emulated_name}; \
+         build the design for {emulated}, or run it on {}",
+        wanted.emulator()
+    )))
 }

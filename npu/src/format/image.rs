@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::{KernelSignature, Operation, cdo, pdi, xclbin};
-use crate::hardware::{PROGRAM_MEMORY, ROWS, Register, Tile};
-use crate::{Error, Result};
+use crate::hardware::{Generation, PROGRAM_MEMORY, ROWS, Register, Tile};
+use crate::{Error, Result, aie2};
 
 /// The columns of the widest NPU.
-const MOST_COLUMNS: u8 = 8;
+const MOST_COLUMNS: u8 = Generation::Npu2.columns();
 
 /// An xclbin, a bare PDI or a bare CDO.
 #[derive(Clone)]
@@ -62,12 +62,27 @@ impl Image {
         Ok(Self { bytes, uuid, kernels, columns, configurations })
     }
 
-    /// An npu1 xclbin of one to four columns whose PDI does the writes among `operations`.
-    pub fn from_operations(operations: &[Operation], columns: u8) -> Result<Self> {
-        if !(1..=4).contains(&columns) {
-            return Err(Error::Invalid(format!("npu1 has 1 to 4 columns, not {columns}")));
+    /// An xclbin whose PDI does the writes among `operations`.
+    pub fn from_operations(
+        generation: Generation,
+        operations: &[Operation],
+        columns: u8,
+    ) -> Result<Self> {
+        let most = generation.usable_columns();
+        if !(1..=most).contains(&columns) {
+            return Err(Error::Invalid(format!(
+                "{generation} has 1 to {most} columns, not {columns}"
+            )));
         }
-        Self::parse(xclbin::encode(&pdi::encode(operations), columns))
+        Self::parse(xclbin::encode(generation, &pdi::encode(operations), columns))
+    }
+
+    /// The generation that its width or its cores' code is for. The file does not state one, and
+    /// a narrow design without code suits both.
+    pub fn generation(&self) -> Option<Generation> {
+        let mut programs = self.configurations.iter().flat_map(|it| Self::programs_in(&it.0));
+        let of_code = programs.find_map(|(_, program)| aie2::generation_of(&program));
+        of_code.or((self.columns > Generation::Npu1.columns()).then_some(Generation::Npu2))
     }
 
     /// The whole file.

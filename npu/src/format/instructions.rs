@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{Operation, parse_words};
-use crate::hardware::{Channel, Direction, HOST_BUFFER_SHIFT, ROWS, Tile};
+use crate::hardware::{Channel, Direction, Generation, HOST_BUFFER_SHIFT, ROWS, Tile};
 use crate::{Error, Result};
 
 const FORMAT: &str = "instruction stream";
@@ -35,16 +35,6 @@ pub enum Dialect {
     /// The format before transactions, in Riallto's `.seq` files.
     #[serde(rename = "sequence")]
     Sequence,
-}
-
-/// The NPU that a stream is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Generation {
-    /// Phoenix and Hawk Point, with AIE2 cores.
-    Npu1,
-    /// Strix and Krackan, with AIE2P cores.
-    Npu2,
 }
 
 /// An instruction stream.
@@ -87,12 +77,9 @@ impl Instructions {
                 )));
             }
         };
-        let generation = match generation {
-            3 => Generation::Npu1,
-            4 => Generation::Npu2,
-            other => {
-                return Err(malformed(format!("it is for device generation {other}, not an NPU")));
-            }
+        let Some(generation) = Generation::ALL.into_iter().find(|it| it.code() == generation)
+        else {
+            return Err(malformed(format!("it is for device generation {generation}, not an NPU")));
         };
         let mut operations = Vec::new();
         if dialect == Dialect::Sequence {
@@ -125,9 +112,13 @@ impl Instructions {
         Ok(Self { words, dialect, generation, operations })
     }
 
-    /// A TXN 0.1 stream for npu1, which is what current compilers write.
-    pub fn from_operations(operations: &[Operation], columns: u8) -> Result<Self> {
-        let header = u32::from_le_bytes([0, 1, 3, ROWS]);
+    /// A TXN 0.1 stream, which is what current compilers write.
+    pub fn from_operations(
+        generation: Generation,
+        operations: &[Operation],
+        columns: u8,
+    ) -> Result<Self> {
+        let header = u32::from_le_bytes([0, 1, generation.code(), ROWS]);
         let mut words = vec![header, 1 << 8 | u32::from(columns), operations.len() as u32, 0];
         for operation in operations {
             match *operation {
@@ -287,11 +278,5 @@ impl fmt::Display for Dialect {
             Self::Transaction10 => "TXN 1.0",
             Self::Sequence => "sequence",
         })
-    }
-}
-
-impl fmt::Display for Generation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Npu1 { "npu1" } else { "npu2" })
     }
 }

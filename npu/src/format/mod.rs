@@ -12,9 +12,10 @@ use std::path::Path;
 
 pub(crate) use bytes::parse_words;
 pub use image::Image;
-pub use instructions::{Dialect, Generation, Instructions};
+pub use instructions::{Dialect, Instructions};
 pub use xclbin::{Argument, KernelSignature};
 
+pub use crate::hardware::Generation;
 use crate::hardware::{Channel, HOST_BUFFER_SHIFT};
 use crate::{Error, Result};
 

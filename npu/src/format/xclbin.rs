@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde::Serialize;
 
 use super::bytes::{Bytes, from_words, put};
-use crate::Result;
+use crate::{Generation, Result};
 
 pub const MAGIC: &[u8] = b"xclbin2\0";
 const LENGTH: usize = 0x130;
@@ -135,7 +135,7 @@ fn kernels(metadata: Bytes<'_>) -> Result<Vec<KernelSignature>> {
 }
 
 /// An xclbin for npu1 with mlir-aie's kernel, `MLIR_AIE(opcode, instr, ninstr, bo0 ... bo4)`.
-pub fn encode(pdi: &[u8], columns: u8) -> Vec<u8> {
+pub fn encode(generation: Generation, pdi: &[u8], columns: u8) -> Vec<u8> {
     // Argument, kernel and memory bank: the instructions are in SRAM, the data in host memory.
     let connections = [[1, 0, 1], [3, 0, 0], [4, 0, 0], [5, 0, 0], [6, 0, 0], [7, 0, 0]];
     let connectivity = |copies: usize| {
@@ -144,7 +144,7 @@ pub fn encode(pdi: &[u8], columns: u8) -> Vec<u8> {
     };
     let sections = [
         (MEMORY_TOPOLOGY, "mem_topology", memory_topology()),
-        (AIE_PARTITION, "aie_partition", partition(pdi, columns)),
+        (AIE_PARTITION, "aie_partition", partition(generation, pdi, columns)),
         (METADATA, "", metadata().into_bytes()),
         (IP_LAYOUT, "", ip_layout()),
         (CONNECTIVITY, "", connectivity(1)),
@@ -199,7 +199,7 @@ fn ip_layout() -> Vec<u8> {
     section
 }
 
-fn partition(pdi: &[u8], columns: u8) -> Vec<u8> {
+fn partition(generation: Generation, pdi: &[u8], columns: u8) -> Vec<u8> {
     const NAME: u32 = 0xB8;
     let mut section = vec![0; 0xC8];
     let mut append = |data: &[u8], bytes: usize| {
@@ -208,8 +208,12 @@ fn partition(pdi: &[u8], columns: u8) -> Vec<u8> {
         section.resize(offset + bytes.next_multiple_of(8), 0);
         offset as u32
     };
-    // The first of the array's five columns has no shim DMA.
-    let starts: Vec<u8> = (1..=5 - u16::from(columns)).flat_map(u16::to_le_bytes).collect();
+    let starts = match generation {
+        // The first of the array's five columns has no shim DMA.
+        Generation::Npu1 => 1..=5 - u16::from(columns),
+        Generation::Npu2 => 0..=0,
+    };
+    let starts: Vec<u8> = starts.flat_map(u16::to_le_bytes).collect();
     let starts_at = append(&starts, starts.len());
     let pdi_at = append(pdi, pdi.len());
     let group_name = append(b"DPU", 4);

@@ -1,14 +1,16 @@
-//! The npu1 array as its registers describe it: tiles, DMA descriptors and stream switches.
+//! The array as its registers describe it: tiles, DMA descriptors and stream switches.
 //!
 //! `inspect` and the emulator read registers through this module and the builder writes them
 //! through it, so each layout is stated once.
 
 mod descriptor;
+mod generation;
 mod switch;
 mod tile;
 
 pub(crate) use descriptor::HOST_BUFFER_SHIFT;
 pub use descriptor::{Descriptor, Dimension, LockStep, PacketHeader, Task};
+pub use generation::Generation;
 pub use switch::{Endpoint, Port, Route, Side};
 pub(crate) use switch::{PORT_ENABLE, PORT_PACKETS, SHIM_MUX, shim_dma_port};
 pub(crate) use tile::{CORE_CONTROL, PROGRAM_MEMORY, ROWS, Register};

@@ -9,7 +9,7 @@ use super::{Buffers, Element, Options, Test, Verdict};
 use crate::emulator::{Emulator, Settings};
 use crate::format::KernelSignature;
 use crate::trace::Trace;
-use crate::{Binary, Error, Result};
+use crate::{Binary, Error, Generation, Result};
 
 /// The opcode with which the firmware runs a transaction stream.
 const RUN_TRANSACTIONS: u64 = 3;
@@ -38,17 +38,18 @@ impl<'a> Session<'a> {
         options: &Options,
     ) -> Result<Self> {
         let fit = fit(&test.arguments, binary, options)?;
-        let target = match device.info().backend {
-            Backend::NpuEmulator => {
+        let target = match (device.info().backend, Generation::emulated_by(device.info().backend)) {
+            (_, Some(generation)) => {
                 let settings = Settings {
                     max_bundles: options.max_bundles,
                     timeline: options.timeline.is_some(),
                 };
-                Target::Emulator(Box::new(Emulator::new(&binary.image, &options.kernel, settings)?))
+                let emulator = Emulator::of(generation, &binary.image, &options.kernel, settings)?;
+                Target::Emulator(Box::new(emulator))
             }
-            Backend::Xrt => Target::Hardware(Hardware::new(device, binary, options, &fit)?),
+            (Backend::Xrt, _) => Target::Hardware(Hardware::new(device, binary, options, &fit)?),
             _ => {
-                let remedy = "choose npu-emu or an xrt device";
+                let remedy = "choose npu-emu, npu2-emu or an xrt device";
                 return Err(
                     xpu_core::Error::unsupported(device.selector(), "NPU designs", remedy).into()
                 );

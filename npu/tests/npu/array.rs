@@ -79,8 +79,9 @@ impl Script {
 
     pub fn with(&self, stream: &Self) -> Binary {
         Binary {
-            image: Image::from_operations(&self.0, 2).unwrap(),
-            instructions: Instructions::from_operations(&stream.0, 2).unwrap(),
+            image: Image::from_operations(xpu_npu::Generation::Npu1, &self.0, 2).unwrap(),
+            instructions: Instructions::from_operations(xpu_npu::Generation::Npu1, &stream.0, 2)
+                .unwrap(),
         }
     }
 }

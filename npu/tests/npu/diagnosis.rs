@@ -66,7 +66,10 @@ fn a_broken_route_is_followed_to_where_it_ends() {
     let Binary { image, instructions } = add_one();
     let mut setup = Script(image.configuration("").unwrap().to_vec());
     setup.set(CORE, 0x3_F004, &[0]);
-    let binary = Binary { image: Image::from_operations(&setup.0, 1).unwrap(), instructions };
+    let binary = Binary {
+        image: Image::from_operations(xpu_npu::Generation::Npu1, &setup.0, 1).unwrap(),
+        instructions,
+    };
     let text = stopped(run(&sums(256, |_| 1), &binary)).to_string();
     assert!(
         text.starts_with("deadlock: tile (0,2) S2MM 0") && text.contains("no route feeds"),

@@ -56,7 +56,8 @@ fn the_three_dialects_say_the_same() {
     ];
     let [compact, sequence] =
         [compact, sequence].map(|words| Instructions::from_words(words.concat()).unwrap());
-    let wide = Instructions::from_operations(compact.operations(), 4).unwrap();
+    let wide =
+        Instructions::from_operations(xpu_npu::Generation::Npu1, compact.operations(), 4).unwrap();
     assert_eq!(
         compact.operations()[1],
         Operation::Patch { address: 0x201_D044, buffer: 1, offset: 8 }
@@ -192,7 +193,9 @@ fn sections(file: &[u8]) -> Vec<(u32, &[u8])> {
 #[test]
 fn our_xclbin_has_the_fields_of_a_real_one() {
     let Some(Binary { image: real, .. }) = compiled("E") else { return };
-    let ours = Image::from_operations(real.configuration("").unwrap(), 1).unwrap();
+    let ours =
+        Image::from_operations(xpu_npu::Generation::Npu1, real.configuration("").unwrap(), 1)
+            .unwrap();
     assert_eq!(
         (ours.kernels(), ours.configuration("").unwrap()),
         (real.kernels(), real.configuration("").unwrap())
@@ -239,8 +242,11 @@ fn partition_fields(section: &[u8]) -> Vec<u32> {
 fn our_streams_and_descriptors_are_word_for_word_those_of_real_designs() {
     for name in ["F", "G", "H", "I", "J"] {
         let Some(Binary { image, instructions }) = compiled(name) else { return };
-        let ours =
-            Instructions::from_operations(instructions.operations(), instructions.words()[1] as u8);
+        let ours = Instructions::from_operations(
+            xpu_npu::Generation::Npu1,
+            instructions.operations(),
+            instructions.words()[1] as u8,
+        );
         assert_eq!(ours.unwrap().words(), instructions.words(), "{name}");
         for operation in image.configuration("").unwrap().iter().chain(instructions.operations()) {
             let Operation::BlockWrite { address, words } = operation else { continue };
