@@ -4,13 +4,13 @@ use xpu_core::Device;
 
 use crate::primitive::{Memory, Operand, Step, Storage, Strided, Structure};
 use crate::view::{Items, MatrixOf, VectorOf};
-use crate::{Error, Kind, Result};
+use crate::{DType, Error, Result};
 
 /// One call of a routine, while its arguments are checked.
 #[derive(Clone, Copy)]
 pub(crate) struct Call<'a> {
     pub(crate) routine: &'static str,
-    pub(crate) kind: Kind,
+    pub(crate) kind: DType,
     pub(crate) device: &'a Device,
     /// Whether the device can compute with this type.
     pub(crate) supported: bool,
@@ -215,7 +215,7 @@ impl Call<'_> {
 pub(crate) fn fits(
     routine: &'static str,
     argument: &'static str,
-    kind: Kind,
+    kind: DType,
     a: &Operand,
     items: Items,
 ) -> Result<()> {

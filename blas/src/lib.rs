@@ -1,7 +1,7 @@
 //! A complete BLAS for CPUs and GPUs.
 //!
 //! [`Blas`] has the routines. They take [`Matrix`] and [`Vector`] views, which carry the layout,
-//! the stored triangle, the transposition and the batch, and are generic over the [`Scalar`].
+//! the stored triangle, the transposition and the batch, and are generic over the [`Entry`].
 //!
 //! ```
 //! use xpu_blas::{Blas, Matrix, MatrixMut, Side, Triangle};
@@ -27,21 +27,23 @@
 mod check;
 mod cpu;
 mod decompose;
+mod entry;
 mod error;
 mod gpu;
 mod primitive;
 mod routines;
-mod scalar;
+
 mod target;
 pub mod tune;
 mod view;
 
+pub use entry::{Entry, Field, Real};
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
 pub use primitive::{Diagonal, Triangle};
 pub use routines::{Blas, Epilogue, Index, Side};
-pub use scalar::{Float, Kind, Real, Scalar, c32, c64};
 pub use target::Target;
 pub use view::{
     Elements, Layout, Matrix, MatrixMut, MatrixOf, Vector, VectorMut, VectorOf, form, storage,
 };
+pub use xpu_core::{DType, Element, c32, c64};

@@ -3,10 +3,12 @@
 //! They have a process of their own, since some builds of ROCm cannot share one with OpenCL.
 
 use xpu::backends::{cuda, hip};
-use xpu_blas::{Blas, Diagonal, Matrix, MatrixMut, Scalar, Side, Target, Triangle, bf16, c64};
+use xpu_blas::{
+    Blas, Diagonal, Element, Entry, Matrix, MatrixMut, Side, Target, Triangle, bf16, c64,
+};
 
 /// The names of the programs for a large trmm, each of which must compile.
-fn compiled<T: Scalar>(target: Target, plain: bool) -> Option<Vec<String>> {
+fn compiled<T: Entry>(target: Target, plain: bool) -> Option<Vec<String>> {
     let (host, n) = (xpu::open("cpu").unwrap(), 1024);
     let (a, mut b) = (host.zeros::<T>(n * n).unwrap(), host.zeros::<T>(n * n).unwrap());
     let a = Matrix::column_major(&a, n, n).triangular(Triangle::Upper, Diagonal::Unit);

@@ -6,7 +6,7 @@
 //! same way, through its residual.
 
 use rayon::prelude::*;
-use xpu::blas::{Kind, c64};
+use xpu::blas::{DType, c64};
 
 use super::data::{DIAGONAL, Values, decode};
 use super::problem::{Problem, Structure, Transpose};
@@ -208,7 +208,7 @@ impl Item<'_> {
             parts.into_iter().fold(Sum::default(), Sum::add).total
         };
         let size = |i: usize| values.at(0, x + i).l1_norm();
-        let reduced = |kind: Kind| decode(kind, &results[z * problem.kind().size()..], 0);
+        let reduced = |kind: DType| decode(kind, &results[z * problem.kind().size()..], 0);
         match problem.operation() {
             Operation::Dot => {
                 let left = |i| {
@@ -260,11 +260,11 @@ impl Item<'_> {
     }
 }
 
-fn unit_roundoff(kind: Kind) -> f64 {
+fn unit_roundoff(kind: DType) -> f64 {
     let bits = match kind.real() {
-        Kind::Bf16 => 8,
-        Kind::F16 => 11,
-        Kind::F32 => 24,
+        DType::Bf16 => 8,
+        DType::F16 => 11,
+        DType::F32 => 24,
         _ => 53,
     };
     0.5_f64.powi(bits)

@@ -1,7 +1,7 @@
 //! The operands' values. They repeat after a prime number of elements, so that the device can fill
 //! large buffers itself and the check needs no copy of them.
 
-use xpu::blas::{Kind, c64};
+use xpu::blas::{DType, c64};
 use xpu::{Buffer, Device, Rect};
 
 use super::problem::{Problem, Storage, Structure};
@@ -12,7 +12,7 @@ const PERIOD: usize = 65_521;
 pub(super) const DIAGONAL: f64 = 1.5;
 
 #[inline]
-pub(super) fn decode(kind: Kind, bytes: &[u8], index: usize) -> c64 {
+pub(super) fn decode(kind: DType, bytes: &[u8], index: usize) -> c64 {
     kind.decode(&bytes[index * kind.size()..]).next().unwrap_or(f64::NAN.into())
 }
 

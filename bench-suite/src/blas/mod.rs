@@ -10,7 +10,7 @@ mod sizes;
 
 use std::cell::{Cell, OnceCell};
 
-use xpu::blas::{Blas, Kind};
+use xpu::blas::{Blas, DType};
 use xpu::{Buffer, Device, DeviceInfo, Queue, Source};
 
 use self::data::Values;
@@ -166,9 +166,9 @@ fn measure(
         None => Shared::new(device, problem).map(|made| shared.get_or_init(|| made)),
     };
     let precision = match problem.kind().real() {
-        Kind::F16 => Precision::F16,
-        Kind::Bf16 => Precision::Bf16,
-        Kind::F32 => Precision::F32,
+        DType::F16 => Precision::F16,
+        DType::Bf16 => Precision::Bf16,
+        DType::F32 => Precision::F32,
         _ => Precision::F64,
     };
     let mut case = Case::new(problem.name.to_string(), device).precision(precision);

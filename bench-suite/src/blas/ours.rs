@@ -1,8 +1,8 @@
 //! A problem as a call of xpu's BLAS.
 
 use xpu::blas::{
-    Blas, Diagonal, Elements, Index, Kind, Layout, Matrix, MatrixMut, MatrixOf, Result, Scalar,
-    Side, Triangle, c32, c64, for_kind, form, storage,
+    Blas, DType, Diagonal, Element, Elements, Entry, Index, Layout, Matrix, MatrixMut, MatrixOf,
+    Result, Side, Triangle, c32, c64, for_entry, form, storage,
 };
 use xpu::{Buffer, View, ViewMut};
 
@@ -17,11 +17,11 @@ pub(super) fn run(
     output: &mut Buffer<u8>,
 ) -> Result<()> {
     match (problem.operation().solves(), problem.kind()) {
-        (true, Kind::F32) => solve::<f32>(blas, problem, inputs, output),
-        (true, Kind::F64) => solve::<f64>(blas, problem, inputs, output),
-        (true, Kind::C32) => solve::<c32>(blas, problem, inputs, output),
+        (true, DType::F32) => solve::<f32>(blas, problem, inputs, output),
+        (true, DType::F64) => solve::<f64>(blas, problem, inputs, output),
+        (true, DType::C32) => solve::<c32>(blas, problem, inputs, output),
         (true, _) => solve::<c64>(blas, problem, inputs, output),
-        (false, kind) => for_kind!(kind, multiply(blas, problem, inputs, output)),
+        (false, kind) => for_entry!(kind, multiply(blas, problem, inputs, output)),
     }
 }
 
@@ -34,7 +34,7 @@ impl Problem {
         if self.right { Side::Right } else { Side::Left }
     }
 
-    fn input<'a, T: Scalar>(
+    fn input<'a, T: Entry>(
         &self,
         inputs: &'a [Buffer<u8>; 2],
         which: usize,
@@ -65,7 +65,7 @@ impl Problem {
     }
 
     #[inline]
-    fn banded<'a, T: Scalar>(
+    fn banded<'a, T: Entry>(
         &self,
         elements: View<'a, T>,
     ) -> Matrix<'a, T, form::General, storage::Banded> {
@@ -85,7 +85,7 @@ impl Problem {
     }
 
     #[inline]
-    fn turned<'a, T: Scalar, F, S>(
+    fn turned<'a, T: Entry, F, S>(
         &self,
         which: usize,
         matrix: Matrix<'a, T, F, S>,
@@ -98,7 +98,7 @@ impl Problem {
     }
 
     #[inline]
-    fn triangular<'a, T: Scalar, S>(
+    fn triangular<'a, T: Entry, S>(
         &self,
         matrix: Matrix<'a, T, form::General, S>,
     ) -> Matrix<'a, T, form::Triangular, S> {
@@ -107,7 +107,7 @@ impl Problem {
     }
 
     #[inline]
-    fn each_call<T: Scalar>(
+    fn each_call<T: Entry>(
         &self,
         output: &mut Buffer<u8>,
         mut call: impl FnMut(ViewMut<T>) -> Result<()>,
@@ -141,7 +141,7 @@ macro_rules! with_a {
     };
 }
 
-fn solve<T: xpu::blas::Float>(
+fn solve<T: xpu::blas::Field>(
     blas: &Blas,
     p: &Problem,
     inputs: &[Buffer<u8>; 2],
@@ -154,7 +154,7 @@ fn solve<T: xpu::blas::Float>(
     })
 }
 
-fn multiply<T: Scalar>(
+fn multiply<T: Entry>(
     blas: &Blas,
     p: &Problem,
     inputs: &[Buffer<u8>; 2],

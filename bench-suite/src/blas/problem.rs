@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use xpu::blas::Kind;
+use xpu::blas::DType;
 
 use super::routine::{Name, Operation, Scheme};
 use crate::{Error, Result, Settings};
@@ -258,7 +258,7 @@ impl Problem {
         self.name.routine.operation
     }
 
-    pub(super) fn kind(&self) -> Kind {
+    pub(super) fn kind(&self) -> DType {
         self.name.kind
     }
 

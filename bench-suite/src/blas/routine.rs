@@ -1,6 +1,6 @@
 //! The routines that can be measured, and their names.
 
-use xpu::blas::Kind;
+use xpu::blas::DType;
 
 use crate::{Error, Result};
 
@@ -76,7 +76,7 @@ impl Routine {
         self.types == Types::Conjugating
     }
 
-    fn exists_for(&self, kind: Kind) -> bool {
+    fn exists_for(&self, kind: DType) -> bool {
         let in_halves = kind.size() == 2;
         !(in_halves && self.operation.solves())
             && (self.types == Types::All || (self.types == Types::Real) != kind.is_complex())
@@ -142,14 +142,14 @@ routines! {
 }
 
 /// The letter that starts a routine's name.
-pub(super) fn letter(kind: Kind) -> char {
+pub(super) fn letter(kind: DType) -> char {
     match kind {
-        Kind::F16 => 'h',
-        Kind::Bf16 => 'b',
-        Kind::F32 => 's',
-        Kind::F64 => 'd',
-        Kind::C32 => 'c',
-        Kind::C64 => 'z',
+        DType::F16 => 'h',
+        DType::Bf16 => 'b',
+        DType::F32 => 's',
+        DType::F64 => 'd',
+        DType::C32 => 'c',
+        _ => 'z',
     }
 }
 
@@ -157,7 +157,7 @@ pub(super) fn letter(kind: Kind) -> char {
 #[derive(Clone, Copy, Debug)]
 pub struct Name {
     pub(super) routine: &'static Routine,
-    pub(super) kind: Kind,
+    pub(super) kind: DType,
     /// Whether it ends in `_t`.
     pub(super) transposed: bool,
     /// Whether it ends in `_batched`.
@@ -170,7 +170,7 @@ impl Name {
         let lower = text.trim().to_lowercase();
         let (base, suffix) = lower.split_once(['_', '-']).unwrap_or((&lower, ""));
         let known = ROUTINES.iter().flat_map(|routine| {
-            let kinds = [Kind::F32, Kind::C32, Kind::F64, Kind::C64, Kind::F16, Kind::Bf16];
+            let kinds = [DType::F32, DType::C32, DType::F64, DType::C64, DType::F16, DType::Bf16];
             kinds.into_iter().filter(|&kind| routine.exists_for(kind)).map(move |kind| Self {
                 routine,
                 kind,
@@ -206,7 +206,7 @@ impl Name {
     }
 
     /// The element type.
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> DType {
         self.kind
     }
 

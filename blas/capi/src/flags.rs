@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use xpu_blas::{Diagonal, Layout, Matrix, Scalar, Side, Triangle};
+use xpu_blas::{Diagonal, Entry, Layout, Matrix, Side, Triangle};
 
 use crate::site::{Fault, Problem, Result};
 
@@ -21,7 +21,7 @@ impl Transpose {
     }
 
     #[inline(always)]
-    pub fn of<T: Scalar, F, S>(self, matrix: Matrix<T, F, S>) -> Matrix<T, F, S> {
+    pub fn of<T: Entry, F, S>(self, matrix: Matrix<T, F, S>) -> Matrix<T, F, S> {
         match self {
             Self::None => matrix,
             Self::Plain => matrix.t(),

@@ -305,17 +305,17 @@ impl<'a> Site<'a> {
 
 /// A view to read or to write.
 pub trait Access<'a>: Elements<'a> {
-    fn of(view: ViewMut<'a, Self::Scalar>) -> Self;
+    fn of(view: ViewMut<'a, Self::Entry>) -> Self;
 }
 
-impl<'a, T: xpu_blas::Scalar> Access<'a> for View<'a, T> {
+impl<'a, T: xpu_blas::Entry> Access<'a> for View<'a, T> {
     #[inline(always)]
     fn of(view: ViewMut<'a, T>) -> Self {
         view.into()
     }
 }
 
-impl<'a, T: xpu_blas::Scalar> Access<'a> for ViewMut<'a, T> {
+impl<'a, T: xpu_blas::Entry> Access<'a> for ViewMut<'a, T> {
     #[inline(always)]
     fn of(view: Self) -> Self {
         view

@@ -5,14 +5,14 @@ use std::ops::Range;
 use super::Address;
 use super::run::{Run, is_narrow};
 use crate::primitive::{Operand, Structure};
-use crate::{Float, Kind, Triangle};
+use crate::{DType, Field, Triangle};
 
 /// Some rows and columns of a matrix that may be symmetric, Hermitian or triangular.
 #[derive(Clone, Copy)]
 pub(super) struct Block {
     /// The place of its element `(0, 0)`, whether or not that is in the stored triangle.
     pub(super) first: Address,
-    pub(super) kind: Kind,
+    pub(super) kind: DType,
     pub(super) rows: usize,
     pub(super) columns: usize,
     /// The elements from one row to the next, and from one column to the next.
@@ -29,7 +29,7 @@ pub(super) struct Block {
 impl Block {
     /// One item of an operand.
     #[inline(always)]
-    pub(super) fn of(operand: &Operand, kind: Kind, item: usize) -> Self {
+    pub(super) fn of(operand: &Operand, kind: DType, item: usize) -> Self {
         let start = (operand.offset + operand.step.of(item)) * kind.size();
         let (rows, columns) = operand.stored_shape();
         let stored = Self {
@@ -48,11 +48,11 @@ impl Block {
 
     /// A general, column-major matrix.
     #[inline(always)]
-    pub(super) fn dense<T: Float>(first: *mut T, rows: usize, columns: usize, ld: usize) -> Self {
+    pub(super) fn dense<T: Field>(first: *mut T, rows: usize, columns: usize, ld: usize) -> Self {
         let (first, structure) = (Address::new(first), Structure::General);
         Self {
             first,
-            kind: T::KIND,
+            kind: T::DTYPE,
             rows,
             columns,
             down: 1,
@@ -178,14 +178,14 @@ impl Block {
     }
 
     #[inline(always)]
-    pub(super) fn column<T: Float>(&self, column: usize) -> Run {
+    pub(super) fn column<T: Field>(&self, column: usize) -> Run {
         let row = Run { first: self.first, increment: self.across as isize, kind: self.kind };
         Run { increment: self.down as isize, ..row.skip::<T>(column) }
     }
 
     /// Whether kernels can read it where it is.
     #[inline(always)]
-    pub(super) fn is_plain<T: Float>(&self) -> bool {
+    pub(super) fn is_plain<T: Field>(&self) -> bool {
         self.structure == Structure::General && !is_narrow::<T>(self.kind)
     }
 }

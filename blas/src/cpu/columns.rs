@@ -7,7 +7,7 @@ use super::scratch::padded;
 use super::simd::{Factor, Instructions, Mask, Pack, Products, for_each_pack};
 use super::{Address, share, share_of_triangle};
 use crate::primitive::{Operand, Profile};
-use crate::{Float, Kind, Triangle};
+use crate::{DType, Field, Triangle};
 
 /// The columns that are walked together.
 pub(super) const WIDTH: usize = 4;
@@ -21,14 +21,14 @@ pub(super) struct Stored {
 
 impl Stored {
     #[inline(always)]
-    pub(super) fn of<T: Float>(a: &Operand, kind: Kind, item: usize) -> Self {
+    pub(super) fn of<T: Field>(a: &Operand, kind: DType, item: usize) -> Self {
         let elements = Run { first: Address::of(a.memory), increment: 1, kind };
         Self { profile: Profile::of(a), elements: elements.skip::<T>(a.step.of(item)) }
     }
 
     /// A column, from where its row 0 is or would be.
     #[inline(always)]
-    pub(super) fn column<T: Float>(&self, column: usize) -> Run {
+    pub(super) fn column<T: Field>(&self, column: usize) -> Run {
         self.elements.skip::<T>(self.profile.column_start(column))
     }
 
@@ -70,7 +70,7 @@ impl Stored {
 
     /// Calls `visit` with the first column and the group for each group in `columns`.
     #[inline(always)]
-    pub(super) unsafe fn for_each_group<T: Float>(
+    pub(super) unsafe fn for_each_group<T: Field>(
         &self,
         columns: Range<usize>,
         may_be_full: bool,
@@ -96,7 +96,7 @@ impl Stored {
 
     /// The columns from `first`, which `spare` has room to widen. Those past the last have no rows.
     #[inline(always)]
-    pub(super) unsafe fn group<T: Float>(&self, first: usize, spare: *mut T) -> Group<T> {
+    pub(super) unsafe fn group<T: Field>(&self, first: usize, spare: *mut T) -> Group<T> {
         let mut group = Group { columns: [spare; WIDTH], starts: [0; WIDTH], ends: [0; WIDTH] };
         for index in 0..WIDTH {
             let column = (first + index).min(self.profile.columns - 1);
@@ -115,7 +115,7 @@ impl Stored {
 
     /// Stores a group that was changed, unless that happened in place.
     #[inline(always)]
-    pub(super) unsafe fn put_back<T: Float>(&self, first: usize, group: &Group<T>) {
+    pub(super) unsafe fn put_back<T: Field>(&self, first: usize, group: &Group<T>) {
         if is_narrow::<T>(self.elements.kind) {
             for index in 0..WIDTH.min(self.profile.columns - first) {
                 let (start, end) = (group.starts[index], group.ends[index]);
@@ -134,7 +134,7 @@ pub(super) struct Group<T> {
     pub(super) ends: [usize; WIDTH],
 }
 
-impl<T: Float> Group<T> {
+impl<T: Field> Group<T> {
     /// Calls `visit` with each multiple of the pack length that the columns' rows touch, and with
     /// the lanes that each column has there.
     #[inline(always)]
@@ -218,7 +218,7 @@ impl<T: Float> Group<T> {
 /// Copies `x` to `to`, conjugated if asked, with zeros up to a whole cache line, which is
 /// also a whole number of groups.
 #[inline(always)]
-pub(super) unsafe fn stage_padded<S: Instructions, T: Float>(
+pub(super) unsafe fn stage_padded<S: Instructions, T: Field>(
     simd: S,
     x: Run,
     length: usize,

@@ -7,9 +7,9 @@ use super::run::{Run, is_narrow};
 use super::simd::{Factor, Instructions, Isa, Pack, for_each_pack, prefetch};
 use super::{Address, Cpu, real_part};
 use crate::primitive::{Epilogue, Mapping, Structure, Transfer};
-use crate::{Float, Scalar, c64};
+use crate::{Element, Field, c64};
 
-pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Transfer) {
+pub(super) unsafe fn run<T: Field>(cpu: &Cpu, problem: &Transfer) {
     const GRAIN: usize = 1 << 15;
     let &Transfer { kind, alpha, from, to, epilogue, batch } = problem;
     cpu.for_each_part(batch, to.rows * to.columns, |cpu, item| {
@@ -30,7 +30,7 @@ pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Transfer) {
 }
 
 /// Multiplies the stored part of a block by `factor`, without reading it if that is zero.
-pub(super) unsafe fn scale<T: Float>(isa: Isa, factor: c64, block: Block) {
+pub(super) unsafe fn scale<T: Field>(isa: Isa, factor: c64, block: Block) {
     let block = if block.down > block.across { block.transpose() } else { block };
     let mapping = match factor {
         c64::ZERO => Mapping::Zero,
@@ -52,8 +52,8 @@ pub(super) unsafe fn scale<T: Float>(isa: Isa, factor: c64, block: Block) {
 
 /// Drops the imaginary parts on the diagonal, if the block is of a Hermitian matrix.
 #[inline(always)]
-pub(super) unsafe fn make_diagonal_real<T: Float>(block: Block) {
-    if T::KIND.is_complex() && matches!(block.structure, Structure::Hermitian(_)) {
+pub(super) unsafe fn make_diagonal_real<T: Field>(block: Block) {
+    if T::DTYPE.is_complex() && matches!(block.structure, Structure::Hermitian(_)) {
         for (row, column) in block.diagonal_places() {
             let column = block.column::<T>(column);
             column.set(row, real_part(column.get::<T>(row)));
@@ -63,14 +63,14 @@ pub(super) unsafe fn make_diagonal_real<T: Float>(block: Block) {
 
 /// Applies the epilogue to `factor` times the block of a result that starts at `top` and `left`.
 #[inline(always)]
-pub(super) unsafe fn apply_epilogue<T: Float>(
+pub(super) unsafe fn apply_epilogue<T: Field>(
     epilogue: &Epilogue,
-    kind: crate::Kind,
+    kind: crate::DType,
     factor: T,
     block: Block,
     (top, left): (usize, usize),
 ) {
-    if T::KIND.is_complex() || epilogue.is_empty() {
+    if T::DTYPE.is_complex() || epilogue.is_empty() {
         return;
     }
     let (mut values, mut biases) = (vec![T::ZERO; block.rows], vec![T::ZERO; block.rows]);
@@ -94,7 +94,7 @@ pub(super) unsafe fn apply_epilogue<T: Float>(
 }
 
 /// `to = alpha * from` for general blocks of one shape.
-pub(super) unsafe fn copy<T: Float>(isa: Isa, alpha: c64, from: Block, to: Block) {
+pub(super) unsafe fn copy<T: Field>(isa: Isa, alpha: c64, from: Block, to: Block) {
     let (mut from, to) = if to.down == 1 { (from, to) } else { (from.transpose(), to.transpose()) };
     if is_narrow::<T>(from.kind) || is_narrow::<T>(to.kind) {
         let operation = Operation { mapping: Mapping::Assign, alpha, beta: c64::ZERO };
@@ -116,7 +116,7 @@ pub(super) unsafe fn copy<T: Float>(isa: Isa, alpha: c64, from: Block, to: Block
 }
 
 #[inline(always)]
-unsafe fn copy_columns<S: Instructions, T: Float>(simd: S, alpha: c64, &from: &Block, &to: &Block) {
+unsafe fn copy_columns<S: Instructions, T: Field>(simd: S, alpha: c64, &from: &Block, &to: &Block) {
     let (factor, real) =
         (Factor::new(simd, T::from_c64(alpha)), Pack::splat_part(simd, T::Real::from_c64(alpha)));
     // The processor does not foresee short columns that are far apart.
@@ -144,7 +144,7 @@ unsafe fn copy_columns<S: Instructions, T: Float>(simd: S, alpha: c64, &from: &B
 }
 
 /// Copies a block whose rows are contiguous to one whose columns are.
-unsafe fn transpose<T: Float>(isa: Isa, from: &Block, to: &Block) {
+unsafe fn transpose<T: Field>(isa: Isa, from: &Block, to: &Block) {
     /// The side of a square whose cache lines are all used before the next one's.
     const SQUARE: usize = 32;
     let (source, target, rows, columns) =

@@ -8,7 +8,7 @@ use super::product::{THREAD_WORK, work};
 use super::simd::{Isa, prefetch};
 use super::tile::{self, Strip};
 use crate::primitive::{Operand, Product, Structure};
-use crate::{Float, Kind, c64};
+use crate::{DType, Field, c64};
 
 /// The largest size of a product that needs no blocking.
 pub(super) const SMALL: usize = 64;
@@ -23,7 +23,7 @@ pub(super) struct Direct {
 impl Direct {
     /// The first item of a product of `T`, if it is such a product.
     #[inline(always)]
-    pub(super) fn of<T: Float>([alpha, beta]: [c64; 2], [a, b, c]: [&Operand; 3]) -> Option<Self> {
+    pub(super) fn of<T: Field>([alpha, beta]: [c64; 2], [a, b, c]: [&Operand; 3]) -> Option<Self> {
         let (m, n, k) = (c.rows, c.columns, a.columns);
         let is_general = |it: &Operand| it.structure == Structure::General;
         let is_small = (m.wrapping_sub(1) | n.wrapping_sub(1) | k.wrapping_sub(1)) < SMALL
@@ -54,12 +54,12 @@ impl Direct {
     }
 
     /// It is not generic, so that callers in other crates do not compile the tiles again.
-    pub(super) unsafe fn run(&self, isa: Isa, kind: Kind) {
+    pub(super) unsafe fn run(&self, isa: Isa, kind: DType) {
         with_type!(kind, T => self.strips::<T>(isa));
     }
 
     /// Computes some items of the batch that it is the first of.
-    pub(super) unsafe fn run_items<T: Float>(
+    pub(super) unsafe fn run_items<T: Field>(
         mut self,
         isa: Isa,
         problem: &Product,
@@ -81,7 +81,7 @@ impl Direct {
     }
 
     #[inline(always)]
-    unsafe fn strips<T: Float>(&self, isa: Isa) {
+    unsafe fn strips<T: Field>(&self, isa: Isa) {
         let (Strip { rows, a, c, .. }, height) = (self.strip, tile::height::<T>(isa));
         if rows <= height {
             return self.strip.run::<T>(isa, 0..self.columns);
@@ -95,6 +95,6 @@ impl Direct {
 }
 
 #[inline(always)]
-fn first<T: Float>(operand: &Operand, item: usize) -> Address {
-    Block::of(operand, T::KIND, item).first
+fn first<T: Field>(operand: &Operand, item: usize) -> Address {
+    Block::of(operand, T::DTYPE, item).first
 }

@@ -4,7 +4,7 @@
 use super::Address;
 use super::block::Block;
 use super::simd::{Factor, Instructions, Isa, Pack, Products, for_each_pack};
-use crate::{Float, c64};
+use crate::{Field, c64};
 
 /// `y = alpha * a * x + beta * y` for contiguous vectors. Only a transposed `a` may be conjugated.
 pub(super) unsafe fn run(isa: Isa, factors: &[c64; 2], a: &Block, x: Address, y: Address) {
@@ -19,7 +19,7 @@ pub(super) unsafe fn run(isa: Isa, factors: &[c64; 2], a: &Block, x: Address, y:
 }
 
 #[inline(always)]
-unsafe fn add_columns<S: Instructions, T: Float>(
+unsafe fn add_columns<S: Instructions, T: Field>(
     simd: S,
     &[alpha, beta]: &[c64; 2],
     a: &Block,
@@ -59,7 +59,7 @@ unsafe fn add_columns<S: Instructions, T: Float>(
 }
 
 #[inline(always)]
-unsafe fn dot_rows<S: Instructions, T: Float>(
+unsafe fn dot_rows<S: Instructions, T: Field>(
     simd: S,
     &[alpha, beta]: &[c64; 2],
     a: &Block,

@@ -5,11 +5,11 @@ use super::copy::{copy, make_diagonal_real};
 use super::scratch::{Scratch, padded};
 use super::simd::{Instructions, Isa, Pack};
 use crate::primitive::Structure;
-use crate::{Diagonal, Float, Triangle, c64};
+use crate::{Diagonal, Field, Triangle, c64};
 
 /// Copies any block to a general, column-major one of `T`.
 #[inline(always)]
-pub(super) unsafe fn expand<T: Float>(isa: Isa, from: &Block, to: &Block) {
+pub(super) unsafe fn expand<T: Field>(isa: Isa, from: &Block, to: &Block) {
     if from.diagonal == 0 && from.rows == from.columns && from.crosses() {
         square::<T>(isa, from, to);
     } else if from.rows > 0 && from.columns > 0 {
@@ -17,7 +17,7 @@ pub(super) unsafe fn expand<T: Float>(isa: Isa, from: &Block, to: &Block) {
     }
 }
 
-unsafe fn by_parts<T: Float>(isa: Isa, from: &Block, to: &Block) {
+unsafe fn by_parts<T: Field>(isa: Isa, from: &Block, to: &Block) {
     let Some((top, left)) = from.diagonal_places().next().filter(|_| from.crosses()) else {
         return rectangle::<T>(isa, *from, *to);
     };
@@ -41,7 +41,7 @@ unsafe fn by_parts<T: Float>(isa: Isa, from: &Block, to: &Block) {
 
 /// Expands a block that has none of the diagonal.
 #[inline(always)]
-unsafe fn rectangle<T: Float>(isa: Isa, from: Block, to: Block) {
+unsafe fn rectangle<T: Field>(isa: Isa, from: Block, to: Block) {
     let from = from.resolved();
     if from.is_outside() {
         let target = to.first.cast::<T>();
@@ -53,7 +53,7 @@ unsafe fn rectangle<T: Float>(isa: Isa, from: Block, to: Block) {
 
 /// Expands a square on the diagonal. What must be transposed goes through a copy, so that whole
 /// registers can be turned without reading the triangle that is not stored.
-unsafe fn square<T: Float>(isa: Isa, from: &Block, to: &Block) {
+unsafe fn square<T: Field>(isa: Isa, from: &Block, to: &Block) {
     let (order, is_upright) = (from.rows, from.down == 1);
     let hermitian = matches!(from.structure, Structure::Hermitian(_));
     let mut stored = if is_upright { *from } else { from.transpose() };
@@ -73,7 +73,7 @@ unsafe fn square<T: Float>(isa: Isa, from: &Block, to: &Block) {
 
 /// Copies the stored triangle of a square whose columns are contiguous, and zeroes the rest if asked.
 #[inline(always)]
-unsafe fn triangle<S: Instructions, T: Float>(simd: S, &from: &Block, &to: &Block, zeroes: bool) {
+unsafe fn triangle<S: Instructions, T: Field>(simd: S, &from: &Block, &to: &Block, zeroes: bool) {
     let unit = matches!(from.structure, Structure::Triangular(_, Diagonal::Unit));
     let is_lower = from.structure.triangle() == Some(Triangle::Lower);
     let (order, one) = (from.rows, Pack::splat(simd, T::ONE));

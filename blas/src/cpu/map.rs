@@ -6,7 +6,7 @@ use super::run::Run;
 use super::simd::{Factor, Instructions, Isa, Mask, Pack, for_each_pack};
 use super::{Address, Cpu};
 use crate::primitive::{Map, Mapping};
-use crate::{Float, Kind, Scalar, c64};
+use crate::{DType, Element, Field, c64};
 
 /// Bytes of each vector that make a thread worth its start.
 const THREAD_BYTES: usize = 64 << 10;
@@ -25,7 +25,7 @@ pub(super) struct Operation {
 #[inline(never)]
 pub(super) unsafe fn contiguous(
     isa: Isa,
-    kind: Kind,
+    kind: DType,
     operation: &Operation,
     length: usize,
     x: Address,
@@ -37,7 +37,7 @@ pub(super) unsafe fn contiguous(
     });
 }
 
-pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Map) {
+pub(super) unsafe fn run<T: Field>(cpu: &Cpu, problem: &Map) {
     let &Map { kind, mapping, alpha, beta, x, y, w, batch } = problem;
     let operation = match mapping {
         Mapping::RotateModified => modified_rotation::<T>(Run::of::<T>(w, kind, 0)),
@@ -58,7 +58,7 @@ pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Map) {
 }
 
 /// The rotation that five parameters stand for, unless it is the identity.
-unsafe fn modified_rotation<T: Float>(parameters: Run) -> Option<Operation> {
+unsafe fn modified_rotation<T: Field>(parameters: Run) -> Option<Operation> {
     let parameter = |index| parameters.get::<T>(index).to_c64().re;
     let [h11, h21, h12, h22] = match parameter(0) {
         -2.0 => return None,
@@ -74,7 +74,7 @@ unsafe fn modified_rotation<T: Float>(parameters: Run) -> Option<Operation> {
 }
 
 /// Applies `operation` to `length` elements, on this thread.
-pub(super) unsafe fn apply<T: Float>(
+pub(super) unsafe fn apply<T: Field>(
     isa: Isa,
     operation: &Operation,
     length: usize,
@@ -92,7 +92,7 @@ pub(super) unsafe fn apply<T: Float>(
         let staged_y = y.stage(count, mapping.reads_y(), spare.add(STAGED));
         let staged_w = w.stage(count, mapping.reads_w(), spare.add(2 * STAGED));
         let [to_x, to_y, to_w] = [staged_x, staged_y, staged_w].map(Address::new);
-        contiguous(isa, T::KIND, operation, count, to_x, to_y, to_w);
+        contiguous(isa, T::DTYPE, operation, count, to_x, to_y, to_w);
         y.unstage(count, staged_y);
         if mapping.writes_x() {
             x.unstage(count, staged_x);
@@ -104,7 +104,7 @@ pub(super) unsafe fn apply<T: Float>(
 /// Like [`for_each_pack`], for steps so short that the loop itself would show. The first pack ends
 /// after `head` elements, if that is not 0.
 #[inline(always)]
-fn for_each_pack_by_fours<S: Instructions, T: Float>(
+fn for_each_pack_by_fours<S: Instructions, T: Field>(
     simd: S,
     head: usize,
     length: usize,
@@ -133,7 +133,7 @@ fn for_each_pack_by_fours<S: Instructions, T: Float>(
 struct Four<S: Instructions>([S::u32s; 4]);
 
 #[inline(always)]
-unsafe fn apply_plain<S: Instructions, T: Float>(
+unsafe fn apply_plain<S: Instructions, T: Field>(
     simd: S,
     operation: &Operation,
     length: usize,

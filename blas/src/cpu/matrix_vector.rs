@@ -11,7 +11,7 @@ use super::scratch::{Scratch, padded};
 use super::simd::{Factor, Instructions, Pack, for_each_pack};
 use super::{Address, Cpu, real_part};
 use crate::primitive::{MatrixVector, Structure};
-use crate::{Diagonal, Float, c64};
+use crate::{Diagonal, Field, c64};
 
 /// Bytes of the matrix that make a thread worth its start.
 const THREAD_BYTES: usize = 96 << 10;
@@ -31,7 +31,7 @@ struct Sweep<'a> {
     threads: usize,
 }
 
-pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &MatrixVector) {
+pub(super) unsafe fn run<T: Field>(cpu: &Cpu, problem: &MatrixVector) {
     if problem.batch == 1 {
         return run_item::<T>(cpu, problem, 0);
     }
@@ -39,7 +39,7 @@ pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &MatrixVector) {
     cpu.for_each_part(problem.batch, cost, |cpu, item| run_item::<T>(cpu, problem, item));
 }
 
-unsafe fn run_item<T: Float>(cpu: &Cpu, problem: &MatrixVector, item: usize) {
+unsafe fn run_item<T: Field>(cpu: &Cpu, problem: &MatrixVector, item: usize) {
     let &MatrixVector { kind, a: operand, x, y, .. } = problem;
     let mut a = Stored::of::<T>(operand, kind, item);
     let (adds, dots) = match operand.structure {
@@ -72,14 +72,14 @@ unsafe fn run_item<T: Float>(cpu: &Cpu, problem: &MatrixVector, item: usize) {
 
 impl Sweep<'_> {
     #[inline(never)]
-    unsafe fn in_parallel<T: Float>(&self, cpu: &Cpu) {
+    unsafe fn in_parallel<T: Field>(&self, cpu: &Cpu) {
         cpu.for_each(self.threads, 1, |parts| {
             parts.for_each(|part| vectorized!(cpu.isa, simd => self.part::<_, T>(simd, part)));
         });
     }
 
     #[inline(always)]
-    unsafe fn part<S: Instructions, T: Float>(&self, simd: S, part: usize) {
+    unsafe fn part<S: Instructions, T: Field>(&self, simd: S, part: usize) {
         let columns = self.a.share(part, self.threads);
         let sums =
             self.terms.cast::<T>().wrapping_add(self.pitch * (usize::from(self.dots) + part));
@@ -91,7 +91,7 @@ impl Sweep<'_> {
     }
 
     #[inline(always)]
-    unsafe fn columns<S: Instructions, T: Float, const ADD: bool, const DOT: bool>(
+    unsafe fn columns<S: Instructions, T: Field, const ADD: bool, const DOT: bool>(
         &self,
         simd: S,
         columns: Range<usize>,
@@ -129,7 +129,7 @@ impl Sweep<'_> {
     }
 
     #[inline(always)]
-    unsafe fn finish<S: Instructions, T: Float>(&self, simd: S, y: Run) {
+    unsafe fn finish<S: Instructions, T: Field>(&self, simd: S, y: Run) {
         let &MatrixVector { alpha, a, beta, .. } = self.problem;
         let (length, terms, x) = (a.rows, self.terms.cast::<T>(), self.x.cast::<T>());
         let count = usize::from(self.dots) + usize::from(self.adds) * self.threads;

@@ -11,22 +11,23 @@
 macro_rules! with_type {
     ($kind:expr, $type:ident => $body:expr) => {
         match $kind {
-            $crate::Kind::F16 | $crate::Kind::Bf16 | $crate::Kind::F32 => {
+            $crate::DType::F16 | $crate::DType::Bf16 | $crate::DType::F32 => {
                 type $type = f32;
                 $body
             }
-            $crate::Kind::F64 => {
+            $crate::DType::F64 => {
                 type $type = f64;
                 $body
             }
-            $crate::Kind::C32 => {
+            $crate::DType::C32 => {
                 type $type = $crate::c32;
                 $body
             }
-            $crate::Kind::C64 => {
+            $crate::DType::C64 => {
                 type $type = $crate::c64;
                 $body
             }
+            integer => unreachable!("no matrix holds {integer}"),
         }
     };
 }
@@ -65,7 +66,7 @@ use crate::primitive::{
     Engine, Map, MatrixVector, Memory, Product, RankUpdate, Reduce, Rotation, Transfer, Triangular,
     VectorSolve,
 };
-use crate::{Float, Result, c64};
+use crate::{Field, Result, c64};
 
 /// The CPU device, or one of its threads.
 #[derive(Clone)]
@@ -181,18 +182,18 @@ impl Address {
 }
 
 #[inline(always)]
-fn real_part<T: Float>(value: T) -> T {
+fn real_part<T: Field>(value: T) -> T {
     T::from_c64(value.to_c64().re.into())
 }
 
 /// `a / b`, for complex numbers by Smith's method, which squares nothing.
 #[inline(always)]
-fn divide<T: Float>(a: T, b: T) -> T {
-    if T::KIND == crate::Kind::F32 {
+fn divide<T: Field>(a: T, b: T) -> T {
+    if T::DTYPE == crate::DType::F32 {
         return bytemuck::cast(bytemuck::cast::<T, f32>(a) / bytemuck::cast::<T, f32>(b));
     }
     let (a, b) = (a.to_c64(), b.to_c64());
-    T::from_c64(if !T::KIND.is_complex() {
+    T::from_c64(if !T::DTYPE.is_complex() {
         (a.re / b.re).into()
     } else if b.re.abs() >= b.im.abs() {
         let ratio = b.im / b.re;

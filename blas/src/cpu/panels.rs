@@ -14,7 +14,7 @@ use super::scratch::{Scratch, padded, spread};
 use super::simd::Isa;
 use super::tile::{self, Strip};
 use super::{Address, Cpu, pieces, share};
-use crate::{Float, c64};
+use crate::{Field, c64};
 
 /// The most columns of `b` that are copied at once.
 const MOST_COLUMNS: usize = 4096;
@@ -47,7 +47,7 @@ impl Panels {
 
 impl Task {
     #[inline(always)]
-    pub(super) unsafe fn multiply<T: Float>(&self, cpu: &Cpu) {
+    pub(super) unsafe fn multiply<T: Field>(&self, cpu: &Cpu) {
         let (m, n, k) = (self.c.rows, self.c.columns, self.a.columns);
         let threads = cpu.threads_for(work::<T>(m, n, k), THREAD_WORK);
         if threads == 1 && m.max(n).max(k) <= SMALL {
@@ -60,7 +60,7 @@ impl Task {
     }
 
     #[inline(never)]
-    unsafe fn at_once<T: Float>(&self, isa: Isa) {
+    unsafe fn at_once<T: Field>(&self, isa: Isa) {
         let copy = |from: &Block, scratch: &mut Scratch| {
             let (&Block { rows, columns, .. }, ld) = (from, padded::<T>(from.rows));
             let to = Block::dense(scratch.reserve::<T>(ld * columns), rows, columns, ld);
@@ -76,7 +76,7 @@ impl Task {
 
     /// Gives each thread some columns. Copying a single panel costs less than waiting for it.
     #[inline(never)]
-    unsafe fn side_by_side<T: Float>(&self, cpu: &Cpu, threads: usize) {
+    unsafe fn side_by_side<T: Field>(&self, cpu: &Cpu, threads: usize) {
         cpu.for_each_part(threads, THREAD_WORK, |cpu, part| {
             let columns = share(self.c.columns, 4, part, threads);
             let (b, c) = (self.b.some_columns(columns.clone()), self.c.some_columns(columns));
@@ -85,7 +85,7 @@ impl Task {
     }
 
     #[inline(never)]
-    unsafe fn in_steps<T: Float>(&self, cpu: &Cpu) {
+    unsafe fn in_steps<T: Field>(&self, cpu: &Cpu) {
         // Processors with narrower registers tend to have smaller caches too. A thin product reads
         // in place, where lines crowd a few sets.
         let is_thin = self.c.rows.min(self.c.columns) <= SMALL;
@@ -106,7 +106,7 @@ impl Task {
     }
 
     /// Adds a few terms to each sum.
-    unsafe fn step<T: Float>(&self, cpu: &Cpu, a_scratch: &mut Scratch, b_scratch: &mut Scratch) {
+    unsafe fn step<T: Field>(&self, cpu: &Cpu, a_scratch: &mut Scratch, b_scratch: &mut Scratch) {
         let (isa, m, n, k) = (cpu.isa, self.c.rows, self.c.columns, self.a.columns);
         let height = self.panel_height::<T>(isa);
         let threads = cpu.threads_for(work::<T>(m, n, k), THREAD_WORK);
@@ -161,7 +161,7 @@ impl Task {
 
     /// Computes some rows and columns of the result from general forms of the factors, without
     /// the parts of triangles that have no work.
-    unsafe fn strips<T: Float>(
+    unsafe fn strips<T: Field>(
         &self,
         isa: Isa,
         a: &Panels,
@@ -222,6 +222,6 @@ fn terms_of(factor: &Block, columns: Range<usize>) -> Range<usize> {
 
 /// Whether tiles can read this left factor where it is.
 #[inline(always)]
-fn is_ready<T: Float>(a: &Block) -> bool {
+fn is_ready<T: Field>(a: &Block) -> bool {
     a.is_plain::<T>() && a.down == 1 && !a.conjugated
 }

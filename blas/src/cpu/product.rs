@@ -7,7 +7,7 @@ use super::direct::Direct;
 use super::run::is_narrow;
 use super::scratch::{Scratch, padded};
 use crate::primitive::{Product, Structure};
-use crate::{Float, Kind, c64};
+use crate::{DType, Field, c64};
 
 /// Multiplications of real `f32` that make a thread worth its start.
 pub(super) const THREAD_WORK: usize = 1 << 18;
@@ -24,12 +24,12 @@ pub(super) struct Task {
 
 /// The cost of `m * n * k` multiplications of `T`, in those of `f32`.
 #[inline(always)]
-pub(super) fn work<T: Float>(m: usize, n: usize, k: usize) -> usize {
-    let each = size_of::<T>() / 4 * if T::KIND.is_complex() { 2 } else { 1 };
+pub(super) fn work<T: Field>(m: usize, n: usize, k: usize) -> usize {
+    let each = size_of::<T>() / 4 * if T::DTYPE.is_complex() { 2 } else { 1 };
     m.saturating_mul(n).saturating_mul(k).saturating_mul(each)
 }
 
-pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Product) {
+pub(super) unsafe fn run<T: Field>(cpu: &Cpu, problem: &Product) {
     let (Product { kind, alpha, a, b, beta, c, epilogue, .. }, (m, n, k)) =
         (problem, problem.shape());
     if !is_narrow::<T>(*kind)
@@ -52,7 +52,7 @@ pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Product) {
             if is_narrow::<T>(problem.kind) {
                 return run_widened::<T>(cpu, problem, item);
             }
-            let task = Task::of(problem, T::KIND, item);
+            let task = Task::of(problem, T::DTYPE, item);
             task.accumulate::<T>(cpu, problem, (0, 0), || task.mirror());
         },
     );
@@ -60,7 +60,7 @@ pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Product) {
 
 /// Keeps the sums of a 16-bit result in `T` until they are complete, a square at a time.
 #[inline(never)]
-unsafe fn run_widened<T: Float>(cpu: &Cpu, problem: &Product, item: usize) {
+unsafe fn run_widened<T: Field>(cpu: &Cpu, problem: &Product, item: usize) {
     let (whole, (m, n, k)) = (&Task::of(problem, problem.kind, item), problem.shape());
     let threads = cpu.threads_for(work::<T>(m, n, k), THREAD_WORK);
     let has_enough = |side: &usize| m.div_ceil(*side) * n.div_ceil(*side) >= threads;
@@ -99,7 +99,7 @@ unsafe fn run_widened<T: Float>(cpu: &Cpu, problem: &Product, item: usize) {
 
 impl Task {
     #[inline(always)]
-    fn of(problem: &Product, kind: Kind, item: usize) -> Self {
+    fn of(problem: &Product, kind: DType, item: usize) -> Self {
         let Product { alpha, a, b, beta, c, .. } = problem;
         let (a, b, c) =
             (Block::of(a, kind, item), Block::of(b, kind, item), Block::of(c, kind, item));
@@ -117,7 +117,7 @@ impl Task {
 
     /// Computes the part of `problem` that starts at `top` and `left`.
     #[inline(always)]
-    unsafe fn accumulate<T: Float>(
+    unsafe fn accumulate<T: Field>(
         &self,
         cpu: &Cpu,
         problem: &Product,

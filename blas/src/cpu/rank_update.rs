@@ -9,7 +9,7 @@ use super::scratch::{Scratch, padded};
 use super::simd::{Factor, Instructions, Isa, Pack};
 use super::{Address, Cpu, real_part};
 use crate::primitive::{Mapping, RankUpdate, Structure};
-use crate::{Float, c64};
+use crate::{Field, c64};
 
 /// Bytes of the matrix that make a thread worth its start.
 const THREAD_BYTES: usize = 48 << 10;
@@ -24,7 +24,7 @@ struct Update<T> {
     y: Address,
 }
 
-pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &RankUpdate) {
+pub(super) unsafe fn run<T: Field>(cpu: &Cpu, problem: &RankUpdate) {
     let &RankUpdate { kind, alpha, x, y, conjugated, mirrored, a } = problem;
     let hermitian = matches!(a.structure, Structure::Hermitian(_));
     let mut scratch = Scratch::new();
@@ -38,7 +38,7 @@ pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &RankUpdate) {
     let update =
         &Update { a: Stored::of::<T>(a, kind, 0), alpha: T::from_c64(alpha), hermitian, x, y };
     let is_tall =
-        a.structure == Structure::General && kind == T::KIND && a.rows * size_of::<T>() >= 4096;
+        a.structure == Structure::General && kind == T::DTYPE && a.rows * size_of::<T>() >= 4096;
     let threads = cpu.threads_for(update.a.bytes::<T>(), THREAD_BYTES);
     cpu.for_each(threads, 1, |parts| {
         for part in parts {
@@ -56,14 +56,14 @@ pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &RankUpdate) {
     });
 }
 
-impl<T: Float> Update<T> {
+impl<T: Field> Update<T> {
     /// Updates whole columns in turn. When each fills pages, one stream of stores is the fastest.
     unsafe fn one_by_one(&self, isa: Isa, columns: Range<usize>) {
         for column in columns {
             let alpha = (self.alpha * self.y.cast::<T>().add(column).read()).to_c64();
             let axpy = Operation { mapping: Mapping::Axpy, alpha, beta: c64::ONE };
             let target = self.a.column::<T>(column).first;
-            map::contiguous(isa, T::KIND, &axpy, self.a.profile.rows, self.x, target, self.x);
+            map::contiguous(isa, T::DTYPE, &axpy, self.a.profile.rows, self.x, target, self.x);
         }
     }
 
@@ -112,7 +112,7 @@ impl<T: Float> Update<T> {
                     },
                 );
                 a.put_back(first, group);
-                if T::KIND.is_complex() && hermitian {
+                if T::DTYPE.is_complex() && hermitian {
                     for index in 0..WIDTH.min(a.profile.columns - first) {
                         let diagonal = group.columns[index].add(first + index);
                         diagonal.write(real_part(diagonal.read()));

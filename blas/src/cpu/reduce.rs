@@ -6,7 +6,7 @@ use super::run::Run;
 use super::simd::{Instructions, Isa, Mask, Pack, Products};
 use super::{Address, Cpu};
 use crate::primitive::{NormScales, Reduce, Reduction};
-use crate::{Float, Kind, Scalar, c64};
+use crate::{DType, Element, Field, c64};
 
 /// The least bytes of each vector in one piece of work.
 pub(super) const PIECE_BYTES: usize = 64 << 10;
@@ -47,7 +47,7 @@ impl Operation {
     }
 }
 
-pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Reduce) {
+pub(super) unsafe fn run<T: Field>(cpu: &Cpu, problem: &Reduce) {
     let &Reduce { kind, reduction, x, y, addend, result } = problem;
     let (length, x, y) = (x.length, Run::of::<T>(x, kind, 0), Run::of::<T>(y, kind, 0));
     let scaled = |scale| reduce_shared::<T>(cpu, &Operation { reduction, scale }, length, x, y);
@@ -56,7 +56,7 @@ pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &Reduce) {
 
 /// Reduces one piece of contiguous elements, on this thread.
 #[inline(always)]
-pub(super) unsafe fn short<T: Float>(
+pub(super) unsafe fn short<T: Field>(
     isa: Isa,
     reduction: Reduction,
     length: usize,
@@ -64,11 +64,11 @@ pub(super) unsafe fn short<T: Float>(
     addend: f64,
     result: Address,
 ) {
-    let scaled = |scale| contiguous(isa, T::KIND, &Operation { reduction, scale }, length, x, y);
+    let scaled = |scale| contiguous(isa, T::DTYPE, &Operation { reduction, scale }, length, x, y);
     conclude::<T>(
         reduction,
         scaled,
-        (length, Run { first: x, increment: 1, kind: T::KIND }),
+        (length, Run { first: x, increment: 1, kind: T::DTYPE }),
         addend,
         result,
     );
@@ -76,7 +76,7 @@ pub(super) unsafe fn short<T: Float>(
 
 /// Stores the result that `scaled` leads to.
 #[inline(always)]
-unsafe fn conclude<T: Float>(
+unsafe fn conclude<T: Field>(
     reduction: Reduction,
     scaled: impl Fn(f64) -> Partial,
     (length, x): (usize, Run),
@@ -93,7 +93,7 @@ unsafe fn conclude<T: Float>(
         Reduction::DotInDouble { narrowed: false } => result.cast::<f64>().write(value.re),
         Reduction::AbsoluteSum => store_real(value.re),
         Reduction::Norm => {
-            let NormScales { least_safe_sum, up, down } = NormScales::of(T::KIND);
+            let NormScales { least_safe_sum, up, down } = NormScales::of(T::DTYPE);
             let rescaled = |scale| scaled(scale).value.re.sqrt() / scale;
             store_real(match value.re {
                 f64::INFINITY => rescaled(down),
@@ -113,7 +113,7 @@ unsafe fn conclude<T: Float>(
 }
 
 #[inline(never)]
-unsafe fn reduce_shared<T: Float>(
+unsafe fn reduce_shared<T: Field>(
     cpu: &Cpu,
     operation: &Operation,
     length: usize,
@@ -143,7 +143,7 @@ unsafe fn reduce_shared<T: Float>(
                     start,
                     contiguous(
                         cpu.isa,
-                        T::KIND,
+                        T::DTYPE,
                         operation,
                         count,
                         Address::new(x),
@@ -162,7 +162,7 @@ unsafe fn reduce_shared<T: Float>(
 #[inline(never)]
 unsafe fn contiguous(
     isa: Isa,
-    kind: Kind,
+    kind: DType,
     operation: &Operation,
     length: usize,
     x: Address,
@@ -172,7 +172,7 @@ unsafe fn contiguous(
 }
 
 #[inline(always)]
-unsafe fn reduce_plain<T: Float>(
+unsafe fn reduce_plain<T: Field>(
     isa: Isa,
     operation: &Operation,
     length: usize,
@@ -205,7 +205,7 @@ fn both_parts(sum: c64) -> c64 {
 /// Passes the packs of `0..length` to `include` with one of four running results, so that it need
 /// not wait for the last one, and then merges those.
 #[inline(always)]
-fn fold<S: Instructions, T: Float, R: Copy>(
+fn fold<S: Instructions, T: Field, R: Copy>(
     simd: S,
     length: usize,
     initial: R,
@@ -232,7 +232,7 @@ fn fold<S: Instructions, T: Float, R: Copy>(
 }
 
 #[inline(always)]
-unsafe fn dot<S: Instructions, T: Float>(
+unsafe fn dot<S: Instructions, T: Field>(
     simd: S,
     length: usize,
     x: *const T,
@@ -256,7 +256,7 @@ unsafe fn dot<S: Instructions, T: Float>(
 }
 
 #[inline(always)]
-unsafe fn sum<S: Instructions, T: Float>(
+unsafe fn sum<S: Instructions, T: Field>(
     simd: S,
     length: usize,
     x: *const T,
@@ -275,7 +275,7 @@ unsafe fn sum<S: Instructions, T: Float>(
 }
 
 #[inline(always)]
-unsafe fn dot_in_double<T: Float>(length: usize, x: *const T, y: *const T) -> f64 {
+unsafe fn dot_in_double<T: Field>(length: usize, x: *const T, y: *const T) -> f64 {
     const SUMS: usize = 32;
     let term = |index| x.add(index).read().to_c64().re * y.add(index).read().to_c64().re;
     let (whole, mut sums) = (length / SUMS * SUMS, [0.0; SUMS]);
@@ -293,7 +293,7 @@ unsafe fn dot_in_double<T: Float>(length: usize, x: *const T, y: *const T) -> f6
 
 /// Finds the extreme size, then the first element that has it.
 #[inline(always)]
-unsafe fn extreme<S: Instructions, T: Float, const SMALLEST: bool>(
+unsafe fn extreme<S: Instructions, T: Field, const SMALLEST: bool>(
     simd: S,
     length: usize,
     x: *const T,
@@ -335,12 +335,12 @@ unsafe fn extreme<S: Instructions, T: Float, const SMALLEST: bool>(
 
 /// The elements' sizes, in both parts of each, such that the wanted one is the greatest.
 #[inline(always)]
-unsafe fn key<S: Instructions, T: Float, const SMALLEST: bool>(
+unsafe fn key<S: Instructions, T: Field, const SMALLEST: bool>(
     simd: S,
     x: *const T,
     mask: Mask<S>,
 ) -> Pack<S, T> {
     let parts = Pack::load(simd, x, mask).abs();
-    let size = if T::KIND.is_complex() { parts.add(parts.swap_parts()) } else { parts };
+    let size = if T::DTYPE.is_complex() { parts.add(parts.swap_parts()) } else { parts };
     if SMALLEST { size.neg() } else { size }
 }

@@ -3,9 +3,9 @@
 use super::run::Run;
 use super::{Address, Cpu};
 use crate::primitive::Rotation;
-use crate::{Float, Scalar, c64};
+use crate::{Element, Field, c64};
 
-pub(super) unsafe fn run<T: Float>(_: &Cpu, problem: &Rotation) {
+pub(super) unsafe fn run<T: Field>(_: &Cpu, problem: &Rotation) {
     let runs =
         problem.operands.map(|it| Run { first: Address::of(it), increment: 1, kind: problem.kind });
     let get = |operand: usize| runs[operand].get::<T>(0).to_c64();
@@ -20,9 +20,9 @@ pub(super) unsafe fn run<T: Float>(_: &Cpu, problem: &Rotation) {
         return;
     }
     let (a, b) = (get(0), get(1));
-    let (r, c, s) = if T::KIND.is_complex() { complex(a, b) } else { real(a.re, b.re) };
+    let (r, c, s) = if T::DTYPE.is_complex() { complex(a, b) } else { real(a.re, b.re) };
     set(0, 0, r);
-    if !T::KIND.is_complex() {
+    if !T::DTYPE.is_complex() {
         let encodes_sine = a.re.abs() > b.re.abs() || b.re == 0.0;
         set(1, 0, if encodes_sine { s } else { (if c == 0.0 { 1.0 } else { 1.0 / c }).into() });
     }

@@ -10,7 +10,7 @@ use super::simd::Isa;
 use super::{Address, Cpu, direct_vector};
 use crate::primitive::{Mapping, Memory, Operand, Reduction, Storage, Strided, Structure};
 use crate::view::{Items, VectorOf};
-use crate::{Scalar, c64};
+use crate::{Element, Entry, c64};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Shortcut(Isa);
@@ -23,9 +23,9 @@ impl Cpu {
 
 /// The address of a vector that would pass the checks, has `length` adjacent elements, and is short.
 #[inline(always)]
-fn address<T: Scalar, E>(vector: &VectorOf<E>, length: usize) -> Option<Address> {
+fn address<T: Entry, E>(vector: &VectorOf<E>, length: usize) -> Option<Address> {
     let x = &vector.strided;
-    let is_plain = T::KIND == T::Wide::KIND
+    let is_plain = T::DTYPE == T::Wide::DTYPE
         && x.increment == 1
         && matches!(vector.items, Items::One | Items::Part);
     let room = (x.memory.view().len() / size_of::<T>()).checked_sub(x.offset)?;
@@ -37,7 +37,7 @@ fn address<T: Scalar, E>(vector: &VectorOf<E>, length: usize) -> Option<Address>
 impl Shortcut {
     /// Runs a mapping that takes no third vector, or gives `None` and does nothing.
     #[inline(always)]
-    pub(crate) fn map<T: Scalar, X, Y>(
+    pub(crate) fn map<T: Entry, X, Y>(
         self,
         mapping: Mapping,
         [alpha, beta]: [c64; 2],
@@ -48,28 +48,28 @@ impl Shortcut {
         let (x, y) = (address::<T, X>(x, length)?, address::<T, Y>(y, length)?);
         // SAFETY: both vectors lie within their memory, and routines write only exclusive views.
         unsafe {
-            map::contiguous(self.0, T::KIND, &Operation { mapping, alpha, beta }, length, x, y, x)
+            map::contiguous(self.0, T::DTYPE, &Operation { mapping, alpha, beta }, length, x, y, x)
         };
         Some(())
     }
 
     /// Runs a checked matrix-vector product of one item, or gives `None` and does nothing.
     #[inline(always)]
-    pub(crate) fn matrix_vector<T: Scalar>(
+    pub(crate) fn matrix_vector<T: Entry>(
         self,
         factors: [c64; 2],
         a: &Operand,
         [x, y]: [&Strided; 2],
     ) -> Option<()> {
         let is_small = (a.rows.wrapping_sub(1) | a.columns.wrapping_sub(1)) < SMALL;
-        let is_plain = T::KIND == T::Wide::KIND
+        let is_plain = T::DTYPE == T::Wide::DTYPE
             && (a.storage, a.structure) == (Storage::Dense, Structure::General)
             && (x.increment, y.increment) == (1, 1);
-        let a = &Block::of(a, T::KIND, 0);
+        let a = &Block::of(a, T::DTYPE, 0);
         if !is_small || !is_plain || a.conjugated && a.down == 1 || factors[0] == c64::ZERO {
             return None;
         }
-        let (x, y) = (Run::of::<T::Wide>(x, T::KIND, 0), Run::of::<T::Wide>(y, T::KIND, 0));
+        let (x, y) = (Run::of::<T::Wide>(x, T::DTYPE, 0), Run::of::<T::Wide>(y, T::DTYPE, 0));
         // SAFETY: the operands were checked.
         unsafe { direct_vector::run(self.0, &factors, a, x.first, y.first) };
         Some(())
@@ -77,12 +77,12 @@ impl Shortcut {
 
     /// Runs a checked matrix-matrix product of one item, or gives `None` and does nothing.
     #[inline(always)]
-    pub(crate) fn product<T: Scalar>(
+    pub(crate) fn product<T: Entry>(
         self,
         factors: [c64; 2],
         [a, b, c]: [&Operand; 3],
     ) -> Option<()> {
-        if T::KIND != T::Wide::KIND || factors[0] == c64::ZERO {
+        if T::DTYPE != T::Wide::DTYPE || factors[0] == c64::ZERO {
             return None;
         }
         let product = if c.transposed {
@@ -91,13 +91,13 @@ impl Shortcut {
             Direct::of::<T::Wide>(factors, [a, b, c])
         }?;
         // SAFETY: the operands were checked.
-        unsafe { product.run(self.0, T::KIND) };
+        unsafe { product.run(self.0, T::DTYPE) };
         Some(())
     }
 
     /// Runs a reduction into a result that was checked, or gives `None` and does nothing.
     #[inline(always)]
-    pub(crate) fn reduce<T: Scalar, E>(
+    pub(crate) fn reduce<T: Entry, E>(
         self,
         reduction: Reduction,
         [x, y]: [&VectorOf<E>; 2],

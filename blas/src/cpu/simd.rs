@@ -6,7 +6,7 @@ use bytemuck::cast;
 use pulp::{MemMask, Simd};
 use xpu_core::host::InstructionSet;
 
-use crate::{Float, Kind, c64};
+use crate::{DType, Field, c64};
 
 /// An instruction set, as proof that the processor has it.
 pub(super) trait Instructions: Simd {
@@ -185,7 +185,7 @@ macro_rules! partwise {
         #[inline(always)]
         pub(super) fn $name(self, $($operand: Self),*) -> Self {
             let simd = self.simd;
-            Self::of(simd, if T::KIND.is_double() {
+            Self::of(simd, if T::DTYPE.is_double() {
                 cast(simd.$double(cast(self.words), $(cast($operand.words)),*))
             } else {
                 cast(simd.$single(cast(self.words), $(cast($operand.words)),*))
@@ -194,7 +194,7 @@ macro_rules! partwise {
     )*};
 }
 
-impl<S: Instructions, T: Float> Pack<S, T> {
+impl<S: Instructions, T: Field> Pack<S, T> {
     pub(super) const LANES: usize = size_of::<S::u32s>() / size_of::<T>();
 
     #[inline(always)]
@@ -259,7 +259,7 @@ impl<S: Instructions, T: Float> Pack<S, T> {
     #[inline(always)]
     pub(super) fn where_above(self, bound: Self, then: Self, otherwise: Self) -> Self {
         let simd = self.simd;
-        let words = if T::KIND.is_double() {
+        let words = if T::DTYPE.is_double() {
             let above = simd.greater_than_f64s(cast(self.words), cast(bound.words));
             cast(simd.select_u64s(above, cast(then.words), cast(otherwise.words)))
         } else {
@@ -286,9 +286,9 @@ impl<S: Instructions, T: Float> Pack<S, T> {
     /// Exchanges each real part with its imaginary one.
     #[inline(always)]
     pub(super) fn swap_parts(self) -> Self {
-        match T::KIND {
-            Kind::C32 => Self::of(self.simd, cast(self.simd.swap_re_im_c32s(cast(self.words)))),
-            Kind::C64 => Self::of(self.simd, cast(self.simd.swap_re_im_c64s(cast(self.words)))),
+        match T::DTYPE {
+            DType::C32 => Self::of(self.simd, cast(self.simd.swap_re_im_c32s(cast(self.words)))),
+            DType::C64 => Self::of(self.simd, cast(self.simd.swap_re_im_c64s(cast(self.words)))),
             _ => self,
         }
     }
@@ -303,19 +303,19 @@ impl<S: Instructions, T: Float> Pack<S, T> {
     #[inline(always)]
     pub(super) fn product(self, other: Self) -> Self {
         let (simd, a, b) = (self.simd, self.words, other.words);
-        match T::KIND {
-            Kind::C32 => Self::of(simd, cast(simd.mul_e_c32s(cast(a), cast(b)))),
-            Kind::C64 => Self::of(simd, cast(simd.mul_e_c64s(cast(a), cast(b)))),
+        match T::DTYPE {
+            DType::C32 => Self::of(simd, cast(simd.mul_e_c32s(cast(a), cast(b)))),
+            DType::C64 => Self::of(simd, cast(simd.mul_e_c64s(cast(a), cast(b)))),
             _ => self.mul(other),
         }
     }
 
     #[inline(always)]
     pub(super) fn sum(self) -> T {
-        match T::KIND {
-            Kind::C32 => cast(self.simd.reduce_sum_c32s(cast(self.words))),
-            Kind::C64 => cast(self.simd.reduce_sum_c64s(cast(self.words))),
-            Kind::F64 => cast(self.simd.reduce_sum_f64s(cast(self.words))),
+        match T::DTYPE {
+            DType::C32 => cast(self.simd.reduce_sum_c32s(cast(self.words))),
+            DType::C64 => cast(self.simd.reduce_sum_c64s(cast(self.words))),
+            DType::F64 => cast(self.simd.reduce_sum_f64s(cast(self.words))),
             _ => cast(self.simd.reduce_sum_f32s(cast(self.words))),
         }
     }
@@ -324,7 +324,7 @@ impl<S: Instructions, T: Float> Pack<S, T> {
     #[inline(always)]
     pub(super) fn first_lane_of(self, value: T::Real) -> usize {
         let (simd, value) = (self.simd, Self::splat_part(self.simd, value));
-        let equal = if T::KIND.is_double() {
+        let equal = if T::DTYPE.is_double() {
             let equal = simd.equal_u64s(cast(self.words), cast(value.words));
             let marks = simd.select_u64s(equal, simd.splat_u64s(0), simd.splat_u64s(u64::MAX));
             simd.equal_u32s(cast(marks), simd.splat_u32s(0))
@@ -337,7 +337,7 @@ impl<S: Instructions, T: Float> Pack<S, T> {
     /// The largest part. It has no NaN.
     #[inline(always)]
     pub(super) fn largest(self) -> T::Real {
-        if T::KIND.is_double() {
+        if T::DTYPE.is_double() {
             cast(self.simd.reduce_max_f64s(cast(self.words)))
         } else {
             cast(self.simd.reduce_max_f32s(cast(self.words)))
@@ -353,10 +353,10 @@ pub(super) struct Factor<S: Simd, T> {
     crossed: Pack<S, T>,
 }
 
-impl<S: Instructions, T: Float> Factor<S, T> {
+impl<S: Instructions, T: Field> Factor<S, T> {
     #[inline(always)]
     pub(super) fn new(simd: S, value: T) -> Self {
-        if !T::KIND.is_complex() {
+        if !T::DTYPE.is_complex() {
             return Self { real: Pack::splat(simd, value), crossed: Pack::zero(simd) };
         }
         let [re, im]: [T::Real; 2] = cast(value);
@@ -367,13 +367,13 @@ impl<S: Instructions, T: Float> Factor<S, T> {
     #[inline(always)]
     pub(super) fn times(self, x: Pack<S, T>) -> Pack<S, T> {
         let direct = x.mul(self.real);
-        if T::KIND.is_complex() { x.swap_parts().mul_add(self.crossed, direct) } else { direct }
+        if T::DTYPE.is_complex() { x.swap_parts().mul_add(self.crossed, direct) } else { direct }
     }
 
     #[inline(always)]
     pub(super) fn times_plus(self, x: Pack<S, T>, addend: Pack<S, T>) -> Pack<S, T> {
         let direct = x.mul_add(self.real, addend);
-        if T::KIND.is_complex() { x.swap_parts().mul_add(self.crossed, direct) } else { direct }
+        if T::DTYPE.is_complex() { x.swap_parts().mul_add(self.crossed, direct) } else { direct }
     }
 }
 
@@ -384,7 +384,7 @@ pub(super) struct Products<S: Simd, T> {
     crossed: Pack<S, T>,
 }
 
-impl<S: Instructions, T: Float> Products<S, T> {
+impl<S: Instructions, T: Field> Products<S, T> {
     #[inline(always)]
     pub(super) fn zero(simd: S) -> Self {
         Self { direct: Pack::zero(simd), crossed: Pack::zero(simd) }
@@ -393,7 +393,7 @@ impl<S: Instructions, T: Float> Products<S, T> {
     #[inline(always)]
     pub(super) fn include(&mut self, a: Pack<S, T>, b: Pack<S, T>, mask: Mask<S>) {
         self.direct = a.mul_add(b, self.direct).within(mask, self.direct);
-        if T::KIND.is_complex() {
+        if T::DTYPE.is_complex() {
             self.crossed = a.mul_add(b.swap_parts(), self.crossed).within(mask, self.crossed);
         }
     }
@@ -406,7 +406,7 @@ impl<S: Instructions, T: Float> Products<S, T> {
     /// The sum of `a * b`, or of `conjugate(a) * b`.
     #[inline(always)]
     pub(super) fn total(self, conjugated: bool) -> T {
-        if !T::KIND.is_complex() {
+        if !T::DTYPE.is_complex() {
             return self.direct.sum();
         }
         let (direct, crossed) = (self.direct.sum().to_c64(), self.crossed.sum().to_c64());
@@ -417,7 +417,7 @@ impl<S: Instructions, T: Float> Products<S, T> {
 
 /// Calls `visit` with the start and the lanes of each pack of `0..length`.
 #[inline(always)]
-pub(super) fn for_each_pack<S: Instructions, T: Float>(
+pub(super) fn for_each_pack<S: Instructions, T: Field>(
     simd: S,
     length: usize,
     mut visit: impl FnMut(usize, Mask<S>),

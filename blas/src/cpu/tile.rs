@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Address;
 use super::simd::{Factor, Instructions, Isa, Mask, Pack, prefetch};
-use crate::{Float, Triangle, c64};
+use crate::{Field, Triangle, c64};
 
 /// `c = alpha * a * b + beta * c` for at most [`height`] rows. The columns of `a` and `c` are
 /// contiguous, and distances are in elements.
@@ -36,30 +36,30 @@ pub(super) fn height<T>(isa: Isa) -> usize {
 
 /// The columns of the tile for `rows`.
 #[inline(always)]
-pub(super) fn width<T: Float>(isa: Isa, rows: usize) -> usize {
+pub(super) fn width<T: Field>(isa: Isa, rows: usize) -> usize {
     let is_highest = rows + isa.lanes::<T>() > height::<T>(isa);
     (if is_highest { 6 } else { 8 }) / parts::<T>()
 }
 
 #[inline(always)]
-pub(super) const fn columns_ahead<T: Float>() -> usize {
+pub(super) const fn columns_ahead<T: Field>() -> usize {
     2 / parts::<T>()
 }
 
 #[inline(always)]
-const fn parts<T: Float>() -> usize {
+const fn parts<T: Field>() -> usize {
     size_of::<T>() / size_of::<T::Real>()
 }
 
 impl Strip {
     /// Computes some of its columns.
     #[inline(never)]
-    pub(super) unsafe fn run<T: Float>(&self, isa: Isa, columns: Range<usize>) {
+    pub(super) unsafe fn run<T: Field>(&self, isa: Isa, columns: Range<usize>) {
         with_isa!(isa.fitted(self.rows * size_of::<T>()), simd => self.choose::<_, T>(simd, columns));
     }
 
     #[inline(always)]
-    unsafe fn choose<S: Instructions, T: Float>(&self, simd: S, columns: Range<usize>) {
+    unsafe fn choose<S: Instructions, T: Field>(&self, simd: S, columns: Range<usize>) {
         match self.rows.div_ceil(Pack::<S, T>::LANES) {
             1 => self.tiles::<S, T, 1, 8>(simd, columns),
             _ if const { S::REGISTER_COUNT < 32 } => self.highest::<S, T, 2>(simd, columns),
@@ -71,7 +71,7 @@ impl Strip {
 
     /// Narrower tiles finish the strip where they waste less.
     #[inline(always)]
-    unsafe fn highest<S: Instructions, T: Float, const PACKS: usize>(
+    unsafe fn highest<S: Instructions, T: Field, const PACKS: usize>(
         &self,
         simd: S,
         columns: Range<usize>,
@@ -87,7 +87,7 @@ impl Strip {
     /// Computes tiles of `PACKS` packs of `a` times `WIDTH` reals of `b`, of which a complex column
     /// has two. Each shape is a function, so that a small product prepares for no other.
     #[inline(never)]
-    unsafe fn tiles<S: Instructions, T: Float, const PACKS: usize, const WIDTH: usize>(
+    unsafe fn tiles<S: Instructions, T: Field, const PACKS: usize, const WIDTH: usize>(
         &self,
         simd: S,
         mut columns: Range<usize>,
@@ -114,7 +114,7 @@ impl Strip {
 
     /// Computes `count` columns from `left`. `last` has the rows of the last pack.
     #[inline(always)]
-    unsafe fn tile<S: Instructions, T: Float, const PACKS: usize, const WIDTH: usize>(
+    unsafe fn tile<S: Instructions, T: Field, const PACKS: usize, const WIDTH: usize>(
         &self,
         simd: S,
         left: usize,
@@ -149,7 +149,7 @@ impl Strip {
             #[allow(clippy::needless_range_loop, reason = "it indexes two rows of registers")]
             for pack in 0..PACKS {
                 let mut value = alpha.times(sums[column * parts][pack]);
-                if T::KIND.is_complex() {
+                if T::DTYPE.is_complex() {
                     value = turned_alpha.times_plus(sums[column * parts + parts - 1][pack], value);
                 }
                 let top = pack * lanes;
@@ -170,7 +170,7 @@ impl Strip {
 
     /// The inner loop.
     #[inline(always)]
-    unsafe fn sum<S: Instructions, T: Float, const PACKS: usize, const WIDTH: usize>(
+    unsafe fn sum<S: Instructions, T: Field, const PACKS: usize, const WIDTH: usize>(
         &self,
         simd: S,
         left: usize,

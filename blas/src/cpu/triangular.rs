@@ -13,7 +13,7 @@ use super::{Cpu, divide, matrix_vector, pieces, share};
 use crate::primitive::{
     MatrixVector, Memory, Operand, Product, Step, Strided, Structure, Triangular,
 };
-use crate::{Diagonal, Float, Result, Triangle, c64, decompose};
+use crate::{Diagonal, Field, Result, Triangle, c64, decompose};
 
 /// The order of the triangles that are solved by substitution.
 pub(super) const SOLVE_ORDER: usize = 32;
@@ -25,7 +25,7 @@ const LEAST_SIDES: usize = 16;
 
 /// Calls `run` with single items, or parts of their right-hand sides, and the threads for each.
 #[inline(always)]
-fn for_each_share<T: Float>(
+fn for_each_share<T: Field>(
     cpu: &Cpu,
     problem: &Triangular,
     run: impl Fn(&Cpu, &Triangular) + Sync,
@@ -51,13 +51,13 @@ fn for_each_share<T: Float>(
     });
 }
 
-pub(super) unsafe fn multiply<T: Float>(cpu: &Cpu, problem: &Triangular) {
+pub(super) unsafe fn multiply<T: Field>(cpu: &Cpu, problem: &Triangular) {
     for_each_share::<T>(cpu, problem, |cpu, part| multiply_by_halves::<T>(cpu, part));
 }
 
 /// Leaves most of the work to general products, which need no copy of `b`. A 16-bit sum is not
 /// split, since each part would be rounded.
-unsafe fn multiply_by_halves<T: Float>(cpu: &Cpu, problem: &Triangular) {
+unsafe fn multiply_by_halves<T: Field>(cpu: &Cpu, problem: &Triangular) {
     let &Triangular { kind, alpha, a, b, .. } = problem;
     if a.rows <= COPIED_ORDER || is_narrow::<T>(kind) {
         return multiply_from_copy::<T>(cpu, problem);
@@ -79,7 +79,7 @@ unsafe fn multiply_by_halves<T: Float>(cpu: &Cpu, problem: &Triangular) {
     multiply_by_halves::<T>(cpu, &source);
 }
 
-unsafe fn multiply_from_copy<T: Float>(cpu: &Cpu, problem: &Triangular) {
+unsafe fn multiply_from_copy<T: Field>(cpu: &Cpu, problem: &Triangular) {
     let (&Triangular { kind, alpha, a, b, .. }, mut scratch) = (problem, Scratch::new());
     for sides in pieces(b.columns, COPIED_SIDES, 64) {
         let panel = b.block(0, sides.start, b.rows, sides.len());
@@ -108,7 +108,7 @@ unsafe fn multiply_from_copy<T: Float>(cpu: &Cpu, problem: &Triangular) {
 }
 
 #[inline(always)]
-unsafe fn is_finite<S: Instructions, T: Float>(simd: S, &block: &Block) -> bool {
+unsafe fn is_finite<S: Instructions, T: Field>(simd: S, &block: &Block) -> bool {
     let block = if block.down == 1 { block } else { block.transpose() };
     let mut spare = Vec::<T>::with_capacity(if block.is_plain::<T>() { 0 } else { block.rows });
     let mut all = Pack::<S, T>::zero(simd);
@@ -139,17 +139,17 @@ pub(super) fn solve(cpu: &Cpu, problem: &Triangular) -> Result<()> {
 }
 
 /// Solves one item, with a pack's lanes on different right-hand sides.
-pub(super) unsafe fn solve_block<T: Float>(cpu: &Cpu, problem: &Triangular) {
+pub(super) unsafe fn solve_block<T: Field>(cpu: &Cpu, problem: &Triangular) {
     let (isa, order) = (cpu.isa, problem.a.rows);
     let (mut a_scratch, mut scratch) = (Scratch::new(), Scratch::new());
-    let mut a = Block::of(&problem.a, T::KIND, 0);
+    let mut a = Block::of(&problem.a, T::DTYPE, 0);
     if a.conjugated {
         let copy = Block::dense(a_scratch.reserve::<T>(order * order), order, order, order);
         expand::<T>(isa, &a, &copy);
         a = copy;
     }
     let a = &a;
-    let sides = &Block::of(&problem.b, T::KIND, 0).transpose();
+    let sides = &Block::of(&problem.b, T::DTYPE, 0).transpose();
     let unknowns = scratch.reserve::<T>(order * padded::<T>(sides.rows.min(4 * padded::<T>(1))));
     vectorized!(isa, simd => {
         let (lanes, mut first) = (lanes::<_, T>(simd), 0);
@@ -174,13 +174,13 @@ pub(super) unsafe fn solve_block<T: Float>(cpu: &Cpu, problem: &Triangular) {
 }
 
 #[inline(always)]
-fn lanes<S: Instructions, T: Float>(_: S) -> usize {
+fn lanes<S: Instructions, T: Field>(_: S) -> usize {
     Pack::<S, T>::LANES
 }
 
 /// Solves in place for `PACKS` packs of each unknown, which lie one after the other.
 #[inline(always)]
-unsafe fn substitute<S: Instructions, T: Float, const PACKS: usize>(
+unsafe fn substitute<S: Instructions, T: Field, const PACKS: usize>(
     simd: S,
     problem: &Triangular,
     a: &Block,
@@ -208,8 +208,8 @@ unsafe fn substitute<S: Instructions, T: Float, const PACKS: usize>(
             (element, known) = (element.offset(across), known.offset(pitch));
         }
         let pivot = if unit { -T::ONE } else { -element.read() };
-        let inverse = if T::KIND.is_complex() { divide(T::ONE, pivot) } else { T::ONE };
-        if T::KIND.is_complex() && !is_moderate(inverse) {
+        let inverse = if T::DTYPE.is_complex() { divide(T::ONE, pivot) } else { T::ONE };
+        if T::DTYPE.is_complex() && !is_moderate(inverse) {
             for (pack, sum) in sums.into_iter().enumerate() {
                 sum.store(target.add(pack * lanes), None);
             }
@@ -219,7 +219,7 @@ unsafe fn substitute<S: Instructions, T: Float, const PACKS: usize>(
         for (pack, sum) in sums.into_iter().enumerate() {
             let value = if unit {
                 sum.neg()
-            } else if T::KIND.is_complex() {
+            } else if T::DTYPE.is_complex() {
                 Factor::new(simd, inverse).times(sum)
             } else {
                 sum.div(Pack::splat(simd, pivot))
@@ -231,11 +231,11 @@ unsafe fn substitute<S: Instructions, T: Float, const PACKS: usize>(
 
 /// Whether a reciprocal is far from overflow and underflow, so that it can stand for a division.
 #[inline(always)]
-fn is_moderate<T: Float>(inverse: T) -> bool {
+fn is_moderate<T: Field>(inverse: T) -> bool {
     (1e-30..1e30).contains(&inverse.to_c64().l1_norm())
 }
 
 #[cold]
-fn divide_each<T: Float>(values: &mut [T], divisor: T) {
+fn divide_each<T: Field>(values: &mut [T], divisor: T) {
     values.iter_mut().for_each(|value| *value = divide(*value, divisor));
 }

@@ -6,9 +6,9 @@ use super::scratch::{Scratch, padded};
 use super::simd::Instructions;
 use super::{Cpu, divide};
 use crate::primitive::{Structure, VectorSolve};
-use crate::{Diagonal, Float, Triangle};
+use crate::{Diagonal, Field, Triangle};
 
-pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &VectorSolve) {
+pub(super) unsafe fn run<T: Field>(cpu: &Cpu, problem: &VectorSolve) {
     let mut scratch = Scratch::new();
     let staged = scratch.reserve::<T>(padded::<T>(problem.x.length));
     vectorized!(cpu.isa, simd => {
@@ -31,12 +31,12 @@ pub(super) unsafe fn run<T: Float>(cpu: &Cpu, problem: &VectorSolve) {
 /// Solves in place. A stored column eliminates its unknown from the later rows or, when the matrix
 /// is transposed, is the row that gives its unknown.
 #[inline(always)]
-unsafe fn substitute<S: Instructions, T: Float, const LOWER: bool, const TRANSPOSED: bool>(
+unsafe fn substitute<S: Instructions, T: Field, const LOWER: bool, const TRANSPOSED: bool>(
     simd: S,
     problem: &VectorSolve,
     x: *mut T,
 ) {
-    let a = Stored::of::<T>(problem.a, T::KIND, 0);
+    let a = Stored::of::<T>(problem.a, T::DTYPE, 0);
     let unit = matches!(problem.a.structure, Structure::Triangular(_, Diagonal::Unit));
     let (order, bandwidth) =
         (a.profile.rows, (if LOWER { a.profile.bottom } else { a.profile.top }).unsigned_abs());

@@ -5,7 +5,7 @@ use xpu_core::{Arg, Grid, Pod};
 
 use super::{Gpu, Kernel};
 use crate::primitive::{Memory, Step, Strided};
-use crate::{Kind, Result, c64};
+use crate::{DType, Result, c64};
 
 /// A list of arguments that owns its plain values.
 #[derive(Default)]
@@ -44,12 +44,12 @@ impl<'a> Arguments<'a> {
     }
 
     /// A `scalar` of `scalar.cl`.
-    pub(crate) fn scalar(&mut self, kind: Kind, value: c64) -> &mut Self {
+    pub(crate) fn scalar(&mut self, kind: DType, value: c64) -> &mut Self {
         match kind {
-            Kind::F16 | Kind::Bf16 | Kind::F32 => self.value(value.re as f32),
-            Kind::F64 => self.value(value.re),
-            Kind::C32 => self.value([value.re as f32, value.im as f32]),
-            Kind::C64 => self.value(value),
+            DType::F64 => self.value(value.re),
+            DType::C32 => self.value([value.re as f32, value.im as f32]),
+            DType::C64 => self.value(value),
+            _ => self.value(value.re as f32),
         }
     }
 

@@ -4,20 +4,20 @@ use std::fmt::Display;
 
 use xpu_core::{Language, Source};
 
-use crate::Kind;
+use crate::DType;
 
 /// A program in the making: the definitions that specialise it, then the files that use them.
 pub(crate) struct Text {
-    kind: Kind,
+    kind: DType,
     definitions: String,
 }
 
 impl Text {
     /// A program over elements of `kind`. Its files can use all of `scalar.cl`.
-    pub(crate) fn new(kind: Kind) -> Self {
+    pub(crate) fn new(kind: DType) -> Self {
         Self { kind, definitions: String::new() }
-            .flag("F16", kind == Kind::F16)
-            .flag("BF16", kind == Kind::Bf16)
+            .flag("F16", kind == DType::F16)
+            .flag("BF16", kind == DType::Bf16)
             .flag("DOUBLE", kind.is_double())
             .flag("COMPLEX", kind.is_complex())
     }

@@ -4,13 +4,13 @@ use xpu_core::Grid;
 
 use super::{Arguments, Gpu, Text};
 use crate::primitive::{Operand, Structure, Transfer, Triangle};
-use crate::{Kind, Result, c64};
+use crate::{DType, Result, c64};
 
 const TILE: usize = 32;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Variant {
-    kind: Kind,
+    kind: DType,
     structure: Structure,
     transposed: bool,
     conjugated: bool,
@@ -21,7 +21,7 @@ struct Variant {
 
 impl Gpu {
     /// Copies a dense matrix that is not empty.
-    pub(crate) fn copy(&self, kind: Kind, from: Operand, to: Operand, batch: usize) -> Result<()> {
+    pub(crate) fn copy(&self, kind: DType, from: Operand, to: Operand, batch: usize) -> Result<()> {
         self.run_transfer(&Transfer::new(kind, c64::ONE, from, to, batch))
     }
 

@@ -1,7 +1,7 @@
 //! The primitives over vectors.
 
 use super::{Memory, Operand, Step};
-use crate::{Kind, c64};
+use crate::{DType, c64};
 
 /// A vector operand.
 #[derive(Clone, Copy, Debug)]
@@ -92,7 +92,7 @@ impl Mapping {
 /// of the others.
 #[derive(Clone, Copy, Debug)]
 pub struct Map<'a> {
-    pub kind: Kind,
+    pub kind: DType,
     pub mapping: Mapping,
     pub alpha: c64,
     pub beta: c64,
@@ -140,7 +140,7 @@ impl Reduction {
 /// A reduction of one or two vectors, which may be empty.
 #[derive(Clone, Copy, Debug)]
 pub struct Reduce<'a> {
-    pub kind: Kind,
+    pub kind: DType,
     pub reduction: Reduction,
     pub x: &'a Strided<'a>,
     pub y: &'a Strided<'a>,
@@ -161,7 +161,7 @@ pub struct NormScales {
 
 impl NormScales {
     #[inline]
-    pub fn of(kind: Kind) -> Self {
+    pub fn of(kind: DType) -> Self {
         let power = |exponent: i64| f64::from_bits(((exponent + 1023) as u64) << 52);
         let [least_safe_sum, up, down] =
             if kind.is_double() { [-900, 600, -600] } else { [-70, 86, -90] }.map(power);
@@ -172,7 +172,7 @@ impl NormScales {
 /// Constructs a plane rotation from single elements.
 #[derive(Clone, Copy, Debug)]
 pub struct Rotation<'a> {
-    pub kind: Kind,
+    pub kind: DType,
     /// rotmg if set, otherwise rotg.
     pub modified: bool,
     /// rotmg's `d1`, `d2`, `x1`, parameters and `y1`, or rotg's `a`, `b`, `c`, `s` and `b` again.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Diagonal, Operand, Storage, Strided, Structure, Triangle};
-use crate::{Kind, c64};
+use crate::{DType, c64};
 
 /// `y = alpha * a * x + beta * y`, for each item of a batch, with `alpha != 0`.
 ///
@@ -11,7 +11,7 @@ use crate::{Kind, c64};
 /// and `y` are the same vector, `alpha` is 1, `beta` is 0 and there is one item.
 #[derive(Clone, Copy, Debug)]
 pub struct MatrixVector<'a> {
-    pub kind: Kind,
+    pub kind: DType,
     pub alpha: c64,
     pub a: &'a Operand<'a>,
     pub x: &'a Strided<'a>,
@@ -25,7 +25,7 @@ pub struct MatrixVector<'a> {
 /// conjugated. A Hermitian diagonal is stored as real.
 #[derive(Clone, Copy, Debug)]
 pub struct RankUpdate<'a> {
-    pub kind: Kind,
+    pub kind: DType,
     pub alpha: c64,
     pub x: &'a Strided<'a>,
     pub y: &'a Strided<'a>,
@@ -39,7 +39,7 @@ pub struct RankUpdate<'a> {
 /// `x = inverse(a) * x` for a triangular `a` that is not empty.
 #[derive(Clone, Copy, Debug)]
 pub struct VectorSolve<'a> {
-    pub kind: Kind,
+    pub kind: DType,
     pub a: &'a Operand<'a>,
     pub x: &'a Strided<'a>,
 }

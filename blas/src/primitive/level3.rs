@@ -1,7 +1,7 @@
 //! The matrix-matrix primitives.
 
 use super::{Memory, Operand, Structure};
-use crate::{Kind, c64};
+use crate::{DType, c64};
 
 /// `c = epilogue(alpha * a * b + beta * c)`, for each item of a batch.
 ///
@@ -10,7 +10,7 @@ use crate::{Kind, c64};
 #[derive(Clone, Copy, Debug)]
 pub struct Product<'a> {
     /// The type of every operand.
-    pub kind: Kind,
+    pub kind: DType,
     /// The factor of the product.
     pub alpha: c64,
     /// The left factor, `m` by `k`.
@@ -35,7 +35,7 @@ impl<'a> Product<'a> {
     /// The product of one item, with no epilogue.
     #[inline(always)]
     pub fn new(
-        kind: Kind,
+        kind: DType,
         alpha: c64,
         a: Operand<'a>,
         b: Operand<'a>,
@@ -119,7 +119,7 @@ pub struct Bias<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Triangular<'a> {
     /// The type of both operands.
-    pub kind: Kind,
+    pub kind: DType,
     /// The factor of the result.
     pub alpha: c64,
     /// The triangular matrix, `m` by `m`.
@@ -137,7 +137,7 @@ pub struct Triangular<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Transfer<'a> {
     /// The type of both operands.
-    pub kind: Kind,
+    pub kind: DType,
     /// The factor.
     pub alpha: c64,
     /// A dense matrix, read as a general one. Without one, `to` is scaled in place.
@@ -153,7 +153,7 @@ pub struct Transfer<'a> {
 impl<'a> Transfer<'a> {
     /// A transfer with no epilogue, between operands that may both be transposed.
     #[inline(always)]
-    pub fn new(kind: Kind, alpha: c64, from: Operand<'a>, to: Operand<'a>, batch: usize) -> Self {
+    pub fn new(kind: DType, alpha: c64, from: Operand<'a>, to: Operand<'a>, batch: usize) -> Self {
         let (from, to) =
             if to.transposed { (from.transpose(), to.transpose()) } else { (from, to) };
         Self { kind, alpha, from: Some(from), to, epilogue: Epilogue::default(), batch }

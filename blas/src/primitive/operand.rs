@@ -1,7 +1,7 @@
 //! A matrix operand: how it is stored, and how it is read.
 
 use super::Memory;
-use crate::{Kind, Result};
+use crate::{DType, Result};
 
 /// One half of a square matrix, the diagonal included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -158,7 +158,7 @@ impl<'a> Operand<'a> {
     }
 
     /// The memory from the operand's offset on.
-    pub(crate) fn start(&self, kind: Kind) -> Result<Memory<'a>> {
+    pub(crate) fn start(&self, kind: DType) -> Result<Memory<'a>> {
         self.memory.skip(self.offset * kind.size())
     }
 

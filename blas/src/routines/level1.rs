@@ -4,12 +4,12 @@ use super::Blas;
 use crate::check::Call;
 use crate::primitive::{Map, Mapping};
 
-use crate::{Result, Scalar, Vector, VectorMut, c64, decompose};
+use crate::{Element, Entry, Result, Vector, VectorMut, c64, decompose};
 
 impl Blas {
     /// `y = x`
     #[inline(always)]
-    pub fn copy<'a, T: Scalar>(
+    pub fn copy<'a, T: Entry>(
         &self,
         x: impl Into<Vector<'a, T>>,
         y: impl Into<VectorMut<'a, T>>,
@@ -19,7 +19,7 @@ impl Blas {
 
     /// Exchanges the elements of `x` and `y`.
     #[inline(always)]
-    pub fn swap<'a, T: Scalar>(
+    pub fn swap<'a, T: Entry>(
         &self,
         x: impl Into<VectorMut<'a, T>>,
         y: impl Into<VectorMut<'a, T>>,
@@ -29,18 +29,14 @@ impl Blas {
 
     /// `x = alpha * x`. A NaN stays one even when `alpha` is 0.
     #[inline(always)]
-    pub fn scal<'a, T: Scalar>(
-        &self,
-        alpha: T::Wide,
-        x: impl Into<VectorMut<'a, T>>,
-    ) -> Result<()> {
+    pub fn scal<'a, T: Entry>(&self, alpha: T::Wide, x: impl Into<VectorMut<'a, T>>) -> Result<()> {
         self.scale::<T>(Mapping::Scale, alpha.to_c64(), x.into())
     }
 
     /// `x = alpha * x` with a real `alpha`.
     #[doc(alias = "csscal", alias = "zdscal")]
     #[inline(always)]
-    pub fn scal_real<'a, T: Scalar>(
+    pub fn scal_real<'a, T: Entry>(
         &self,
         alpha: T::Real,
         x: impl Into<VectorMut<'a, T>>,
@@ -50,7 +46,7 @@ impl Blas {
 
     /// `y = alpha * x + y`. It takes batches.
     #[inline(always)]
-    pub fn axpy<'a, T: Scalar>(
+    pub fn axpy<'a, T: Entry>(
         &self,
         alpha: T::Wide,
         x: impl Into<Vector<'a, T>>,
@@ -63,7 +59,7 @@ impl Blas {
 
     /// `y = alpha * x + beta * y`. It takes batches.
     #[inline(always)]
-    pub fn axpby<'a, T: Scalar>(
+    pub fn axpby<'a, T: Entry>(
         &self,
         alpha: T::Wide,
         x: impl Into<Vector<'a, T>>,
@@ -76,7 +72,7 @@ impl Blas {
     }
 
     /// `z = alpha * x * y + beta * z`, element by element: the Hadamard product.
-    pub fn had<'a, T: Scalar>(
+    pub fn had<'a, T: Entry>(
         &self,
         alpha: T::Wide,
         x: impl Into<Vector<'a, T>>,
@@ -92,18 +88,18 @@ impl Blas {
         let mapping = combination([alpha, beta], Mapping::Hadamard, Mapping::HadamardAdd);
         let Some(mapping) = mapping.filter(|_| !x.is_empty()) else { return Ok(()) };
         let (x, w, y) = (&x.strided, &y.strided, &z.strided);
-        self.engine.map(&Map { kind: T::KIND, mapping, alpha, beta, x, y, w, batch: 1 })
+        self.engine.map(&Map { kind: T::DTYPE, mapping, alpha, beta, x, y, w, batch: 1 })
     }
 
     #[inline(always)]
-    fn scale<T: Scalar>(&self, mapping: Mapping, factor: c64, x: VectorMut<T>) -> Result<()> {
+    fn scale<T: Entry>(&self, mapping: Mapping, factor: c64, x: VectorMut<T>) -> Result<()> {
         let mapping = (factor != c64::ONE).then_some(mapping);
         self.map("scal", mapping, [c64::ZERO, factor], x.view(), x.view())
     }
 
     /// Maps two vectors, if there is anything to do.
     #[inline(always)]
-    pub(super) fn map<T: Scalar>(
+    pub(super) fn map<T: Entry>(
         &self,
         routine: &'static str,
         mapping: Option<Mapping>,
@@ -121,7 +117,7 @@ impl Blas {
     }
 
     #[inline(never)]
-    fn checked_map<T: Scalar>(
+    fn checked_map<T: Entry>(
         &self,
         routine: &'static str,
         mapping: Option<Mapping>,

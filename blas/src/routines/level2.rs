@@ -6,7 +6,7 @@ use crate::form::{General, Hermitian, Symmetric, Triangular};
 use crate::primitive::{MatrixVector, RankUpdate, VectorSolve};
 use crate::storage::{DenseOrBanded, DenseOrPacked};
 use crate::view::Items;
-use crate::{Float, Matrix, MatrixMut, Result, Scalar, Vector, VectorMut, c64, decompose};
+use crate::{Element, Entry, Field, Matrix, MatrixMut, Result, Vector, VectorMut, c64, decompose};
 
 /// Which terms a rank update adds.
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ impl Blas {
     /// `y = alpha * a * x + beta * y`. It takes batches. With an empty `a`, `y` is left alone.
     #[doc(alias = "gbmv")]
     #[inline(always)]
-    pub fn gemv<'a, T: Scalar>(
+    pub fn gemv<'a, T: Entry>(
         &self,
         alpha: T::Wide,
         a: Matrix<T, General, impl DenseOrBanded>,
@@ -36,7 +36,7 @@ impl Blas {
     /// `y = alpha * a * x + beta * y` for a symmetric `a`.
     #[doc(alias = "spmv", alias = "sbmv")]
     #[inline]
-    pub fn symv<'a, T: Scalar, S>(
+    pub fn symv<'a, T: Entry, S>(
         &self,
         alpha: T::Wide,
         a: Matrix<T, Symmetric, S>,
@@ -50,7 +50,7 @@ impl Blas {
     /// `y = alpha * a * x + beta * y` for a Hermitian `a`.
     #[doc(alias = "hpmv", alias = "hbmv")]
     #[inline]
-    pub fn hemv<'a, T: Scalar, S>(
+    pub fn hemv<'a, T: Entry, S>(
         &self,
         alpha: T::Wide,
         a: Matrix<T, Hermitian, S>,
@@ -64,7 +64,7 @@ impl Blas {
     /// `x = a * x` for a triangular `a`.
     #[doc(alias = "tpmv", alias = "tbmv")]
     #[inline]
-    pub fn trmv<'a, T: Scalar, S>(
+    pub fn trmv<'a, T: Entry, S>(
         &self,
         a: Matrix<T, Triangular, S>,
         x: impl Into<VectorMut<'a, T>>,
@@ -73,7 +73,7 @@ impl Blas {
         call.matrix("a", &a, (a.rows(), a.rows()))?;
         call.spaced_vector("x", &x, a.rows())?;
         let (a, x, alpha, beta) = (&a.operand, &x.strided, c64::ONE, c64::ZERO);
-        let problem = MatrixVector { kind: T::KIND, alpha, a, x, beta, y: x, batch: 1 };
+        let problem = MatrixVector { kind: T::DTYPE, alpha, a, x, beta, y: x, batch: 1 };
         decompose::matrix_vector(&*self.engine, &problem)
     }
 
@@ -81,7 +81,7 @@ impl Blas {
     /// infinities or NaN.
     #[doc(alias = "tpsv", alias = "tbsv")]
     #[inline]
-    pub fn trsv<'a, T: Float, S>(
+    pub fn trsv<'a, T: Field, S>(
         &self,
         a: Matrix<T, Triangular, S>,
         x: impl Into<VectorMut<'a, T>>,
@@ -92,13 +92,13 @@ impl Blas {
         if x.is_empty() {
             return Ok(());
         }
-        self.engine.vector_solve(&VectorSolve { kind: T::KIND, a: &a.operand, x: &x.strided })
+        self.engine.vector_solve(&VectorSolve { kind: T::DTYPE, a: &a.operand, x: &x.strided })
     }
 
     /// `a += alpha * x * transpose(y)`
     #[doc(alias = "geru")]
     #[inline]
-    pub fn ger<'a, T: Scalar>(
+    pub fn ger<'a, T: Entry>(
         &self,
         alpha: T::Wide,
         x: impl Into<Vector<'a, T>>,
@@ -110,7 +110,7 @@ impl Blas {
 
     /// `a += alpha * x * adjoint(y)`
     #[inline]
-    pub fn gerc<'a, T: Scalar>(
+    pub fn gerc<'a, T: Entry>(
         &self,
         alpha: T::Wide,
         x: impl Into<Vector<'a, T>>,
@@ -123,7 +123,7 @@ impl Blas {
     /// `a += alpha * x * transpose(x)` for a symmetric `a`.
     #[doc(alias = "spr")]
     #[inline]
-    pub fn syr<'a, T: Scalar>(
+    pub fn syr<'a, T: Entry>(
         &self,
         alpha: T::Wide,
         x: impl Into<Vector<'a, T>>,
@@ -136,7 +136,7 @@ impl Blas {
     /// `a += alpha * x * adjoint(x)` for a Hermitian `a`.
     #[doc(alias = "hpr")]
     #[inline]
-    pub fn her<'a, T: Scalar>(
+    pub fn her<'a, T: Entry>(
         &self,
         alpha: T::Real,
         x: impl Into<Vector<'a, T>>,
@@ -149,7 +149,7 @@ impl Blas {
     /// `a += alpha * x * transpose(y) + alpha * y * transpose(x)` for a symmetric `a`.
     #[doc(alias = "spr2")]
     #[inline]
-    pub fn syr2<'a, T: Scalar>(
+    pub fn syr2<'a, T: Entry>(
         &self,
         alpha: T::Wide,
         x: impl Into<Vector<'a, T>>,
@@ -163,7 +163,7 @@ impl Blas {
     /// `a += alpha * x * adjoint(y) + conjugate(alpha) * y * adjoint(x)` for a Hermitian `a`.
     #[doc(alias = "hpr2")]
     #[inline]
-    pub fn her2<'a, T: Scalar>(
+    pub fn her2<'a, T: Entry>(
         &self,
         alpha: T::Wide,
         x: impl Into<Vector<'a, T>>,
@@ -175,7 +175,7 @@ impl Blas {
     }
 
     #[inline(always)]
-    fn multiply_vector<T: Scalar, F, S>(
+    fn multiply_vector<T: Entry, F, S>(
         &self,
         routine: &'static str,
         alpha: T::Wide,
@@ -201,12 +201,12 @@ impl Blas {
         }
         decompose::matrix_vector(
             &*self.engine,
-            &MatrixVector { kind: T::KIND, alpha, a, x, beta, y, batch },
+            &MatrixVector { kind: T::DTYPE, alpha, a, x, beta, y, batch },
         )
     }
 
     #[inline(always)]
-    fn update<T: Scalar, F, S>(
+    fn update<T: Entry, F, S>(
         &self,
         routine: &'static str,
         Terms { conjugate_y, mirrored }: Terms,
@@ -222,7 +222,7 @@ impl Blas {
         if x.is_empty() || y.is_empty() || alpha == c64::ZERO {
             return Ok(());
         }
-        let (kind, a, x, y) = (T::KIND, &a.operand, &x.strided, &y.strided);
+        let (kind, a, x, y) = (T::DTYPE, &a.operand, &x.strided, &y.strided);
         let conjugate_y = conjugate_y && kind.is_complex();
         if a.transposed {
             let (a, conjugated) = (&a.transpose(), [conjugate_y, false]);

@@ -6,7 +6,7 @@ use super::Blas;
 use crate::check::Call;
 use crate::form::{Hermitian, Symmetric, Triangular};
 use crate::primitive::{self, Bias, Memory, Product, Structure, Transfer};
-use crate::{Float, Matrix, MatrixMut, Real, Result, Scalar, c64, decompose};
+use crate::{Element, Entry, Field, Matrix, MatrixMut, Real, Result, c64, decompose};
 
 /// Where the structured matrix stands in a product.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -52,7 +52,7 @@ impl<'a, T: Real> Epilogue<'a, T> {
 impl Blas {
     /// `c = alpha * a * b + beta * c`
     #[inline(always)]
-    pub fn gemm<T: Scalar>(
+    pub fn gemm<T: Entry>(
         &self,
         alpha: T::Wide,
         a: Matrix<T>,
@@ -90,13 +90,13 @@ impl Blas {
         });
         let epilogue = primitive::Epilogue { bias: bias.transpose()?, relu: epilogue.relu };
         let product =
-            Product::new(T::KIND, alpha.to_c64(), a.operand, b.operand, beta.to_c64(), c.operand);
+            Product::new(T::DTYPE, alpha.to_c64(), a.operand, b.operand, beta.to_c64(), c.operand);
         decompose::product(&*self.engine, &Product { epilogue, batch: call.batch, ..product })
     }
 
     /// `c = alpha * a * b + beta * c` for a symmetric `a`, or `b * a` on the right.
     #[inline]
-    pub fn symm<T: Scalar>(
+    pub fn symm<T: Entry>(
         &self,
         side: Side,
         alpha: T::Wide,
@@ -110,7 +110,7 @@ impl Blas {
 
     /// `c = alpha * a * b + beta * c` for a Hermitian `a`, or `b * a` on the right.
     #[inline]
-    pub fn hemm<T: Scalar>(
+    pub fn hemm<T: Entry>(
         &self,
         side: Side,
         alpha: T::Wide,
@@ -124,7 +124,7 @@ impl Blas {
 
     /// `c = alpha * a * transpose(a) + beta * c` for a symmetric `c`.
     #[inline]
-    pub fn syrk<T: Scalar>(
+    pub fn syrk<T: Entry>(
         &self,
         alpha: T::Wide,
         a: Matrix<T>,
@@ -136,7 +136,7 @@ impl Blas {
 
     /// `c = alpha * a * adjoint(a) + beta * c` for a Hermitian `c`.
     #[inline]
-    pub fn herk<T: Scalar>(
+    pub fn herk<T: Entry>(
         &self,
         alpha: T::Real,
         a: Matrix<T>,
@@ -148,7 +148,7 @@ impl Blas {
 
     /// `c = alpha * a * transpose(b) + alpha * b * transpose(a) + beta * c` for a symmetric `c`.
     #[inline]
-    pub fn syr2k<T: Scalar>(
+    pub fn syr2k<T: Entry>(
         &self,
         alpha: T::Wide,
         a: Matrix<T>,
@@ -162,7 +162,7 @@ impl Blas {
     /// `c = alpha * a * adjoint(b) + conjugate(alpha) * b * adjoint(a) + beta * c` for a Hermitian
     /// `c`.
     #[inline]
-    pub fn her2k<T: Scalar>(
+    pub fn her2k<T: Entry>(
         &self,
         alpha: T::Wide,
         a: Matrix<T>,
@@ -175,7 +175,7 @@ impl Blas {
 
     /// `b = alpha * a * b` for a triangular `a`, or `b * a` on the right.
     #[inline]
-    pub fn trmm<T: Scalar>(
+    pub fn trmm<T: Entry>(
         &self,
         side: Side,
         alpha: T::Wide,
@@ -189,7 +189,7 @@ impl Blas {
     /// `b = alpha * inverse(a) * b` for a triangular `a`, or `b * inverse(a)` on the right. A
     /// singular `a` gives infinities or NaN.
     #[inline]
-    pub fn trsm<T: Float>(
+    pub fn trsm<T: Field>(
         &self,
         side: Side,
         alpha: T,
@@ -202,7 +202,7 @@ impl Blas {
 
     /// `b = alpha * a`: a scaled copy, which transposes if `a` is a transpose or the layouts differ.
     #[inline]
-    pub fn omatcopy<T: Scalar>(&self, alpha: T::Wide, a: Matrix<T>, b: MatrixMut<T>) -> Result<()> {
+    pub fn omatcopy<T: Entry>(&self, alpha: T::Wide, a: Matrix<T>, b: MatrixMut<T>) -> Result<()> {
         let (call, shape) =
             (self.call::<T>("omatcopy").batched_like(b.items), (a.rows(), a.columns()));
         call.matrix("a", &a, shape)?;
@@ -212,7 +212,7 @@ impl Blas {
             return Ok(());
         }
         self.engine.transfer(&Transfer::new(
-            T::KIND,
+            T::DTYPE,
             alpha.to_c64(),
             a.operand,
             b.operand,
@@ -221,7 +221,7 @@ impl Blas {
     }
 
     #[inline(always)]
-    fn checked_product<T: Scalar, F>(
+    fn checked_product<T: Entry, F>(
         &self,
         routine: &'static str,
         side: Side,
@@ -255,7 +255,7 @@ impl Blas {
     }
 
     #[inline(always)]
-    fn multiply_from<T: Scalar, F>(
+    fn multiply_from<T: Entry, F>(
         &self,
         routine: &'static str,
         side: Side,
@@ -267,11 +267,11 @@ impl Blas {
         let call = self.checked_product(routine, side, a, b, c)?;
         let (a, b, c) = (&a.operand, &b.operand, &c.operand);
         let operands = if side == Side::Left { [a, b, c] } else { [b, a, c] };
-        self.multiply(call, factors.map(Scalar::to_c64), operands, false)
+        self.multiply(call, factors.map(Element::to_c64), operands, false)
     }
 
     #[inline(always)]
-    fn update_rank_k<T: Scalar, F>(
+    fn update_rank_k<T: Entry, F>(
         &self,
         routine: &'static str,
         factors: [c64; 2],
@@ -293,7 +293,7 @@ impl Blas {
     }
 
     #[inline(always)]
-    fn checked_triangular<'a, T: Scalar>(
+    fn checked_triangular<'a, T: Entry>(
         &self,
         routine: &'static str,
         side: Side,
@@ -311,6 +311,6 @@ impl Blas {
         call.distinct_matrices("b", &b.operand)?;
         let (a, b) = (a.operand, b.operand);
         let (a, b) = if side == Side::Left { (a, b) } else { (a.transpose(), b.transpose()) };
-        Ok(primitive::Triangular { kind: T::KIND, alpha: alpha.to_c64(), a, b, batch: call.batch })
+        Ok(primitive::Triangular { kind: T::DTYPE, alpha: alpha.to_c64(), a, b, batch: call.batch })
     }
 }

@@ -16,7 +16,7 @@ use crate::check::Call;
 use crate::cpu::{Cpu, Shortcut};
 use crate::gpu::Gpu;
 use crate::primitive::Engine;
-use crate::{Result, Scalar};
+use crate::{Entry, Result};
 
 /// The BLAS on one queue.
 ///
@@ -84,9 +84,9 @@ impl Blas {
     }
 
     #[inline(always)]
-    fn call<T: Scalar>(&self, routine: &'static str) -> Call<'_> {
-        let supported = self.has_f64 || !T::KIND.is_double();
-        Call { routine, kind: T::KIND, device: self.device(), supported, batch: 1 }
+    fn call<T: Entry>(&self, routine: &'static str) -> Call<'_> {
+        let supported = self.has_f64 || !T::DTYPE.is_double();
+        Call { routine, kind: T::DTYPE, device: self.device(), supported, batch: 1 }
     }
 }
 

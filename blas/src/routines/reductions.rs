@@ -6,7 +6,7 @@ use xpu_core::{Pod, ViewMut};
 use super::Blas;
 use crate::check::Call;
 use crate::primitive::{Memory, Reduce, Reduction};
-use crate::{Result, Scalar, Vector};
+use crate::{Entry, Result, Vector};
 
 /// How [`Blas::iamax_into`] and [`Blas::iamin_into`] store their result. An empty vector gives 0.
 #[derive(Debug)]
@@ -21,7 +21,7 @@ macro_rules! reductions {
     ($($(#[$attribute:meta])* $name:ident, $into:ident ($x:ident $(, $y:ident)?) -> $result:ty = $reduction:expr;)*) => {$(
         $(#[$attribute])*
         #[inline(always)]
-        pub fn $name<'a, T: Scalar>(
+        pub fn $name<'a, T: Entry>(
             &self,
             $x: impl Into<Vector<'a, T>>,
             $($y: impl Into<Vector<'a, T>>,)?
@@ -33,7 +33,7 @@ macro_rules! reductions {
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ") without the wait: it is left in `result`.")]
         #[inline(always)]
-        pub fn $into<'a, T: Scalar>(
+        pub fn $into<'a, T: Entry>(
             &self,
             $x: impl Into<Vector<'a, T>>,
             $($y: impl Into<Vector<'a, T>>,)?
@@ -106,13 +106,13 @@ impl Blas {
     /// The index of the first element with the largest `|re| + |im|`, or 0 if there is none. As in
     /// the reference BLAS, a NaN is passed over unless it is the first element.
     #[inline(always)]
-    pub fn iamax<'a, T: Scalar>(&self, x: impl Into<Vector<'a, T>>) -> Result<usize> {
+    pub fn iamax<'a, T: Entry>(&self, x: impl Into<Vector<'a, T>>) -> Result<usize> {
         self.extreme("iamax", false, &x.into())
     }
 
     /// [`iamax`](Self::iamax) without the wait: it is left in `result`.
     #[inline(always)]
-    pub fn iamax_into<'a, T: Scalar>(
+    pub fn iamax_into<'a, T: Entry>(
         &self,
         x: impl Into<Vector<'a, T>>,
         result: Index,
@@ -122,12 +122,12 @@ impl Blas {
 
     /// Like [`iamax`](Self::iamax), for the smallest.
     #[inline(always)]
-    pub fn iamin<'a, T: Scalar>(&self, x: impl Into<Vector<'a, T>>) -> Result<usize> {
+    pub fn iamin<'a, T: Entry>(&self, x: impl Into<Vector<'a, T>>) -> Result<usize> {
         self.extreme("iamin", true, &x.into())
     }
 
     /// [`iamin`](Self::iamin) without the wait: it is left in `result`.
-    pub fn iamin_into<'a, T: Scalar>(
+    pub fn iamin_into<'a, T: Entry>(
         &self,
         x: impl Into<Vector<'a, T>>,
         result: Index,
@@ -149,7 +149,7 @@ impl Blas {
     }
 
     #[inline(always)]
-    fn extreme<T: Scalar>(
+    fn extreme<T: Entry>(
         &self,
         routine: &'static str,
         smallest: bool,
@@ -161,7 +161,7 @@ impl Blas {
     }
 
     #[inline(always)]
-    fn extreme_into<T: Scalar>(
+    fn extreme_into<T: Entry>(
         &self,
         routine: &'static str,
         smallest: bool,
@@ -181,7 +181,7 @@ impl Blas {
     }
 
     #[inline(always)]
-    fn reduce<T: Scalar>(
+    fn reduce<T: Entry>(
         &self,
         call: Call,
         reduction: Reduction,
@@ -200,7 +200,7 @@ impl Blas {
     }
 
     #[inline(never)]
-    fn checked_reduce<T: Scalar>(
+    fn checked_reduce<T: Entry>(
         &self,
         call: Call,
         reduction: Reduction,
@@ -211,7 +211,7 @@ impl Blas {
         call.vector("x", x, x.len())?;
         call.vector("y", y, x.len())?;
         let (x, y) = (&x.strided, &y.strided);
-        self.engine.reduce(&Reduce { kind: T::KIND, reduction, x, y, addend, result })
+        self.engine.reduce(&Reduce { kind: T::DTYPE, reduction, x, y, addend, result })
     }
 }
 

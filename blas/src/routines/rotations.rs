@@ -4,7 +4,7 @@ use xpu_core::{View, ViewMut};
 
 use super::Blas;
 use crate::primitive::{Map, Mapping, Memory, Rotation, Strided};
-use crate::{Real, Result, Scalar, VectorMut, c64};
+use crate::{Element, Entry, Real, Result, VectorMut, c64};
 
 /// The number of parameters of a modified rotation: a flag, then a 2 x 2 matrix by columns.
 const PARAMETERS: usize = 5;
@@ -13,7 +13,7 @@ impl Blas {
     /// `(x, y) = (c * x + s * y, c * y - s * x)`
     #[doc(alias = "csrot", alias = "zdrot")]
     #[inline(always)]
-    pub fn rot<'a, T: Scalar>(
+    pub fn rot<'a, T: Entry>(
         &self,
         x: impl Into<VectorMut<'a, T>>,
         y: impl Into<VectorMut<'a, T>>,
@@ -42,12 +42,12 @@ impl Blas {
         }
         let (x, y, w) = (&x.strided, &y.strided, &Strided::contiguous(parameters, PARAMETERS));
         let (mapping, alpha, beta) = (Mapping::RotateModified, c64::ZERO, c64::ZERO);
-        self.engine.map(&Map { kind: T::KIND, mapping, alpha, beta, x, y, w, batch: 1 })
+        self.engine.map(&Map { kind: T::DTYPE, mapping, alpha, beta, x, y, w, batch: 1 })
     }
 
     /// Makes the rotation `(c, s)` that takes `(a, b)` to `(r, 0)`, from and into the first element
     /// of each view. `a` becomes `r`; a real `b` becomes the reference BLAS's `z`.
-    pub fn rotg<'a, T: Scalar>(
+    pub fn rotg<'a, T: Entry>(
         &self,
         a: impl Into<ViewMut<'a, T>>,
         b: impl Into<ViewMut<'a, T>>,
@@ -60,7 +60,7 @@ impl Blas {
         let c = call.elements("c", Memory::new(c.into()), 1, size_of::<T::Real>())?;
         let s = call.elements("s", Memory::new(s.into()), 1, size_of::<T::Wide>())?;
         self.engine.rotation(&Rotation {
-            kind: T::KIND,
+            kind: T::DTYPE,
             modified: false,
             operands: [a, b, c, s, b],
         })
@@ -84,6 +84,6 @@ impl Blas {
             call.elements("parameters", Memory::new(parameters.into()), PARAMETERS, size)?,
             call.elements("y1", Memory::new(y1), 1, size)?,
         ];
-        self.engine.rotation(&Rotation { kind: T::KIND, modified: true, operands })
+        self.engine.rotation(&Rotation { kind: T::DTYPE, modified: true, operands })
     }
 }

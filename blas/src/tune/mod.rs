@@ -20,7 +20,7 @@ pub(crate) use self::store::stored_ladder;
 use self::trial::Trial;
 pub use crate::gpu::level3::ladder::{Family, Size};
 pub use crate::gpu::level3::tiles::{HopperTile, MmaTile, PortableTile, SolveTile, Tile};
-use crate::{Blas, Kind, Result};
+use crate::{Blas, DType, Result};
 
 /// A candidate must be this much faster to replace the tile in hand: less may be noise.
 const GAIN: f64 = 1.02;
@@ -31,7 +31,7 @@ pub struct Progress {
     /// The share of the search that is done, from 0 to 1.
     pub fraction: f64,
     /// The type in hand.
-    pub kind: Kind,
+    pub kind: DType,
     /// The candidate that is tried next.
     pub tile: Tile,
 }
@@ -73,7 +73,7 @@ pub struct Report {
 /// `observer` is called before each candidate, and may end the search.
 pub fn tune(
     queue: &Queue,
-    targets: &[(Kind, Family)],
+    targets: &[(DType, Family)],
     budget: Duration,
     mut observer: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Report> {
@@ -87,7 +87,7 @@ pub fn tune(
     let mut slots = Vec::new();
     for size in Size::ALL.into_iter().rev() {
         for &(kind, family) in targets {
-            let runs = info.capabilities.f64 || !kind.is_double();
+            let runs = !kind.is_integer() && (info.capabilities.f64 || !kind.is_double());
             if let Some(ladder) = gpu.level3.ladder(info, family, kind).filter(|_| runs) {
                 slots.push((kind, size, ladder[size as usize]));
             }

@@ -8,7 +8,7 @@ use xpu_core::DeviceInfo;
 
 use super::{Family, Outcome, Size, Tile};
 use crate::gpu::level3::ladder::Ladder;
-use crate::{Error, Kind, Result};
+use crate::{DType, Error, Result};
 
 const VERSION: u32 = 1;
 /// A full file has about 15 KB.
@@ -80,7 +80,7 @@ fn read(path: &Path) -> Result<Vec<Entry>> {
 pub(crate) fn stored_ladder(
     info: &DeviceInfo,
     family: Family,
-    kind: Kind,
+    kind: DType,
     ladder: Ladder,
 ) -> Ladder {
     path(info).map_or(ladder, |path| overlay(&path, info, family, kind, ladder))
@@ -90,7 +90,7 @@ fn overlay(
     path: &Path,
     info: &DeviceInfo,
     family: Family,
-    kind: Kind,
+    kind: DType,
     mut ladder: Ladder,
 ) -> Ladder {
     let entries = read(path).inspect_err(|error| tracing::warn!(%error, "using default tiles"));
@@ -149,7 +149,7 @@ mod tests {
     fn card() -> (DeviceInfo, Ladder) {
         let mut info = DeviceInfo::new(Selector::new(Backend::OpenCl, 0), DeviceKind::Gpu, "card");
         (info.capabilities.max_group_size, info.capabilities.shared_memory) = (256, 32768);
-        let defaults = Family::Portable.defaults(Kind::F32, &info).unwrap();
+        let defaults = Family::Portable.defaults(DType::F32, &info).unwrap();
         (info, defaults)
     }
 
@@ -160,7 +160,7 @@ mod tests {
         std::fs::write(&path, format!("\u{feff}{}", FORMAT_1.replace('\n', "\r\n"))).unwrap();
         merge(&path, "card", Entry { r#type: "f32".into(), size: Size::Small, tile: defaults[2] })
             .unwrap();
-        let ladder = overlay(&path, &info, Family::Portable, Kind::F32, defaults);
+        let ladder = overlay(&path, &info, Family::Portable, DType::F32, defaults);
         assert_eq!(ladder[1].to_string(), "32x64x8, items 4x4, vectors 2");
         assert_eq!([ladder[0], ladder[2]], [defaults[2]; 2]);
     }
@@ -171,7 +171,7 @@ mod tests {
         let path = folder.path().join("card.json");
         for text in [&FORMAT_1.replace("\"version\": 1", "\"version\": 2"), &FORMAT_1[..90]] {
             std::fs::write(&path, text).unwrap();
-            assert_eq!(overlay(&path, &info, Family::Portable, Kind::F32, defaults), defaults);
+            assert_eq!(overlay(&path, &info, Family::Portable, DType::F32, defaults), defaults);
             let entry = Entry { r#type: "f32".into(), size: Size::Small, tile: defaults[0] };
             assert!(merge(&path, "card", entry).unwrap_err().to_string().contains("card.json"));
             assert_eq!(std::fs::read_to_string(&path).unwrap(), text);
@@ -186,8 +186,8 @@ mod tests {
             let old = random.choice(["32", "64", "8", "4", "2", "512"]).unwrap();
             let new = random.choice(["0", "1", "3", "-4", "256", "4294967295", "1e9"]).unwrap();
             std::fs::write(&path, FORMAT_1.replacen(old, new, random.usize(1..4))).unwrap();
-            let ladder = overlay(&path, &info, Family::Portable, Kind::F32, defaults);
-            assert!(ladder.iter().all(|tile| tile.validate(Kind::F32, &info).is_ok()));
+            let ladder = overlay(&path, &info, Family::Portable, DType::F32, defaults);
+            assert!(ladder.iter().all(|tile| tile.validate(DType::F32, &info).is_ok()));
         }
     }
 }

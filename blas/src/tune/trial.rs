@@ -7,7 +7,7 @@ use xpu_core::Buffer;
 use super::{Family, Size, Tile};
 use crate::gpu::{Gpu, level3};
 use crate::primitive::{Memory, Operand, Product, Structure, Triangular};
-use crate::{Diagonal, Kind, Result, Triangle, c64, decompose};
+use crate::{DType, Diagonal, Result, Triangle, c64, decompose};
 
 /// Past a whole tile and short of two in every direction, whatever the tile.
 const CHECKED_SHAPE: [usize; 3] = [299, 277, 299];
@@ -23,7 +23,7 @@ pub(super) struct Trial<'a> {
 
 /// `a * b = c`. A product computes `c`; a solve finds `b` in place, from `c`.
 struct Operands {
-    kind: Kind,
+    kind: DType,
     shape: [usize; 3],
     a: Buffer<u8>,
     given: Buffer<u8>,
@@ -35,7 +35,7 @@ fn ld(rows: usize) -> usize {
 }
 
 /// Random elements that `kind` holds exactly. A long run repeats, with a period that is prime.
-fn random(kind: Kind, count: usize, scale: f64, seed: u64) -> Vec<c64> {
+fn random(kind: DType, count: usize, scale: f64, seed: u64) -> Vec<c64> {
     let mut generator = fastrand::Rng::with_seed(seed);
     let mut part = || (generator.f64() * 2.0 - 1.0) * scale;
     let values: Vec<c64> = (0..count.min(131_071)).map(|_| c64::new(part(), part())).collect();
@@ -43,7 +43,7 @@ fn random(kind: Kind, count: usize, scale: f64, seed: u64) -> Vec<c64> {
 }
 
 /// The left factor. A triangle gets a dominant diagonal, which keeps its solves well conditioned.
-fn left_factor(kind: Kind, [m, _, k]: [usize; 3], solves: bool) -> Vec<c64> {
+fn left_factor(kind: DType, [m, _, k]: [usize; 3], solves: bool) -> Vec<c64> {
     let values = random(kind, ld(m) * k, if solves { 1.0 / m as f64 } else { 1.0 }, 1);
     if !solves {
         return values;
@@ -57,7 +57,7 @@ fn left_factor(kind: Kind, [m, _, k]: [usize; 3], solves: bool) -> Vec<c64> {
 }
 
 impl Operands {
-    fn new(gpu: &Gpu, kind: Kind, shape: [usize; 3], a: &[c64], given: &[c64]) -> Result<Self> {
+    fn new(gpu: &Gpu, kind: DType, shape: [usize; 3], a: &[c64], given: &[c64]) -> Result<Self> {
         let ([m, n, k], device) = (shape, gpu.queue().device());
         let upload = |values: &[c64], count: usize| {
             let bytes = kind.encode(values);
@@ -94,7 +94,7 @@ impl Operands {
 }
 
 /// A problem that gives each compute unit a few tiles like `tile`, or many if `size` is large.
-fn timed_shape(gpu: &Gpu, kind: Kind, size: Size, tile: Tile) -> [usize; 3] {
+fn timed_shape(gpu: &Gpu, kind: DType, size: Size, tile: Tile) -> [usize; 3] {
     let (rows, columns) = tile.shape(kind);
     let units = gpu.capabilities().compute_units.max(1) as usize;
     if let Tile::Solve(_) = tile {
@@ -105,7 +105,7 @@ fn timed_shape(gpu: &Gpu, kind: Kind, size: Size, tile: Tile) -> [usize; 3] {
 }
 
 impl<'a> Trial<'a> {
-    pub(super) fn new(gpu: &'a Gpu, kind: Kind, size: Size, tile: Tile) -> Result<Self> {
+    pub(super) fn new(gpu: &'a Gpu, kind: DType, size: Size, tile: Tile) -> Result<Self> {
         let (solves, [m, n, k]) = (matches!(tile, Tile::Solve(_)), CHECKED_SHAPE);
         let (a, b) = (left_factor(kind, CHECKED_SHAPE, solves), random(kind, ld(k) * n, 1.0, 2));
         let mut c = vec![c64::ZERO; ld(m) * n];
@@ -150,11 +150,11 @@ impl<'a> Trial<'a> {
     }
 }
 
-fn first_mismatch(kind: Kind, actual: &[c64], expected: &[c64], rows: usize) -> Option<usize> {
+fn first_mismatch(kind: DType, actual: &[c64], expected: &[c64], rows: usize) -> Option<usize> {
     let tolerance = match kind {
-        Kind::F16 | Kind::Bf16 => 1e-2,
-        Kind::F32 | Kind::C32 => 1e-4,
-        Kind::F64 | Kind::C64 => 1e-12,
+        DType::F16 | DType::Bf16 => 1e-2,
+        DType::F32 | DType::C32 => 1e-4,
+        _ => 1e-12,
     };
     let agrees = |index: usize| {
         (actual[index] - expected[index]).norm() <= tolerance * (1.0 + expected[index].norm())
@@ -164,11 +164,11 @@ fn first_mismatch(kind: Kind, actual: &[c64], expected: &[c64], rows: usize) -> 
 
 #[test]
 fn one_wrong_or_unwritten_result_fails_a_tile() {
-    let expected = random(Kind::F32, 64, 1.0, 1);
+    let expected = random(DType::F32, 64, 1.0, 1);
     for wrong in [expected[21] + 1e-3, c64::from(f64::NAN)] {
         let mut actual = expected.clone();
-        assert_eq!(first_mismatch(Kind::F32, &actual, &expected, 7), None);
+        assert_eq!(first_mismatch(DType::F32, &actual, &expected, 7), None);
         actual[21] = wrong;
-        assert_eq!(first_mismatch(Kind::F32, &actual, &expected, 7), Some(21));
+        assert_eq!(first_mismatch(DType::F32, &actual, &expected, 7), Some(21));
     }
 }

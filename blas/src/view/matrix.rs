@@ -7,7 +7,7 @@ use super::form::{General, Hermitian, Symmetric, Triangular};
 use super::storage::{Banded, Dense, Packed};
 use super::{Elements, Items, VectorOf};
 use crate::primitive::{Memory, Operand, Step, Storage, Strided, Structure};
-use crate::{Diagonal, Error, Result, Scalar, Triangle, check};
+use crate::{Diagonal, Element, Entry, Error, Result, Triangle, check};
 
 /// Which elements of a matrix are adjacent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -141,7 +141,7 @@ impl<'a, E: Elements<'a>> MatrixOf<'a, E> {
         rows: Range<usize>,
         columns: Range<usize>,
     ) -> Result<Operand<'a>> {
-        check::fits(routine, "matrix", E::Scalar::KIND, &self.operand, self.items)?;
+        check::fits(routine, "matrix", E::Entry::DTYPE, &self.operand, self.items)?;
         let within = |range: &Range<usize>, most| range.start <= range.end && range.end <= most;
         if !within(&rows, self.rows()) || !within(&columns, self.columns()) {
             let (height, width) = (self.rows(), self.columns());
@@ -203,7 +203,7 @@ impl<'a, E: Elements<'a>, S> MatrixOf<'a, E, General, S> {
     /// symmetric one.
     #[inline(always)]
     pub fn hermitian(self, triangle: Triangle) -> MatrixOf<'a, E, Hermitian, S> {
-        let complex = E::Scalar::KIND.is_complex();
+        let complex = E::Entry::DTYPE.is_complex();
         self.with_structure(
             triangle,
             if complex { Structure::Hermitian } else { Structure::Symmetric },
@@ -231,11 +231,11 @@ impl<'a, E: Elements<'a>, S> MatrixOf<'a, E, General, S> {
     }
 }
 
-impl<T: Scalar, F, S> Matrix<'_, T, F, S> {
+impl<T: Entry, F, S> Matrix<'_, T, F, S> {
     /// The complex conjugate. Nothing is copied.
     #[inline(always)]
     pub fn conjugate(self) -> Self {
-        Self::from_parts(self.operand.conjugate_if(T::KIND.is_complex()), self.items)
+        Self::from_parts(self.operand.conjugate_if(T::DTYPE.is_complex()), self.items)
     }
 
     /// The conjugate transpose. Nothing is copied.
@@ -245,7 +245,7 @@ impl<T: Scalar, F, S> Matrix<'_, T, F, S> {
     }
 }
 
-impl<T: Scalar, F, S> MatrixMut<'_, T, F, S> {
+impl<T: Entry, F, S> MatrixMut<'_, T, F, S> {
     /// The same matrix, to read.
     pub fn view(&self) -> Matrix<'_, T, F, S> {
         Matrix::from_parts(self.operand, self.items)

@@ -9,20 +9,20 @@ use xpu_core::{View, ViewMut};
 pub(crate) use self::batch::Items;
 pub use self::matrix::{Layout, Matrix, MatrixMut, MatrixOf};
 pub use self::vector::{Vector, VectorMut, VectorOf};
-use crate::Scalar;
+use crate::Entry;
 
 /// Elements that a matrix or a vector can lie in: a [`View`] or a [`ViewMut`].
-pub trait Elements<'a>: Into<View<'a, Self::Scalar>> + sealed::Sealed {
+pub trait Elements<'a>: Into<View<'a, Self::Entry>> + sealed::Sealed {
     /// The element type.
-    type Scalar: Scalar;
+    type Entry: Entry;
 }
 
-impl<'a, T: Scalar> Elements<'a> for View<'a, T> {
-    type Scalar = T;
+impl<'a, T: Entry> Elements<'a> for View<'a, T> {
+    type Entry = T;
 }
 
-impl<'a, T: Scalar> Elements<'a> for ViewMut<'a, T> {
-    type Scalar = T;
+impl<'a, T: Entry> Elements<'a> for ViewMut<'a, T> {
+    type Entry = T;
 }
 
 mod sealed {

@@ -3,7 +3,7 @@ use std::marker::PhantomData;
 use xpu_core::{View, ViewMut};
 
 use super::{Elements, Items};
-use crate::Scalar;
+use crate::Entry;
 use crate::primitive::{Memory, Step, Strided};
 
 /// A vector to read. Routines convert `&buffer`, `&slice` and views to one.
@@ -28,7 +28,7 @@ impl<'a, E: Elements<'a>> VectorOf<'a, E> {
     /// All of `elements`.
     #[inline(always)]
     pub fn new(elements: impl Into<E>) -> Self {
-        let view: View<'a, E::Scalar> = elements.into().into();
+        let view: View<'a, E::Entry> = elements.into().into();
         Self::from_parts(Strided::contiguous(Memory::new(view), view.len()), Items::One)
     }
 
@@ -63,7 +63,7 @@ impl<'a, E: Elements<'a>> VectorOf<'a, E> {
     }
 }
 
-impl<T: Scalar> VectorMut<'_, T> {
+impl<T: Entry> VectorMut<'_, T> {
     /// The same vector, to read.
     #[inline(always)]
     pub fn view(&self) -> Vector<'_, T> {
@@ -76,14 +76,14 @@ impl<T: Scalar> VectorMut<'_, T> {
     }
 }
 
-impl<'a, T: Scalar, E: Into<View<'a, T>>> From<E> for Vector<'a, T> {
+impl<'a, T: Entry, E: Into<View<'a, T>>> From<E> for Vector<'a, T> {
     #[inline(always)]
     fn from(elements: E) -> Self {
         Self::new(elements)
     }
 }
 
-impl<'a, T: Scalar, E: Into<ViewMut<'a, T>>> From<E> for VectorMut<'a, T> {
+impl<'a, T: Entry, E: Into<ViewMut<'a, T>>> From<E> for VectorMut<'a, T> {
     #[inline(always)]
     fn from(elements: E) -> Self {
         Self::new(elements)

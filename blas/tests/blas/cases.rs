@@ -7,13 +7,13 @@ use fastrand::Rng;
 use xpu::backends::cpu::{self, CpuOptions};
 use xpu::host::InstructionSet;
 use xpu::{Device, DeviceKind};
-use xpu_blas::{Blas, Kind, c64};
+use xpu_blas::{Blas, DType, c64};
 
 /// Calls `$function::<T>($case)` for the case's element type, which is one of those listed.
 macro_rules! typed {
     ($function:ident($case:expr) for $($kind:ident $type:ident),*) => {
         match $case.kind {
-            $(xpu_blas::Kind::$kind => $function::<$type>($case),)*
+            $(xpu_blas::DType::$kind => $function::<$type>($case),)*
             #[allow(unreachable_patterns)]
             other => unreachable!("{other}"),
         }
@@ -23,7 +23,7 @@ macro_rules! typed {
     };
 }
 
-pub const FLOATS: [Kind; 4] = [Kind::F32, Kind::F64, Kind::C32, Kind::C64];
+pub const FLOATS: [DType; 4] = [DType::F32, DType::F64, DType::C32, DType::C64];
 
 /// A BLAS on each device.
 pub fn everywhere() -> &'static [Blas] {
@@ -54,7 +54,7 @@ pub fn on(device: &Device) -> Blas {
 /// One random call.
 pub struct Case<'a> {
     pub blas: &'a Blas,
-    pub kind: Kind,
+    pub kind: DType,
     /// Makes the choices that need a kernel of their own. Several cases in a row repeat them.
     pub form: Rng,
     /// Makes the others.
@@ -100,7 +100,7 @@ impl Case<'_> {
 
 /// Runs `test` on `forms` forms of call on the CPU. Elsewhere each form is compiled, and PoCL is slow
 /// enough at that to get only `compiled` of them.
-pub fn check(kinds: &[Kind], forms: u64, compiled: u64, test: impl Fn(&mut Case)) {
+pub fn check(kinds: &[DType], forms: u64, compiled: u64, test: impl Fn(&mut Case)) {
     const SHAPES: u64 = 6;
     let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
     let (rounds, seed): (u64, u64) = (setting("XPU_BLAS_ROUNDS", 1), setting("XPU_BLAS_SEED", 0));

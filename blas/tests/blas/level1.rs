@@ -1,4 +1,4 @@
-use xpu_blas::{Index, Kind, Scalar, bf16, c32, c64, f16};
+use xpu_blas::{DType, Element, Entry, Index, bf16, c32, c64, f16};
 
 use crate::cases::{Case, check};
 use crate::operand::{Operand, Role};
@@ -8,15 +8,15 @@ const LONGEST: usize = 70_000;
 
 #[test]
 fn maps_match_exact_sums() {
-    check(&Kind::ALL, 60, 2, |case| typed!(map(case)));
+    check(&DType::FLOATING, 60, 2, |case| typed!(map(case)));
 }
 
 #[test]
 fn reductions_match_exact_sums() {
-    check(&Kind::ALL, 60, 2, |case| typed!(reduce(case)));
+    check(&DType::FLOATING, 60, 2, |case| typed!(reduce(case)));
 }
 
-fn map<T: Scalar>(case: &mut Case) {
+fn map<T: Entry>(case: &mut Case) {
     let routine =
         case.choose(&["axpy", "axpby", "had", "copy", "swap", "scal", "scal_real", "rot"]);
     let (blas, length) = (case.blas, case.size(LONGEST));
@@ -66,7 +66,7 @@ fn map<T: Scalar>(case: &mut Case) {
     }
 }
 
-fn reduce<T: Scalar>(case: &mut Case) {
+fn reduce<T: Entry>(case: &mut Case) {
     let routine = case.choose(&["dot", "dotc", "sum", "asum", "nrm2", "iamax", "iamin"]);
     let (blas, length) = (case.blas, case.size(LONGEST));
     let (x, y) = (case.vector(length, Role::Input, None), case.vector(length, Role::Input, None));
@@ -121,13 +121,13 @@ fn single_precision_dots_can_be_summed_in_double() {
 
 #[test]
 fn plane_rotations_zero_the_second_element() {
-    check(&Kind::ALL, 12, 1, |case| typed!(plane_rotation(case)));
+    check(&DType::FLOATING, 12, 1, |case| typed!(plane_rotation(case)));
 }
 
-fn plane_rotation<T: Scalar>(case: &mut Case) {
+fn plane_rotation<T: Entry>(case: &mut Case) {
     let (device, kind) = (case.blas.device(), case.kind);
     // Squares of these leave the range of f32.
-    let scale = if kind == Kind::F16 { 1.0 } else { [1.0, 1e25, 1e-25][case.shape.usize(..3)] };
+    let scale = if kind == DType::F16 { 1.0 } else { [1.0, 1e25, 1e-25][case.shape.usize(..3)] };
     let [a, b] = [case.factor(), case.factor()].map(|it| round(kind, it * scale));
     let [mut r, mut z] = [a, b].map(|it| device.upload(&[T::from_c64(it)]).unwrap());
     let (mut c, mut s) = (device.zeros::<T::Real>(1).unwrap(), device.zeros::<T::Wide>(1).unwrap());
@@ -146,7 +146,7 @@ fn plane_rotation<T: Scalar>(case: &mut Case) {
 #[test]
 fn modified_rotations_zero_the_second_element_and_keep_the_norm() {
     check(
-        &[Kind::F32, Kind::F64],
+        &[DType::F32, DType::F64],
         20,
         1,
         |case| typed!(modified_rotation(case) for F32 f32, F64 f64),

@@ -1,4 +1,4 @@
-use xpu_blas::{Diagonal, Float, Kind, Scalar, bf16, c32, c64, f16};
+use xpu_blas::{DType, Diagonal, Element, Entry, Field, bf16, c32, c64, f16};
 
 use crate::cases::{Case, FLOATS, check};
 use crate::operand::{Form, Operand, Role, Storage};
@@ -26,17 +26,17 @@ macro_rules! in_any_storage {
 
 #[test]
 fn general_products_match_exact_sums() {
-    check(&Kind::ALL, 48, 1, |case| typed!(product(case)));
+    check(&DType::FLOATING, 48, 1, |case| typed!(product(case)));
 }
 
 #[test]
 fn symmetric_products_match_exact_sums() {
-    check(&Kind::ALL, 48, 2, |case| typed!(symmetric_product(case)));
+    check(&DType::FLOATING, 48, 2, |case| typed!(symmetric_product(case)));
 }
 
 #[test]
 fn triangular_products_match_exact_sums() {
-    check(&Kind::ALL, 48, 1, |case| typed!(triangular_product(case)));
+    check(&DType::FLOATING, 48, 1, |case| typed!(triangular_product(case)));
 }
 
 #[test]
@@ -46,14 +46,14 @@ fn solves_leave_small_residuals() {
 
 #[test]
 fn rank_updates_match_exact_sums() {
-    check(&Kind::ALL, 60, 2, |case| typed!(rank_update(case)));
+    check(&DType::FLOATING, 60, 2, |case| typed!(rank_update(case)));
 }
 
 fn row_times(a: &Operand, x: &Operand, item: usize, i: usize) -> Sum {
     Sum::of((0..a.shape.columns).map(|j| (a.at(item, i, j), x.at(item, j, 0))))
 }
 
-fn product<T: Scalar>(case: &mut Case) {
+fn product<T: Entry>(case: &mut Case) {
     let storage = case.choose(&[Storage::Dense, Storage::Dense, Storage::Banded]);
     let (rows, columns) = match case.shape.u8(..6) {
         0 => (case.size(8), case.size(90_000)),
@@ -91,7 +91,7 @@ fn product<T: Scalar>(case: &mut Case) {
     });
 }
 
-fn symmetric_product<T: Scalar>(case: &mut Case) {
+fn symmetric_product<T: Entry>(case: &mut Case) {
     let (form, storage) =
         (case.choose(&[Form::Symmetric, Form::Hermitian]), case.choose(&STORAGES));
     // Past this order a GPU reads the matrix in tiles.
@@ -122,7 +122,7 @@ fn system(case: &mut Case) -> (Operand, Diagonal, Operand) {
     (a, diagonal, case.vector(order, Role::Updated, None))
 }
 
-fn triangular_product<T: Scalar>(case: &mut Case) {
+fn triangular_product<T: Entry>(case: &mut Case) {
     let (a, diagonal, mut x) = system(case);
     let (on_a, mut on_x, triangle) = (a.upload::<T>(case), x.upload::<T>(case), a.shape.triangle);
     let vx = x.shape.vector(on_x.view_mut());
@@ -131,7 +131,7 @@ fn triangular_product<T: Scalar>(case: &mut Case) {
     x.verify(case, &on_x, a.shape.rows, &|x, _, i, _| row_times(&a, x, 0, i));
 }
 
-fn solve<T: Float>(case: &mut Case) {
+fn solve<T: Field>(case: &mut Case) {
     let (a, diagonal, mut x) = system(case);
     let (on_a, mut on_x, triangle) = (a.upload::<T>(case), x.upload::<T>(case), a.shape.triangle);
     let vx = x.shape.vector(on_x.view_mut());
@@ -140,7 +140,7 @@ fn solve<T: Float>(case: &mut Case) {
     x.verify_solution(case, &on_x, c64::ONE, &|x, _, i, _| row_times(&a, x, 0, i));
 }
 
-fn rank_update<T: Scalar>(case: &mut Case) {
+fn rank_update<T: Entry>(case: &mut Case) {
     let routine = case.choose(&["ger", "gerc", "syr", "her", "syr2", "her2"]);
     let (form, storage) = match &routine[..3] {
         "ger" => (Form::General, Storage::Dense),

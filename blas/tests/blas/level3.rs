@@ -1,4 +1,4 @@
-use xpu_blas::{Diagonal, Epilogue, Float, Kind, Real, Scalar, Side, bf16, c32, c64, f16};
+use xpu_blas::{DType, Diagonal, Element, Entry, Epilogue, Field, Real, Side, bf16, c32, c64, f16};
 
 use crate::cases::{Case, FLOATS, check};
 use crate::operand::{Form, Operand, Role, Storage};
@@ -6,17 +6,17 @@ use crate::reference::Sum;
 
 #[test]
 fn products_match_exact_sums() {
-    check(&Kind::ALL, 60, 1, |case| typed!(product(case)));
+    check(&DType::FLOATING, 60, 1, |case| typed!(product(case)));
 }
 
 #[test]
 fn rank_k_updates_match_exact_sums() {
-    check(&Kind::ALL, 42, 1, |case| typed!(rank_k_update(case)));
+    check(&DType::FLOATING, 42, 1, |case| typed!(rank_k_update(case)));
 }
 
 #[test]
 fn triangular_products_match_exact_sums() {
-    check(&Kind::ALL, 30, 1, |case| typed!(triangular_product(case)));
+    check(&DType::FLOATING, 30, 1, |case| typed!(triangular_product(case)));
 }
 
 #[test]
@@ -26,13 +26,13 @@ fn solves_leave_small_residuals() {
 
 #[test]
 fn epilogues_add_the_bias_and_then_clamp() {
-    let kinds = [Kind::F16, Kind::Bf16, Kind::F32, Kind::F64];
+    let kinds = [DType::F16, DType::Bf16, DType::F32, DType::F64];
     check(&kinds, 12, 1, |case| typed!(epilogue(case) for F16 f16, Bf16 bf16, F32 f32, F64 f64));
 }
 
 #[test]
 fn copies_scale_and_transpose() {
-    check(&Kind::ALL, 24, 1, |case| typed!(scaled_copy(case)));
+    check(&DType::FLOATING, 24, 1, |case| typed!(scaled_copy(case)));
 }
 
 /// Three sizes, sometimes all past the largest blocks, and the number of items.
@@ -55,7 +55,7 @@ fn from_side(side: Side, a: &Operand, b: &Operand, item: usize, i: usize, j: usi
     row_times_column(left, right, item, i, j)
 }
 
-fn product<T: Scalar>(case: &mut Case) {
+fn product<T: Entry>(case: &mut Case) {
     let form = case.choose(&[Form::General, Form::General, Form::Symmetric, Form::Hermitian]);
     let side =
         if form == Form::General { Side::Left } else { case.choose(&[Side::Left, Side::Right]) };
@@ -90,7 +90,7 @@ fn product<T: Scalar>(case: &mut Case) {
     });
 }
 
-fn rank_k_update<T: Scalar>(case: &mut Case) {
+fn rank_k_update<T: Entry>(case: &mut Case) {
     let routine = case.choose(&["syrk", "herk", "syr2k", "her2k"]);
     let form = if routine.starts_with("her") { Form::Hermitian } else { Form::Symmetric };
     let (([n, _, k], batch), alpha, beta) = (sizes(case), case.factor(), case.factor());
@@ -138,7 +138,7 @@ fn system(case: &mut Case) -> (Side, Diagonal, c64, Operand, Operand) {
     (side, diagonal, alpha, a, case.dense((m, n), Form::General, Role::output(alpha), batch))
 }
 
-fn triangular_product<T: Scalar>(case: &mut Case) {
+fn triangular_product<T: Entry>(case: &mut Case) {
     let (side, diagonal, alpha, a, mut b) = system(case);
     let (on_a, mut on_b) = (a.upload::<T>(case), b.upload::<T>(case));
     let ma = a.shape.conjugate(a.shape.dense(on_a.view())).triangular(a.shape.triangle, diagonal);
@@ -148,7 +148,7 @@ fn triangular_product<T: Scalar>(case: &mut Case) {
     });
 }
 
-fn solve<T: Float>(case: &mut Case) {
+fn solve<T: Field>(case: &mut Case) {
     let (side, diagonal, alpha, a, mut b) = system(case);
     let (on_a, mut on_b) = (a.upload::<T>(case), b.upload::<T>(case));
     let ma = a.shape.conjugate(a.shape.dense(on_a.view())).triangular(a.shape.triangle, diagonal);
@@ -193,7 +193,7 @@ fn epilogue<T: Real>(case: &mut Case) {
     });
 }
 
-fn scaled_copy<T: Scalar>(case: &mut Case) {
+fn scaled_copy<T: Entry>(case: &mut Case) {
     let (([m, n, _], batch), alpha) = (sizes(case), case.factor());
     let a = case.dense((m, n), Form::General, Role::input(alpha), batch);
     let mut b = case.dense((m, n), Form::General, Role::Overwritten, batch);

@@ -3,7 +3,7 @@
 use xpu::{Buffer, View, ViewMut};
 use xpu_blas::form::General;
 use xpu_blas::storage::{Banded, Packed};
-use xpu_blas::{Diagonal, Elements, Layout, Matrix, MatrixOf, Scalar, Triangle, VectorOf, c64};
+use xpu_blas::{Diagonal, Elements, Entry, Layout, Matrix, MatrixOf, Triangle, VectorOf, c64};
 
 use crate::cases::Case;
 use crate::reference::{Sum, round};
@@ -236,7 +236,7 @@ impl Shape {
         }
     }
 
-    pub fn conjugate<'a, T: Scalar, S>(
+    pub fn conjugate<'a, T: Entry, S>(
         &self,
         matrix: Matrix<'a, T, General, S>,
     ) -> Matrix<'a, T, General, S> {
@@ -276,14 +276,14 @@ impl Operand {
         if self.shape.conjugated { value.conj() } else { value }
     }
 
-    pub fn upload<T: Scalar>(&self, case: &Case) -> Uploaded<T> {
+    pub fn upload<T: Entry>(&self, case: &Case) -> Uploaded<T> {
         let values: Vec<T> = self.memory.iter().map(|&value| T::from_c64(value)).collect();
         Uploaded { buffer: case.blas.device().upload(&values).unwrap(), offset: self.shape.offset }
     }
 
     /// Takes the values from the device, checks that only its own places changed, and gives the
     /// operand as it was.
-    fn download<T: Scalar>(&mut self, uploaded: &Uploaded<T>) -> Vec<c64> {
+    fn download<T: Entry>(&mut self, uploaded: &Uploaded<T>) -> Vec<c64> {
         self.replace(uploaded.buffer.to_vec().unwrap().into_iter().map(T::to_c64).collect())
     }
 
@@ -296,7 +296,7 @@ impl Operand {
     }
 
     /// Compares the result on the device with `expected`, whose sums have about `depth` terms.
-    pub fn verify<T: Scalar>(
+    pub fn verify<T: Entry>(
         &mut self,
         case: &Case,
         uploaded: &Uploaded<T>,
@@ -324,7 +324,7 @@ impl Operand {
     }
 
     /// Checks that nothing at all was written.
-    pub fn verify_unchanged<T: Scalar>(&mut self, uploaded: &Uploaded<T>) {
+    pub fn verify_unchanged<T: Entry>(&mut self, uploaded: &Uploaded<T>) {
         let old = self.download(uploaded);
         assert!(old.iter().zip(&self.memory).all(|(a, b)| is_same(*a, *b)), "the operand changed");
     }
@@ -339,7 +339,7 @@ impl Operand {
 
     /// Checks that the device holds the solution of a system whose right-hand sides were `alpha`
     /// times this operand. `product` multiplies the system's matrix with a solution.
-    pub fn verify_solution<T: Scalar>(
+    pub fn verify_solution<T: Entry>(
         &mut self,
         case: &Case,
         uploaded: &Uploaded<T>,
@@ -370,7 +370,7 @@ pub struct Uploaded<T> {
     offset: usize,
 }
 
-impl<T: Scalar> Uploaded<T> {
+impl<T: Entry> Uploaded<T> {
     pub fn view(&self) -> View<'_, T> {
         self.buffer.slice(self.offset..).unwrap()
     }

@@ -1,24 +1,20 @@
 //! Sums in twice the precision of `f64`, with bounds on the error that a routine may make.
 
-use xpu_blas::{Kind, Scalar, bf16, c32, c64, f16};
+use xpu_blas::{DType, Element, bf16, c64, f16, for_entry};
 
-pub fn round(kind: Kind, value: c64) -> c64 {
-    match kind {
-        Kind::F16 => f16::from_c64(value).to_c64(),
-        Kind::Bf16 => bf16::from_c64(value).to_c64(),
-        Kind::F32 => f32::from_c64(value).to_c64(),
-        Kind::F64 => value.re.into(),
-        Kind::C32 => c32::from_c64(value).to_c64(),
-        Kind::C64 => value,
+pub fn round(kind: DType, value: c64) -> c64 {
+    fn round<T: Element>(value: c64) -> c64 {
+        T::from_c64(value).to_c64()
     }
+    for_entry!(kind, round(value))
 }
 
-pub fn epsilon(kind: Kind) -> f64 {
+pub fn epsilon(kind: DType) -> f64 {
     match kind {
-        Kind::F16 => f16::EPSILON.to_f64(),
-        Kind::Bf16 => bf16::EPSILON.to_f64(),
-        Kind::F32 | Kind::C32 => f32::EPSILON.into(),
-        Kind::F64 | Kind::C64 => f64::EPSILON,
+        DType::F16 => f16::EPSILON.to_f64(),
+        DType::Bf16 => bf16::EPSILON.to_f64(),
+        DType::F32 | DType::C32 => f32::EPSILON.into(),
+        _ => f64::EPSILON,
     }
 }
 
@@ -76,11 +72,11 @@ impl Sum {
 
     /// Whether `actual` could be this sum, computed for `kind` and rounded to it once. Long sums are
     /// held to the error that random roundings give, far under the worst case.
-    pub fn admits(self, kind: Kind, actual: c64) -> bool {
+    pub fn admits(self, kind: DType, actual: c64) -> bool {
         let roundings = 6.0 + (self.terms as f64).sqrt();
         let summing = roundings * epsilon(kind.accumulator()) * self.size;
         let storing =
-            epsilon(kind) * self.value().l1_norm().max(if kind == Kind::F16 { 1e-4 } else { 0.0 });
+            epsilon(kind) * self.value().l1_norm().max(if kind == DType::F16 { 1e-4 } else { 0.0 });
         (actual - self.value()).l1_norm() <= summing + storing
     }
 }

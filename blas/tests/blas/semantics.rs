@@ -3,7 +3,7 @@
 
 use xpu::Buffer;
 use xpu_blas::{
-    Blas, Diagonal, Layout, Matrix, MatrixMut, Scalar, Side, Triangle, Vector, VectorMut, c32,
+    Blas, Diagonal, Entry, Layout, Matrix, MatrixMut, Side, Triangle, Vector, VectorMut, c32,
 };
 
 use crate::cases::{everywhere, on};
@@ -11,7 +11,7 @@ use crate::cases::{everywhere, on};
 const NAN: f32 = f32::NAN;
 const INFINITY: f32 = f32::INFINITY;
 
-fn upload<T: Scalar>(blas: &Blas, values: &[T]) -> Buffer<T> {
+fn upload<T: Entry>(blas: &Blas, values: &[T]) -> Buffer<T> {
     blas.device().upload(values).unwrap()
 }
 

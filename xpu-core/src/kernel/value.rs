@@ -1,13 +1,12 @@
 //! The types that kernels compute with.
 
-use std::fmt::Debug;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Sub};
 use std::rc::Rc;
 
 use super::cpu::arithmetic::{Arithmetic, IntegerArithmetic};
 use super::cpu::cast::{CastFrom, CastInto};
 use super::cpu::maths::Maths;
-use crate::{Pod, bf16, f16};
+use crate::{Element, bf16, f16};
 
 /// What a kernel's variables may hold: scalars, `bool`, and arrays, tuples and `#[kernel_struct]`s.
 ///
@@ -24,7 +23,7 @@ pub unsafe trait Value: Copy + Send + Sync + 'static {
 }
 
 /// A [`Number`], `f16` or `bf16`: what `as` converts between.
-pub trait Scalar: Value + Pod + Debug + Default + PartialOrd + CastFrom + CastInto {
+pub trait Scalar: Value + Element + PartialOrd + CastFrom + CastInto {
     /// Converts as a kernel's `as` does.
     #[inline(always)]
     fn cast<T: Scalar>(self) -> T {

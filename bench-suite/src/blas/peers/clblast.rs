@@ -2,7 +2,7 @@
 
 use libloading::Library;
 use xpu::backends::opencl;
-use xpu::blas::Kind;
+use xpu::blas::DType;
 use xpu::{Arg, Device, Queue};
 
 use super::{Argument, Entry, Peer, Run, arguments, open, padded, scalar};
@@ -61,7 +61,7 @@ impl Peer for Clblast {
                     Argument::Right(right) => words.push(141 + usize::from(right)),
                     Argument::Size(size) => words.push(size),
                     Argument::Factor(value, real) => {
-                        let count = if kind == Kind::C64 && !real { 2 } else { 1 };
+                        let count = if kind == DType::C64 && !real { 2 } else { 1 };
                         registers.extend(
                             scalar(problem, value).map(f64::from_bits).into_iter().take(count),
                         );

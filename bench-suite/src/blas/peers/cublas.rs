@@ -2,7 +2,7 @@
 
 use libloading::Library;
 use xpu::backends::cuda;
-use xpu::blas::Kind;
+use xpu::blas::DType;
 use xpu::{Arg, Device, Queue};
 
 use super::{Argument, Entry, Peer, Run, arguments, open, padded, scalar};
@@ -59,7 +59,7 @@ impl Peer for Cublas {
     fn prepare<'a>(&'a self, problem: &'a Problem) -> Result<Run<'a>> {
         let (standard, operation) = (problem.name.standard(), problem.operation());
         let half_type =
-            [(Kind::F16, 2), (Kind::Bf16, 14)].into_iter().find(|it| it.0 == problem.kind());
+            [(DType::F16, 2), (DType::Bf16, 14)].into_iter().find(|it| it.0 == problem.kind());
         let half_type = half_type.map(|(_, code)| code);
         let batched = if problem.name.batched { "StridedBatched" } else { "" };
         let name = match half_type {

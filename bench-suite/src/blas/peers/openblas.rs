@@ -2,7 +2,7 @@
 
 use libloading::Library;
 use xpu::Device;
-use xpu::blas::{Kind, c32, c64};
+use xpu::blas::{DType, c32, c64};
 
 use super::{Argument, Entry, Peer, Run, WORDS, arguments, open, padded, scalar};
 use crate::blas::problem::Problem;
@@ -54,8 +54,8 @@ unsafe fn call(entry: Entry, problem: &Problem, words: &[usize; WORDS], result: 
         match (problem.operation(), problem.kind()) {
             (operation, _) if !operation.reduces() => entry.call(words, [0.0; 4]),
             (Operation::Iamax, _) => store::<u32>(entry, words, result),
-            (Operation::Dot, Kind::C32) => store::<c32>(entry, words, result),
-            (Operation::Dot, Kind::C64) => store::<c64>(entry, words, result),
+            (Operation::Dot, DType::C32) => store::<c32>(entry, words, result),
+            (Operation::Dot, DType::C64) => store::<c64>(entry, words, result),
             (_, kind) if kind.is_double() => store::<f64>(entry, words, result),
             _ => store::<f32>(entry, words, result),
         }

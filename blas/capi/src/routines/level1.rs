@@ -1,15 +1,15 @@
 use xpu::{View, ViewMut};
-use xpu_blas::{Float, Index, Real, Vector, VectorMut};
+use xpu_blas::{Field, Index, Real, Vector, VectorMut};
 
 use crate::site::{Array, Result, Site};
 
 #[inline(always)]
-unsafe fn input<'a, T: Float>(site: &Site<'a>, x: &Array, n: usize) -> Result<Vector<'a, T>> {
+unsafe fn input<'a, T: Field>(site: &Site<'a>, x: &Array, n: usize) -> Result<Vector<'a, T>> {
     site.vector::<View<T>>(x, n)
 }
 
 #[inline(always)]
-unsafe fn output<'a, T: Float>(site: &Site<'a>, x: &Array, n: usize) -> Result<VectorMut<'a, T>> {
+unsafe fn output<'a, T: Field>(site: &Site<'a>, x: &Array, n: usize) -> Result<VectorMut<'a, T>> {
     site.vector::<ViewMut<T>>(x, n)
 }
 
@@ -23,7 +23,7 @@ fn forwards(x: &Array, n: usize) -> usize {
 macro_rules! products {
     ($($name:ident => $method:ident),*) => {$(
         #[inline(always)]
-        pub unsafe fn $name<T: Float>(site: &Site, n: usize, x: &Array, y: &Array, result: &Array) -> Result {
+        pub unsafe fn $name<T: Field>(site: &Site, n: usize, x: &Array, y: &Array, result: &Array) -> Result {
             let (x, y) = (input::<T>(site, x, n)?, input::<T>(site, y, n)?);
             Ok(site.blas.$method(x, y, site.elements(result, 1)?)?)
         }
@@ -33,27 +33,27 @@ macro_rules! products {
 products!(dot => dot_into, dotc => dotc_into);
 
 #[inline(always)]
-pub unsafe fn swap<T: Float>(site: &Site, n: usize, x: &Array, y: &Array) -> Result {
+pub unsafe fn swap<T: Field>(site: &Site, n: usize, x: &Array, y: &Array) -> Result {
     Ok(site.blas.swap(output::<T>(site, x, n)?, output::<T>(site, y, n)?)?)
 }
 
 #[inline(always)]
-pub unsafe fn scal<T: Float>(site: &Site, n: usize, alpha: T, x: &Array) -> Result {
+pub unsafe fn scal<T: Field>(site: &Site, n: usize, alpha: T, x: &Array) -> Result {
     Ok(site.blas.scal(alpha, output::<T>(site, x, forwards(x, n))?)?)
 }
 
 #[inline(always)]
-pub unsafe fn scal_real<T: Float>(site: &Site, n: usize, alpha: T::Real, x: &Array) -> Result {
+pub unsafe fn scal_real<T: Field>(site: &Site, n: usize, alpha: T::Real, x: &Array) -> Result {
     Ok(site.blas.scal_real(alpha, output::<T>(site, x, forwards(x, n))?)?)
 }
 
 #[inline(always)]
-pub unsafe fn copy<T: Float>(site: &Site, n: usize, x: &Array, y: &Array) -> Result {
+pub unsafe fn copy<T: Field>(site: &Site, n: usize, x: &Array, y: &Array) -> Result {
     Ok(site.blas.copy(input::<T>(site, x, n)?, output::<T>(site, y, n)?)?)
 }
 
 #[inline(always)]
-pub unsafe fn axpy<T: Float>(site: &Site, n: usize, alpha: T, x: &Array, y: &Array) -> Result {
+pub unsafe fn axpy<T: Field>(site: &Site, n: usize, alpha: T, x: &Array, y: &Array) -> Result {
     Ok(site.blas.axpy(alpha, input::<T>(site, x, n)?, output::<T>(site, y, n)?)?)
 }
 
@@ -78,23 +78,23 @@ pub unsafe fn sdsdot(
 }
 
 #[inline(always)]
-pub unsafe fn nrm2<T: Float>(site: &Site, n: usize, x: &Array, result: &Array) -> Result {
+pub unsafe fn nrm2<T: Field>(site: &Site, n: usize, x: &Array, result: &Array) -> Result {
     Ok(site.blas.nrm2_into(input::<T>(site, x, n)?, site.elements(result, 1)?)?)
 }
 
 #[inline(always)]
-pub unsafe fn asum<T: Float>(site: &Site, n: usize, x: &Array, result: &Array) -> Result {
+pub unsafe fn asum<T: Field>(site: &Site, n: usize, x: &Array, result: &Array) -> Result {
     Ok(site.blas.asum_into(input::<T>(site, x, forwards(x, n))?, site.elements(result, 1)?)?)
 }
 
 #[inline(always)]
-pub unsafe fn iamax<T: Float>(site: &Site, n: usize, x: &Array, result: &Array) -> Result {
+pub unsafe fn iamax<T: Field>(site: &Site, n: usize, x: &Array, result: &Array) -> Result {
     let x = input::<T>(site, x, forwards(x, n))?;
     Ok(site.blas.iamax_into(x, Index::FromOne(site.elements(result, 1)?))?)
 }
 
 #[inline(always)]
-pub unsafe fn rot<T: Float>(
+pub unsafe fn rot<T: Field>(
     site: &Site,
     n: usize,
     x: &Array,
@@ -105,12 +105,12 @@ pub unsafe fn rot<T: Float>(
     Ok(site.blas.rot(output::<T>(site, x, n)?, output::<T>(site, y, n)?, c, s)?)
 }
 
-pub unsafe fn rotg<T: Float>(site: &Site, a: &Array, b: &Array, c: &Array, s: &Array) -> Result {
+pub unsafe fn rotg<T: Field>(site: &Site, a: &Array, b: &Array, c: &Array, s: &Array) -> Result {
     let (a, b) = (site.elements::<T>(a, 1)?, site.elements::<T>(b, 1)?);
     Ok(site.blas.rotg(a, b, site.elements(c, 1)?, site.elements(s, 1)?)?)
 }
 
-pub unsafe fn rotm<T: Float + Real>(
+pub unsafe fn rotm<T: Field + Real>(
     site: &Site,
     n: usize,
     x: &Array,

@@ -1,12 +1,12 @@
 use xpu::{View, ViewMut};
-use xpu_blas::{Diagonal, Float, Layout, Matrix, MatrixMut, Triangle, Vector, VectorMut};
+use xpu_blas::{Diagonal, Field, Layout, Matrix, MatrixMut, Triangle, Vector, VectorMut};
 
 use crate::flags::Transpose;
 use crate::site::{Array, Result, Site};
 
 /// The vectors that a matrix of `size` maps from and to.
 #[inline(always)]
-unsafe fn vectors<'a, T: Float>(
+unsafe fn vectors<'a, T: Field>(
     site: &Site<'a>,
     x: &Array,
     y: &Array,
@@ -36,7 +36,7 @@ macro_rules! square {
 macro_rules! general_products {
     ($($(#[$attribute:meta])? $name:ident: $storage:ident $(($below:ident, $above:ident))?;)*) => {$(
         $(#[$attribute])?
-        pub unsafe fn $name<T: Float>(
+        pub unsafe fn $name<T: Field>(
             site: &Site, layout: Layout, transpose: Transpose, m: usize, n: usize, $($below: usize, $above: usize,)?
             alpha: T, a: &Array, x: &Array, beta: T, y: &Array,
         ) -> Result {
@@ -49,7 +49,7 @@ macro_rules! general_products {
 
 macro_rules! hermitian_products {
     ($($name:ident: $storage:ident $($k:ident)?;)*) => {$(
-        pub unsafe fn $name<T: Float>(
+        pub unsafe fn $name<T: Field>(
             site: &Site, layout: Layout, triangle: Triangle, n: usize, $($k: usize,)?
             alpha: T, a: &Array, x: &Array, beta: T, y: &Array,
         ) -> Result {
@@ -62,7 +62,7 @@ macro_rules! hermitian_products {
 
 macro_rules! triangular {
     ($($name:ident: $method:ident, $storage:ident $($k:ident)?;)*) => {$(
-        pub unsafe fn $name<T: Float>(
+        pub unsafe fn $name<T: Field>(
             site: &Site, layout: Layout, triangle: Triangle, transpose: Transpose, diagonal: Diagonal,
             n: usize, $($k: usize,)? a: &Array, x: &Array,
         ) -> Result {
@@ -74,7 +74,7 @@ macro_rules! triangular {
 
 macro_rules! general_updates {
     ($($name:ident),*) => {$(
-        pub unsafe fn $name<T: Float>(
+        pub unsafe fn $name<T: Field>(
             site: &Site, layout: Layout, m: usize, n: usize, alpha: T, x: &Array, y: &Array, a: &Array,
         ) -> Result {
             let (x, y) = (site.spaced::<View<T>>(x, m)?, site.spaced::<View<T>>(y, n)?);
@@ -85,7 +85,7 @@ macro_rules! general_updates {
 
 macro_rules! hermitian_updates {
     ($($name:ident: $method:ident($factor:ty, $($vector:ident),*), $storage:ident;)*) => {$(
-        pub unsafe fn $name<T: Float>(
+        pub unsafe fn $name<T: Field>(
             site: &Site, layout: Layout, triangle: Triangle, n: usize, alpha: $factor, $($vector: &Array,)* a: &Array,
         ) -> Result {
             $(let $vector = site.spaced::<View<T>>($vector, n)?;)*

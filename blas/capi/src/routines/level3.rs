@@ -1,12 +1,12 @@
 use xpu::{View, ViewMut};
-use xpu_blas::{Diagonal, Float, Layout, Matrix, Side, Triangle};
+use xpu_blas::{Diagonal, Field, Layout, Matrix, Side, Triangle};
 
 use crate::flags::Transpose;
 use crate::site::{Array, Result, Site};
 
 /// A matrix that has `rows` and `columns` after its transposition.
 #[inline(always)]
-unsafe fn factor<'a, T: Float>(
+unsafe fn factor<'a, T: Field>(
     site: &Site<'a>,
     a: &Array,
     layout: Layout,
@@ -19,7 +19,7 @@ unsafe fn factor<'a, T: Float>(
 
 /// The square matrix on one side of an `m` by `n` one.
 #[inline(always)]
-unsafe fn beside<'a, T: Float>(
+unsafe fn beside<'a, T: Field>(
     site: &Site<'a>,
     a: &Array,
     layout: Layout,
@@ -31,7 +31,7 @@ unsafe fn beside<'a, T: Float>(
 }
 
 #[inline(always)]
-pub unsafe fn gemm<T: Float>(
+pub unsafe fn gemm<T: Field>(
     site: &Site,
     layout: Layout,
     of_a: Transpose,
@@ -51,7 +51,7 @@ pub unsafe fn gemm<T: Float>(
 
 macro_rules! structured_products {
     ($($name:ident: $form:ident;)*) => {$(
-        pub unsafe fn $name<T: Float>(
+        pub unsafe fn $name<T: Field>(
             site: &Site, layout: Layout, side: Side, triangle: Triangle, m: usize, n: usize,
             alpha: T, a: &Array, b: &Array, beta: T, c: &Array,
         ) -> Result {
@@ -63,7 +63,7 @@ macro_rules! structured_products {
 
 macro_rules! rank_k_updates {
     ($($name:ident($alpha:ty, $($factor:ident),*; $beta:ty): $form:ident;)*) => {$(
-        pub unsafe fn $name<T: Float>(
+        pub unsafe fn $name<T: Field>(
             site: &Site, layout: Layout, triangle: Triangle, transpose: Transpose, n: usize, k: usize,
             alpha: $alpha, $($factor: &Array,)* beta: $beta, c: &Array,
         ) -> Result {
@@ -76,7 +76,7 @@ macro_rules! rank_k_updates {
 
 macro_rules! triangular {
     ($($name:ident),*) => {$(
-        pub unsafe fn $name<T: Float>(
+        pub unsafe fn $name<T: Field>(
             site: &Site, layout: Layout, side: Side, triangle: Triangle, transpose: Transpose,
             diagonal: Diagonal, m: usize, n: usize, alpha: T, a: &Array, b: &Array,
         ) -> Result {

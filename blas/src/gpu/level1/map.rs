@@ -5,11 +5,11 @@ use xpu_core::Grid;
 use super::{chunk_length, text};
 use crate::gpu::{Arguments, Gpu};
 use crate::primitive::{Map, Mapping};
-use crate::{Kind, Result};
+use crate::{DType, Result};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Variant {
-    kind: Kind,
+    kind: DType,
     mapping: Mapping,
     chunk: usize,
     sequential: bool,

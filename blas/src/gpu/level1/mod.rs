@@ -9,13 +9,13 @@ pub(super) use self::map::map;
 pub(super) use self::reduce::reduce;
 use super::{Arguments, Gpu, Text};
 use crate::primitive::{Rotation, Strided};
-use crate::{Kind, Result};
+use crate::{DType, Result};
 
 /// The widest access, in bytes.
 const CHUNK_BYTES: usize = 16;
 
 /// How many elements of all `vectors` can be accessed at once.
-fn chunk_length(kind: Kind, vectors: &[&Strided]) -> usize {
+fn chunk_length(kind: DType, vectors: &[&Strided]) -> usize {
     let is_wide = |it: &&Strided| {
         it.increment == 1 && it.memory.is_aligned(it.offset * kind.size(), CHUNK_BYTES)
     };
@@ -23,7 +23,7 @@ fn chunk_length(kind: Kind, vectors: &[&Strided]) -> usize {
 }
 
 /// A program whose kernels take `chunk` elements at once, `unroll` times.
-fn text(gpu: &Gpu, kind: Kind, chunk: usize, unroll: usize) -> Text {
+fn text(gpu: &Gpu, kind: DType, chunk: usize, unroll: usize) -> Text {
     Text::new(kind)
         .define("GROUP", gpu.group_size())
         .define("CHUNK", chunk)
@@ -33,7 +33,7 @@ fn text(gpu: &Gpu, kind: Kind, chunk: usize, unroll: usize) -> Text {
 
 pub(super) fn rotation(gpu: &Gpu, problem: &Rotation) -> Result<()> {
     #[derive(Clone, PartialEq, Eq, Hash)]
-    struct Variant(Kind);
+    struct Variant(DType);
     let entry = if problem.modified { "modified_rotation" } else { "plane_rotation" };
     let source = || Text::new(problem.kind).source("rotation", &[include_str!("rotation.cl")]);
     let kernel = gpu.kernel(&Variant(problem.kind), entry, source)?;

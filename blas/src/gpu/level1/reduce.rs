@@ -5,7 +5,7 @@ use xpu_core::{Grid, Source};
 use super::{chunk_length, text};
 use crate::gpu::{Arguments, Gpu};
 use crate::primitive::{NormScales, Reduce, Reduction};
-use crate::{Kind, Result};
+use crate::{DType, Result};
 
 const UNROLL: usize = 4;
 /// No kernel's `total` is larger.
@@ -13,7 +13,7 @@ const TOTAL_BYTES: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Variant {
-    kind: Kind,
+    kind: DType,
     reduction: Reduction,
     chunk: usize,
 }

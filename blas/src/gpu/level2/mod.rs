@@ -12,7 +12,7 @@ pub(super) use self::rank_update::rank_update;
 pub(super) use self::vector_solve::vector_solve;
 use super::{Gpu, Text};
 use crate::primitive::{Operand, Profile, Storage, Structure};
-use crate::{Diagonal, Kind, Result, Triangle};
+use crate::{DType, Diagonal, Result, Triangle};
 
 /// Rows and columns are counted in 32 bits, with room for their differences and for whole tiles.
 const MOST_ROWS: usize = 1 << 30;
@@ -20,7 +20,7 @@ const MOST_ROWS: usize = 1 << 30;
 /// What a kernel is specialised for in its matrix. Dense and banded storage share their kernels.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Form {
-    kind: Kind,
+    kind: DType,
     packed: Option<Triangle>,
     transposed: bool,
     conjugated: bool,
@@ -31,7 +31,7 @@ struct Form {
 }
 
 impl Form {
-    fn of(kind: Kind, a: &Operand) -> Self {
+    fn of(kind: DType, a: &Operand) -> Self {
         Self {
             kind,
             packed: a.structure.triangle().filter(|_| a.storage == Storage::Packed),

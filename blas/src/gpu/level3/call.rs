@@ -7,7 +7,7 @@ use xpu_core::Arg;
 
 use super::variant::Variant;
 use crate::primitive::{Memory, Operand, Product, Step};
-use crate::{Kind, c64};
+use crate::{DType, c64};
 
 /// `Place` of `operand.cl`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -37,7 +37,7 @@ pub(super) fn table<'a>(operand: &Operand<'a>) -> Arg<'a> {
 }
 
 /// The two parts of `value` in the precision that `kind` is computed in, in 16 bytes.
-pub(super) fn scalar_bytes(kind: Kind, value: c64) -> [u64; 2] {
+pub(super) fn scalar_bytes(kind: DType, value: c64) -> [u64; 2] {
     if kind.is_double() {
         bytemuck::cast(value)
     } else {

@@ -6,7 +6,7 @@ use xpu_core::{Backend, DeviceInfo, DeviceKind};
 use super::tiles::{
     HopperTile, MmaTile, PortableTile, SolveTile, Tile, is_hopper, tensor_generation,
 };
-use crate::Kind;
+use crate::DType;
 
 /// A family of kernels that has tiles of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -55,7 +55,7 @@ impl Family {
     }
 
     /// The tiles of an untuned device, if it can run this family for `kind`.
-    pub(crate) fn defaults(self, kind: Kind, info: &DeviceInfo) -> Option<Ladder> {
+    pub(crate) fn defaults(self, kind: DType, info: &DeviceInfo) -> Option<Ladder> {
         let wishes = match self {
             Self::Portable => portable(kind, info).map(Tile::Portable),
             Self::Tensor => tensor(kind, info)?,
@@ -69,7 +69,7 @@ impl Family {
     }
 }
 
-fn portable(kind: Kind, info: &DeviceInfo) -> [PortableTile; 3] {
+fn portable(kind: DType, info: &DeviceInfo) -> [PortableTile; 3] {
     let shapes = match kind.accumulator().size() {
         _ if info.kind == DeviceKind::Cpu => [[32, 32, 16, 8, 4, 4]; 3],
         4 => [[32, 16, 64, 2, 2, 2], [64, 64, 16, 4, 4, 4], [128, 64, 16, 8, 8, 4]],
@@ -86,7 +86,7 @@ fn portable(kind: Kind, info: &DeviceInfo) -> [PortableTile; 3] {
     })
 }
 
-fn tensor(kind: Kind, info: &DeviceInfo) -> Option<Ladder> {
+fn tensor(kind: DType, info: &DeviceInfo) -> Option<Ladder> {
     // The other cards' f64 tensor cores are no faster than their ordinary units.
     if kind.is_double() && ![80, 90, 100].contains(&tensor_generation(info)?) {
         return None;
@@ -105,7 +105,7 @@ fn tensor(kind: Kind, info: &DeviceInfo) -> Option<Ladder> {
     }))
 }
 
-fn solve(kind: Kind, info: &DeviceInfo) -> [SolveTile; 3] {
+fn solve(kind: DType, info: &DeviceInfo) -> [SolveTile; 3] {
     let shapes = match kind.size() {
         _ if info.kind == DeviceKind::Cpu => [[32, 4, 4]; 3],
         4 | 8 => [[256, 8, 1], [256, 8, 2], [256, 8, 4]],

@@ -23,7 +23,7 @@ pub(crate) use self::state::State;
 use self::tiles::{PortableTile, Tile};
 use super::{Gpu, Scratch};
 use crate::primitive::{Bias, Epilogue, Operand, Product, Step, Triangular};
-use crate::{Error, Kind, Result, c64};
+use crate::{DType, Error, Result, c64};
 
 /// The kernels index rows, columns and depth with 32 bits.
 const LONGEST: usize = 1 << 30;
@@ -35,7 +35,7 @@ fn most_groups(gpu: &Gpu) -> usize {
     gpu.capabilities().max_groups[0].min(1 << 22) as usize
 }
 
-fn required_ladder(gpu: &Gpu, family: Family, kind: Kind) -> Result<Ladder> {
+fn required_ladder(gpu: &Gpu, family: Family, kind: DType) -> Result<Ladder> {
     gpu.level3.ladder(gpu.info(), family, kind).ok_or_else(|| {
         let what = format!("level 3 in {kind}, since no tile fits its groups and shared memory");
         xpu_core::Error::unsupported(gpu.info().selector, what, "choose another device").into()

@@ -10,7 +10,7 @@ use super::tiles::{HopperTile, Tile, parts};
 use super::variant::is_triangular;
 use crate::gpu::Gpu;
 use crate::primitive::{Operand, Product, Structure};
-use crate::{Kind, Result};
+use crate::{DType, Result};
 
 /// Under this depth the split's own errors could pass the bound of a plain product.
 const SHALLOWEST_SPLIT: usize = 128;
@@ -70,7 +70,7 @@ struct Pace {
     crowd: usize,
 }
 
-fn pace(tile: Tile, kind: Kind) -> Pace {
+fn pace(tile: Tile, kind: DType) -> Pace {
     let rate = |[double, split, half]: [f64; 3]| match kind {
         _ if kind.is_double() => double,
         _ if is_split(kind) => split,
@@ -123,7 +123,7 @@ fn route(call: &Call, tile: Tile, all_units: usize) -> Route {
     }
     if !matches!(tile, Tile::Portable(_)) {
         let in_place =
-            matches!((tile, kind), (Tile::Hopper(_), Kind::F16 | Kind::Bf16 | Kind::F64));
+            matches!((tile, kind), (Tile::Hopper(_), DType::F16 | DType::Bf16 | DType::F64));
         let packed = |factor: &Operand, lines: usize| match factor.structure {
             Structure::General if in_place && (factor.ld * kind.size()).is_multiple_of(16) => 0.0,
             _ => 3.0 * lines as f64 * a.columns as f64 * kind.size() as f64,

@@ -7,13 +7,13 @@ use parking_lot::Mutex;
 use xpu_core::DeviceInfo;
 
 use super::ladder::{Family, Ladder};
-use crate::Kind;
+use crate::DType;
 
 /// Enough to pack the factors of a `c64` product of order 8192 at once.
 const SCRATCH_LIMIT: u64 = 4 << 30;
 
 pub(crate) struct State {
-    ladders: Mutex<HashMap<(Family, Kind), Option<Ladder>>>,
+    ladders: Mutex<HashMap<(Family, DType), Option<Ladder>>>,
     plain: AtomicBool,
     scratch_limit: AtomicU64,
     tickets: AtomicU32,
@@ -35,7 +35,7 @@ impl Default for State {
 
 impl State {
     /// The tuned or default tiles, if the device can run `family` for `kind`.
-    pub(crate) fn ladder(&self, info: &DeviceInfo, family: Family, kind: Kind) -> Option<Ladder> {
+    pub(crate) fn ladder(&self, info: &DeviceInfo, family: Family, kind: DType) -> Option<Ladder> {
         *self.ladders.lock().entry((family, kind)).or_insert_with(|| {
             let defaults = family.defaults(kind, info)?;
             Some(crate::tune::stored_ladder(info, family, kind, defaults))
@@ -43,7 +43,7 @@ impl State {
     }
 
     /// Replaces the tiles, which must be valid and of `family`. `None` turns the family off.
-    pub(crate) fn set_ladder(&self, family: Family, kind: Kind, ladder: Option<Ladder>) {
+    pub(crate) fn set_ladder(&self, family: Family, kind: DType, ladder: Option<Ladder>) {
         self.ladders.lock().insert((family, kind), ladder);
     }
 

@@ -12,7 +12,7 @@ use super::tiles::{STAGE_BYTES, Tile, parts, tensor_generation};
 use super::variant::{Form, is_triangular};
 use crate::gpu::Gpu;
 use crate::primitive::{Memory, Operand, Product, Step, Structure};
-use crate::{Kind, Result};
+use crate::{DType, Result};
 
 /// The unit of positions in scratch memory.
 const CHUNK: u64 = 16;
@@ -183,7 +183,7 @@ fn is_same(x: &Operand, y: &Operand) -> bool {
 
 /// A description for the copy engine of a factor whose rows are its lines, if it needs no packing.
 fn tile_map(gpu: &Gpu, product: &Product, factor: &Operand) -> Option<TileMap> {
-    let (Structure::General, Step::Stride(stride), Kind::F16 | Kind::Bf16 | Kind::F64) =
+    let (Structure::General, Step::Stride(stride), DType::F16 | DType::Bf16 | DType::F64) =
         (factor.structure, factor.step, product.kind)
     else {
         return None;

@@ -4,7 +4,7 @@ use xpu_core::Source;
 
 use super::tiles::{Tile, parts};
 use super::variant::{OPERAND, PROBLEM, Variant};
-use crate::Kind;
+use crate::DType;
 use crate::gpu::Text;
 
 pub(super) const PACKED: &str = include_str!("kernels/packed.cl");
@@ -14,8 +14,8 @@ const RING: &str = include_str!("kernels/ring.cl");
 const STRIP: &str = include_str!("kernels/strip.cl");
 
 /// Whether elements are split into two f16.
-pub(super) fn is_split(kind: Kind) -> bool {
-    kind.real() == Kind::F32
+pub(super) fn is_split(kind: DType) -> bool {
+    kind.real() == DType::F32
 }
 
 fn text(variant: Variant, (rows, columns): (u32, u32), direct: [bool; 2]) -> Text {
@@ -65,7 +65,7 @@ pub(super) struct Multiply {
 impl Multiply {
     pub(super) fn source(self, generation: u32) -> Source {
         let kind = self.variant.kind;
-        let half = if kind == Kind::Bf16 { "bf16" } else { "f16" };
+        let half = if kind == DType::Bf16 { "bf16" } else { "f16" };
         let text = text(self.variant, self.tile.shape(kind), self.direct)
             .flag("GATED", self.gated)
             .flag("WIDE_DOUBLES", generation >= 90)

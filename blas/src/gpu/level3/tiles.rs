@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use xpu_core::{Architecture, Backend, DeviceInfo};
 
-use crate::Kind;
+use crate::DType;
 
 /// Bytes of each line in a stage of a packed factor.
 pub(super) const STAGE_BYTES: u32 = 128;
@@ -76,7 +76,7 @@ pub struct SolveTile {
 }
 
 /// Real numbers in an element.
-pub(super) fn parts(kind: Kind) -> u32 {
+pub(super) fn parts(kind: DType) -> u32 {
     1 + u32::from(kind.is_complex())
 }
 
@@ -94,7 +94,7 @@ pub(crate) fn is_hopper(info: &DeviceInfo) -> bool {
 
 impl Tile {
     /// The rows and columns of results that one group, or one cluster, computes.
-    pub(crate) fn shape(self, kind: Kind) -> (u32, u32) {
+    pub(crate) fn shape(self, kind: DType) -> (u32, u32) {
         match self {
             Self::Portable(tile) => (tile.rows, tile.columns),
             Self::Mma(tile) => (tile.lines / parts(kind), tile.columns),
@@ -112,7 +112,7 @@ impl Tile {
         }
     }
 
-    pub(super) fn shared_bytes(self, kind: Kind) -> u32 {
+    pub(super) fn shared_bytes(self, kind: DType) -> u32 {
         let size = kind.accumulator().size() as u32;
         match self {
             Self::Portable(tile) => {
@@ -130,7 +130,7 @@ impl Tile {
     /// Whether the generator can write this shape for `kind`, and the device run it.
     ///
     /// The error says which rule it breaks.
-    pub fn validate(self, kind: Kind, info: &DeviceInfo) -> Result<(), String> {
+    pub fn validate(self, kind: DType, info: &DeviceInfo) -> Result<(), String> {
         let require = |holds: bool, rule: &str| holds.then_some(()).ok_or_else(|| rule.to_owned());
         let powers = |numbers: &[u32]| {
             let fine = numbers.iter().all(|number| number.is_power_of_two() && *number <= 512);

@@ -1,7 +1,7 @@
 //! What the text of a product's kernels depends on, besides their tiles.
 
 use super::tiles::parts;
-use crate::Kind;
+use crate::DType;
 use crate::gpu::{Gpu, Text};
 use crate::primitive::{Diagonal, Operand, Product, Step, Structure, Triangle};
 
@@ -56,7 +56,7 @@ pub(super) fn is_tabled(operand: &Operand) -> bool {
 /// A product without its sizes, scalars and memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Variant {
-    pub(super) kind: Kind,
+    pub(super) kind: DType,
     pub(super) a: Form,
     pub(super) b: Form,
     c: Structure,
@@ -105,7 +105,7 @@ impl Variant {
 }
 
 /// The definitions for `operand.cl` and two operands.
-pub(super) fn operand_text(kind: Kind, forms: [Form; 2], tabled: [bool; 2]) -> Text {
+pub(super) fn operand_text(kind: DType, forms: [Form; 2], tabled: [bool; 2]) -> Text {
     Text::new(kind)
         .define("ELEMENT_BYTES", kind.size())
         .define("A_FORM", forms[0])

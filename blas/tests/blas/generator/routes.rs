@@ -3,7 +3,8 @@
 
 use xpu::Device;
 use xpu_blas::{
-    Blas, Diagonal, Elements, Kind, Layout, MatrixOf, Scalar, Side, Triangle, bf16, c32, c64, f16,
+    Blas, DType, Diagonal, Element, Elements, Entry, Layout, MatrixOf, Side, Triangle, bf16, c32,
+    c64, f16,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,7 +70,7 @@ impl Case {
         (ld, ld * (runs + 1))
     }
 
-    fn values<T: Scalar>(&self, which: usize) -> Vec<T> {
+    fn values<T: Entry>(&self, which: usize) -> Vec<T> {
         let ((rows, columns), (ld, stride)) = (self.shapes()[which], self.steps(which));
         let halved = match self.routine {
             Routine::Gemm => false,
@@ -105,7 +106,7 @@ impl Case {
             .strided_batch(self.batch, stride)
     }
 
-    fn run<T: Scalar>(&self, device: &Device) -> Vec<T> {
+    fn run<T: Entry>(&self, device: &Device) -> Vec<T> {
         let [a, b, mut c] = [0, 1, 2].map(|which| device.upload(&self.values::<T>(which)).unwrap());
         let blas = Blas::new(&device.queue()).unwrap();
         self.scratch_limit.inspect(|&bytes| blas.set_scratch_limit(bytes));
@@ -126,7 +127,7 @@ impl Case {
         c.to_vec().unwrap()
     }
 
-    fn check<T: Scalar>(&self, device: &Device) {
+    fn check<T: Entry>(&self, device: &Device) {
         let (actual, host) = (self.run::<T>(device), xpu::open("cpu").unwrap());
         let with = |value| Self { middle: self.middle.map(|_| value), ..*self }.run::<T>(&host);
         let mut expected = with(0.0);
@@ -139,10 +140,10 @@ impl Case {
             }
         }
         let depth = self.shape.into_iter().max().unwrap() as f64;
-        let tolerance = match T::KIND.real() {
-            Kind::Bf16 => 1e-2 * depth.sqrt(),
-            Kind::F16 => 1e-3 * depth.sqrt(),
-            Kind::F32 => 5e-7 * (depth + 8.0),
+        let tolerance = match T::DTYPE.real() {
+            DType::Bf16 => 1e-2 * depth.sqrt(),
+            DType::F16 => 1e-3 * depth.sqrt(),
+            DType::F32 => 5e-7 * (depth + 8.0),
             _ => 1e-15 * (depth + 8.0),
         };
         for (index, (actual, expected)) in actual.iter().zip(&expected).enumerate() {
@@ -152,13 +153,13 @@ impl Case {
             assert!(
                 agrees,
                 "{} on {device}: [{index}] is {actual}, not {expected}, in {self:?}",
-                T::KIND
+                T::DTYPE
             );
         }
     }
 }
 
-fn large_products<T: Scalar>() {
+fn large_products<T: Entry>() {
     for device in super::devices_with_tensor_cores() {
         let routines = [Routine::Gemm, Routine::Hemm, Routine::Herk, Routine::Her2k, Routine::Trmm];
         // The sizes reach each rung of the ladder, and the last cases run in windows and items.
@@ -171,13 +172,13 @@ fn large_products<T: Scalar>() {
         std::thread::scope(|scope| {
             for (index, routine) in routines.into_iter().enumerate() {
                 for (size, (shape, batch)) in sizes.into_iter().enumerate() {
-                    let seed = (T::KIND as usize * 100 + index * 10 + size) as u64;
+                    let seed = (T::DTYPE as usize * 100 + index * 10 + size) as u64;
                     let case = Case { batch, ..Case::random(routine, shape, seed) };
                     let middle = (routine == Routine::Trmm && size == 0).then_some(f64::INFINITY);
                     scope.spawn(move || {
                         Case { middle, ..case }.check::<T>(device);
                         if size % 3 == 0 {
-                            Case { scratch_limit: Some(T::KIND.size() as u64 * 300_000), ..case }
+                            Case { scratch_limit: Some(T::DTYPE.size() as u64 * 300_000), ..case }
                                 .check::<T>(device);
                         }
                     });

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use xpu::blas::Kind;
+use xpu::blas::DType;
 use xpu::blas::tune::{self, Family, Outcome, Report};
 use xpu_bench::blas::Name;
 use xpu_bench::results::{table, units};
@@ -65,7 +65,7 @@ impl Arguments {
         if self.json { output::json(&report) } else { output::text(text(&report)) }
     }
 
-    fn targets(&self) -> Result<Vec<(Kind, Family)>, Failure> {
+    fn targets(&self) -> Result<Vec<(DType, Family)>, Failure> {
         let mut wanted = Vec::new();
         for text in &self.routines {
             let name = Name::parse(text)?;
@@ -76,9 +76,9 @@ impl Arguments {
             }
             wanted.push(name);
         }
-        let kinds = [Kind::F32, Kind::F64, Kind::C32, Kind::C64, Kind::F16, Kind::Bf16];
+        let kinds = [DType::F32, DType::F64, DType::C32, DType::C64, DType::F16, DType::Bf16];
         let all = kinds.into_iter().flat_map(|kind| Family::ALL.map(|family| (kind, family)));
-        let is_wanted = |&(kind, family): &(Kind, Family)| {
+        let is_wanted = |&(kind, family): &(DType, Family)| {
             wanted.is_empty()
                 || wanted
                     .iter()
