@@ -1,6 +1,6 @@
 //! Typical devices, to generate kernels for without having them.
 
-use xpu_core::{Architecture, Backend, Capabilities, DeviceInfo, DeviceKind, Selector};
+use xpu_core::{Architecture, Backend, Capabilities, DeviceInfo, DeviceKind, Language, Selector};
 
 /// A sort of device, for [`Blas::sources`](crate::Blas::sources).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +38,7 @@ impl Target {
         (info.memory, info.max_allocation) = (32 << 30, 32 << 30);
         info.capabilities = Capabilities {
             kernels: true,
+            language: Some(if self == Self::OpenCl { Language::OpenCl } else { Language::Cuda }),
             f64: true,
             tensor_cores: backend == Backend::Cuda,
             subgroup_width,

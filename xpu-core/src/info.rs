@@ -1,7 +1,7 @@
 use serde::Serialize;
 
 use crate::host::{self, InstructionSet};
-use crate::{Backend, Selector};
+use crate::{Backend, Language, Selector};
 
 /// What sort of processor a device is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -41,6 +41,8 @@ pub enum Architecture {
 pub struct Capabilities {
     /// Runs `#[kernel]` functions.
     pub kernels: bool,
+    /// What its compiler of source text reads, if it has one. The portable dialect is put into this.
+    pub language: Option<Language>,
     /// Has `f64` arithmetic.
     pub f64: bool,
     /// Has `f16` arithmetic. Every device that runs kernels can store `f16` and `bf16`.

@@ -9,7 +9,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::{Backend, Source};
+use crate::{Language, Source};
 
 /// Each folder is bounded by itself, so that storing an entry lists only a few others.
 const FOLDERS: u64 = 16;
@@ -40,19 +40,19 @@ fn root() -> Option<PathBuf> {
 
 impl Entry {
     /// Where `source` is or would be, unless it must not be cached.
-    pub(crate) fn of(source: &Source, backend: Backend, compiler: &str) -> Option<Self> {
-        Self::below(&root()?, source, backend, compiler)
+    pub(crate) fn of(source: &Source, native: Language, compiler: &str) -> Option<Self> {
+        Self::below(&root()?, source, native, compiler)
     }
 
-    fn below(root: &Path, source: &Source, backend: Backend, compiler: &str) -> Option<Self> {
+    fn below(root: &Path, source: &Source, native: Language, compiler: &str) -> Option<Self> {
         let Source { language, text, options, .. } = source;
         // A header can change while the text stays the same.
         let includes = text.split('#').skip(1).any(|it| it.trim_start().starts_with("include"));
         if includes || options.iter().any(|it| it.contains("-include")) {
             return None;
         }
-        let (version, text) = (env!("CARGO_PKG_VERSION"), source.complete_text(backend));
-        let key = format!("{version} {backend} {compiler:?} {language:?} {options:?}\n{text}");
+        let (version, text) = (env!("CARGO_PKG_VERSION"), source.complete_text(native));
+        let key = format!("{version} {native:?} {compiler:?} {language:?} {options:?}\n{text}");
         let name = hash(key.as_bytes());
         let path = root.join(format!("{:x}/{name:016x}.{EXTENSION}", name % FOLDERS));
         Some(Self { path, key: key.into_bytes() })
@@ -114,12 +114,11 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::Language;
 
     fn entry(root: &Path, text: &str, option: &str, compiler: &str) -> Option<Entry> {
         let options = vec![option.to_owned()];
         let source = Source { options, ..Source::new("name", Language::Cuda, text) };
-        Entry::below(root, &source, Backend::Cuda, compiler)
+        Entry::below(root, &source, Language::Cuda, compiler)
     }
 
     #[test]

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
+use serde::Serialize;
 
 use crate::backend::{KernelBackend, ProgramBackend};
-use crate::{Backend, Device, Error, Result, dialect, kernel_cache};
+use crate::{Device, Error, Result, dialect, kernel_cache};
 
 /// The language of some source text.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Language {
     /// The [portable C dialect](crate::dialect), for OpenCL, CUDA and HIP.
@@ -42,12 +44,12 @@ impl Source {
         Self { name: name.into(), language, text: text.into(), options: Vec::new() }
     }
 
-    /// What `backend`'s compiler is given: the text, after the dialect's prelude if it needs one.
-    pub fn complete_text(&self, backend: Backend) -> String {
+    /// What a compiler of `native` is given: the text, after the dialect's prelude if it needs one.
+    pub fn complete_text(&self, native: Language) -> String {
         // Compilers take a byte-order mark only at the very start.
         let text = self.text.trim_start_matches('\u{feff}');
         match self.language {
-            Language::Portable => format!("{}\n#line 1\n{text}", dialect::prelude(backend)),
+            Language::Portable => format!("{}\n#line 1\n{text}", dialect::prelude(native)),
             Language::OpenCl | Language::Cuda => text.to_owned(),
         }
     }
@@ -112,12 +114,8 @@ impl Device {
 
     /// Whether it compiles text in `language`.
     pub fn compiles(&self, language: Language) -> bool {
-        self.capabilities().kernels
-            && match self.info().backend {
-                Backend::OpenCl => language != Language::Cuda,
-                Backend::Cuda | Backend::Hip => language != Language::OpenCl,
-                _ => false,
-            }
+        let can = self.capabilities();
+        can.kernels && can.language.is_some_and(|it| [it, Language::Portable].contains(&language))
     }
 
     fn check_language(&self, language: Language) -> Result<()> {
@@ -136,8 +134,9 @@ impl Device {
     fn load_or_compile(&self, source: &Source) -> Result<Box<dyn ProgramBackend>> {
         dialect::dump(source);
         let (backend, programs) = (&self.0.backend, &self.0.programs);
+        let native = self.capabilities().language.unwrap_or(source.language);
         let entry = (backend.compiler_identity())
-            .and_then(|compiler| kernel_cache::Entry::of(source, self.info().backend, &compiler));
+            .and_then(|compiler| kernel_cache::Entry::of(source, native, &compiler));
         if let Some(image) = entry.as_ref().and_then(kernel_cache::Entry::read) {
             let _span =
                 tracing::debug_span!("load", device = %self.selector(), program = source.name)
@@ -147,7 +146,7 @@ impl Device {
                 return Ok(program);
             }
         }
-        let program = self.compile_anew(source)?;
+        let program = self.compile_anew(source, native)?;
         programs.from_compiler.fetch_add(1, Relaxed);
         if let Some(entry) = entry
             && let Some(image) = program.image()
@@ -157,16 +156,14 @@ impl Device {
         Ok(program)
     }
 
-    fn compile_anew(&self, source: &Source) -> Result<Box<dyn ProgramBackend>> {
+    fn compile_anew(&self, source: &Source, native: Language) -> Result<Box<dyn ProgramBackend>> {
         let _span =
             tracing::debug_span!("compile", device = %self.selector(), program = source.name)
                 .entered();
         self.0.backend.compile(source).map_err(|error| match error {
-            Error::Compile { device, program, log } => Error::Compile {
-                device,
-                program,
-                log: dialect::annotate(&log, source, device.backend),
-            },
+            Error::Compile { device, program, log } => {
+                Error::Compile { device, program, log: dialect::annotate(&log, source, native) }
+            }
             other => other,
         })
     }

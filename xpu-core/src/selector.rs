@@ -2,45 +2,57 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-/// The stack through which a device is reached.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Backend {
+/// The stack through which a device is reached, known by the word that starts its selectors.
+///
+/// A backend declares its own as a constant, which also serves as a pattern:
+///
+/// ```
+/// use xpu_core::{Backend, Selector};
+///
+/// const VULKAN: Backend = Backend::numbered("vulkan");
+/// assert_eq!(Selector::new(VULKAN, 0).to_string(), "vulkan:0");
+/// assert_eq!(Selector::new(Backend::single("model"), 0).to_string(), "model");
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Backend {
+    name: &'static str,
+    has_one_device: bool,
+}
+
+#[allow(non_upper_case_globals, reason = "they are matched like the variants of an enum")]
+impl Backend {
     /// The host's own cores.
-    Cpu,
+    pub const Cpu: Self = Self::single("cpu");
     /// NVIDIA's driver and NVRTC.
-    Cuda,
+    pub const Cuda: Self = Self::numbered("cuda");
     /// AMD's ROCm.
-    Hip,
+    pub const Hip: Self = Self::numbered("hip");
     /// Any OpenCL driver.
-    OpenCl,
+    pub const OpenCl: Self = Self::numbered("opencl");
     /// AMD's runtime for NPUs and Alveo cards.
-    Xrt,
+    pub const Xrt: Self = Self::numbered("xrt");
     /// The AIE2 array emulator.
-    NpuEmulator,
+    pub const NpuEmulator: Self = Self::single("npu-emu");
     /// The AIE2P array emulator.
-    Npu2Emulator,
+    pub const Npu2Emulator: Self = Self::single("npu2-emu");
     /// The HBM-PIM emulator.
-    PimEmulator,
+    pub const PimEmulator: Self = Self::single("pim-emu");
 }
 
 impl Backend {
-    /// The word that starts this backend's selectors.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Cpu => "cpu",
-            Self::Cuda => "cuda",
-            Self::Hip => "hip",
-            Self::OpenCl => "opencl",
-            Self::Xrt => "xrt",
-            Self::NpuEmulator => "npu-emu",
-            Self::Npu2Emulator => "npu2-emu",
-            Self::PimEmulator => "pim-emu",
-        }
+    /// A stack whose devices are `name:0`, `name:1` and so on. The name has no colon.
+    pub const fn numbered(name: &'static str) -> Self {
+        Self { name, has_one_device: false }
     }
 
-    fn has_one_device(self) -> bool {
-        matches!(self, Self::Cpu | Self::NpuEmulator | Self::Npu2Emulator | Self::PimEmulator)
+    /// A stack of one device, which is called `name`. The name has no colon.
+    pub const fn single(name: &'static str) -> Self {
+        Self { name, has_one_device: true }
+    }
+
+    /// The word that starts this backend's selectors.
+    pub const fn name(self) -> &'static str {
+        self.name
     }
 }
 
@@ -66,6 +78,12 @@ impl Selector {
     }
 }
 
+impl fmt::Debug for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Backend({})", self.name)
+    }
+}
+
 impl fmt::Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
@@ -74,7 +92,7 @@ impl fmt::Display for Backend {
 
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.backend.has_one_device() && self.index == 0 {
+        if self.backend.has_one_device && self.index == 0 {
             self.backend.fmt(f)
         } else {
             f.pad(&format!("{}:{}", self.backend, self.index))

@@ -1,7 +1,6 @@
 //! One SDK for CPUs, GPUs, NPUs and processing in memory, with kernels written in Rust.
 
 mod devices;
-pub mod primitives;
 pub mod testing;
 
 pub use devices::{default_device, devices, open, registry};
@@ -14,6 +13,7 @@ pub use xpu_core::*;
 pub use xpu_macros::{kernel, kernel_fn, kernel_struct};
 #[cfg(feature = "pim")]
 pub use xpu_pim as pim;
+pub use xpu_primitives as primitives;
 #[cfg(feature = "npu")]
 pub use {devices::default_npu, xpu_npu as npu};
 

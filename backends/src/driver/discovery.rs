@@ -1,6 +1,8 @@
 //! Listing and opening a driver's devices.
 
-use xpu_core::{Capabilities, Device, DeviceInfo, DeviceKind, Result, Selector, Unavailable};
+use xpu_core::{
+    Capabilities, Device, DeviceInfo, DeviceKind, Language, Result, Selector, Unavailable,
+};
 
 use super::api::call;
 use super::device::DriverDevice;
@@ -86,6 +88,7 @@ impl Card {
             clock_mhz: self.attribute(numbers.clock_khz).unwrap_or(0) / 1000,
             pci_address: has_pci_address.ok().map(|()| c_text(&pci_address).to_lowercase()),
             capabilities: Capabilities {
+                language: Some(Language::Cuda),
                 f64: true,
                 f16: true,
                 subgroup_width: self.attribute(numbers.subgroup_width)?,

@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_char};
 
-use xpu_core::{Error, Result, Selector, Source};
+use xpu_core::{Error, Language, Result, Selector, Source};
 
 use super::api::{Entry, Handle, Status};
 use super::library::Symbols;
@@ -99,7 +99,7 @@ impl Rtc {
         defaults: &[String],
         output: &Output,
     ) -> Result<Vec<u8>> {
-        let text = c_string(&source.complete_text(device.backend), "the source text")?;
+        let text = c_string(&source.complete_text(Language::Cuda), "the source text")?;
         // hipRTC makes a file of the name.
         let name = source.name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
         let name = c_string(&format!("{name:.64}.cu"), "the program's name")?;

@@ -11,7 +11,8 @@ use opencl3::error_codes::ClError;
 use opencl3::platform::{Platform, get_platforms};
 use parking_lot::Mutex;
 use xpu_core::{
-    Architecture, Backend, Capabilities, DeviceInfo, DeviceKind, OpenClPlace, Selector, Unavailable,
+    Architecture, Backend, Capabilities, DeviceInfo, DeviceKind, Language, OpenClPlace, Selector,
+    Unavailable,
 };
 
 use crate::clang_clash;
@@ -142,6 +143,7 @@ pub(super) fn describe(
         opencl: place,
         capabilities: Capabilities {
             kernels: note.is_none(),
+            language: Some(Language::OpenCl),
             f64: has("cl_khr_fp64"),
             f16: has("cl_khr_fp16"),
             tensor_cores: matches!(architecture, Architecture::Nvidia(70..)),

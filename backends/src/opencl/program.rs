@@ -14,7 +14,7 @@ use cl3::program::{
 };
 use parking_lot::Mutex;
 use xpu_core::backend::{KernelBackend, ProgramBackend, RawArg};
-use xpu_core::{Architecture, Backend, DeviceKind, Error, Language, Result, Source};
+use xpu_core::{Architecture, DeviceKind, Error, Language, Result, Source};
 
 use super::api::{Owned, call, failure};
 use super::device::Context;
@@ -32,7 +32,7 @@ pub(super) struct Program {
 
 impl Program {
     pub(super) fn compile(context: &Arc<Context>, source: &Source) -> Result<Self> {
-        let text = source.complete_text(Backend::OpenCl);
+        let text = source.complete_text(Language::OpenCl);
         c_string(&text, "the source text")?;
         // A length of 0 would make the driver look for a terminator.
         let handle = create_program_with_source(context.handle.get(), &[&(text + "\n")])

@@ -35,13 +35,14 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
-use crate::{Backend, Language, Source};
+use crate::{Language, Source};
 
-/// The definitions that make the dialect compile on `backend`.
-pub fn prelude(backend: Backend) -> &'static str {
-    match backend {
-        Backend::Cuda | Backend::Hip => concat!(include_str!("cuda.h"), include_str!("common.h")),
-        _ => concat!(include_str!("opencl.h"), include_str!("common.h")),
+/// The definitions that make the dialect compile as `native`.
+pub fn prelude(native: Language) -> &'static str {
+    match native {
+        Language::Cuda => concat!(include_str!("cuda.h"), include_str!("common.h")),
+        Language::OpenCl => concat!(include_str!("opencl.h"), include_str!("common.h")),
+        Language::Portable => "",
     }
 }
 
@@ -67,10 +68,10 @@ pub(crate) fn dump(source: &Source) {
 }
 
 /// Puts, under each error in a compiler's `log`, the line of `source` that it speaks of.
-pub(crate) fn annotate(log: &str, source: &Source, backend: Backend) -> String {
+pub(crate) fn annotate(log: &str, source: &Source, native: Language) -> String {
     let lines: Vec<&str> = source.text.lines().collect();
     let line = |number: usize| Some((number, *lines.get(number.checked_sub(1)?)?));
-    let prelude_lines = source.complete_text(backend).lines().count().saturating_sub(lines.len());
+    let prelude_lines = source.complete_text(native).lines().count().saturating_sub(lines.len());
     let mut annotated = Vec::new();
     let mut messages = log.trim_end_matches(['\0', '\n']).lines().peekable();
     while let Some(message) = messages.next() {
@@ -104,10 +105,10 @@ mod tests {
     #[test]
     fn errors_show_their_source_line() {
         let source = Source::new("scale", Language::Portable, "int x;\nx = y;\n");
-        let counted = source.complete_text(Backend::OpenCl).lines().count();
+        let counted = source.complete_text(Language::OpenCl).lines().count();
         let ignores_line = format!("<kernel>:{counted}:5: error: no `y`\nx = y;");
         for log in ["error: /tmp/a1.cl:2:7: no `y`", "scale(2): error: no `y`", &ignores_line] {
-            let annotated = annotate(log, &source, Backend::OpenCl);
+            let annotated = annotate(log, &source, Language::OpenCl);
             assert_eq!(annotated.lines().nth(1), Some("    2 | x = y;"), "{annotated}");
         }
     }

@@ -60,7 +60,7 @@ impl Arguments {
         let (name, target) = (Name::parse(&self.routine)?, self.target()?);
         let sources = xpu_bench::blas::sources(name, &Settings::parse(&self.settings)?, &target)?;
         let programs = sources.into_iter().map(|source| Program {
-            text: source.complete_text(target.backend),
+            text: source.complete_text(target.capabilities.language.unwrap_or(source.language)),
             name: source.name,
         });
         let listing = Listing {
