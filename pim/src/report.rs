@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use parking_lot::Mutex;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use xpu_core::host::Executor;
 
 use crate::address::LANES;
 use crate::driver::Residence;
@@ -137,10 +137,7 @@ impl Estimator {
 
     /// [`estimate`](Self::estimate) for each of `operations`, on all cores.
     pub fn estimate_all(&self, operations: &[Operation]) -> Result<Vec<Report>> {
-        match operations {
-            &[only] => Ok(vec![self.estimate(only)?]),
-            _ => operations.par_iter().map(|&operation| self.estimate(operation)).collect(),
-        }
+        Executor::shared().map(operations.iter(), |&it| self.estimate(it)).into_iter().collect()
     }
 
     /// The whole report, for data of which some is in PIM memory already.

@@ -70,7 +70,7 @@ pub unsafe trait DeviceBackend: Any + Send + Sync {
     }
 
     /// The threads that run the Rust bodies of kernels, on the CPU device.
-    fn executor(&self) -> Option<&dyn Executor> {
+    fn executor(&self) -> Option<&Executor> {
         None
     }
 }

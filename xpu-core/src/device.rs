@@ -91,7 +91,7 @@ impl Device {
     }
 
     /// The CPU device's threads, for host code that wants to share them.
-    pub fn executor(&self) -> Option<&dyn Executor> {
+    pub fn executor(&self) -> Option<&Executor> {
         self.0.backend.executor()
     }
 

@@ -4,6 +4,7 @@ mod exact;
 pub mod profile;
 mod timing;
 
+use xpu::host::Executor;
 use xpu::pim::{Elementwise, Emulator, Operation};
 
 use crate::{Case, Error, Record, Request, Result, Session, Suite, Workload};
@@ -27,7 +28,7 @@ Settings:
   mode=exact     bit-exact results and the whole report, from plain operands
   mode=traffic   the host's requests, with a different stream on every channel
   mode=random    as many requests to random places, a third of them writes
-  outputs, inputs (gemv), elements (the others), threads (1)
+  outputs, inputs (gemv), elements (the others), threads (1, at most XPU_CPU_THREADS)
 
 Times are the emulator's own. At the default sizes, simulator_seconds is the CPU time once
 recorded for Samsung's PIMSimulator on one AMD EPYC core; it is not run here.
@@ -81,8 +82,7 @@ fn run(request: &Request, session: &mut Session) -> Result<()> {
     let size =
         |key, default| Ok::<_, Error>(settings.count(key, 1..=MOST_ELEMENTS)?.unwrap_or(default));
     let threads = settings.count("threads", 1..=1024)?.unwrap_or(1);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-    let pool = pool.map_err(|error| Error::Failed(error.to_string()))?;
+    let threads = threads.min(Executor::shared().threads());
     let benchmarks = request.select(&known, |it| it.name)?;
     session.expect(request.devices.len() * modes.len() * benchmarks.len());
     for device in &request.devices {
@@ -117,7 +117,7 @@ fn run(request: &Request, session: &mut Session) -> Result<()> {
             };
             let is_usual = operation == usual;
             session.measure(case.param("threads", threads), || {
-                let work: Box<dyn Workload + Send> = match mode {
+                let work: Box<dyn Workload> = match mode {
                     "timing" => Box::new(timing::Kernel::new(
                         operation,
                         is_usual.then_some(benchmark.pim_cycles),
@@ -125,7 +125,7 @@ fn run(request: &Request, session: &mut Session) -> Result<()> {
                     "exact" => Box::new(exact::Exact::new(operation)),
                     _ => Box::new(timing::Traffic::new(operation, mode == "random")),
                 };
-                Ok(Compared { work, pool: &pool, simulator_seconds: seconds.filter(|_| is_usual) })
+                Ok(Compared { work, threads, simulator_seconds: seconds.filter(|_| is_usual) })
             });
         }
     }
@@ -146,19 +146,19 @@ fn lengths(operation: Operation) -> [usize; 3] {
 }
 
 /// Work on a set number of threads, beside the simulator's recorded time.
-struct Compared<'a> {
-    work: Box<dyn Workload + Send>,
-    pool: &'a rayon::ThreadPool,
+struct Compared {
+    work: Box<dyn Workload>,
+    threads: usize,
     simulator_seconds: Option<f64>,
 }
 
-impl Workload for Compared<'_> {
+impl Workload for Compared {
     fn reset(&mut self) -> Result<()> {
         self.work.reset()
     }
 
     fn run(&mut self) -> Result<()> {
-        self.pool.install(|| self.work.run())
+        Executor::with_at_most(self.threads, || self.work.run())
     }
 
     fn verify(&mut self) -> Result<()> {

@@ -80,7 +80,7 @@ impl Cpu {
     /// The engine for `device`, if that has threads on the host.
     pub(crate) fn new(device: &Device) -> Option<Self> {
         let executor = device.executor().filter(|_| device.is_host())?;
-        let isa = Isa::at_most(executor.instruction_set());
+        let isa = Isa(executor.level());
         Some(Self { device: device.clone(), isa, threads: executor.threads() })
     }
 

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use bytemuck::cast;
 use pulp::{MemMask, Simd};
-use xpu_core::host::InstructionSet;
+use xpu_core::host::{self, Level};
 
 use crate::{DType, Field, c64};
 
@@ -12,6 +12,16 @@ use crate::{DType, Field, c64};
 pub(super) trait Instructions: Simd {
     /// Whether it multiplies and adds in one instruction.
     const FUSED: bool = true;
+
+    /// Core's proof of the same instructions.
+    type Proof: Proof<Instructions = Self>;
+
+    /// Runs `work` compiled for them. Whatever it calls with `self` must be `inline(always)`.
+    #[inline(always)]
+    fn call<R>(self, work: impl FnOnce() -> R) -> R {
+        // SAFETY: core's proofs are empty, and `self` was made from one.
+        host::Simd::call(unsafe { std::mem::zeroed::<Self::Proof>() }, work)
+    }
 
     /// The 32-bit lanes `start..end`. Neither is past the last lane's end.
     #[inline(always)]
@@ -31,6 +41,8 @@ pub(super) trait Instructions: Simd {
 
 #[cfg(target_arch = "x86_64")]
 impl Instructions for pulp::x86::V4 {
+    type Proof = host::Avx512;
+
     #[inline(always)]
     fn lanes_between(self, start: u32, end: u32) -> Self::m32s {
         pulp::b16(((u32::MAX << start) & !(u32::MAX << end)) as u16)
@@ -43,40 +55,56 @@ impl Instructions for pulp::x86::V4 {
     }
 }
 #[cfg(target_arch = "x86_64")]
-impl Instructions for pulp::x86::V3 {}
+impl Instructions for pulp::x86::V3 {
+    type Proof = host::Avx2;
+}
 #[cfg(target_arch = "aarch64")]
-impl Instructions for pulp::aarch64::Neon {}
+impl Instructions for pulp::aarch64::Neon {
+    type Proof = host::Neon;
+}
 impl Instructions for pulp::Scalar128b {
     const FUSED: bool = false;
+    type Proof = host::Baseline;
 }
 
-/// The instruction set that was chosen when the program started.
-#[derive(Clone, Copy)]
-pub(crate) enum Isa {
-    #[cfg(target_arch = "x86_64")]
-    Avx512(pulp::x86::V4),
-    #[cfg(target_arch = "x86_64")]
-    Avx2(pulp::x86::V3),
-    #[cfg(target_arch = "aarch64")]
-    Neon(pulp::aarch64::Neon),
-    Baseline,
+/// One of core's proofs of an instruction set, which stands for one of pulp's.
+pub(super) trait Proof: host::Simd {
+    type Instructions: Instructions;
+
+    #[inline(always)]
+    fn instructions(self) -> Self::Instructions {
+        // SAFETY: pulp's proofs are empty, and each needs only instructions that `self` proves.
+        unsafe { std::mem::zeroed() }
+    }
 }
+
+impl Proof for host::Baseline {
+    type Instructions = pulp::Scalar128b;
+}
+#[cfg(target_arch = "aarch64")]
+impl Proof for host::Neon {
+    type Instructions = pulp::aarch64::Neon;
+}
+#[cfg(target_arch = "x86_64")]
+impl Proof for host::Avx2 {
+    type Instructions = pulp::x86::V3;
+}
+#[cfg(target_arch = "x86_64")]
+impl Proof for host::Avx512 {
+    type Instructions = pulp::x86::V4;
+}
+
+/// The device's instruction set.
+#[derive(Clone, Copy)]
+pub(crate) struct Isa(pub(super) Level);
 
 /// Evaluates `$body` with `$simd` as the proof of `$isa`, but not compiled for it.
 macro_rules! with_isa {
     ($isa:expr, $simd:ident => $body:expr) => {
-        match $isa {
-            #[cfg(target_arch = "x86_64")]
-            $crate::cpu::simd::Isa::Avx512($simd) => $body,
-            #[cfg(target_arch = "x86_64")]
-            $crate::cpu::simd::Isa::Avx2($simd) => $body,
-            #[cfg(target_arch = "aarch64")]
-            $crate::cpu::simd::Isa::Neon($simd) => $body,
-            $crate::cpu::simd::Isa::Baseline => {
-                let $simd = pulp::Scalar128b;
-                $body
-            }
-        }
+        xpu_core::host::with_simd!($isa.0, proof => {
+            let $simd = $crate::cpu::simd::Proof::instructions(proof);
+            $body
+        })
     };
 }
 
@@ -87,19 +115,6 @@ fn registers<S: Simd>(_: S) -> (usize, usize) {
 }
 
 impl Isa {
-    pub(super) fn at_most(limit: InstructionSet) -> Self {
-        let chosen = match limit {
-            #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512 => pulp::x86::V4::try_new().map(Self::Avx512),
-            #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx2 => pulp::x86::V3::try_new().map(Self::Avx2),
-            #[cfg(target_arch = "aarch64")]
-            InstructionSet::Neon => pulp::aarch64::Neon::try_new().map(Self::Neon),
-            _ => None,
-        };
-        chosen.unwrap_or(Self::Baseline)
-    }
-
     /// The elements in a register.
     #[inline(always)]
     pub(super) fn lanes<T>(self) -> usize {
@@ -115,9 +130,9 @@ impl Isa {
     #[inline(always)]
     #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
     pub(super) fn fitted(self, bytes: usize) -> Self {
-        match self {
+        match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512(simd) if bytes == 32 => Self::Avx2(*simd),
+            Level::Avx512(proof) if bytes == 32 => Self(Level::Avx2(proof.avx2())),
             _ => self,
         }
     }
@@ -125,36 +140,9 @@ impl Isa {
 
 /// Evaluates `$body` compiled for `$isa`. Whatever it calls with `$simd` must be `inline(always)`.
 macro_rules! vectorized {
-    (@once $body:expr) => {
-        $crate::cpu::simd::once(#[inline(always)] move || $body)
-    };
     ($isa:expr, $simd:ident => $body:expr) => {
-        match $isa {
-            #[cfg(target_arch = "x86_64")]
-            $crate::cpu::simd::Isa::Avx512($simd) => $simd.vectorize(vectorized!(@once $body)),
-            #[cfg(target_arch = "x86_64")]
-            $crate::cpu::simd::Isa::Avx2($simd) => $simd.vectorize(vectorized!(@once $body)),
-            #[cfg(target_arch = "aarch64")]
-            $crate::cpu::simd::Isa::Neon($simd) => $simd.vectorize(vectorized!(@once $body)),
-            $crate::cpu::simd::Isa::Baseline => {
-                let $simd = pulp::Scalar128b;
-                $crate::cpu::simd::apart(vectorized!(@once $body))
-            }
-        }
+        with_isa!($isa, $simd => $crate::cpu::simd::Instructions::call($simd, #[inline(always)] move || $body))
     };
-}
-
-/// Makes a closure `FnOnce` only. Any other is called through a shim that may not be inlined, which
-/// would leave it without the instruction set.
-#[inline(always)]
-pub(super) fn once<R, F: FnOnce() -> R>(work: F) -> F {
-    work
-}
-
-/// Keeps the fallback's code and stack frame out of the function that dispatches.
-#[inline(never)]
-pub(super) fn apart<R>(work: impl FnOnce() -> R) -> R {
-    work()
 }
 
 /// Asks for the cache lines of `length` elements that will soon be used. Any address will do.

@@ -96,19 +96,32 @@ impl Strip {
         // Even where masks cost no time, the processor does not fetch ahead of a masked access.
         if self.rows == PACKS * lanes && self.triangle.is_none() {
             let (start, count) = (columns.start, columns.len() / width);
-            simd.vectorize(vectorized!(@once for tile in 0..count {
-                self.tile::<S, T, PACKS, WIDTH>(simd, start + tile * width, width, None);
-            }));
+            simd.call(
+                #[inline(always)]
+                move || {
+                    for tile in 0..count {
+                        self.tile::<S, T, PACKS, WIDTH>(simd, start + tile * width, width, None);
+                    }
+                },
+            );
             columns.start += count * width;
         }
         if !columns.is_empty() {
-            simd.vectorize(vectorized!(@once {
-                let last = Pack::<S, T>::mask(simd, 0, self.rows - (PACKS - 1) * lanes);
-                while !columns.is_empty() {
-                    self.tile::<S, T, PACKS, WIDTH>(simd, columns.start, width.min(columns.len()), last);
-                    columns.start += width;
-                }
-            }));
+            simd.call(
+                #[inline(always)]
+                move || {
+                    let last = Pack::<S, T>::mask(simd, 0, self.rows - (PACKS - 1) * lanes);
+                    while !columns.is_empty() {
+                        self.tile::<S, T, PACKS, WIDTH>(
+                            simd,
+                            columns.start,
+                            width.min(columns.len()),
+                            last,
+                        );
+                        columns.start += width;
+                    }
+                },
+            );
         }
     }
 

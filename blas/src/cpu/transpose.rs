@@ -16,7 +16,7 @@ pub(super) unsafe fn tiles<T>(
     columns: usize,
 ) -> (usize, usize) {
     #[cfg(target_arch = "x86_64")]
-    if !matches!(isa, Isa::Baseline) && size_of::<T>() <= 8 {
+    if !matches!(isa.0, xpu_core::host::Level::Baseline(_)) && size_of::<T>() <= 8 {
         return avx::tiles(from, from_ld, to, to_ld, rows, columns);
     }
     (0, 0)

@@ -1,4 +1,6 @@
-//! Element-wise kernels of two operands, for each instruction set.
+//! Element-wise kernels of two operands.
+
+use xpu_core::host::{Executor, Simd, with_simd};
 
 use crate::{DataType, Reduction};
 
@@ -50,36 +52,22 @@ pub(super) fn kernel(data_type: DataType, reduction: Reduction) -> Kernel {
 }
 
 fn for_type<T: Number>(reduction: Reduction) -> Kernel {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx512f") {
-        let all: [Kernel; 4] = [avx512::<T, 0>, avx512::<T, 1>, avx512::<T, 2>, avx512::<T, 3>];
-        return all[reduction as usize];
-    } else if is_x86_feature_detected!("avx2") {
-        let all: [Kernel; 4] = [avx2::<T, 0>, avx2::<T, 1>, avx2::<T, 2>, avx2::<T, 3>];
-        return all[reduction as usize];
-    }
-    let all: [Kernel; 4] = [plain::<T, 0>, plain::<T, 1>, plain::<T, 2>, plain::<T, 3>];
+    let all: [Kernel; 4] = [widest::<T, 0>, widest::<T, 1>, widest::<T, 2>, widest::<T, 3>];
     all[reduction as usize]
 }
 
-macro_rules! for_instruction_set {
-    ($name:ident, $feature:literal) => {
-        #[cfg(target_arch = "x86_64")]
-        #[target_feature(enable = $feature)]
-        unsafe fn $name<T: Number, const REDUCTION: usize>(
-            left: *const u8,
-            right: *const u8,
-            output: *mut u8,
-            bytes: usize,
-        ) {
-            // SAFETY: the contract is the same.
-            unsafe { plain::<T, REDUCTION>(left, right, output, bytes) }
-        }
-    };
+unsafe fn widest<T: Number, const REDUCTION: usize>(
+    left: *const u8,
+    right: *const u8,
+    output: *mut u8,
+    bytes: usize,
+) {
+    with_simd!(Executor::shared().level(), simd => simd.call(
+        #[inline(always)]
+        // SAFETY: the contract is the same.
+        move || unsafe { plain::<T, REDUCTION>(left, right, output, bytes) },
+    ));
 }
-
-for_instruction_set!(avx2, "avx2");
-for_instruction_set!(avx512, "avx512f");
 
 #[inline(always)]
 unsafe fn plain<T: Number, const REDUCTION: usize>(

@@ -27,31 +27,9 @@ pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize, store: Sto
         return;
     }
     if store == Store::Streaming && bytes >= 256 {
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx") {
-            // SAFETY: AVX is present, and the caller vouches for the pointers.
-            return unsafe { stream(from, to, bytes) };
-        }
+        // SAFETY: the caller vouches for the pointers, and they differ.
+        return unsafe { xpu_core::host::copy_past_caches(from, to, bytes) };
     }
     // SAFETY: the caller vouches for the pointers, and they differ.
     unsafe { to.copy_from_nonoverlapping(from, bytes) }
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx")]
-unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
-    use std::arch::x86_64::{_mm_sfence, _mm256_loadu_si256, _mm256_stream_si256};
-
-    let head = to.align_offset(64).min(bytes);
-    let tail = head + (bytes - head) / 64 * 64;
-    // SAFETY: every access lies within `bytes`, and the streamed stores are aligned. The fence
-    // orders them before whatever follows, as for ordinary stores.
-    unsafe {
-        to.copy_from_nonoverlapping(from, head);
-        for offset in (head..tail).step_by(32) {
-            _mm256_stream_si256(to.add(offset).cast(), _mm256_loadu_si256(from.add(offset).cast()));
-        }
-        to.add(tail).copy_from_nonoverlapping(from.add(tail), bytes - tail);
-        _mm_sfence();
-    }
 }

@@ -1,7 +1,7 @@
 //! The fast path's data: results computed directly, with the hardware's rounding and order.
 
-use rayon::prelude::*;
 use xpu_core::f16;
+use xpu_core::host::Executor;
 
 use super::simd::{Kernel, Lanes, dispatch};
 use crate::Result;
@@ -22,11 +22,14 @@ fn for_pieces(
     weight: usize,
     work: impl Fn(usize, &mut [f16]) + Sync,
 ) {
-    let work = |(index, piece): (usize, &mut [f16])| work(index, piece);
-    if values.len() <= length || values.len().saturating_mul(weight) <= 2 * TASK {
-        values.chunks_mut(length).enumerate().for_each(work);
+    let together = (TASK / weight / length).max(1);
+    let work = |(task, pieces): (usize, &mut [f16])| {
+        (task * together..).zip(pieces.chunks_mut(length)).for_each(|(at, piece)| work(at, piece));
+    };
+    if values.len().saturating_mul(weight) <= 2 * TASK {
+        work((0, values));
     } else {
-        values.par_chunks_mut(length).enumerate().for_each(work);
+        Executor::shared().for_each_of(values.chunks_mut(together * length).enumerate(), work);
     }
 }
 
@@ -44,13 +47,18 @@ pub(super) fn run(job: &Job<'_>, result: &mut [f16]) -> Result<()> {
             let (weights, WeightShape { outputs, inputs, .. }) = (weights.values()?, shape);
             check_length("the weight matrix", weights.len(), shape.elements() as usize)?;
             let band = (TASK / inputs).max(1).next_multiple_of(LANES);
-            for_pieces(result, outputs, inputs, |row, result| {
-                let input = &input[row * inputs..][..inputs];
-                for_pieces(result, band, inputs, |index, result| {
-                    let weights = &weights[(row / batch * outputs + index * band) * inputs..];
-                    dispatch(Products { weights, input, result });
+            let multiply = |row: usize, first: usize, result: &mut [f16]| {
+                let weights = &weights[(row / batch * outputs + first) * inputs..];
+                dispatch(Products { weights, input: &input[row * inputs..][..inputs], result });
+            };
+            if outputs <= band {
+                for_pieces(result, outputs, inputs, |row, result| multiply(row, 0, result));
+            } else {
+                let bands = result.chunks_mut(outputs).enumerate().flat_map(|(row, result)| {
+                    result.chunks_mut(band).enumerate().map(move |(at, it)| (row, at * band, it))
                 });
-            });
+                Executor::shared().for_each_of(bands, |(row, first, it)| multiply(row, first, it));
+            }
         }
     }
     Ok(())
@@ -211,14 +219,12 @@ mod tests {
             (0..count).map(|_| f16::from_bits(random.u16(..) & 0xBFFF)).collect()
         };
         let (weights, input) = (values(37 * 300), values(300));
-        let through = |run: &dyn Fn(Products<'_>)| {
+        let through = |level| {
             let mut result = [f16::NAN; 37];
-            run(Products { weights: &weights, input: &input, result: &mut result });
+            simd::run_on(level, Products { weights: &weights, input: &input, result: &mut result });
             result.map(f16::to_bits)
         };
-        let widest = through(&|kernel| dispatch(kernel));
-        assert_eq!(through(&|kernel| kernel.run::<simd::Portable>()), widest);
-        #[cfg(target_arch = "x86_64")]
-        assert_eq!(through(&|kernel| simd::x86::try_f16c(kernel).unwrap_or_else(dispatch)), widest);
+        let widest = through(Executor::shared().level());
+        xpu_core::host::Level::all().for_each(|level| assert_eq!(through(level), widest));
     }
 }

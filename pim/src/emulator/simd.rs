@@ -5,6 +5,7 @@
 
 use half::slice::HalfFloatSliceExt;
 use xpu_core::f16;
+use xpu_core::host::{Executor, Level, Simd, with_simd};
 
 use crate::address::LANES;
 
@@ -32,18 +33,28 @@ pub(super) trait Kernel {
     fn run<L: Lanes>(self);
 }
 
-/// Runs `kernel` on the widest vectors that this processor has.
+/// Runs `kernel` with the process's instruction set.
 pub(super) fn dispatch(kernel: impl Kernel) {
-    #[cfg(target_arch = "x86_64")]
-    let Err(kernel) = x86::try_avx512(kernel).or_else(x86::try_f16c) else {
-        return;
-    };
-    kernel.run::<Portable>();
+    run_on(Executor::shared().level(), kernel);
+}
+
+pub(super) fn run_on(level: Level, kernel: impl Kernel) {
+    #[inline(always)]
+    fn run<S: Simd>(_: S, kernel: impl Kernel) {
+        match S::SET {
+            #[cfg(target_arch = "x86_64")]
+            xpu_core::host::InstructionSet::Avx512 => kernel.run::<x86::Avx512>(),
+            #[cfg(target_arch = "x86_64")]
+            xpu_core::host::InstructionSet::Avx2 => kernel.run::<x86::Avx2>(),
+            _ => kernel.run::<Portable>(),
+        }
+    }
+    with_simd!(level, simd => simd.call(#[inline(always)] || run(simd, kernel)));
 }
 
 /// `half` converts with the processor's own instructions where it has them, as on AArch64.
 #[derive(Clone, Copy)]
-pub(super) struct Portable([f32; LANES]);
+struct Portable([f32; LANES]);
 
 impl Lanes for Portable {
     #[inline(always)]
@@ -72,81 +83,65 @@ impl Lanes for Portable {
 }
 
 #[cfg(target_arch = "x86_64")]
-pub(super) mod x86 {
+mod x86 {
     use std::arch::x86_64::*;
 
     use bytemuck::{Zeroable, cast};
 
-    use super::{Kernel, LANES, Lanes, f16};
+    use super::{LANES, Lanes, f16};
 
     macro_rules! lanes {
-        ($try_run:ident, $name:ident([$wide:ty; $count:literal]), [$($feature:tt),+],
+        ($name:ident([$wide:ty; $count:literal]),
          $widen:ident, $narrow:ident -> $packed:ty, $add:ident, $mul:ident) => {
-            /// Runs `kernel`, or gives it back if the processor lacks the instructions.
-            pub(in crate::emulator) fn $try_run<K: Kernel>(kernel: K) -> Result<(), K> {
-                // Declared here so that only `run` can make one.
-                #[derive(Clone, Copy)]
-                struct $name([$wide; $count]);
+            #[derive(Clone, Copy)]
+            pub(super) struct $name([$wide; $count]);
 
-                impl Lanes for $name {
-                    #[inline(always)]
-                    fn load(values: &[f16; LANES]) -> Self {
-                        let packed: [$packed; $count] = cast(*values);
-                        // SAFETY: zero bits are valid floats.
-                        let mut wide: [$wide; $count] = unsafe { std::mem::zeroed() };
-                        for (wide, packed) in wide.iter_mut().zip(packed) {
-                            // SAFETY: `run` has the features, and is the only user of this type.
-                            *wide = unsafe { $widen(packed) };
-                        }
-                        Self(wide)
+            impl Lanes for $name {
+                #[inline(always)]
+                fn load(values: &[f16; LANES]) -> Self {
+                    let packed: [$packed; $count] = cast(*values);
+                    // SAFETY: zero bits are valid floats.
+                    let mut wide: [$wide; $count] = unsafe { std::mem::zeroed() };
+                    for (wide, packed) in wide.iter_mut().zip(packed) {
+                        // SAFETY: only `run_on` uses this type, with proof of its instructions.
+                        *wide = unsafe { $widen(packed) };
                     }
-
-                    #[inline(always)]
-                    fn store(self) -> [f16; LANES] {
-                        let mut packed: [$packed; $count] = Zeroable::zeroed();
-                        for (packed, wide) in packed.iter_mut().zip(self.0) {
-                            // SAFETY: as above.
-                            *packed = unsafe { $narrow::<_MM_FROUND_TO_NEAREST_INT>(wide) };
-                        }
-                        cast(packed)
-                    }
-
-                    #[inline(always)]
-                    fn add(mut self, other: Self) -> Self {
-                        for (it, other) in self.0.iter_mut().zip(other.0) {
-                            // SAFETY: as above.
-                            *it = unsafe { $add(*it, other) };
-                        }
-                        Self::load(&self.store())
-                    }
-
-                    #[inline(always)]
-                    fn mul(mut self, other: Self) -> Self {
-                        for (it, other) in self.0.iter_mut().zip(other.0) {
-                            // SAFETY: as above.
-                            *it = unsafe { $mul(*it, other) };
-                        }
-                        Self::load(&self.store())
-                    }
+                    Self(wide)
                 }
 
-                $(#[target_feature(enable = $feature)])+
-                fn run(kernel: impl Kernel) {
-                    kernel.run::<$name>();
+                #[inline(always)]
+                fn store(self) -> [f16; LANES] {
+                    let mut packed: [$packed; $count] = Zeroable::zeroed();
+                    for (packed, wide) in packed.iter_mut().zip(self.0) {
+                        // SAFETY: as above.
+                        *packed = unsafe { $narrow::<_MM_FROUND_TO_NEAREST_INT>(wide) };
+                    }
+                    cast(packed)
                 }
 
-                if !($(is_x86_feature_detected!($feature))&&+) {
-                    return Err(kernel);
+                #[inline(always)]
+                fn add(mut self, other: Self) -> Self {
+                    for (it, other) in self.0.iter_mut().zip(other.0) {
+                        // SAFETY: as above.
+                        *it = unsafe { $add(*it, other) };
+                    }
+                    Self::load(&self.store())
                 }
-                // SAFETY: the processor has the features.
-                unsafe { run(kernel) };
-                Ok(())
+
+                #[inline(always)]
+                fn mul(mut self, other: Self) -> Self {
+                    for (it, other) in self.0.iter_mut().zip(other.0) {
+                        // SAFETY: as above.
+                        *it = unsafe { $mul(*it, other) };
+                    }
+                    Self::load(&self.store())
+                }
             }
         };
     }
 
-    lanes!(try_avx512, Avx512([__m512; 1]), ["avx512f"],
+    lanes!(Avx512([__m512; 1]),
         _mm512_cvtph_ps, _mm512_cvtps_ph -> __m256i, _mm512_add_ps, _mm512_mul_ps);
-    lanes!(try_f16c, F16c([__m256; 2]), ["avx", "f16c"],
+    lanes!(Avx2([__m256; 2]),
         _mm256_cvtph_ps, _mm256_cvtps_ph -> __m128i, _mm256_add_ps, _mm256_mul_ps);
 }

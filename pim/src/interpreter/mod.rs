@@ -6,8 +6,8 @@
 mod block;
 mod channel;
 
-use rayon::prelude::*;
 use xpu_core::f16;
+use xpu_core::host::Executor;
 
 use crate::address::{
     AddressMap, BURST_BYTES, Burst, LANES, Location, burst_of, holds_data, lanes_of,
@@ -65,10 +65,10 @@ impl Machine {
     /// bank closed. Banks and registers keep their contents between runs.
     pub fn run(&mut self, streams: &[Vec<Access>]) -> Result<Run> {
         timing::check_channels(&self.config, streams.len())?;
-        let channels = self.channels.par_iter_mut().zip(streams).enumerate();
-        let runs: Vec<_> = channels
-            .map(|(number, (channel, stream))| run_channel(&self.config, number, channel, stream))
-            .collect();
+        let channels = self.channels.iter_mut().zip(streams).enumerate();
+        let runs = Executor::shared().map(channels, |(number, (channel, stream))| {
+            run_channel(&self.config, number, channel, stream)
+        });
         let mut whole = Run { cost: Cost::default(), reads: Vec::new() };
         for run in runs {
             let (cost, reads) = run?;

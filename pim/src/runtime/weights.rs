@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use rayon::prelude::*;
+use xpu_core::host::Executor;
 use xpu_core::{Device, View, f16};
 
 use super::{Pim, on_host};
@@ -57,28 +57,32 @@ impl<'a> Matrix<'a> {
 pub(super) fn transposed(values: Cow<'_, [f16]>, rows: usize, columns: usize) -> Cow<'_, [f16]> {
     /// A cache line of elements.
     const BLOCK: usize = 32;
+    const ELEMENTS_PER_THREAD: usize = 1 << 15;
     if values.is_empty() || rows == 1 || columns == 1 {
         return values;
     }
     let mut result = vec![f16::ZERO; values.len()];
-    let matrices = result.par_chunks_mut(rows * columns).zip(values.par_chunks(rows * columns));
-    matrices.for_each(|(result, matrix)| {
-        result.par_chunks_mut(BLOCK * rows).enumerate().for_each(|(strip, result)| {
-            // Through a block of its own, since rows a power of two apart share cache sets.
-            let (width, mut block) = (result.len() / rows, [[f16::ZERO; BLOCK]; BLOCK]);
-            for (index, source) in matrix.chunks(BLOCK * columns).enumerate() {
-                for (to, row) in block.iter_mut().zip(source.chunks(columns)) {
-                    to[..width].copy_from_slice(&row[strip * BLOCK..][..width]);
-                }
-                for (column, row) in result.chunks_mut(rows).enumerate().take(BLOCK) {
-                    row[index * BLOCK..]
-                        .iter_mut()
-                        .zip(&block)
-                        .for_each(|(to, from)| *to = from[column]);
-                }
-            }
-        });
+    let matrices = result.chunks_mut(rows * columns).zip(values.chunks(rows * columns));
+    let strips = matrices.flat_map(|(result, matrix)| {
+        result.chunks_mut(BLOCK * rows).enumerate().map(move |strip| (matrix, strip))
     });
+    let transpose = |(matrix, (strip, result)): (&[f16], (usize, &mut [f16]))| {
+        // Through a block of its own, since rows a power of two apart share cache sets.
+        let (width, mut block) = (result.len() / rows, [[f16::ZERO; BLOCK]; BLOCK]);
+        for (index, source) in matrix.chunks(BLOCK * columns).enumerate() {
+            for (to, row) in block.iter_mut().zip(source.chunks(columns)) {
+                to[..width].copy_from_slice(&row[strip * BLOCK..][..width]);
+            }
+            for (column, row) in result.chunks_mut(rows).enumerate().take(BLOCK) {
+                row[index * BLOCK..]
+                    .iter_mut()
+                    .zip(&block)
+                    .for_each(|(to, from)| *to = from[column]);
+            }
+        }
+    };
+    let threads = values.len() / ELEMENTS_PER_THREAD;
+    Executor::with_at_most(threads, || Executor::shared().for_each_of(strips, transpose));
     result.into()
 }
 

@@ -12,7 +12,7 @@ mod sweep;
 
 use std::collections::HashMap;
 
-use rayon::prelude::*;
+use xpu_core::host::Executor;
 
 pub(crate) use controller::Controller;
 pub use cost::{Breakdown, Commands, Cost};
@@ -66,14 +66,11 @@ pub fn simulate(config: &Config, streams: &[Vec<Request>]) -> Result<Cost> {
             distinct.push((channel, 1));
         }
     }
-    let costs = distinct.into_par_iter().map(|(channel, copies)| {
+    let costs = Executor::shared().map(distinct.into_iter(), |(channel, copies)| {
         let mut controller = Controller::new(config, channel);
         run(&mut controller, config, &streams[channel]).map(|cost| cost.on_channels(copies))
     });
-    costs
-        .collect::<Vec<_>>()
-        .into_iter()
-        .try_fold(Cost::default(), |all, cost| Ok(all.beside(cost?)))
+    costs.into_iter().try_fold(Cost::default(), |all, cost| Ok(all.beside(cost?)))
 }
 
 /// The cost of one channel's stream, and each command that serves it with its cycle.

@@ -39,6 +39,51 @@ pub(crate) fn advise_huge_pages(address: NonNull<u8>, bytes: usize) {
     }
 }
 
+/// Copies with streaming stores, which do not first read the memory that they replace.
+///
+/// # Safety
+///
+/// Both places are valid for `bytes` and do not overlap.
+pub unsafe fn copy_past_caches(from: *const u8, to: *mut u8, bytes: usize) {
+    let head = if cfg!(target_arch = "x86_64") { to.align_offset(64).min(bytes) } else { bytes };
+    let end = bytes - (bytes - head) % 64;
+    // SAFETY: the three parts make up the bytes, and the middle one is aligned. The fence orders
+    // its stores before whatever follows, as ordinary ones are.
+    unsafe {
+        to.copy_from_nonoverlapping(from, head);
+        to.add(end).copy_from_nonoverlapping(from.add(end), bytes - end);
+        #[cfg(target_arch = "x86_64")]
+        super::with_simd!(super::Executor::shared().level(), simd => stream(simd, from, to, head..end));
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+unsafe fn stream<S: super::Simd>(
+    simd: S,
+    from: *const u8,
+    to: *mut u8,
+    lines: std::ops::Range<usize>,
+) {
+    use std::arch::x86_64::*;
+
+    simd.call(
+        #[inline(always)]
+        // SAFETY: the caller vouches for the lines, and `simd` for the instructions.
+        move || unsafe {
+            if S::SET >= super::InstructionSet::Avx2 {
+                for at in lines.step_by(32) {
+                    _mm256_stream_si256(to.add(at).cast(), _mm256_loadu_si256(from.add(at).cast()));
+                }
+            } else {
+                for at in lines.step_by(16) {
+                    _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
+                }
+            }
+            _mm_sfence();
+        },
+    );
+}
+
 impl Memory for HostMemory {
     fn host_address(&self) -> Option<NonNull<u8>> {
         Some(self.address)

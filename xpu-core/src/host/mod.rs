@@ -1,23 +1,33 @@
-//! The device whose memory is the host's: the CPU backend and the emulators are built on it.
+//! The host's threads, vector instructions and memory. The CPU device, the BLAS, the emulators and
+//! the collectives are built on them.
 
 mod executor;
 mod memory;
+mod options;
+mod pool;
+mod process;
 mod queue;
+mod simd;
+mod threads;
 
-use std::sync::Arc;
-
-pub use executor::{Executor, InstructionSet};
+pub use executor::Executor;
+pub use memory::copy_past_caches;
 pub(crate) use memory::{HostMemory, advise_huge_pages, installed_memory};
+pub use options::CpuOptions;
+pub use process::PerProcess;
 pub use queue::HostEvent;
 pub(crate) use queue::copy;
+pub use simd::*;
 
+#[doc(inline)]
+pub use crate::__with_simd as with_simd;
 use crate::backend::{DeviceBackend, Memory, ProgramBackend, QueueBackend};
 use crate::{Backend, Error, Result, Selector, Source};
 
 /// Gives buffers in host memory and queues that work at once.
 pub struct HostDevice {
     selector: Selector,
-    executor: Option<Arc<dyn Executor>>,
+    executor: Option<Executor>,
 }
 
 impl HostDevice {
@@ -27,7 +37,7 @@ impl HostDevice {
     }
 
     /// The CPU device: it runs kernels, and large copies, on `executor`.
-    pub fn with_executor(executor: Arc<dyn Executor>) -> Self {
+    pub fn with_executor(executor: Executor) -> Self {
         Self { selector: Selector::new(Backend::Cpu, 0), executor: Some(executor) }
     }
 }
@@ -55,8 +65,8 @@ unsafe impl DeviceBackend for HostDevice {
         true
     }
 
-    fn executor(&self) -> Option<&dyn Executor> {
-        self.executor.as_deref()
+    fn executor(&self) -> Option<&Executor> {
+        self.executor.as_ref()
     }
 }
 

@@ -1,6 +1,5 @@
 use std::any::Any;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -13,7 +12,7 @@ const GRAIN: usize = 256 << 10;
 
 pub(super) struct HostQueue {
     pub(super) selector: Selector,
-    pub(super) executor: Option<Arc<dyn Executor>>,
+    pub(super) executor: Option<Executor>,
 }
 
 impl HostQueue {

@@ -33,9 +33,11 @@ pub mod support {
     pub use super::cpu::loops::*;
     pub use super::cpu::operations::*;
     pub use super::cpu::place::*;
-    pub use super::cpu::work::{Version, Work};
+    pub use super::cpu::work::Work;
     pub use super::definition::{Parameter, Parts, Passing};
     pub use super::emit::{Handle, SliceOf, Stepping, Tracer};
     pub use super::launch::launch;
     pub use super::value::{Literal, Type, zeroed};
+    pub use crate::compiled_for;
+    pub use crate::host::Level;
 }

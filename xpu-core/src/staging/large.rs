@@ -4,14 +4,12 @@
 //! of the bus's. Here several threads each keep two chunks, and fill one while the other travels.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::thread;
 
 use parking_lot::Mutex;
-use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use crate::backend::{EventBackend, Memory, Place, QueueBackend};
+use crate::host::{Executor, copy_past_caches};
 use crate::view::Region;
 use crate::{Device, Queue, Result};
 
@@ -27,16 +25,14 @@ const MIN_UNCACHED_BYTES: usize = 32 << 20;
 /// Pinning is slow, so a device gets another lane only once it has copied this much more.
 const BYTES_PER_NEW_LANE: usize = 20 << 20;
 
-static THREADS: LazyLock<usize> =
-    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(12));
+/// These fill the bus.
+const MOST_THREADS: usize = 12;
 
 #[derive(Default)]
 pub(super) struct Lanes {
     idle: Mutex<Vec<Lane>>,
     /// The bytes copied that no lane has been charged to.
     credit: Mutex<usize>,
-    /// Locked by the copy that uses them. Others do not wait for it, since its queue may be stuck.
-    helpers: Mutex<Option<ThreadPool>>,
 }
 
 /// One thread's two chunks.
@@ -67,7 +63,7 @@ pub(super) unsafe fn copy(
     host: *mut u8,
 ) -> Result<bool> {
     let (device, queue) = (&queue.device, queue.state.backend.as_ref());
-    let mut lanes = take_lanes(device, host, from.bytes);
+    let lanes = take_lanes(device, host, from.bytes);
     if lanes.is_empty() {
         return Ok(false);
     }
@@ -84,33 +80,16 @@ pub(super) unsafe fn copy(
             }
         }
         let mut idle = device.0.staging.lanes.idle.lock();
-        if idle.len() < 2 * *THREADS {
+        if idle.len() < 2 * MOST_THREADS {
             idle.push(lane);
         }
         Result::Ok(())
     };
     let outcome = Mutex::new(Ok(true));
     let work = |lane| _ = work(lane).map_err(|error| *outcome.lock() = Err(error));
-    let mut helpers =
-        (lanes.len() > 1).then(|| device.0.staging.lanes.helpers.try_lock()).flatten();
-    match helpers.as_deref_mut().and_then(start_helpers) {
-        Some(helpers) => helpers.in_place_scope(|scope| {
-            let own = lanes.pop();
-            lanes.into_iter().for_each(|lane| scope.spawn(move |_| work(lane)));
-            own.into_iter().for_each(work);
-        }),
-        // The first lane takes every part, and the others only go back.
-        None => lanes.into_iter().for_each(work),
-    }
+    // Where the threads are busy the first lane takes every part, and the others only go back.
+    Executor::shared().for_each_of(lanes.into_iter(), work);
     outcome.into_inner()
-}
-
-fn start_helpers(helpers: &mut Option<ThreadPool>) -> Option<&ThreadPool> {
-    if helpers.is_none() {
-        let builder = ThreadPoolBuilder::new().thread_name(|index| format!("xpu-copy-{index}"));
-        *helpers = builder.num_threads(*THREADS - 1).build().ok();
-    }
-    helpers.as_ref()
 }
 
 /// A lane for each thread that the copy deserves; none if the driver does as well by itself.
@@ -129,7 +108,7 @@ fn take_lanes(device: &Device, host: *mut u8, bytes: usize) -> Vec<Lane> {
             memory.host_address().is_some().then_some(Lane { memory, busy: [None, None] })
         })
     };
-    (0..threads.min(*THREADS)).map_while(take).collect()
+    (0..threads.min(MOST_THREADS).min(Executor::shared().threads())).map_while(take).collect()
 }
 
 impl Lane {
@@ -206,30 +185,5 @@ impl Transfer<'_> {
             }
         }
         Ok(())
-    }
-}
-
-/// Copies with streaming stores, which do not first read the memory that they replace.
-///
-/// # Safety
-///
-/// Both places are valid for `bytes` and do not overlap.
-unsafe fn copy_past_caches(from: *const u8, to: *mut u8, bytes: usize) {
-    let head = if cfg!(target_arch = "x86_64") { to.align_offset(64).min(bytes) } else { bytes };
-    let end = bytes - (bytes - head) % 64;
-    // SAFETY: the three parts make up the bytes, and the middle one is aligned.
-    unsafe {
-        to.copy_from_nonoverlapping(from, head);
-        to.add(end).copy_from_nonoverlapping(from.add(end), bytes - end);
-        #[cfg(target_arch = "x86_64")]
-        {
-            use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
-            for line in (head..end).step_by(64) {
-                for at in [line, line + 16, line + 32, line + 48] {
-                    _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
-                }
-            }
-            _mm_sfence();
-        }
     }
 }

@@ -1,7 +1,8 @@
 //! Conversions between lane widths, and between integers, bfloat16 and floats.
 
+use xpu_core::host::Simd;
+
 use super::flags::{self, FloatUnit, HUGE, INVALID, IS_ZERO, TINY};
-use super::host::Simd;
 use super::lanes::{Lane, array, load, store, widen, widen_nibbles};
 use super::op::{Conversion, Widths};
 use super::registers::{ROW, Registers};

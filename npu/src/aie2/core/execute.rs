@@ -5,8 +5,9 @@
 
 use std::collections::VecDeque;
 
+use xpu_core::host::Simd;
+
 use super::decompress::Decompressor;
-use super::host::Simd;
 use super::lanes::{Lane, load};
 use super::op::{Accumulate, Conversion, Factors, Op, Rows};
 use super::registers::{DEPTH, MASK_ROWS, ROW, Registers, Wide};

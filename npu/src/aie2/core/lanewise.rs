@@ -2,7 +2,8 @@
 
 use std::ops::{BitAnd, BitOr, BitXor, Not};
 
-use super::host::Simd;
+use xpu_core::host::Simd;
+
 use super::lanes::{Lane, array, load, store};
 use super::op::{Lanewise, LanewiseOp, Target};
 use super::registers::{ROW, Registers};

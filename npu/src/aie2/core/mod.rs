@@ -5,7 +5,6 @@ mod decompress;
 mod execute;
 mod flags;
 mod floats;
-mod host;
 mod lanes;
 mod lanewise;
 mod lower;
@@ -19,8 +18,9 @@ mod terms;
 
 use std::fmt;
 
+use xpu_core::host::{Executor, Level, Simd, with_simd};
+
 use self::execute::{Interruption, Pipeline};
-use self::host::{Baseline, Host, Simd};
 use self::op::{Op, PortOp};
 use self::registers::{DEPTH, ROW};
 use super::disassemble::bundle_text;
@@ -34,7 +34,7 @@ use super::{Fault, Memories, PROGRAM_MEMORY_BYTES, Ports, Stop};
 pub struct Core {
     program: Program,
     pipeline: Box<Pipeline>,
-    host: Host,
+    host: Level,
     pc: u32,
     /// How many ops of the bundle at `pc` issued before one stalled.
     issued: usize,
@@ -88,7 +88,7 @@ impl Core {
         Self {
             program: Program { bundles: vec![None; bytes.len().div_ceil(2)], bytes },
             pipeline: Box::new(Pipeline::new(u32::from(column) << 16 | u32::from(row))),
-            host: Host::available().next().unwrap_or(Host::Baseline),
+            host: Executor::shared().level(),
             pc: 0,
             issued: 0,
             done: false,
@@ -105,13 +105,7 @@ impl Core {
         if self.done {
             return Ok(Stop::Done);
         }
-        let result = match self.host {
-            #[cfg(target_arch = "x86_64")]
-            Host::Avx512(simd) => self.run_on(simd, &mut memories, ports, budget),
-            #[cfg(target_arch = "x86_64")]
-            Host::Avx2(simd) => self.run_on(simd, &mut memories, ports, budget),
-            Host::Baseline => self.run_on(Baseline, &mut memories, ports, budget),
-        };
+        let result = with_simd!(for bytes self.host, simd => self.run_on(simd, &mut memories, ports, budget));
         let reason = match result {
             Ok(()) => return Ok(Stop::Budget),
             Err(Interruption::Stop(stop)) => return Ok(stop),

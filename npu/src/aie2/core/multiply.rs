@@ -1,7 +1,8 @@
 //! The vector slot: products and sums of accumulators, shaped by a configuration word.
 
+use xpu_core::host::Simd;
+
 use super::floats::FloatSum;
-use super::host::Simd;
 use super::lanes::{Lane, array, load, store, widen, widen_nibbles};
 use super::op::{Accumulate, Rows};
 use super::registers::{ROW, Registers};

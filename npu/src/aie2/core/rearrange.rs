@@ -1,6 +1,7 @@
 //! Instructions that move lanes without changing them.
 
-use super::host::Simd;
+use xpu_core::host::Simd;
+
 use super::lanes::{Lane, array, store};
 use super::op::{Place, Rows, Target};
 use super::registers::{ROW, Registers};
@@ -77,7 +78,24 @@ pub(super) fn shuffle(simd: impl Simd, a: Vector, b: Vector, mode: u32) -> Resul
     let sources = SHUFFLES
         .get(mode as usize % 64)
         .ok_or_else(|| format!("there is no shuffle mode {mode}; they run from 0 to 47"))?;
-    Ok(simd.permute([a, b], sources))
+    Ok(permute(simd, [a, b], sources))
+}
+
+/// The bytes of `inputs` that `sources` names.
+#[inline(always)]
+fn permute<S: Simd>(_: S, inputs: [[u8; 64]; 2], sources: &[u8; 64]) -> [u8; 64] {
+    #[cfg(target_arch = "x86_64")]
+    if S::HAS_VBMI {
+        use std::arch::x86_64::{__m512i, _mm512_permutex2var_epi8};
+        use std::mem::transmute;
+        // SAFETY: an `S` proves AVX-512 VBMI, and any 64 bytes are valid as either type.
+        unsafe {
+            let [a, b, sources] =
+                transmute::<[[u8; 64]; 3], [__m512i; 3]>([inputs[0], inputs[1], *sources]);
+            return transmute::<__m512i, [u8; 64]>(_mm512_permutex2var_epi8(a, sources, b));
+        }
+    }
+    super::lanes::array(|at| inputs.as_flattened()[usize::from(sources[at]) % 128])
 }
 
 /// 64 bytes of `a` followed by `b` followed by zeros.

@@ -43,7 +43,7 @@ impl Ports for Open {
 
 type EndState = (Vec<(String, String)>, Vec<u8>, Vec<u32>);
 
-fn run(program: &[u8], host: Host) -> Result<EndState, Fault> {
+fn run(program: &[u8], host: Level) -> Result<EndState, Fault> {
     let (mut memory, mut ports) = (Box::new([0; DATA_MEMORY_BYTES]), Open::default());
     Rng::with_seed(0).fill(&mut memory[..]);
     let mut core = Core { host, ..Core::new(program, 1, 2) };
@@ -140,9 +140,9 @@ fn scheduling_and_host_simd_change_no_result() {
         let lines: Vec<_> = (0..30).map(|_| random_instruction(&mut random)).collect();
         let source = format!("{SET_UP}\n{}\ndone", lines.join("\n"));
         let one_by_one = format!("{SET_UP}\n{}\ndone", lines.join("\n.rept 12\nnop\n.endr\n"));
-        let expected = run(&assemble(&one_by_one).unwrap(), Host::Baseline).unwrap();
+        let expected = run(&assemble(&one_by_one).unwrap(), Level::all().next().unwrap()).unwrap();
         let scheduled = assemble(&source).unwrap();
-        for host in Host::available() {
+        for host in Level::all() {
             assert!(run(&scheduled, host).unwrap() == expected, "{host:?} differs on\n{source}");
         }
     }
@@ -161,7 +161,7 @@ fn no_program_panics() {
                 program.extend(&bytes[..bundle.bytes]);
             }
         }
-        for host in Host::available() {
+        for host in Level::all() {
             faults += usize::from(run(&program, host).is_err());
         }
     }

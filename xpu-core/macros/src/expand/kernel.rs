@@ -11,10 +11,6 @@ use crate::lower::hidden;
 use crate::lower::trace::c_name;
 use crate::parse::{Function, Options};
 
-/// The instruction sets that get a copy of each kernel. They match core's `InstructionSet`.
-const AVX2: &str = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt";
-const AVX512: &str = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl";
-
 pub fn kernel(options: &Options, item: ItemFn) -> Result<TokenStream> {
     let function = Function::parse(item, options, true)?;
     let support = options.support();
@@ -164,16 +160,15 @@ fn run(function: &Function, support: &TokenStream) -> TokenStream {
             },
         ),
     };
-    let x86 = |features: &str| quote!(#[cfg(target_arch = "x86_64")] #[target_feature(enable = #features)]);
     let versions = [
-        ("avx512", x86(&format!("{AVX2},{AVX512}")), quote!(#fast_mode<true>)),
-        ("avx2", x86(AVX2), quote!(#fast_mode<true>)),
-        ("baseline", quote!(), quote!(#fast_mode<{ #support::BASELINE_FUSES }>)),
-        ("checked", quote!(#[cold]), quote!(Checked)),
+        ("avx512", quote!(Avx512), quote!(#fast_mode<true>)),
+        ("avx2", quote!(Avx2), quote!(#fast_mode<true>)),
+        ("baseline", quote!(Baseline), quote!(#fast_mode<{ #support::BASELINE_FUSES }>)),
+        ("checked", quote!(Baseline #[cold]), quote!(Checked)),
     ];
     let versions = versions.map(|(name, attributes, mode)| {
         let name = hidden(name);
-        quote! {
+        quote! { #support::compiled_for! {
             #attributes
             #[inline(never)]
             #[allow(unused_unsafe, unused_variables)]
@@ -184,7 +179,7 @@ fn run(function: &Function, support: &TokenStream) -> TokenStream {
                     #cx.outcome()
                 }
             }
-        }
+        } }
     });
     let arguments = quote!(#turbofish(#work, #(#unpacked),*));
     quote! {
@@ -194,10 +189,10 @@ fn run(function: &Function, support: &TokenStream) -> TokenStream {
             unsafe {
                 match #work.version() {
                     #[cfg(target_arch = "x86_64")]
-                    #support::Version::Avx512 => Self::avx512 #arguments,
+                    ::core::option::Option::Some(#support::Level::Avx512(_)) => Self::avx512 #arguments,
                     #[cfg(target_arch = "x86_64")]
-                    #support::Version::Avx2 => Self::avx2 #arguments,
-                    #support::Version::Checked => Self::checked #arguments,
+                    ::core::option::Option::Some(#support::Level::Avx2(_)) => Self::avx2 #arguments,
+                    ::core::option::Option::None => Self::checked #arguments,
                     _ => Self::baseline #arguments,
                 }
             }

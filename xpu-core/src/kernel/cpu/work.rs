@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::place::{Contended, Slice};
 use super::position::{Group, Item};
-use crate::host::InstructionSet;
+use crate::host::Level;
 use crate::kernel::definition::Parts;
 use crate::launch::ArgKind;
 use crate::{Arg, Device, Error, Pod, Result};
@@ -13,21 +13,13 @@ use crate::{Arg, Device, Error, Pod, Result};
 /// Short items that are worth another thread.
 const SHORT_ITEM_GRAIN: usize = 8192;
 
-/// Which copy of a kernel's body to run.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Version {
-    Baseline,
-    Avx2,
-    Avx512,
-    Checked,
-}
-
 /// Some consecutive items or groups of a launch.
 pub struct Work<'a> {
     args: &'a [Arg<'a>],
     sides: [u32; 3],
     range: Range<usize>,
-    version: Version,
+    /// The copy of the body to run, or none for the checked one.
+    version: Option<Level>,
 }
 
 /// # Safety
@@ -42,12 +34,7 @@ pub(in crate::kernel) unsafe fn run(
     let (executor, device) = (device.executor(), device.selector());
     let executor = executor.ok_or_else(|| Error::unsupported(device, "Rust", "choose the CPU"))?;
     let _span = tracing::trace_span!("launch", %device, kernel = parts.name).entered();
-    let version = match executor.instruction_set() {
-        _ if executor.is_checked() => Version::Checked,
-        InstructionSet::Avx512 => Version::Avx512,
-        InstructionSet::Avx2 => Version::Avx2,
-        InstructionSet::Baseline | InstructionSet::Neon => Version::Baseline,
-    };
+    let version = (!executor.is_checked()).then(|| executor.level());
     let count = sides.iter().product::<u32>() as usize;
     let grain = match (parts.is_group, parts.may_be_long) {
         (true, _) => 1,
@@ -64,7 +51,7 @@ pub(in crate::kernel) unsafe fn run(
             && let Err(explanation) = attempt(version)
         {
             // The outputs are void now, so nothing is lost by running again to learn more.
-            let explanation = explanation.or_else(|| attempt(Version::Checked).err()?);
+            let explanation = explanation.or_else(|| attempt(None).err()?);
             let _ = fault.set(explanation.unwrap_or("an index was out of bounds".to_owned()));
         }
     });
@@ -80,7 +67,7 @@ pub(in crate::kernel) unsafe fn run(
 #[allow(clippy::missing_safety_doc, clippy::mut_from_ref, reason = "stated once, above")]
 impl Work<'_> {
     #[inline(always)]
-    pub fn version(&self) -> Version {
+    pub fn version(&self) -> Option<Level> {
         self.version
     }
 

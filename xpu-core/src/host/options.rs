@@ -1,11 +1,11 @@
 use std::num::NonZeroUsize;
 
-use xpu_core::host::InstructionSet;
-use xpu_core::{Error, Result};
+use super::{InstructionSet, threads};
+use crate::{Error, Result};
 
 const MAX_THREADS: usize = 4096;
 
-/// How a CPU device runs kernels.
+/// How work runs on the CPU.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct CpuOptions {
     /// How many threads work at once. The default is one for each core that the process may use.
@@ -19,7 +19,7 @@ pub struct CpuOptions {
 impl Default for CpuOptions {
     fn default() -> Self {
         Self {
-            threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            threads: threads::cores(),
             instruction_set: InstructionSet::detect(),
             checked: false,
         }

@@ -1,15 +1,9 @@
 //! The CPU device: the Rust bodies of kernels, on every core.
 
-mod options;
-mod pool;
-
-use std::ops::Range;
-use std::sync::Arc;
-
-pub use options::CpuOptions;
-use xpu_core::host::{Executor, HostDevice, InstructionSet};
+pub use xpu_core::host::CpuOptions;
+use xpu_core::host::{Executor, HostDevice};
 use xpu_core::{
-    Architecture, Backend, Capabilities, Device, DeviceInfo, Error, Provider, Result, Unavailable,
+    Architecture, Backend, Capabilities, Device, DeviceInfo, Provider, Result, Unavailable,
 };
 
 /// Provides `cpu`, set up by [`CpuOptions::from_environment`].
@@ -32,19 +26,9 @@ impl Provider for CpuProvider {
     }
 }
 
-/// Opens a CPU device of its own, with its own threads.
+/// Opens a CPU device of its own.
 pub fn open(options: CpuOptions) -> Result<Device> {
-    let info = describe(&options);
-    if !options.instruction_set.is_available() {
-        let remedy = format!("its best is {:?}", InstructionSet::detect());
-        return Err(Error::unsupported(
-            info.selector,
-            format!("{:?}", options.instruction_set),
-            remedy,
-        ));
-    }
-    let executor = CpuExecutor { pool: pool::Pool::new(options.threads.get()), options };
-    Device::new(info, HostDevice::with_executor(Arc::new(executor)))
+    Device::new(describe(&options), HostDevice::with_executor(Executor::new(options)?))
 }
 
 fn describe(options: &CpuOptions) -> DeviceInfo {
@@ -64,29 +48,5 @@ fn describe(options: &CpuOptions) -> DeviceInfo {
             ..Capabilities::default()
         },
         ..DeviceInfo::in_host_memory(Backend::Cpu, brand.unwrap_or(std::env::consts::ARCH))
-    }
-}
-
-struct CpuExecutor {
-    pool: pool::Pool,
-    options: CpuOptions,
-}
-
-// SAFETY: `open` checked the instruction set, and the pool hands out each grain once.
-unsafe impl Executor for CpuExecutor {
-    fn threads(&self) -> usize {
-        self.options.threads.get()
-    }
-
-    fn instruction_set(&self) -> InstructionSet {
-        self.options.instruction_set
-    }
-
-    fn is_checked(&self) -> bool {
-        self.options.checked
-    }
-
-    fn for_each(&self, count: usize, grain: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
-        self.pool.for_each(count, grain, work);
     }
 }
