@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use xpu_core::Selector;
 
 /// The result of a BLAS call.
@@ -72,6 +74,15 @@ pub enum Error {
     /// The device failed, or cannot run the call.
     #[error(transparent)]
     Device(#[from] xpu_core::Error),
+}
+
+impl From<Error> for xpu_core::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Device(error) => error,
+            error => Self::Domain { is_bad_input: error.is_bad_input(), error: Arc::new(error) },
+        }
+    }
 }
 
 impl Error {

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 /// The result of a call into this crate.
@@ -26,6 +28,15 @@ pub enum Error {
 
     #[error(transparent)]
     Device(#[from] xpu_core::Error),
+}
+
+impl From<Error> for xpu_core::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Device(error) => error,
+            error => Self::Domain { is_bad_input: error.is_bad_input(), error: Arc::new(error) },
+        }
+    }
 }
 
 impl Error {

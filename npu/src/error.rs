@@ -1,6 +1,7 @@
 //! The crate's error type.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::Tile;
 use crate::emulator::Diagnosis;
@@ -70,6 +71,15 @@ pub enum Error {
     /// The device refused or failed.
     #[error(transparent)]
     Device(#[from] xpu_core::Error),
+}
+
+impl From<Error> for xpu_core::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Device(error) => error,
+            error => Self::Domain { is_bad_input: error.is_bad_input(), error: Arc::new(error) },
+        }
+    }
 }
 
 impl Error {

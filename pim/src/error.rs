@@ -1,4 +1,5 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 
 /// The result of a call into this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -43,6 +44,16 @@ pub enum Error {
 
     #[error("{what} needs {needed} {unit}, over the limit of {limit}; split it into parts")]
     TooLarge { what: String, needed: u64, unit: &'static str, limit: u64 },
+}
+
+impl From<Error> for xpu_core::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Core(error) => error,
+            Error::Blas(error) => error.into(),
+            error => Self::Domain { is_bad_input: error.is_bad_input(), error: Arc::new(error) },
+        }
+    }
 }
 
 impl Error {

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use crate::Selector;
 
 /// The result of a call into xpu's core.
@@ -46,6 +48,10 @@ pub enum Error {
 
     #[error("{call} failed on {device}: {message}")]
     Driver { device: Selector, call: &'static str, message: String },
+
+    /// An error of the BLAS, PIM, an NPU or a collective. [`Error::downcast_ref`] gives it back.
+    #[error("{error}")]
+    Domain { error: Arc<dyn std::error::Error + Send + Sync>, is_bad_input: bool },
 }
 
 fn because(reason: &Option<String>) -> String {
@@ -61,7 +67,16 @@ impl Error {
                 | Self::Compile { .. }
                 | Self::KernelFault { .. }
                 | Self::Driver { .. }
+                | Self::Domain { is_bad_input: false, .. }
         )
+    }
+
+    /// The domain's own error that `?` made this one from, if it is an `E`.
+    pub fn downcast_ref<E: std::error::Error + 'static>(&self) -> Option<&E> {
+        match self {
+            Self::Domain { error, .. } => error.downcast_ref(),
+            _ => None,
+        }
     }
 
     /// An [`Error::Unsupported`].

@@ -46,12 +46,14 @@ mod timeline;
 mod view;
 
 pub use buffer::Buffer;
+#[doc(no_inline)]
 pub use bytemuck::{self, Pod, Zeroable};
 pub use copy::{Pitch, Rect};
 pub use device::{Device, Statistics};
 pub use dtype::{DType, Element, UnknownDType, c32, c64};
 pub use error::{Error, Result};
 pub use event::Event;
+#[doc(no_inline)]
 pub use half::{self, bf16, f16};
 pub use info::{Architecture, Capabilities, DeviceInfo, DeviceKind, OpenClPlace};
 pub use launch::{Arg, Grid};

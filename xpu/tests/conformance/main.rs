@@ -3,6 +3,7 @@
 mod buffers;
 mod copies;
 mod drivers;
+mod errors;
 mod interop;
 mod kernel_cache;
 mod kernels;
