@@ -52,6 +52,11 @@ pub trait Ports {
     /// Reads one of the tile's own registers over the processor bus.
     fn read_register(&mut self, offset: u32) -> Result<u32, String>;
 
+    /// Whether a write over the processor bus may happen now.
+    fn is_bus_ready(&mut self) -> bool {
+        true
+    }
+
     /// Writes one of the tile's own registers over the processor bus.
     fn write_register(&mut self, offset: u32, value: u32) -> Result<(), String>;
 
@@ -80,6 +85,8 @@ pub enum Wait {
     CascadeIn,
     /// Room on the outgoing cascade.
     CascadeOut,
+    /// Its turn to write over the processor bus.
+    Bus,
 }
 
 /// Why [`Core::run`](super::Core::run) returned.

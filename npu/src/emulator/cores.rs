@@ -8,6 +8,8 @@ use crate::hardware::{CORE_CONTROL, Endpoint, Register, Tile, TileKind};
 
 const BUNDLES_PER_STEP: u64 = 16 * 1024;
 const CASCADE_DEPTH: usize = 4;
+/// The most rounds for which a write over the processor bus lets DMAs go first.
+const BUS_PATIENCE: u32 = 256;
 
 const ENABLE: u32 = 1;
 const RESET: u32 = 2;
@@ -34,6 +36,8 @@ pub struct Account {
     idle: u64,
     running_since: u64,
     pub statistics: CoreStatistics,
+    /// The rounds for which its next write over the processor bus still waits for busy DMAs.
+    bus_patience: u32,
     /// Why its last stream or cascade operation can never succeed.
     failure: Option<String>,
 }
@@ -46,6 +50,10 @@ impl CoreState {
     /// Runs the core until it has to wait, and says whether it moved.
     pub fn step(&mut self, memories: &mut [Vec<CacheLine>], fabric: &mut Fabric) -> Step<bool> {
         let tile = self.account.tile;
+        if self.stop == Stop::Waiting(Wait::Bus) {
+            let patience = &mut self.account.bus_patience;
+            *patience = if fabric.dmas_moved { patience.saturating_sub(1) } else { 0 };
+        }
         let blocked = match self.stop {
             Stop::Waiting(Wait::Lock { lock, value }) => {
                 fabric.core_lock(tile, lock).is_some_and(|id| !fabric.locks.get(id).grants(value))
@@ -155,6 +163,7 @@ impl Ports for TilePorts<'_> {
         self.fabric.locks.get_mut(id).releasing_cores |= 1 << self.account.tile.index();
         self.fabric.release(id, value, self.account.now());
         self.mark(Activity::Release);
+        self.account.bus_patience = BUS_PATIENCE;
         self.account.synchronised_at = self.account.bundles;
         Ok(())
     }
@@ -207,6 +216,12 @@ impl Ports for TilePorts<'_> {
         Ok(self.fabric.read(self.account.tile, self.bus_register(offset)?))
     }
 
+    /// Kernels reset locks and channels soon after a release, when the hardware's DMAs have long
+    /// acted on it. Here those have yet to get their turn.
+    fn is_bus_ready(&mut self) -> bool {
+        self.account.bus_patience == 0
+    }
+
     fn write_register(&mut self, offset: u32, value: u32) -> Result<(), String> {
         self.fabric.write(self.account.tile, self.bus_register(offset)?, value, self.account.now());
         Ok(())
@@ -250,6 +265,7 @@ impl Emulator {
                     idle: now,
                     running_since: now,
                     statistics: CoreStatistics::new(tile),
+                    bus_patience: 0,
                     failure: None,
                 };
                 let core = Core::new(&self.programs[tile.index()], tile.column, tile.row);

@@ -197,7 +197,7 @@ impl Emulator {
             (format!("waits for {what} {name}"), Vec::from_iter(peer))
         };
         let (state, depends_on) = match core.stop {
-            Stop::Budget => ("is running".to_owned(), Vec::new()),
+            Stop::Budget | Stop::Waiting(Wait::Bus) => ("is running".to_owned(), Vec::new()),
             Stop::Done => ("has ended its program".to_owned(), Vec::new()),
             Stop::Waiting(Wait::Lock { lock, value }) => match self.fabric.core_lock(tile, lock) {
                 Some(lock) => self.lock_need(Actor::Core(tile), lock, value),
@@ -236,7 +236,7 @@ impl Emulator {
         (format!("in descriptor {} {state}", transfer.id), depends_on)
     }
 
-    fn lock_need(&self, waiter: Actor, id: LockId, request: i32) -> Need {
+    pub(super) fn lock_need(&self, waiter: Actor, id: LockId, request: i32) -> Need {
         let ((tile, number), lock) = (id, self.fabric.locks.get(id));
         let relation = if request < 0 { "reach" } else { "equal" };
         let (wanted, value) = (request.unsigned_abs(), lock.value());

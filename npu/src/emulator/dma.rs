@@ -79,6 +79,19 @@ impl Dma {
         self.tasks.len()
     }
 
+    /// Its status register. A channel with a task has run as far as it can, so it is stalled.
+    pub fn status(&self) -> u32 {
+        const RUNNING: u32 = 1 << 19 | 2;
+        const WAITS_FOR_LOCK: u32 = 1 << 2;
+        const WAITS_FOR_STREAM: u32 = 1 << 4;
+        let Some(waiting) = self.queued().checked_sub(1) else { return 0 };
+        let transfer = self.transfer.as_ref().map_or(0, |transfer| {
+            let stall = if transfer.awaited.is_some() { WAITS_FOR_LOCK } else { WAITS_FOR_STREAM };
+            u32::from(transfer.id) << 24 | stall
+        });
+        (waiting as u32) << 20 | RUNNING | transfer
+    }
+
     /// The tasks that will read their first descriptor again.
     pub fn upcoming_tasks(&self) -> impl Iterator<Item = Task> {
         let on_last_run = self.transfer.is_some() && self.tasks[0].0.runs == 1;
@@ -206,6 +219,8 @@ impl Fabric {
             u64::from(descriptor.iteration_step) * u64::from(descriptor.iteration.stride);
         let (tile, address) = (channel.tile, descriptor.address + iterated);
         match tile.kind() {
+            // It is there for its locks alone.
+            _ if descriptor.length == 0 => Ok((Space::Tile(tile, 0), 0)),
             TileKind::Core => Ok((Space::Tile(tile, 0), address)),
             TileKind::Memory => {
                 let words = u64::from(tile.kind().memory_bytes() / 4);

@@ -29,6 +29,8 @@ pub struct Fabric {
     pub log: Log,
     pub warnings: Vec<String>,
     pub host_clock: u64,
+    /// Whether any channel has moved in this round.
+    pub dmas_moved: bool,
     /// Whether a transfer that will end has moved host data in this round.
     pub host_traffic: bool,
     /// Bundles and words since one did.
@@ -56,6 +58,7 @@ impl Fabric {
             log: Log::new(record),
             warnings: Vec::new(),
             host_clock: 0,
+            dmas_moved: false,
             host_traffic: false,
             idle_work: 0,
         }
@@ -82,6 +85,7 @@ impl Fabric {
     pub fn read(&self, tile: Tile, offset: u32) -> u32 {
         match tile.register(offset) {
             Register::Lock(id) => self.locks.get((tile, id)).value().into(),
+            Register::ChannelStatus(channel) => self.dma(channel).status(),
             _ => self.registers.get(tile, offset),
         }
     }

@@ -60,11 +60,16 @@ impl Lock {
         if request < 0 { value >= wanted } else { value == wanted }
     }
 
+    /// When its latest unit was released.
+    pub fn released_at(&self) -> u64 {
+        self.units.back().copied().unwrap_or(0)
+    }
+
     /// Acquires if it can, and says since when that has been possible.
     pub fn acquire(&mut self, request: i32) -> Option<u64> {
         self.grants(request).then(|| match request {
             ..0 => self.units.drain(..request.unsigned_abs() as usize).max().unwrap_or(0),
-            _ => self.units.back().copied().unwrap_or(0),
+            _ => self.released_at(),
         })
     }
 }

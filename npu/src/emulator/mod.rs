@@ -14,6 +14,7 @@ mod fabric;
 mod locks;
 mod packing;
 mod pattern;
+mod polling;
 mod streams;
 mod trace_units;
 
@@ -165,17 +166,7 @@ impl Emulator {
                 }
                 Ok(())
             }
-            Operation::Poll { address, mask, value } => {
-                let (tile, offset) = self.locate(address)?;
-                if self.run_until(host, |array| array.read(tile, offset) & mask == value)? {
-                    return Ok(());
-                }
-                let now = self.read(tile, offset);
-                let reason = format!(
-                    "polls {offset:#x} of {tile} for {value:#x} under mask {mask:#x}; it is {now:#x}"
-                );
-                Err(self.deadlock(reason, self.actors_in(tile)))
-            }
+            Operation::Poll { address, mask, value } => self.poll(address, mask, value, host),
             Operation::Firmware { opcode } => {
                 let reason = format!("operation {opcode:#x} of the instruction stream");
                 Err(Diagnosis::new(Cause::NotEmulated, Actor::Host, reason))
@@ -292,6 +283,7 @@ impl Emulator {
             let channel = self.fabric.started_channels[position];
             moved |= self.fabric.step(channel, &mut self.memories, host)?;
         }
+        self.fabric.dmas_moved = moved;
         for position in 0..self.fabric.streams.controlled.len() {
             moved |= self.serve_control(self.fabric.streams.controlled[position])?;
         }

@@ -40,6 +40,18 @@ pub struct KernelSignature {
     pub id: Option<u64>,
 }
 
+impl KernelSignature {
+    /// The position of the argument that holds the instruction stream, which its length follows.
+    pub fn instruction_argument(&self) -> Option<usize> {
+        self.arguments.iter().position(|argument| argument.is_buffer)
+    }
+
+    /// How many host buffers it takes. AMD's `DPU` kernels declare theirs as 64-bit integers.
+    pub fn host_buffers(&self) -> usize {
+        self.instruction_argument().map_or(0, |at| self.arguments.len().saturating_sub(at + 2))
+    }
+}
+
 /// An argument of a kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Argument {

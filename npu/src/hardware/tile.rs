@@ -60,10 +60,20 @@ pub enum Register {
     Data,
     Program,
     CoreControl,
-    Descriptor { id: u8, word: usize },
+    Descriptor {
+        id: u8,
+        word: usize,
+    },
     ChannelControl(Channel),
     Queue(Channel),
+    ChannelStatus(Channel),
     Lock(u8),
+    /// Reading it acquires or releases a lock, and tells in bit 0 whether that was possible.
+    LockRequest {
+        id: u8,
+        acquire: bool,
+        value: i8,
+    },
     Switch,
     Other,
 }
@@ -73,7 +83,10 @@ struct Layout {
     memory_bytes: u32,
     descriptors: (u32, u8),
     channels: (u32, u8),
+    /// The first status register of each direction.
+    statuses: [u32; 2],
     locks: (u32, u8),
+    lock_requests: u32,
     switch: u32,
 }
 
@@ -84,21 +97,27 @@ impl TileKind {
                 memory_bytes: 0,
                 descriptors: (0x1_D000, 16),
                 channels: (0x1_D200, 2),
+                statuses: [0x1_D220, 0x1_D228],
                 locks: (0x1_4000, 16),
+                lock_requests: 0x4_0000,
                 switch: 0x3_F000,
             },
             Self::Memory => Layout {
                 memory_bytes: 512 * 1024,
                 descriptors: (0xA_0000, 48),
                 channels: (0xA_0600, 6),
+                statuses: [0xA_0660, 0xA_0680],
                 locks: (0xC_0000, 64),
+                lock_requests: 0xD_0000,
                 switch: 0xB_0000,
             },
             Self::Core => Layout {
                 memory_bytes: DATA_MEMORY_BYTES as u32,
                 descriptors: (0x1_D000, 16),
                 channels: (0x1_DE00, 2),
+                statuses: [0x1_DF00, 0x1_DF10],
                 locks: (0x1_F000, 16),
+                lock_requests: 0x4_0000,
                 switch: 0x3_F000,
             },
         }
@@ -223,6 +242,11 @@ impl Tile {
             if at % 8 == 0 { Register::ChannelControl(channel) } else { Register::Queue(channel) }
         } else if let Some(at) = table(layout.locks, 16).filter(|at| at % 16 == 0) {
             Register::Lock((at / 16) as u8)
+        } else if let Some(channel) = self.channels().find(|it| it.status_offset() == offset) {
+            Register::ChannelStatus(channel)
+        } else if let Some(at) = table((layout.lock_requests, layout.locks.1), 0x400) {
+            let value = (at >> 1) as i8 >> 1;
+            Register::LockRequest { id: (at / 0x400) as u8, acquire: at & 0x200 != 0, value }
         } else if within(layout.switch, 0x400).is_some()
             || self.kind() == TileKind::Shim && within(super::SHIM_MUX, 8).is_some()
         {
@@ -246,6 +270,10 @@ impl Channel {
     /// Whether, with this in its control register, each packet chooses its own descriptor.
     pub(crate) fn is_out_of_order(self, control: u32) -> bool {
         self.direction == Direction::ToMemory && control & 1 << 3 != 0
+    }
+
+    fn status_offset(self) -> u32 {
+        self.tile.kind().layout().statuses[self.direction as usize] + 4 * u32::from(self.index)
     }
 
     pub(crate) fn queue_offset(self) -> u32 {

@@ -7,6 +7,9 @@ use crate::hardware::{Endpoint, TileKind};
 use crate::inspect::Inspection;
 use crate::{Binary, Error, Result};
 
+/// Host programs pass a few bytes for an argument that the design does not use.
+const LARGEST_PLACEHOLDER: u64 = 64;
+
 /// The buffers to allocate.
 pub struct Fit {
     /// Their sizes, which leave room for a trace.
@@ -34,8 +37,7 @@ pub fn fit(arguments: &[Argument], binary: &Binary, options: &Options) -> Result
     }
     let count = arguments.len().max(design.buffers.len());
     if let Some(kernel) = binary.image.kernel(&options.kernel)? {
-        // One of its buffers holds the instructions.
-        let most = kernel.arguments.iter().filter(|it| it.is_buffer).count().saturating_sub(1);
+        let most = kernel.host_buffers();
         if count > most {
             return invalid(format!(
                 "kernel {:?} takes at most {most} buffers, not {count}",
@@ -69,6 +71,7 @@ pub fn fit(arguments: &[Argument], binary: &Binary, options: &Options) -> Result
                 "buffer {index} has {size} bytes, but the instruction stream {verb} {needed}"
             ));
         }
+        let reached = used.reached();
         if let Some(trace) = used.trace {
             if trace.start < size {
                 return invalid(format!(
@@ -81,6 +84,14 @@ pub fn fit(arguments: &[Argument], binary: &Binary, options: &Options) -> Result
         if size > 0 && arguments[index].is_output && used.written == 0 {
             fit.warnings
                 .push(format!("buffer {index} is an output, but the design never writes it"));
+        } else if size >= reached + 4
+            && (reached > 0 || size > LARGEST_PLACEHOLDER)
+            && fit.escape.is_none()
+        {
+            fit.warnings.push(format!(
+                "buffer {index} has {size} bytes, but the instruction stream uses only {reached} \
+                 of them; are its size and element type those that the design was built for?"
+            ));
         }
         fit.sizes.push(end.next_multiple_of(4).max(4) as usize);
     }

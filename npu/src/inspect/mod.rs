@@ -101,12 +101,28 @@ pub struct BufferUse {
     pub written: u64,
     /// Where it writes a trace.
     pub trace: Option<Range<u64>>,
+    /// The span of each of those reads and writes, and the most bytes that it moves.
+    #[serde(skip)]
+    spans: Vec<(Range<u64>, u64)>,
 }
 
 impl BufferUse {
     /// The size that the buffer needs, apart from a trace.
     pub fn bytes(&self) -> u64 {
         self.read.max(self.written)
+    }
+
+    /// At most this many different bytes are read or written, apart from a trace.
+    pub fn reached(&self) -> u64 {
+        let mut spans: Vec<_> = self.spans.iter().collect();
+        spans.sort_by_key(|(span, moved)| (span.start, span.end, *moved));
+        let mut covered = 0;
+        let mut end = 0;
+        for (span, _) in &spans {
+            covered += span.end.saturating_sub(span.start.max(end));
+            end = end.max(span.end);
+        }
+        covered.min(spans.iter().fold(0, |sum: u64, (_, moved)| sum.saturating_add(*moved)))
     }
 }
 
@@ -250,9 +266,13 @@ impl Inspection {
                 } else if traced.contains(&Endpoint::Dma(*channel)) {
                     let earlier = buffer.trace.take().unwrap_or(start..end);
                     buffer.trace = Some(earlier.start.min(start)..earlier.end.max(end));
+                    continue;
                 } else {
                     buffer.written = buffer.written.max(end);
                 }
+                let places = runs.min(descriptor.iteration.wrap);
+                let moved = 4 * u64::from(descriptor.length) * u64::from(places);
+                buffer.spans.push((start..end, moved));
             }
         }
         buffers

@@ -192,7 +192,7 @@ fn the_cascade_runs_from_north_to_south() {
 }
 
 /// A memory tile buffers 64 words at `address`, under the locks from `lock` on.
-fn buffered(address: u32, lock: u32) -> Script {
+pub fn buffered(address: u32, lock: u32) -> Script {
     let mut setup = Script::new();
     setup.connect(SHIM, 5, 12).connect(MEMORY, 7, 0).connect(MEMORY, 0, 7).connect(SHIM, 14, 4);
     for (id, queue) in [(0, 0xA_0604), (1, 0xA_0634)] {
@@ -309,5 +309,5 @@ fn channels_that_share_a_lock_take_turns_unless_one_is_stuck() {
         .expect(&part(1), Tolerance::EXACT);
     passes(&test, &split_on_one_lock(800), 2);
     let warnings = run(&test, &split_on_one_lock(100)).unwrap().warnings;
-    assert!(warnings[0].contains("MM2S 0 gets ahead of memory tile (0,1) MM2S 1"), "{warnings:?}");
+    assert!(warnings[1].contains("MM2S 0 gets ahead of memory tile (0,1) MM2S 1"), "{warnings:?}");
 }

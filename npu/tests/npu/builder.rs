@@ -1,12 +1,12 @@
 //! Built designs compute what they describe, and those that cannot be built say why.
 
 use xpu_npu::builder::{Access, Design, Fifo, FifoId, Kernel};
-use xpu_npu::harness::{Test, Tolerance};
+use xpu_npu::harness::{Options, Test, Tolerance};
 use xpu_npu::inspect::Inspection;
 use xpu_npu::{Error, Tile};
 
 use crate::kernels::{adding, streams, sums, words};
-use crate::support::{data, passes, says};
+use crate::support::{data, passes, run_with, says};
 use crate::third_party::exponentials;
 
 const SHIM: Tile = Tile::shim(0);
@@ -113,11 +113,12 @@ fn through_memory(up: Fifo, down: Fifo, size: usize, access: Access, expected: &
     design.forward(up, down);
     design.send(up, from, access);
     design.receive(down, to, Access::bytes(4 * expected.len()));
-    passes(
-        &Test::new().input(&words(size)).expect(expected, Tolerance::EXACT),
-        &design.build().unwrap(),
-        2,
-    );
+    let test = Test::new().input(&words(size)).expect(expected, Tolerance::EXACT);
+    let twice = Options { iterations: 2, ..Options::default() };
+    let outcome = run_with(&test, &design.build().unwrap(), twice).unwrap();
+    assert!(outcome.passed(), "{:#?}", outcome.verdict);
+    // An access need not reach all of its buffer.
+    assert!(outcome.warnings.iter().all(|it| it.contains("uses only")), "{:?}", outcome.warnings);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The NPU crate, used as a user would.
 
+mod amd;
 mod array;
 mod assembler;
 mod builder;
@@ -14,3 +15,4 @@ mod semantics;
 mod sparse;
 mod support;
 mod third_party;
+mod waiting;

@@ -137,8 +137,10 @@ fn compression_and_expansion_give_the_bytes_that_silicon_does() {
         (1, [4096, 2944], "f30dcae2d175d710e81d8410be5cc980bf06e364de359b6bc6f87194012ebc7d"),
         (0, [2118, 4096], "865270a4c87149f42933e7f5aa037891e392812b4338829b3419f320660ea089"),
     ] {
-        let test =
-            Test::new().input(&ramp).output::<u32>(words[1] as usize).check(move |buffers| {
+        let test = Test::new()
+            .input(&ramp[..words[0] as usize])
+            .output::<u32>(words[1] as usize)
+            .check(move |buffers| {
                 let digest = hmac_sha256::Hash::hash(&u32::to_bytes(&buffers.get::<u32>(1)));
                 let digest = digest.map(|byte| format!("{byte:02x}")).concat();
                 let mut verdict = Verdict::default();

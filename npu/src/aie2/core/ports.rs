@@ -67,6 +67,7 @@ impl Registers {
             PortOp::ReadRegister { to, pointer } => {
                 self.set(to, ports.read_register(self.get(pointer) & !PROCESSOR_BUS)?);
             }
+            PortOp::WriteRegister { .. } if !ports.is_bus_ready() => return wait(Wait::Bus),
             PortOp::WriteRegister { from, pointer } => {
                 ports.write_register(self.get(pointer) & !PROCESSOR_BUS, self.get(from))?;
             }
