@@ -38,7 +38,6 @@ mod peak;
 pub mod power;
 pub mod report;
 pub mod results;
-pub mod trace;
 pub mod verify;
 
 #[cfg(feature = "blas")]

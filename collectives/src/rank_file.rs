@@ -1,4 +1,3 @@
-use std::io::Read;
 use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 
@@ -26,18 +25,11 @@ impl RankFile {
         let refuse = |cause: &dyn std::fmt::Display| {
             let (path, form) = (path.display(), r#"{"ips": ["10.0.0.1", "10.0.0.2"]}"#);
             Error::Invalid(format!(
-                "cannot read the rank file {path}: {cause}; expected UTF-8 like {form}"
+                "cannot read the rank file {path}: {cause}; expected text like {form}"
             ))
         };
-        let mut text = String::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(Self::MOST_BYTES + 1).read_to_string(&mut text))
-            .map_err(|cause| refuse(&cause))?;
-        if text.len() as u64 > Self::MOST_BYTES {
-            return Err(refuse(&"it is larger than 1 MiB"));
-        }
-        let file: Self = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|cause| refuse(&cause))?;
+        let text = xpu_files::read_text(path, Self::MOST_BYTES).map_err(|cause| refuse(&cause))?;
+        let file: Self = serde_json::from_str(&text).map_err(|cause| refuse(&cause))?;
         if !(1..=MAX_RANKS).contains(&file.ips.len()) {
             return Err(refuse(&format_args!(
                 "it lists {} ranks, not 1 to {MAX_RANKS}",

@@ -1,11 +1,8 @@
 //! Timelines that Perfetto and Chrome's trace viewer open.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::Write;
 use std::ops::Range;
 use std::path::Path;
-
-use serde_json::json;
 
 use crate::{Error, Result};
 
@@ -58,25 +55,21 @@ impl Timeline {
 
     /// Writes Chrome's JSON trace format. A viewer shows a cycle as a microsecond.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
-        let groups = self.groups.iter().map(|(name, &group)| (group, 0, "process_name", name));
-        let tracks =
-            self.tracks.iter().map(|((group, name), &id)| (*group, id, "thread_name", name));
-        let mut names: Vec<_> = groups.chain(tracks).collect();
-        names.sort();
-        let names = names.into_iter().map(|(group, track, kind, name)| {
-            json!({"ph": "M", "name": kind, "pid": group, "tid": track, "args": {"name": name}})
-        });
-        let spans = self.spans.iter().map(|(group, track, name, Range { start, end })| {
-            json!({"ph": "X", "name": name, "pid": group, "tid": track, "ts": start, "dur": end - start})
-        });
-        let write = |out: &mut dyn Write| {
-            out.write_all(b"[")?;
-            for (index, event) in names.chain(spans).enumerate() {
-                write!(out, "{}\n{event}", if index == 0 { "" } else { "," })?;
-            }
-            out.write_all(b"\n]\n")
-        };
-        xpu_core::fs::write_atomically(&path, write)
-            .map_err(|source| Error::Io { path: path.as_ref().into(), source })
+        let mut file = xpu_files::timeline::Timeline::default();
+        let groups: HashMap<_, _> = self.groups.iter().map(|(name, id)| (id, name)).collect();
+        let mut tracks: Vec<_> = self.tracks.iter().collect();
+        tracks.sort_by_key(|&((group, _), id)| (group, id));
+        let track =
+            |((group, name), id): (&(usize, String), _)| (id, file.track(groups[group], name));
+        let tracks: HashMap<_, _> = tracks.into_iter().map(track).collect();
+        for (_, track, name, Range { start, end }) in &self.spans {
+            file.add(
+                tracks[track],
+                name,
+                [*start as f64, (end - start) as f64],
+                Default::default(),
+            );
+        }
+        file.save(&path).map_err(|source| Error::Io { path: path.as_ref().into(), source })
     }
 }

@@ -7,7 +7,7 @@
 use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
 
-use xpu_core::fs::write_atomically;
+use xpu_files::write_atomically;
 
 use crate::address::{AddressMap, BURST_BYTES, Burst, Location};
 use crate::interpreter::Access;

@@ -4,11 +4,11 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
-use xpu_bench::trace::Timeline;
+use xpu::files::trace::Tracer;
 
 use crate::failure::Failure;
 
-pub fn start(verbosity: u8, timeline: Option<Timeline>) -> Result<(), Failure> {
+pub fn start(verbosity: u8, timeline: Option<Tracer>) -> Result<(), Failure> {
     let levels = [Level::WARN, Level::INFO, Level::DEBUG, Level::TRACE];
     let filter = match std::env::var("XPU_LOG") {
         Ok(text) if !text.is_empty() => text.parse().map_err(|error| {

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use xpu_bench::trace::Timeline;
+use xpu::files::trace::Tracer;
 
 use crate::failure::Failure;
 
@@ -63,10 +63,14 @@ enum Command {
 }
 
 fn run(arguments: Arguments) -> Result<(), Failure> {
-    let timeline = arguments.trace.is_some().then(Timeline::new);
+    let timeline = arguments.trace.is_some().then(Tracer::new);
     logging::start(arguments.verbose, timeline.clone())?;
     let trace = timeline.zip(arguments.trace);
-    let save = || trace.as_ref().map_or(Ok(()), |(timeline, path)| timeline.save(path));
+    let save = || {
+        trace.as_ref().map_or(Ok(()), |(timeline, path)| {
+            timeline.save(path).map_err(xpu_bench::Error::writing(path))
+        })
+    };
     // A file that cannot be written is better known before the run, but a pipe takes only one.
     if trace.as_ref().is_some_and(|(_, path)| !path.exists() || path.is_dir()) {
         save()?;

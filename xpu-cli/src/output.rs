@@ -24,7 +24,7 @@ pub fn file(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<(), Failure> {
-    Ok(xpu::fs::write_atomically(path, write).map_err(xpu_bench::Error::writing(path))?)
+    Ok(xpu::files::write_atomically(path, write).map_err(xpu_bench::Error::writing(path))?)
 }
 
 /// Prints `text`, ending it with one line break.

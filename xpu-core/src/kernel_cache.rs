@@ -6,6 +6,7 @@
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hasher};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -71,13 +72,20 @@ impl Entry {
 
     pub(crate) fn write(&self, image: &[u8]) {
         let body = [&self.header(), image].concat();
-        let written = crate::fs::write_atomically(&self.path, |out| {
-            out.write_all(&hash(&body).to_le_bytes())?;
-            out.write_all(&body)
+        let Some(folder) = self.path.parent() else { return };
+        // Through a rename, so that another process never reads half of it. What a kill leaves
+        // has the ending of an entry, and is trimmed like one.
+        let ending = format!(".{EXTENSION}");
+        let written = fs::create_dir_all(folder).and_then(|()| {
+            let mut file = tempfile::Builder::new()
+                .suffix(&ending)
+                .make_in(folder, |name| File::create_new(name))?;
+            file.write_all(&[&hash(&body).to_le_bytes()[..], &body].concat())?;
+            Ok(file.persist(&self.path)?)
         });
-        match (written, self.path.parent()) {
-            (Ok(()), Some(folder)) => trim(folder, MAX_FOLDER_BYTES),
-            (outcome, _) => tracing::debug!(?outcome, path = ?self.path, "a kernel was not cached"),
+        match written {
+            Ok(_) => trim(folder, MAX_FOLDER_BYTES),
+            Err(error) => tracing::debug!(%error, path = ?self.path, "a kernel was not cached"),
         }
     }
 

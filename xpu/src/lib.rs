@@ -47,11 +47,13 @@ pub use xpu_core::{
     DeviceInfo, DeviceKind, Element, Error, Event, Grid, Inventory, Kernel, Language, Lend, Loans,
     OpenClPlace, PinnedBuffer, Pitch, Program, Provider, Queue, Rect, Registry, Result, Selector,
     Sequence, Source, Statistics, TileLayout, TileMap, Unavailable, UnknownDType, View, ViewMut,
-    backend, c32, c64, dialect, for_dtype, fs, host, npy,
+    backend, c32, c64, dialect, for_dtype, host,
 };
 // These have their own documentation.
 #[doc(no_inline)]
 pub use xpu_core::{Pod, Zeroable, bf16, bytemuck, f16, half};
+#[cfg(feature = "files")]
+pub use xpu_files as files;
 pub use xpu_macros::{kernel, kernel_fn, kernel_struct};
 #[cfg(feature = "pim")]
 pub use xpu_pim as pim;

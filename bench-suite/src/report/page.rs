@@ -78,7 +78,7 @@ impl Page {
 
     /// Writes it, whole or not at all.
     pub fn write(&self, path: &Path) -> Result<()> {
-        xpu::fs::write_atomically(path, |out| out.write_all(self.html().as_bytes()))
+        xpu::files::write_atomically(path, |out| out.write_all(self.html().as_bytes()))
             .map_err(Error::writing(path))
     }
 

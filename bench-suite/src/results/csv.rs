@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use xpu::files::table::{text_cell as text, write as write_rows};
+
 use super::table::cell;
 use super::{Record, Results, Value};
 
@@ -62,15 +64,6 @@ impl Results {
     }
 }
 
-fn write_rows(out: &mut dyn Write, rows: impl Iterator<Item = Vec<String>>) -> io::Result<()> {
-    // Through memory, because the csv crate hides the kind of an I/O error, such as a closed pipe.
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    for row in rows {
-        writer.write_record(row)?;
-    }
-    out.write_all(&writer.into_inner().map_err(|error| error.into_error())?)
-}
-
 fn number(value: Option<impl ToString>) -> String {
     cell(value, |value| value.to_string())
 }
@@ -80,10 +73,4 @@ fn value(value: &Value) -> String {
         Value::Text(words) => text(words),
         number => number.to_string(),
     }
-}
-
-/// A leading apostrophe keeps a spreadsheet from running text as a formula.
-fn text(text: &str) -> String {
-    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']);
-    format!("{}{text}", if is_formula { "'" } else { "" })
 }

@@ -18,7 +18,8 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 pub(crate) use table::shown_columns;
 pub use table::table;
 
-use crate::{Error, Peak, Result, read_bytes};
+use crate::input::LARGEST_FILE;
+use crate::{Error, Peak, Result};
 
 /// The version of the JSON form. Fields may be added within a version, never changed or removed.
 pub const SCHEMA: u32 = 1;
@@ -50,8 +51,7 @@ impl Results {
         struct Version {
             schema: u32,
         }
-        let bytes = read_bytes(path)?;
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let text = xpu::files::read_text(path, LARGEST_FILE).map_err(Error::reading(path))?;
         let malformed = |error: serde_json::Error| {
             let problem = format!("not the output of `xpu bench --json` ({error})");
             Error::malformed(path, format!("line {}", error.line()), problem)

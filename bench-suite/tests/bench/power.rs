@@ -35,7 +35,7 @@ fn measure(source: Source, on_run: impl FnMut()) -> Record {
 }
 
 fn write(path: &Path, contents: impl std::fmt::Display) {
-    xpu::fs::write_atomically(path, |out| writeln!(out, "{contents}")).unwrap();
+    xpu::files::write_atomically(path, |out| writeln!(out, "{contents}")).unwrap();
 }
 
 #[track_caller]

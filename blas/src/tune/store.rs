@@ -60,12 +60,10 @@ fn read(path: &Path) -> Result<Vec<Entry>> {
     struct Header {
         version: u32,
     }
-    let bytes = match xpu_core::fs::read_at_most(path, LARGEST_FILE) {
+    let text = &match xpu_files::read_text(path, LARGEST_FILE) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         other => other.map_err(|error| failure(path, error))?,
     };
-    let text = str::from_utf8(&bytes).map_err(|error| failure(path, error))?;
-    let text = text.trim_start_matches('\u{feff}');
     let Header { version } = serde_json::from_str(text).map_err(|error| failure(path, error))?;
     if version != VERSION {
         return Err(failure(
@@ -129,7 +127,7 @@ fn merge(path: &Path, device: &str, entry: Entry) -> Result<()> {
     tiles.push(entry);
     tiles.sort_by(|one, other| one.slot().cmp(&other.slot()));
     let file = File { version: VERSION, device: device.to_owned(), tiles };
-    xpu_core::fs::write_atomically(path, |out| Ok(serde_json::to_writer_pretty(out, &file)?))
+    xpu_files::write_atomically(path, |out| Ok(serde_json::to_writer_pretty(out, &file)?))
         .map_err(|error| failure(path, error))
 }
 

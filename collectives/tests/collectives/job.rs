@@ -62,7 +62,7 @@ fn rank_files_are_read_as_people_save_them_and_never_panic() {
     assert_refused(read(text).unwrap().addresses(65535), "65535");
     assert_refused(read(br#"{"ips": []}"#), "0 ranks");
     assert_refused(read(br#"{"ips": ["node1"]}"#), "invalid IP address");
-    assert_refused(read(&vec![b' '; 2 << 20]), "larger than 1 MiB");
+    assert_refused(read(&vec![b' '; 2 << 20]), "larger than the limit of 1048576 bytes");
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..300 {
         let mut damaged = text.to_vec();

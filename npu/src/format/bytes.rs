@@ -53,17 +53,16 @@ pub fn put(bytes: &mut Vec<u8>, offset: usize, value: &[u8]) {
 /// Names do not tell the two apart: some compilers write raw words to `insts.txt`.
 pub fn parse_words(format: &'static str, data: &[u8]) -> Result<Vec<u32>> {
     let bytes = Bytes { format, data };
-    let text = match encoding_rs::Encoding::for_bom(data) {
-        Some((encoding, _)) => encoding.decode(data).0,
-        None if !data.contains(&0) => String::from_utf8_lossy(data),
-        None if data.len().is_multiple_of(4) => return Ok(bytes.words()),
-        None => {
+    let text = match xpu_files::decode_text(data) {
+        Ok(text) => text,
+        Err(_) if data.len().is_multiple_of(4) => return Ok(bytes.words()),
+        Err(_) => {
             let reason = format!("its {} bytes are not a whole number of words", data.len());
             return Err(bytes.malformed(reason));
         }
     };
     let mut words = Vec::new();
-    for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
+    for (line, number) in text.lines().zip(1..) {
         let code = line.split_once('#').map_or(line, |(code, _comment)| code);
         for word in code.split_whitespace() {
             let digits = word.strip_prefix("0x").or(word.strip_prefix("0X")).unwrap_or(word);

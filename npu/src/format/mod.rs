@@ -98,13 +98,13 @@ impl Binary {
 
 /// Reads a file of at most `limit` bytes.
 pub fn read_file(path: impl AsRef<Path>, limit: u64) -> Result<Vec<u8>> {
-    xpu_core::fs::read_at_most(&path, limit)
+    xpu_files::read_at_most(&path, limit)
         .map_err(|source| Error::Io { path: path.as_ref().into(), source })
 }
 
 /// Writes a file whole or not at all.
 pub fn write_file(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
-    xpu_core::fs::write_atomically(&path, |out| out.write_all(bytes))
+    xpu_files::write_atomically(&path, |out| out.write_all(bytes))
         .map_err(|source| Error::Io { path: path.as_ref().into(), source })
 }
 

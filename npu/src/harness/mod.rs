@@ -8,7 +8,7 @@ mod session;
 use std::path::PathBuf;
 
 pub use check::{Buffers, Element, Tolerance, Verdict, nearly_equal};
-pub use files::{ElementType, Values};
+pub use files::Values;
 pub use session::Session;
 use xpu_core::Device;
 

@@ -95,8 +95,9 @@ fn a_stop_still_writes_the_dump_and_the_timeline() {
     assert_eq!(memory[0x504..0x508], words(66)[65].to_le_bytes());
     let state = std::fs::read_to_string(folder.path().join("state.txt")).unwrap();
     assert!(state.contains("has ended its program") && state.contains(" r8 "), "{state}");
-    let events: Vec<serde_json::Value> =
+    let timeline: serde_json::Value =
         serde_json::from_slice(&std::fs::read(timeline).unwrap()).unwrap();
+    let events = timeline["traceEvents"].as_array().unwrap();
     let count = |name: &str| events.iter().filter(|event| event["name"] == name).count();
     assert_eq!((count("event 0"), count("waiting for lock 1 of tile (0,2)")), (1, 1));
 }

@@ -3,7 +3,7 @@
 use xpu_npu::builder::Kernel;
 use xpu_npu::format::{Dialect, Image, Instructions, Operation};
 use xpu_npu::hardware::{Descriptor, TileKind};
-use xpu_npu::harness::{Element, ElementType, Options, Values};
+use xpu_npu::harness::{Element, Options, Values};
 use xpu_npu::inspect::Inspection;
 use xpu_npu::trace::Trace;
 use xpu_npu::{Binary, Tile};
@@ -157,7 +157,7 @@ fn arrays_keep_their_values_and_type() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("array.npy");
     for name in ["u8", "i16", "u32", "i64", "f16", "bf16", "f32", "f64"] {
-        let element: ElementType = name.parse().unwrap();
+        let element: xpu_core::DType = name.parse().unwrap();
         Values { bytes: (1..=16).collect(), element: Some(element) }.write(&path).unwrap();
         let read = Values::read(&path).unwrap();
         assert_eq!((read.bytes, read.element), ((1..=16).collect(), Some(element)));

@@ -47,14 +47,11 @@ impl Folder {
 
     /// The shape and the values that a command writes to y.npy.
     #[track_caller]
-    fn result(&self, arguments: &str) -> (Vec<u64>, Vec<f32>) {
+    fn result(&self, arguments: &str) -> (Vec<usize>, Vec<f32>) {
         self.pim(arguments).text();
-        let bytes = self.read("y.npy");
-        let file = npyz::NpyFile::new(&bytes[..]).unwrap();
-        (
-            file.shape().to_vec(),
-            file.into_vec::<f16>().unwrap().into_iter().map(f32::from).collect(),
-        )
+        let array = xpu::files::npy::Array::from_reader(&self.read("y.npy")[..], 1 << 20).unwrap();
+        let values = array.values::<f16>().unwrap().iter().map(|it| it.to_f32());
+        (array.shape().to_vec(), values.collect())
     }
 }
 
@@ -121,7 +118,7 @@ fn bad_input_is_refused_by_name_and_writes_nothing() {
         ("add --input w --input xs", "they must be equal"),
         ("add --input w --scalar 1e39", "is beyond float16"),
         ("add --input w", "give two --input files"),
-        ("relu --input single", "single: its elements are <f4"),
+        ("relu --input single", "single: its elements are f32, not f16"),
         ("relu --input nested", "nested: its header"),
         ("relu --input short", "short: it ends before"),
         ("relu --input study.toml", "study.toml: "),

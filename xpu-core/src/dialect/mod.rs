@@ -60,8 +60,8 @@ pub(crate) fn dump(source: &Source) {
     };
     let path =
         Path::new(&folder).join(format!("{stem}-{:08x}.{extension}", hasher.finish() as u32));
-    if let Err(error) =
-        crate::fs::write_atomically(&path, |it| it.write_all(source.text.as_bytes()))
+    if let Err(error) = std::fs::create_dir_all(&folder)
+        .and_then(|()| std::fs::write(&path, source.text.as_bytes()))
     {
         tracing::warn!(%error, path = %path.display(), "cannot dump a kernel");
     }

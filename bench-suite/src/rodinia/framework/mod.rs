@@ -15,11 +15,12 @@ pub use benchmark::{Benchmark, Run, Work};
 pub use entry::{Entry, Problem};
 #[cfg(any(feature = "dwt2d", feature = "srad"))]
 pub(super) use image::read_image;
-pub use outputs::{Array, Element, Outputs};
+pub use outputs::{Array, Outputs};
 pub use params::{Param, Params};
 pub use random::{Rand, Rand48};
 pub use recorded::Launches;
 pub use suite::SUITE;
 pub use text::{Fields, Number, Text};
+pub use xpu::Element;
 
 pub use crate::read_bytes;

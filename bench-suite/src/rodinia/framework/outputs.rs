@@ -1,8 +1,8 @@
 use std::any::Any;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
-use npyz::WriterBuilder;
+use xpu::Element;
 
 use crate::{Error, Precision, Result};
 
@@ -95,9 +95,7 @@ impl Outputs {
     pub fn write(&self, folder: &Path) -> Result<()> {
         self.arrays.iter().try_for_each(|array| {
             let path = folder.join(format!("{}.npy", array.name));
-            let shape: Vec<_> = array.shape.iter().map(|&extent| extent as u64).collect();
-            xpu::fs::write_atomically(&path, |out| array.values.write_npy(&shape, out))
-                .map_err(Error::writing(&path))
+            array.values.write_npy(&path, &array.shape).map_err(Error::writing(&path))
         })
     }
 
@@ -119,46 +117,22 @@ impl Array {
     }
 }
 
-/// A type that an output array may hold.
-pub trait Element: npyz::AutoSerialize + xpu::Pod {
-    /// Its value.
-    fn to_f64(self) -> f64;
-    /// The nearest to `value`.
-    fn from_f64(value: f64) -> Self;
-}
-
-macro_rules! elements {
-    ($($type:ty)*) => {$(
-        impl Element for $type {
-            fn to_f64(self) -> f64 {
-                self as f64
-            }
-            fn from_f64(value: f64) -> Self {
-                value as Self
-            }
-        }
-    )*};
-}
-
-elements!(u8 i8 u16 i16 u32 i32 u64 i64 f32 f64);
-
 trait Values: Any {
     fn to_f64(&self) -> Vec<f64>;
     fn set(&mut self, index: usize, value: f64);
-    fn write_npy(&self, shape: &[u64], out: &mut dyn Write) -> io::Result<()>;
+    fn write_npy(&self, path: &Path, shape: &[usize]) -> io::Result<()>;
 }
 
 impl<T: Element> Values for Vec<T> {
     fn to_f64(&self) -> Vec<f64> {
-        self.iter().map(|value| value.to_f64()).collect()
+        self.iter().map(|value| value.to_c64().re).collect()
     }
 
     fn set(&mut self, index: usize, value: f64) {
-        self.get_mut(index).into_iter().for_each(|it| *it = T::from_f64(value));
+        self.get_mut(index).into_iter().for_each(|it| *it = T::from_c64(value.into()));
     }
 
-    fn write_npy(&self, shape: &[u64], out: &mut dyn Write) -> io::Result<()> {
-        let options = npyz::WriteOptions::<T>::new().default_dtype().shape(shape);
-        options.writer(out).write_header_only()?.write_all(bytemuck::cast_slice(self))
+    fn write_npy(&self, path: &Path, shape: &[usize]) -> io::Result<()> {
+        xpu::files::npy::write(path, shape, self)
     }
 }

@@ -1,6 +1,5 @@
 //! Users' files, read quickly and with the file and line in every error.
 
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use crate::{Error, Result, read_bytes};
@@ -20,17 +19,8 @@ impl Text {
 
     /// Takes `bytes` as the contents of `path`.
     pub fn decode(path: &Path, bytes: Vec<u8>) -> Result<Self> {
-        let text = match encoding_rs::UTF_8.decode(&bytes).0 {
-            Cow::Borrowed(same) if same.len() == bytes.len() => {
-                String::from_utf8(bytes).unwrap_or_default()
-            }
-            decoded => decoded.into_owned(),
-        };
-        let text = Self { path: path.to_owned(), text };
-        match text.text.find('\0') {
-            Some(at) => Err(text.error_at(at, "this is not text; unpack it if it is compressed")),
-            None => Ok(text),
-        }
+        let text = xpu::files::decode_text(&bytes).map_err(Error::reading(path))?.into_owned();
+        Ok(Self { path: path.to_owned(), text })
     }
 
     /// Every field, title lines included.

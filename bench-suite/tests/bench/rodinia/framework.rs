@@ -55,7 +55,7 @@ fn a_bad_file_is_named_with_its_line() {
         ("1,5;2,5\n", "line 1: a comma here may be a decimal mark"),
         (&("0\n".repeat(60) + "2,5\n"), "line 61: a comma here may be a decimal mark"),
         ("2,5\n# The end.\n", "line 1: a comma here may be a decimal mark"),
-        ("7zXZ\0", "this is not text"),
+        ("7zXZ\0", "it is not text"),
     ] {
         let error = numbers(text.as_bytes()).unwrap_err().to_string();
         assert!(error.contains(message), "{error}");

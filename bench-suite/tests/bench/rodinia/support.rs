@@ -36,7 +36,7 @@ pub fn data(name: &str) -> Option<PathBuf> {
 /// A file with these contents. Its name must be the test's own, as in `bfs/short.txt`.
 pub fn scratch_file(name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rodinia").join(name);
-    xpu::fs::write_atomically(&path, |out| Write::write_all(out, contents.as_ref())).unwrap();
+    xpu::files::write_atomically(&path, |out| Write::write_all(out, contents.as_ref())).unwrap();
     path
 }
 

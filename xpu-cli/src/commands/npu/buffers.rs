@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use xpu::npu::harness::{Buffers, ElementType, Test, Tolerance, Values};
+use xpu::DType;
+use xpu::npu::harness::{Buffers, Test, Tolerance, Values};
 
 use crate::failure::Failure;
 
@@ -20,7 +21,7 @@ pub struct OwnBuffers {
 
     /// The type of the outputs' values, where no .npy tells: u8 to i64, f16, bf16, f32 or f64
     #[arg(long, value_name = "TYPE", requires = "buffer")]
-    dtype: Option<ElementType>,
+    dtype: Option<DType>,
 
     /// Accept |a - b| < EPSILON * (|a| + |b|), as mlir-aie's nearly_equal does [default: exact]
     #[arg(long, value_name = "EPSILON", value_parser = tolerance, requires = "expect")]
@@ -65,7 +66,7 @@ fn tolerance(text: &str) -> Result<f64, &'static str> {
 pub struct Saved {
     index: usize,
     path: PathBuf,
-    element: Option<ElementType>,
+    element: Option<DType>,
 }
 
 impl Saved {
@@ -103,7 +104,7 @@ impl OwnBuffers {
                 })?;
                 let tolerance = self.tolerance();
                 test = test.check(move |buffers| {
-                    element.compare(buffers, index, &expected.bytes, tolerance)
+                    buffers.compare_as(element, index, &expected.bytes, tolerance)
                 });
             }
             saved.extend(path.clone().map(|path| Saved { index, path, element }));
@@ -117,9 +118,9 @@ impl OwnBuffers {
     }
 
     /// NumPy has no bf16, so people save it as 16-bit integers and name the type apart.
-    fn element_of(&self, expected: &Values) -> Option<ElementType> {
-        match (expected.element.map(ElementType::name), self.dtype.map(ElementType::name)) {
-            (None, _) | (Some("u16" | "i16"), Some("bf16")) => self.dtype,
+    fn element_of(&self, expected: &Values) -> Option<DType> {
+        match (expected.element, self.dtype) {
+            (None, _) | (Some(DType::U16 | DType::I16), Some(DType::Bf16)) => self.dtype,
             _ => expected.element,
         }
     }
@@ -132,9 +133,9 @@ impl OwnBuffers {
     fn check_expected(
         &self,
         expected: &Values,
-        element: Option<ElementType>,
+        element: Option<DType>,
         size: usize,
-    ) -> Result<ElementType, String> {
+    ) -> Result<DType, String> {
         match element {
             _ if expected.bytes.len() != size => {
                 Err(format!("has {} bytes, not {size}", expected.bytes.len()))
@@ -142,10 +143,10 @@ impl OwnBuffers {
             None if self.tolerance() != Tolerance::EXACT => {
                 Err("is raw, so a tolerance needs --dtype".into())
             }
-            Some(element) if !size.is_multiple_of(element.bytes()) => {
+            Some(element) if !size.is_multiple_of(element.size()) => {
                 Err(format!("has {size} bytes, which is no whole number of {}", element.name()))
             }
-            _ => Ok(element.unwrap_or(ElementType::U8)),
+            _ => Ok(element.unwrap_or(DType::U8)),
         }
     }
 }

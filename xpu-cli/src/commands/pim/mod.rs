@@ -100,7 +100,7 @@ fn in_file<E: Display>(path: &Path) -> impl Fn(E) -> Failure {
 }
 
 fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>, Failure> {
-    xpu::fs::read_at_most(path, limit).map_err(in_file(path))
+    xpu::files::read_at_most(path, limit).map_err(in_file(path))
 }
 
 fn parse_file<T>(
@@ -108,7 +108,5 @@ fn parse_file<T>(
     limit: u64,
     parse: impl FnOnce(&str) -> xpu::pim::Result<T>,
 ) -> Result<T, Failure> {
-    let bytes = read_file(path, limit)?;
-    let text = str::from_utf8(&bytes).map_err(|error| format!("save it as UTF-8 text: {error}"));
-    parse(text.map_err(in_file(path))?).map_err(in_file(path))
+    parse(&xpu::files::read_text(path, limit).map_err(in_file(path))?).map_err(in_file(path))
 }

@@ -3,11 +3,11 @@
 //! ```
 //! use tracing_subscriber::prelude::*;
 //!
-//! let timeline = xpu_bench::trace::Timeline::new();
-//! let subscriber = tracing_subscriber::registry().with(timeline.clone());
-//! tracing::subscriber::with_default(subscriber, || xpu::open("cpu")?.zeros::<f32>(8))?;
+//! let tracer = xpu_files::trace::Tracer::new();
+//! let subscriber = tracing_subscriber::registry().with(tracer.clone());
+//! tracing::subscriber::with_default(subscriber, || tracing::info_span!("fill").in_scope(|| ()));
 //! let mut json = Vec::new();
-//! timeline.write(&mut json)?;
+//! tracer.write(&mut json)?;
 //! assert!(String::from_utf8(json)?.contains(r#""name":"fill""#));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -20,38 +20,32 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::ThreadId;
 use std::time::Instant;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use tracing::field::{Field, Visit};
 use tracing::span::{Attributes, Id};
 use tracing::{Event, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::{Error, Result};
-
-/// About two million entries, and as much as Perfetto opens with ease.
-const MAX_BYTES: usize = 256 << 20;
+use crate::timeline::{Timeline, Track};
 
 /// A `tracing` layer that keeps each span on the track of its thread, and each command that a
 /// device ran on the track of its queue. Clones share it.
 #[derive(Clone)]
-pub struct Timeline {
+pub struct Tracer {
     start: Instant,
     state: Arc<Mutex<State>>,
 }
 
 #[derive(Default)]
 struct State {
-    /// JSON objects, each after a comma.
-    entries: String,
-    left_out: u64,
-    tracks: HashMap<Track, usize>,
-    /// When each queue's last command ended, by the number of its track.
-    queue_ends: HashMap<usize, f64>,
+    timeline: Timeline,
+    /// Each one's track, and when its last span ended.
+    tracks: HashMap<Source, (Track, f64)>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Track {
+enum Source {
     Thread(ThreadId),
     Queue(String),
 }
@@ -64,7 +58,7 @@ struct OpenSpan {
     fields: Fields,
 }
 
-impl Timeline {
+impl Tracer {
     /// An empty timeline that starts now.
     pub fn new() -> Self {
         Self { start: Instant::now(), state: Arc::default() }
@@ -72,18 +66,12 @@ impl Timeline {
 
     /// Writes what it holds so far.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let State { entries, left_out, .. } = &*self.state();
-        let process = json!({"ph": "M", "name": "process_name", "pid": 1, "args": {"name": "xpu"}});
-        writeln!(out, r#"{{"entriesLeftOut":{left_out},"traceEvents":[{process}{entries}]}}"#)
+        self.state().timeline.write(out)
     }
 
     /// Writes what it holds so far to a file.
-    pub fn save(&self, path: &Path) -> Result<()> {
-        let left_out = self.state().left_out;
-        if left_out > 0 {
-            tracing::warn!("the timeline is full, so its last {left_out} entries are left out");
-        }
-        xpu::fs::write_atomically(path, |out| self.write(out)).map_err(Error::writing(path))
+    pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        self.state().timeline.save(path)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -94,54 +82,30 @@ impl Timeline {
         self.start.elapsed().as_secs_f64()
     }
 
-    fn add(&self, track: Track, name: &str, [mut start, seconds]: [f64; 2], fields: Fields) {
-        let mut state = self.state();
-        if state.entries.len() > MAX_BYTES {
-            state.left_out += 1;
-            return;
-        }
-        let is_queue = matches!(track, Track::Queue(_));
-        let (track, microseconds) = (state.number(track), |it: f64| (it * 1e9).round() / 1e3);
+    fn add(&self, source: Source, name: &str, [mut start, seconds]: [f64; 2], fields: Fields) {
+        let State { timeline, tracks } = &mut *self.state();
+        let is_queue = matches!(source, Source::Queue(_));
+        let (track, end) = tracks.entry(source).or_insert_with_key(|source| {
+            let thread = std::thread::current();
+            let name = match source {
+                Source::Thread(_) => thread.name().unwrap_or("thread"),
+                Source::Queue(name) => name,
+            };
+            (timeline.track("xpu", name), 0.0)
+        });
         if is_queue {
             // A start comes from two readings of the host's clock, which can put it a little before
             // the last command's end. Perfetto drops what overlaps, even by a rounded nanosecond.
-            let end = state.queue_ends.entry(track).or_default();
             start = start.max(*end + 2e-9);
             *end = start + seconds;
         }
-        state.push(&json!({
-            "ph": "X", "name": name, "pid": 1, "tid": track,
-            "ts": microseconds(start), "dur": microseconds(seconds), "args": fields.0,
-        }));
+        timeline.add(*track, name, [start, seconds].map(|it| (it * 1e9).round() / 1e3), fields.0);
     }
 }
 
-impl Default for Timeline {
+impl Default for Tracer {
     fn default() -> Self {
         Self::new()
-    }
-}
-
-impl State {
-    fn push(&mut self, entry: &Value) {
-        self.entries += &format!(",\n{entry}");
-    }
-
-    /// Numbers a track, and names it the first time.
-    fn number(&mut self, track: Track) -> usize {
-        if let Some(&number) = self.tracks.get(&track) {
-            return number;
-        }
-        let name = match &track {
-            Track::Thread(_) => std::thread::current().name().unwrap_or("thread").to_owned(),
-            Track::Queue(name) => name.clone(),
-        };
-        let number = self.tracks.len() + 1;
-        self.tracks.insert(track, number);
-        self.push(
-            &json!({"ph": "M", "name": "thread_name", "pid": 1, "tid": number, "args": {"name": name}}),
-        );
-        number
     }
 }
 
@@ -173,7 +137,7 @@ impl Visit for Fields {
     }
 }
 
-impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Timeline {
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Tracer {
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         let Some(span) = context.span(id) else { return };
         let mut fields = Fields::default();
@@ -188,29 +152,29 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Timeline {
             Some(subject) => format!("{} {subject}", span.name()),
             None => span.name().to_owned(),
         };
-        self.add(Track::Thread(std::thread::current().id()), &name, [start, end - start], fields);
+        self.add(Source::Thread(std::thread::current().id()), &name, [start, end - start], fields);
     }
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let (now, mut fields) = (self.now(), Fields::default());
         event.record(&mut fields);
-        if event.metadata().target() == xpu::DEVICE_TIME_TARGET {
+        if event.metadata().target() == xpu_core::DEVICE_TIME_TARGET {
             let times = [now - fields.take_seconds("seconds_ago"), fields.take_seconds("seconds")];
             let (device, queue) = (fields.text("device").unwrap_or_default(), &fields.0["queue"]);
-            let track = Track::Queue(format!("{device} queue {queue}"));
+            let track = Source::Queue(format!("{device} queue {queue}"));
             self.add(track, fields.text("command").unwrap_or_default(), times, Fields::default());
         } else {
             let name = fields.text("message").unwrap_or(event.metadata().name()).to_owned();
-            self.add(Track::Thread(std::thread::current().id()), &name, [now, 0.0], fields);
+            self.add(Source::Thread(std::thread::current().id()), &name, [now, 0.0], fields);
         }
     }
 }
 
 #[test]
 fn a_queue_s_commands_never_overlap() {
-    let (timeline, mut json) = (Timeline::new(), Vec::new());
+    let (timeline, mut json) = (Tracer::new(), Vec::new());
     for times in [[1.0, 0.5], [1.499_999, 0.25], [3.0, 1.0]] {
-        timeline.add(Track::Queue("queue".to_owned()), "copy", times, Fields::default());
+        timeline.add(Source::Queue("queue".to_owned()), "copy", times, Fields::default());
     }
     timeline.write(&mut json).unwrap();
     let trace: Value = serde_json::from_slice(&json).unwrap();

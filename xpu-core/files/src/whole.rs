@@ -155,7 +155,7 @@ mod tests {
     fn a_process_that_dies_while_it_writes_would_leave_nothing() {
         let folder = tempfile::tempdir().unwrap();
         if unnamed::create(folder.path()).is_none() {
-            return crate::testing::skip("unnamed-files", "this file system has no O_TMPFILE");
+            return xpu_core::testing::skip("unnamed-files", "this file system has no O_TMPFILE");
         }
         let path = folder.path().join("result.txt");
         let write = |out: &mut dyn Write| {
