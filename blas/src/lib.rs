@@ -31,6 +31,7 @@ mod entry;
 mod error;
 mod gpu;
 mod primitive;
+mod recording;
 mod routines;
 
 mod target;

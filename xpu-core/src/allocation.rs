@@ -64,7 +64,8 @@ pub(crate) struct Allocation {
     /// While only one queue uses it, that queue's last ticket, twice, plus 1 if it wrote. A
     /// command that would add nothing to this takes no lock.
     sole_use: AtomicU64,
-    bytes: Option<usize>,
+    /// Its size, if the device's allocator made it.
+    pub(crate) bytes: Option<usize>,
     pub(crate) device: Device,
 }
 

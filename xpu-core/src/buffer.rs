@@ -14,7 +14,7 @@ use crate::{Device, Pod, Result, View, ViewMut};
 /// `&mut buffer`. It may be dropped at any time: its memory outlives the work queued on it, and
 /// the device keeps that memory for a later buffer.
 pub struct Buffer<T> {
-    allocation: Arc<Allocation>,
+    pub(crate) allocation: Arc<Allocation>,
     host_address: *mut u8,
     length: usize,
     element: PhantomData<T>,

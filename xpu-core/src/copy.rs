@@ -212,6 +212,7 @@ unsafe fn fill(backend: &dyn QueueBackend, to: Region<'_>, value: &[u8]) -> Resu
 impl<T: Pod> View<'_, T> {
     /// Waits for the work that writes these elements, and copies them to the host.
     pub fn to_vec(self) -> Result<Vec<T>> {
+        self.refuse_download_while_recording()?;
         let (device, bytes) = (Selector::new(Backend::Cpu, 0), self.region.bytes);
         let no_room = || Error::OutOfMemory { device, bytes };
         if let Some(source) = self.as_host() {
@@ -234,20 +235,26 @@ impl<T: Pod> View<'_, T> {
     pub fn copy_to<'b>(self, to: impl Into<ViewMut<'b, T>>) -> Result<()> {
         let mut to = to.into();
         check_same_length(self.len(), to.len())?;
+        if let Some(device) = self.device().filter(|&device| to.device() == Some(device)) {
+            return device.queue().copy(self, &mut to);
+        }
+        self.refuse_download_while_recording()?;
         match (self.as_host(), self.device(), to.device()) {
             (Some(values), _, Some(device)) => device.queue().copy(values, &mut to),
             (Some(values), _, None) => {
                 to.into_host().into_iter().for_each(|to| to.copy_from_slice(values));
                 Ok(())
             }
-            (None, Some(device), other) if other == Some(device) => {
-                device.queue().copy(self, &mut to)
-            }
             (None, device, _) => match (device, to.view_mut().into_host()) {
                 (Some(device), Some(values)) => device.queue().copy(self, values),
                 _ => self.stage_to(to),
             },
         }
+    }
+
+    /// The host would get what the buffer held before the recorded work.
+    fn refuse_download_while_recording(self) -> Result<()> {
+        self.device().map_or(Ok(()), |_| crate::refuse_while_recording("a download"))
     }
 
     fn stage_to(self, mut to: ViewMut<'_, T>) -> Result<()> {

@@ -10,6 +10,7 @@ use crate::kernel::launch::Kernels;
 use crate::pinned::PinnedRanges;
 use crate::program::Programs;
 use crate::queue::QueueState;
+use crate::sequence::recorder::{Contents, initialise};
 use crate::staging::Staging;
 use crate::{Buffer, Capabilities, DeviceInfo, Error, Pod, Queue, Result, Selector};
 
@@ -114,7 +115,7 @@ impl Device {
     pub fn zeros<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
         // SAFETY: it is filled before anyone can read it.
         let mut buffer = unsafe { self.uninitialized::<T>(length)? };
-        self.queue().fill(&mut buffer, T::zeroed())?;
+        initialise(&mut buffer, Contents::Zeros, |it| self.queue().fill(it, T::zeroed()))?;
         Ok(buffer)
     }
 
@@ -122,7 +123,7 @@ impl Device {
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
         // SAFETY: it is filled before anyone can read it.
         let mut buffer = unsafe { self.uninitialized::<T>(values.len())? };
-        self.queue().copy(values, &mut buffer)?;
+        initialise(&mut buffer, Contents::Values, |it| self.queue().copy(values, it))?;
         Ok(buffer)
     }
 
@@ -165,6 +166,10 @@ impl Device {
             return Err(Error::TooLarge { device: self.selector(), bytes, limit });
         }
         Ok(bytes as usize)
+    }
+
+    pub(crate) fn is_default(&self, queue: &Arc<QueueState>) -> bool {
+        Arc::ptr_eq(queue, &self.0.default_queue)
     }
 
     pub(crate) fn downgrade(&self) -> WeakDevice {

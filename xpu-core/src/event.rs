@@ -16,6 +16,7 @@ pub struct Event {
 impl Event {
     /// Blocks until the work before this point has finished, and reports a kernel that failed.
     pub fn wait(&self) -> Result<()> {
+        crate::refuse_while_recording("a wait")?;
         self.backend.wait()?;
         self.queue.state.check_faults(&self.queue.device)
     }

@@ -60,7 +60,7 @@ pub use program::{Kernel, Language, Program, Source};
 pub use queue::Queue;
 pub use registry::{Inventory, Provider, Registry, Unavailable};
 pub use selector::{Backend, Selector};
-pub use sequence::{Lend, Loans, Sequence};
+pub use sequence::{Lend, Loans, Scratch, Sequence, refuse_while_recording};
 pub use tile_map::{TileLayout, TileMap};
 pub use timeline::DEVICE_TIME_TARGET;
 pub use view::{View, ViewMut};

@@ -1,6 +1,6 @@
 use std::any::Any;
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use crate::allocation::Access;
 use crate::backend::QueueBackend;
 use crate::kernel::fault::{Fault, Faults};
-use crate::sequence::Recorder;
+use crate::sequence::recorder::Recorder;
 use crate::staging::UploadRing;
 use crate::tickets::Tickets;
 use crate::timeline::Timeline;
@@ -24,7 +24,7 @@ use crate::{Device, Error, Event, Result};
 pub struct Queue {
     pub(crate) state: Arc<QueueState>,
     pub(crate) device: Device,
-    /// Takes the commands instead, while a sequence is recorded.
+    /// Set in the queue that a recording's closure is given, which records from any thread.
     pub(crate) recorder: Option<Arc<Recorder>>,
 }
 
@@ -38,6 +38,8 @@ pub(crate) struct QueueState {
     ended: Arc<OnceLock<Option<Fault>>>,
     pub(crate) uploads: Mutex<UploadRing>,
     pub(crate) timeline: Mutex<Timeline>,
+    /// How many threads are recording it.
+    pub(crate) recordings: AtomicUsize,
     /// Tells it from other queues in a timeline.
     pub(crate) number: u64,
 }
@@ -88,8 +90,18 @@ impl QueueState {
     pub(crate) fn new(backend: Box<dyn QueueBackend>) -> Arc<Self> {
         static QUEUES: AtomicU64 = AtomicU64::new(0);
         let number = QUEUES.fetch_add(1, Ordering::Relaxed);
-        let (faults, tickets, followed, ended, uploads, timeline) = Default::default();
-        Arc::new(Self { backend, faults, tickets, followed, ended, uploads, timeline, number })
+        let (faults, tickets, followed, ended, uploads, timeline, recordings) = Default::default();
+        Arc::new(Self {
+            backend,
+            faults,
+            tickets,
+            followed,
+            ended,
+            uploads,
+            timeline,
+            recordings,
+            number,
+        })
     }
 
     /// Makes later work wait for `other`'s command `ticket`.

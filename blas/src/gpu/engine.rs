@@ -1,8 +1,8 @@
 //! Hands each primitive to its kernels, with any batch offsets on the device.
 
-use xpu_core::View;
+use xpu_core::{Buffer, View};
 
-use super::{Gpu, Scratch, level1, level2, level3};
+use super::{Gpu, level1, level2, level3};
 use crate::primitive::{
     Engine, Map, MatrixVector, Memory, Operand, Product, RankUpdate, Reduce, Rotation, Step,
     Strided, Transfer, Triangular, VectorSolve,
@@ -10,23 +10,21 @@ use crate::primitive::{
 use crate::{Result, decompose};
 
 /// The steps of `N` operands, with the caller's tables uploaded.
-struct Tables<'a, const N: usize>([Option<Scratch<'a>>; N]);
+struct Tables<const N: usize>([Option<Buffer<u64>>; N]);
 
-impl<'a, const N: usize> Tables<'a, N> {
-    fn upload(gpu: &'a Gpu, steps: [Step; N]) -> Result<Self> {
+impl<const N: usize> Tables<N> {
+    fn upload(gpu: &Gpu, steps: [Step; N]) -> Result<Self> {
         let mut tables = [const { None }; N];
         for (table, step) in tables.iter_mut().zip(steps) {
             let Some(offsets) = step.listed().filter(|_| !gpu.is_dry_run()) else { continue };
             let offsets: Vec<u64> = offsets.iter().map(|&offset| offset as u64).collect();
-            let bytes: &[u8] = bytemuck::cast_slice(&offsets);
-            let memory = table.insert(gpu.scratch(bytes.len())?).memory();
-            gpu.queue().copy(bytes, memory.view_mut().into_slice(..bytes.len())?)?;
+            *table = Some(gpu.upload(&offsets)?);
         }
         Ok(Self(tables))
     }
 
     fn step<'s>(&'s self, index: usize, step: Step<'s>) -> Step<'s> {
-        self.0[index].as_ref().map_or(step, |table| Step::Table(table.memory()))
+        self.0[index].as_ref().map_or(step, |table| Step::Table(Memory::new(table)))
     }
 
     fn matrix<'s>(&'s self, index: usize, operand: &Operand<'s>) -> Operand<'s> {
@@ -39,6 +37,18 @@ impl<'a, const N: usize> Tables<'a, N> {
 }
 
 impl Gpu {
+    fn upload(&self, offsets: &[u64]) -> Result<Buffer<u64>> {
+        let device = self.queue().device();
+        // A sequence cannot hold a copy from the host, but keeps a buffer that is made for it.
+        if self.queue().is_recording() {
+            return Ok(device.upload(offsets)?);
+        }
+        // SAFETY: the copy fills it.
+        let mut table = unsafe { device.uninitialized(offsets.len()) }?;
+        self.queue().copy(offsets, &mut table)?;
+        Ok(table)
+    }
+
     fn with_tables(
         &self,
         problem: &Triangular,

@@ -15,20 +15,24 @@ const HEADROOM: usize = 16 << 20;
 /// The buffers that no call holds. The queue runs in order, so one can be lent again while the
 /// kernels that used it are still waiting.
 #[derive(Default)]
-pub(super) struct Pool(Mutex<Vec<Buffer<u8>>>);
+pub(crate) struct Pool(Mutex<Vec<Buffer<u8>>>);
 
 /// Borrowed memory with undefined contents. Hold it until its last kernel is enqueued.
-pub(crate) struct Scratch<'a> {
-    pool: &'a Pool,
-    /// Empty only while it is dropped.
-    buffer: Option<Buffer<u8>>,
+pub(crate) enum Scratch<'a> {
+    /// The buffer is `None` only while it is dropped.
+    Pooled(&'a Pool, Option<Buffer<u8>>),
+    /// A sequence keeps its own, since it may be replayed while the pool's is in use.
+    Recorded(xpu_core::Scratch<u8>),
 }
 
 impl Gpu {
     /// Borrows at least `bytes`, aligned for any access.
     pub(crate) fn scratch(&self, bytes: usize) -> Result<Scratch<'_>> {
-        let buffer = self.scratch.take(&self.queue, bytes)?;
-        Ok(Scratch { pool: &self.scratch, buffer: Some(buffer) })
+        if self.queue.is_recording() {
+            // SAFETY: kernels on this queue write scratch memory before they read it.
+            return Ok(Scratch::Recorded(unsafe { self.queue.scratch(bytes.max(1)) }?));
+        }
+        Ok(Scratch::Pooled(&self.scratch, Some(self.scratch.take(&self.queue, bytes)?)))
     }
 
     /// Frees the scratch memory that no call holds.
@@ -78,12 +82,17 @@ fn allocate(queue: &Queue, bytes: usize) -> Result<Buffer<u8>> {
 
 impl Scratch<'_> {
     pub(crate) fn memory(&self) -> Memory<'_> {
-        Memory::new(self.buffer.as_ref().map_or((&[]).into(), Buffer::view))
+        Memory::new(match self {
+            Self::Pooled(_, buffer) => buffer.as_ref().map_or((&[]).into(), Buffer::view),
+            Self::Recorded(buffer) => buffer.view(),
+        })
     }
 }
 
 impl Drop for Scratch<'_> {
     fn drop(&mut self) {
-        self.pool.0.lock().extend(self.buffer.take());
+        if let Self::Pooled(pool, buffer) = self {
+            pool.0.lock().extend(buffer.take());
+        }
     }
 }

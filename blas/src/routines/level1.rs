@@ -107,7 +107,7 @@ impl Blas {
         x: Vector<T>,
         y: Vector<T>,
     ) -> Result<()> {
-        if let (Some(shortcut), Some(mapping)) = (self.shortcut, mapping)
+        if let (Some(shortcut), Some(mapping)) = (self.shortcut(), mapping)
             && shortcut.map::<T, _, _>(mapping, factors, &x, &y).is_some()
         {
             return Ok(());

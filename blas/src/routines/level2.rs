@@ -192,7 +192,7 @@ impl Blas {
         call.distinct_vectors("y", &y.strided)?;
         let (alpha, beta, batch) = (alpha.to_c64(), beta.to_c64(), call.batch);
         let (a, x, y) = (&a.operand, &x.strided, &y.strided);
-        if let Some(shortcut) = self.shortcut
+        if let Some(shortcut) = self.shortcut()
             && routine == "gemv"
             && batch == 1
             && shortcut.matrix_vector::<T>([alpha, beta], a, [x, y]).is_some()

@@ -63,7 +63,7 @@ impl Blas {
         let call = self.checked_product::<T, _>("gemm", Side::Left, &a, &b, &c)?;
         let (factors, operands) =
             ([alpha.to_c64(), beta.to_c64()], [&a.operand, &b.operand, &c.operand]);
-        if let Some(shortcut) = self.shortcut
+        if let Some(shortcut) = self.shortcut()
             && call.batch == 1
             && shortcut.product::<T>(factors, operands).is_some()
         {

@@ -16,6 +16,7 @@ use crate::check::Call;
 use crate::cpu::{Cpu, Shortcut};
 use crate::gpu::Gpu;
 use crate::primitive::Engine;
+use crate::recording::QueuedCpu;
 use crate::{Entry, Result};
 
 /// The BLAS on one queue.
@@ -23,6 +24,9 @@ use crate::{Entry, Result};
 /// A call checks its arguments and enqueues its work; on the CPU it has also finished. Only the
 /// reductions that return their result wait. Keep one `Blas` for many calls: it holds the kernels
 /// that it has compiled, and scratch memory. Threads may share it.
+///
+/// While its queue [is recorded](Queue::record_sequence), the calls that only enqueue join the
+/// sequence, and those that return a result fail.
 pub struct Blas {
     queue: Queue,
     engine: Box<dyn Engine>,
@@ -37,7 +41,7 @@ impl Blas {
         let cpu = Cpu::new(device);
         let shortcut = cpu.as_ref().map(Cpu::shortcut);
         let engine: Box<dyn Engine> = match cpu {
-            Some(cpu) => Box::new(cpu),
+            Some(cpu) => Box::new(QueuedCpu { cpu, queue: queue.clone() }),
             None if device.compiles(Language::Portable) => Box::new(Gpu::new(queue)),
             None => {
                 let remedy = device.info().note.as_deref();
@@ -81,6 +85,12 @@ impl Blas {
 
     pub(crate) fn gpu(&self) -> Option<&Gpu> {
         self.engine.gpu()
+    }
+
+    /// The CPU's way past the engine for small calls, unless they must be recorded.
+    #[inline(always)]
+    fn shortcut(&self) -> Option<Shortcut> {
+        self.shortcut.filter(|_| !self.queue.is_recording())
     }
 
     #[inline(always)]

@@ -190,7 +190,7 @@ impl Blas {
         result: Memory,
     ) -> Result<()> {
         let (x, y) = (*vectors[0], *vectors[vectors.len() - 1]);
-        if let Some(shortcut) = self.shortcut
+        if let Some(shortcut) = self.shortcut()
             && shortcut.reduce::<T, _>(reduction, [&x, &y], addend, result).is_some()
         {
             return Ok(());
@@ -210,6 +210,11 @@ impl Blas {
     ) -> Result<()> {
         call.vector("x", x, x.len())?;
         call.vector("y", y, x.len())?;
+        if result.view().device().is_none() && self.queue.is_recording() {
+            let problem = "cannot reach the host while a sequence is recorded; leave it in a \
+                           buffer with the routine's `_into` form";
+            return Err(call.invalid("result", problem.to_owned()));
+        }
         let (x, y) = (&x.strided, &y.strided);
         self.engine.reduce(&Reduce { kind: T::DTYPE, reduction, x, y, addend, result })
     }

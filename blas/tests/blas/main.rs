@@ -13,3 +13,4 @@ mod level3;
 mod operand;
 mod reference;
 mod semantics;
+mod sequences;

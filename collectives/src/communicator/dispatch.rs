@@ -17,8 +17,15 @@ pub(super) enum Operands<'a> {
     InPlace(ViewMut<'a, u8>),
 }
 
+/// A communicator takes no queue, so its calls would run once and never be replayed.
+#[inline]
+pub(super) fn refuse_while_recording() -> Result<()> {
+    Ok(xpu_core::refuse_while_recording("a call of a communicator")?)
+}
+
 /// Runs `work` on the bytes of `view`, which are copied to the host if they are elsewhere.
 pub(crate) fn reading<R>(view: View<'_, u8>, work: impl FnOnce(&[u8]) -> Result<R>) -> Result<R> {
+    refuse_while_recording()?;
     match view.as_host() {
         Some(bytes) => work(bytes),
         None => work(&view.to_vec()?),
@@ -65,6 +72,7 @@ impl Communicator {
         root: usize,
         operands: Operands<'_>,
     ) -> Result<()> {
+        refuse_while_recording()?;
         let peers = self.next_call();
         self.check_rank(root)?;
         let is_in_place = matches!(operands, Operands::InPlace(_));

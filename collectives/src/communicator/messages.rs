@@ -121,6 +121,7 @@ impl Communicator {
         from: usize,
         tag: u32,
     ) -> Result<()> {
+        super::dispatch::refuse_while_recording()?;
         self.check_rank(from)?;
         let header = self.message_header(Operation::Send, data_type, data.len(), tag)?;
         // SAFETY: the bytes are borrowed exclusively until the transfer returns.

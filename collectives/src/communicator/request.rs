@@ -168,6 +168,7 @@ impl Communicator {
         lane: Lane,
         work: impl FnOnce(&Self) -> Result<R> + Send + 'static,
     ) -> Result<Request<R>> {
+        super::dispatch::refuse_while_recording()?;
         crate::error::require!(
             self.lane != Some(lane),
             "a request cannot start another that would queue behind it"

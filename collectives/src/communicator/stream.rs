@@ -31,6 +31,7 @@ impl Stream {
 
     /// Fills `data` with the oldest elements, and waits for them until the timeout.
     pub fn read<'a, T: Element>(&self, data: impl Into<ViewMut<'a, T>>) -> Result<()> {
+        super::dispatch::refuse_while_recording()?;
         let data = data.into().into_bytes();
         let mut read = Read { id: self.id, wanted: data.len(), bytes: Vec::new() };
         self.node.endpoint.drive(&mut read)?;

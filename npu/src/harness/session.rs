@@ -68,6 +68,7 @@ impl<'a> Session<'a> {
 
     /// Restores the buffers and runs once. Returns the seconds from launch to completion.
     pub fn run(&mut self) -> Result<f64> {
+        xpu_core::refuse_while_recording("a run of an NPU design")?;
         for (storage, argument) in self.buffers.storage.iter_mut().zip(&self.test.arguments) {
             let (start, rest) = storage[..argument.size].split_at_mut(argument.start.len());
             start.copy_from_slice(&argument.start);

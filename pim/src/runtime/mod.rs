@@ -96,6 +96,7 @@ impl Pim {
 
     /// Logs and profiles a call.
     fn call(&self, work: impl FnOnce() -> Result<Report>) -> Result<Report> {
+        xpu_core::refuse_while_recording("a PIM operation")?;
         let start = Instant::now();
         let report = work()?;
         let seconds = start.elapsed().as_secs_f64();

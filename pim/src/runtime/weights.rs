@@ -157,6 +157,7 @@ impl<'a> From<&'a Weights> for GemmWeights<'a> {
 impl Pim {
     /// Lays weights out in PIM memory, once for any number of products.
     pub fn convert_weights(&self, matrix: Matrix<'_>) -> Result<Weights> {
+        xpu_core::refuse_while_recording("a PIM operation")?;
         let (driver, shape) = (&self.shared.driver, matrix.shape);
         let stored = driver.store_weights(shape, matrix.by_output()?.into_owned())?;
         Ok(Weights {

@@ -1,7 +1,7 @@
 //! Reductions, prefix sums, histograms and sorting, on every device that runs kernels.
 //!
-//! Calls only enqueue, and take the scratch memory that they need from the device. Because of that
-//! they cannot be recorded in a [`Sequence`](xpu_core::Sequence). Integers wrap. Floats are added in an
+//! Calls only enqueue, and take the scratch memory that they need from the device. They can be
+//! recorded in a [`Sequence`](xpu_core::Sequence), which then keeps that memory. Integers wrap. Floats are added in an
 //! order that depends on the device and the length, but is the same in every run.
 //!
 //! ```

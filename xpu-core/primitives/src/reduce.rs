@@ -58,15 +58,15 @@ fn reduce<T: Number, const OPERATION: u32>(
         if shares.groups == 1 {
             return reduce_shares::launch::<T, OPERATION>(queue, 1, values, result, shares.length);
         }
-        let mut partials = queue.device().uninitialized(shares.groups as usize)?;
+        let mut partials = queue.scratch(shares.groups as usize)?;
         reduce_shares::launch::<T, OPERATION>(
             queue,
             shares.groups,
             values,
-            &mut partials,
+            &mut *partials,
             shares.length,
         )?;
-        reduce_shares::launch::<T, OPERATION>(queue, 1, &partials, result, shares.groups)
+        reduce_shares::launch::<T, OPERATION>(queue, 1, &*partials, result, shares.groups)
     }
 }
 

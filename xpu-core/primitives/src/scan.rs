@@ -61,9 +61,9 @@ fn scan<T: Number>(
     // SAFETY: the shares partition both buffers, and the totals of all but the last, which nobody
     // reads, are written first.
     unsafe {
-        let mut totals = device.uninitialized(groups as usize - 1)?;
-        reduce_shares::launch::<T, SUM>(queue, groups - 1, values, &mut totals, length)?;
-        scan_shares::launch(queue, groups, values, &totals, sums, length, inclusive.into())
+        let mut totals = queue.scratch(groups as usize - 1)?;
+        reduce_shares::launch::<T, SUM>(queue, groups - 1, values, &mut *totals, length)?;
+        scan_shares::launch(queue, groups, values, &*totals, sums, length, inclusive.into())
     }
 }
 

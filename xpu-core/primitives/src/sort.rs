@@ -121,7 +121,7 @@ fn sort_bits(
     let (device, bits) = (queue.device(), DIGIT_BITS.on(queue.device()));
     let tiles = keys.len().div_ceil((ITEMS.on(device) * RUN.on(device)) as usize);
     // SAFETY: each pass writes all of each before it is read.
-    let scratch = |length| unsafe { device.uninitialized::<u32>(length) };
+    let scratch = |length| unsafe { queue.scratch::<u32>(length) };
     let (mut counts, mut starts) = (scratch(tiles << bits)?, scratch(tiles << bits)?);
     let (mut spare_keys, mut spare_values) = (scratch(keys.len())?, scratch(values.len())?);
     let mut sides =
@@ -131,8 +131,8 @@ fn sort_bits(
         let ([(keys, values), (moved_keys, moved_values)], pass) =
             (&mut sides, Pass { flips, shift });
         // SAFETY: there is a count for each digit of each tile.
-        unsafe { count_digits::launch(queue, tiles, keys.view(), &mut counts, pass)? };
-        exclusive_sum(queue, &counts, &mut starts)?;
+        unsafe { count_digits::launch(queue, tiles, keys.view(), &mut *counts, pass)? };
+        exclusive_sum(queue, &*counts, &mut *starts)?;
         // SAFETY: the sums of those counts give every key a place of its own.
         unsafe {
             scatter::launch(
@@ -140,7 +140,7 @@ fn sort_bits(
                 tiles,
                 keys.view(),
                 values.view(),
-                &starts,
+                &*starts,
                 moved_keys,
                 moved_values,
                 pass,

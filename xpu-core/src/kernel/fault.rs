@@ -94,7 +94,8 @@ impl Fault {
 impl Queue {
     /// Notes that a kernel which may fill the record has been enqueued, or recorded.
     pub(crate) fn expect_fault(&self) {
-        let flag = self.recorder.as_ref().map_or(&self.state.faults.unchecked, |it| &it.may_fault);
+        let recorder = self.recorder();
+        let flag = recorder.as_ref().map_or(&self.state.faults.unchecked, |it| &it.may_fault);
         flag.store(true, Ordering::Release);
     }
 }

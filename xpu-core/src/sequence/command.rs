@@ -26,10 +26,10 @@ enum OwnedArg {
 
 #[derive(Clone)]
 pub(super) struct OwnedRegion {
-    owner: Arc<Allocation>,
+    pub(super) owner: Arc<Allocation>,
     offset: usize,
     bytes: usize,
-    access: Access,
+    pub(super) access: Access,
 }
 
 impl Command {
@@ -49,6 +49,11 @@ impl Command {
             })
         };
         Some(Self { args: args.iter().map(own).collect::<Option<_>>()?, run })
+    }
+
+    pub(super) fn regions(&self) -> impl Iterator<Item = &OwnedRegion> {
+        (self.args.iter())
+            .filter_map(|arg| if let OwnedArg::Memory(region) = arg { Some(region) } else { None })
     }
 
     pub(super) fn run(&self, backend: &dyn QueueBackend) -> Result<()> {
@@ -77,9 +82,7 @@ impl OwnedRegion {
 
 /// The regions that `commands` touch, with those joined that meet and have the same access.
 pub(super) fn footprint(commands: &[Command]) -> Vec<OwnedRegion> {
-    let mut regions: Vec<&OwnedRegion> = (commands.iter().flat_map(|command| &command.args))
-        .filter_map(|arg| if let OwnedArg::Memory(region) = arg { Some(region) } else { None })
-        .collect();
+    let mut regions: Vec<&OwnedRegion> = commands.iter().flat_map(Command::regions).collect();
     let group = |region: &OwnedRegion| (Arc::as_ptr(&region.owner), region.access);
     regions.sort_unstable_by_key(|region| (group(region), region.offset));
     let mut joined: Vec<OwnedRegion> = Vec::new();

@@ -2,18 +2,24 @@
 
 mod command;
 mod lend;
+pub(crate) mod recorder;
+mod scratch;
+mod temporaries;
 
 use std::fmt;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 use command::{Command, OwnedRegion};
 pub use lend::{Lend, Loans};
 use parking_lot::Mutex;
+pub use recorder::refuse_while_recording;
+use recorder::{Recording, Tape};
+pub use scratch::Scratch;
+use temporaries::Temporaries;
 
 use crate::allocation::Access;
 use crate::backend::{GraphBackend, QueueBackend};
-use crate::{Arg, Error, Queue, Result};
+use crate::{Error, Queue, Result};
 
 /// Recorded work, from [`Queue::record_sequence`].
 ///
@@ -24,22 +30,26 @@ pub struct Sequence {
     commands: Vec<Command>,
     /// All that the commands touch, in as few regions as can say it.
     footprint: Vec<OwnedRegion>,
+    /// The part of that which a replay must be lent.
+    borrowed: Vec<OwnedRegion>,
+    /// Makes replays take turns, if they write memory for which no loan does that.
+    turn: Option<Mutex<()>>,
     may_fault: bool,
     queue: Queue,
 }
 
-/// A recording. Its commands are `None` once it has ended.
-pub(crate) struct Recorder {
-    commands: Mutex<Option<Vec<Command>>>,
-    /// Whether a command may fill the queue's fault record.
-    pub(crate) may_fault: AtomicBool,
-}
-
 impl Queue {
-    /// Records what `enqueue` puts on the queue that it is given, and runs none of it.
+    /// Records what `enqueue` puts on this queue, and runs none of it.
     ///
-    /// Launches, fills and copies between buffers can be recorded; scalars keep the values that
-    /// they had. Host slices, events and waiting cannot, and are errors.
+    /// Launches, fills, copies between buffers, the primitives and the BLAS can be recorded, through
+    /// the queue that `enqueue` is given or, on this thread, through any clone of this one. Scalars
+    /// keep the values that they had. A buffer that `enqueue` makes and drops belongs to the sequence,
+    /// and starts each replay with the contents that it was made with.
+    ///
+    /// # Errors
+    ///
+    /// Those of `enqueue`. In it, all that would run once instead of at each replay fails: host
+    /// slices, downloads, events, waits, other queues' work, PIM operations and collectives.
     ///
     /// ```
     /// # use xpu_core::{Backend, Device, DeviceInfo, host::HostDevice};
@@ -56,60 +66,40 @@ impl Queue {
         &self,
         enqueue: impl FnOnce(&Self) -> Result<(), E>,
     ) -> Result<Sequence, E> {
-        self.refuse_recording("another recording")?;
-        let recorder =
-            Arc::new(Recorder { commands: Some(Vec::new()).into(), may_fault: false.into() });
-        let outcome = enqueue(&Self { recorder: Some(recorder.clone()), ..self.clone() });
-        let commands = recorder.commands.lock().take().unwrap_or_default();
-        outcome?;
-        Ok(Sequence::new(self, commands, recorder.may_fault.load(Ordering::Relaxed)))
+        if self.recorder.is_some() {
+            self.refuse_recording("another recording")?;
+        }
+        refuse_while_recording("another recording")?;
+        let recording = Recording::start(self);
+        let recorder = recording.0.clone();
+        enqueue(&Self { recorder: Some(recorder.clone()), ..self.clone() })?;
+        let may_fault = recorder.may_fault.load(Ordering::Relaxed);
+        Ok(Sequence::new(self, recording.end(), may_fault)?)
     }
-
-    /// Whether this is the queue of a [recording](Self::record_sequence).
-    pub fn is_recording(&self) -> bool {
-        self.recorder.is_some()
-    }
-
-    pub(crate) fn refuse_recording(&self, what: &str) -> Result<()> {
-        if self.is_recording() { Err(cannot_record(what)) } else { Ok(()) }
-    }
-
-    /// Adds to the recording a command that calls `run` with `args`. Whoever replays it has proved
-    /// the same access to their buffers as the caller has now.
-    pub(crate) fn record_command(
-        &self,
-        args: &[Arg<'_>],
-        run: impl Fn(&dyn QueueBackend, &[Arg<'_>]) -> Result<()> + Send + Sync + 'static,
-    ) -> Result<()> {
-        let command =
-            Command::new(args, Box::new(run)).ok_or_else(|| cannot_record("a host slice"))?;
-        let recorded = (self.recorder.as_ref()).and_then(|recorder| {
-            recorder.commands.lock().as_mut().map(|commands| commands.push(command))
-        });
-        recorded.ok_or_else(|| Error::Invalid("this queue's recording has ended".to_owned()))
-    }
-}
-
-fn cannot_record(what: &str) -> Error {
-    Error::Invalid(format!(
-        "a sequence cannot hold {what}; it takes launches, fills and copies, on buffers only"
-    ))
 }
 
 impl Sequence {
-    fn new(queue: &Queue, commands: Vec<Command>, may_fault: bool) -> Self {
+    fn new(queue: &Queue, tape: Tape, may_fault: bool) -> Result<Self> {
+        let Tape { commands, made, spare } = tape;
+        drop(spare);
         let device = queue.device.selector();
         let _span = tracing::debug_span!("record", %device, commands = commands.len()).entered();
+        let mut temporaries = Temporaries::of(&commands);
+        let commands: Vec<_> = temporaries.restoring(&made)?.into_iter().chain(commands).collect();
         let footprint = command::footprint(&commands);
+        let mut borrowed = footprint.clone();
+        borrowed.retain(|region| !temporaries.contains(&region.owner));
+        let turn = temporaries.any_is_written().then(Mutex::default);
+        let queue = queue.clone();
         let mut sequence =
-            Self { graph: None, commands, footprint, may_fault, queue: queue.clone() };
+            Self { graph: None, commands, footprint, borrowed, turn, may_fault, queue };
         if !sequence.is_empty() {
             // Another library can spoil a capture. A bad command fails again when it is replayed.
-            let graph = queue.state.backend.capture(&|backend| sequence.run_commands(backend));
+            let graph = sequence.queue.state.backend.capture(&|it| sequence.run_commands(it));
             sequence.graph =
                 graph.inspect_err(|error| tracing::debug!(%error, "no graph")).ok().flatten();
         }
-        sequence
+        Ok(sequence)
     }
 
     /// The number of commands.
@@ -130,18 +120,23 @@ impl Sequence {
     /// Enqueues the recorded work on the queue that recorded it.
     ///
     /// `buffers` lends it the very buffers that were recorded, in any order, as in
-    /// `(&input, &mut output)`: the borrows prove that nothing else is using them.
+    /// `(&input, &mut output)`: the borrows prove that nothing else is using them. [`Lend`] lists
+    /// the ways to lend many.
+    ///
+    /// # Errors
+    ///
+    /// A recorded buffer is missing, or is lent by `&` though it is written; or a kernel fails.
     pub fn replay<'a>(&self, buffers: impl Lend<'a>) -> Result<()> {
         let mut loans = Loans::default();
         buffers.lend(&mut loans);
+        loans.sort();
         self.replay_with(&loans)
     }
 
     fn replay_with(&self, loans: &Loans<'_>) -> Result<()> {
-        let regions = self.footprint.iter().map(OwnedRegion::borrow);
-        if let Some((region, access)) =
-            regions.clone().find(|&(it, access)| !loans.cover(it, access))
-        {
+        self.queue.refuse_recording("a replay")?;
+        let mut borrowed = self.borrowed.iter().map(OwnedRegion::borrow);
+        if let Some((region, access)) = borrowed.find(|&(it, access)| !loans.cover(it, access)) {
             let (verb, borrow) =
                 if access == Access::Write { ("writes", "&mut") } else { ("reads", "&") };
             return Err(Error::Invalid(format!(
@@ -153,6 +148,8 @@ impl Sequence {
         let (queue, commands) = (&self.queue, self.len());
         let _span =
             tracing::trace_span!("replay", device = %queue.device.selector(), commands).entered();
+        let _turn = self.turn.as_ref().map(Mutex::lock);
+        let regions = self.footprint.iter().map(OwnedRegion::borrow);
         queue.submit_timed("replay", regions, |backend| match &self.graph {
             // SAFETY: the commands hold their kernels and memory, each was sound when it was
             // recorded, and the loans give the same access now.

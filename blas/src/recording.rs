@@ -1,0 +1,217 @@
+//! The CPU's engine behind its queue: a primitive runs at once, or joins the sequence that is being
+//! recorded. A GPU's engine needs no such step, since its launches are recorded like any other.
+
+use xpu_core::{Arg, Queue, View};
+
+use crate::Result;
+use crate::cpu::Cpu;
+use crate::primitive::{
+    Bias, Engine, Epilogue, Map, MatrixVector, Memory, Operand, Product, RankUpdate, Reduce,
+    Rotation, Step, Strided, Transfer, Triangular, VectorSolve,
+};
+
+pub(crate) struct QueuedCpu {
+    pub(crate) cpu: Cpu,
+    pub(crate) queue: Queue,
+}
+
+/// Turns a primitive's borrowed operands into addresses, and collects what keeps those valid.
+#[derive(Default)]
+struct Keeper<'a> {
+    buffers: Vec<Arg<'a>>,
+    /// Copies of the caller's batch offsets.
+    tables: Vec<Vec<usize>>,
+}
+
+const READ: bool = false;
+const WRITTEN: bool = true;
+
+impl<'a> Keeper<'a> {
+    fn memory(&mut self, memory: Memory<'a>, is_written: bool) -> Memory<'static> {
+        self.buffers.push(if is_written { memory.write() } else { memory.read() });
+        let view = memory.view();
+        let start = view.host_address().unwrap_or(std::ptr::dangling_mut());
+        // SAFETY: only a replay uses the view, and it has this buffer with this access.
+        Memory::new(unsafe { View::from_raw_parts(start, view.len()) })
+    }
+
+    fn step(&mut self, step: Step<'a>) -> Step<'static> {
+        if let Step::Stride(stride) = step {
+            return Step::Stride(stride);
+        }
+        let mut table = step.listed().unwrap_or_default().to_vec();
+        // SAFETY: the recorded command owns the table, whose elements neither move nor change.
+        let view = unsafe { View::from_raw_parts(table.as_mut_ptr(), table.len()) };
+        self.tables.push(table);
+        Step::Table(Memory::new(view))
+    }
+
+    fn vector(&mut self, vector: &Strided<'a>, is_written: bool) -> Strided<'static> {
+        let &Strided { memory, offset, length, increment, step } = vector;
+        let memory = self.memory(memory, is_written);
+        Strided { memory, offset, length, increment, step: self.step(step) }
+    }
+
+    fn matrix(&mut self, matrix: &Operand<'a>, is_written: bool) -> Operand<'static> {
+        let &Operand { offset, storage, structure, transposed, conjugated, .. } = matrix;
+        let memory = self.memory(matrix.memory, is_written);
+        let dense = Operand::dense(memory, matrix.rows, matrix.columns, matrix.ld);
+        let step = self.step(matrix.step);
+        Operand { offset, storage, structure, transposed, conjugated, step, ..dense }
+    }
+
+    fn epilogue(&mut self, Epilogue { bias, relu }: Epilogue<'a>) -> Epilogue<'static> {
+        let bias = bias.map(|Bias { memory, offset, per_row }| Bias {
+            memory: self.memory(memory, READ),
+            offset,
+            per_row,
+        });
+        Epilogue { bias, relu }
+    }
+
+    fn record(
+        self,
+        engine: &QueuedCpu,
+        run: impl Fn(&Cpu) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<()> {
+        let Self { buffers, tables } = self;
+        let cpu = engine.cpu.clone();
+        Ok(engine.queue.record_host_work(&buffers, move || {
+            let _kept = &tables;
+            run(&cpu).map_err(|error| match error {
+                crate::Error::Device(error) => error,
+                other => xpu_core::Error::Invalid(other.to_string()),
+            })
+        })?)
+    }
+}
+
+/// The recording of each primitive.
+impl QueuedCpu {
+    fn record_map(&self, problem: &Map) -> Result<()> {
+        let &Map { kind, mapping, alpha, beta, x, y, w, batch } = problem;
+        let mut keep = Keeper::default();
+        let [x, y, w] = [(x, mapping.writes_x()), (y, WRITTEN), (w, READ)]
+            .map(|(vector, is_written)| keep.vector(vector, is_written));
+        keep.record(self, move |cpu| {
+            cpu.map(&Map { kind, mapping, alpha, beta, x: &x, y: &y, w: &w, batch })
+        })
+    }
+
+    fn record_reduce(&self, problem: &Reduce) -> Result<()> {
+        let &Reduce { kind, reduction, x, y, addend, result } = problem;
+        let mut keep = Keeper::default();
+        let [x, y] = [x, y].map(|vector| keep.vector(vector, READ));
+        let result = keep.memory(result, WRITTEN);
+        keep.record(self, move |cpu| {
+            cpu.reduce(&Reduce { kind, reduction, x: &x, y: &y, addend, result })
+        })
+    }
+
+    fn record_rotation(&self, problem: &Rotation) -> Result<()> {
+        let &Rotation { kind, modified, operands } = problem;
+        let mut keep = Keeper::default();
+        let operands = std::array::from_fn(|at| keep.memory(operands[at], at + 1 < operands.len()));
+        keep.record(self, move |cpu| cpu.rotation(&Rotation { kind, modified, operands }))
+    }
+
+    fn record_matrix_vector(&self, problem: &MatrixVector) -> Result<()> {
+        let &MatrixVector { kind, alpha, a, x, beta, y, batch } = problem;
+        let mut keep = Keeper::default();
+        let a = keep.matrix(a, READ);
+        let x = keep.vector(x, READ);
+        let y = keep.vector(y, WRITTEN);
+        keep.record(self, move |cpu| {
+            cpu.matrix_vector(&MatrixVector { kind, alpha, a: &a, x: &x, beta, y: &y, batch })
+        })
+    }
+
+    fn record_rank_update(&self, problem: &RankUpdate) -> Result<()> {
+        let &RankUpdate { kind, alpha, x, y, conjugated, mirrored, a } = problem;
+        let mut keep = Keeper::default();
+        let [x, y] = [x, y].map(|vector| keep.vector(vector, READ));
+        let a = keep.matrix(a, WRITTEN);
+        keep.record(self, move |cpu| {
+            cpu.rank_update(&RankUpdate { kind, alpha, x: &x, y: &y, conjugated, mirrored, a: &a })
+        })
+    }
+
+    fn record_vector_solve(&self, problem: &VectorSolve) -> Result<()> {
+        let &VectorSolve { kind, a, x } = problem;
+        let mut keep = Keeper::default();
+        let a = keep.matrix(a, READ);
+        let x = keep.vector(x, WRITTEN);
+        keep.record(self, move |cpu| cpu.vector_solve(&VectorSolve { kind, a: &a, x: &x }))
+    }
+
+    fn record_transfer(&self, problem: &Transfer) -> Result<()> {
+        let &Transfer { kind, alpha, from, to, epilogue, batch } = problem;
+        let mut keep = Keeper::default();
+        let from = from.map(|from| keep.matrix(&from, READ));
+        let to = keep.matrix(&to, WRITTEN);
+        let problem = Transfer { kind, alpha, from, to, epilogue: keep.epilogue(epilogue), batch };
+        keep.record(self, move |cpu| cpu.transfer(&problem))
+    }
+
+    fn record_product(&self, problem: &Product) -> Result<()> {
+        let &Product { kind, alpha, a, b, beta, c, mirrored, epilogue, batch } = problem;
+        let mut keep = Keeper::default();
+        let [a, b] = [a, b].map(|factor| keep.matrix(&factor, READ));
+        let c = keep.matrix(&c, WRITTEN);
+        let epilogue = keep.epilogue(epilogue);
+        let problem = Product { kind, alpha, a, b, beta, c, mirrored, epilogue, batch };
+        keep.record(self, move |cpu| cpu.product(&problem))
+    }
+
+    fn triangular(
+        &self,
+        problem: &Triangular,
+        run: fn(&Cpu, &Triangular) -> Result<()>,
+    ) -> Result<()> {
+        if !self.queue.is_recording() {
+            return run(&self.cpu, problem);
+        }
+        let &Triangular { kind, alpha, a, b, batch } = problem;
+        let mut keep = Keeper::default();
+        let a = keep.matrix(&a, READ);
+        let problem = Triangular { kind, alpha, a, b: keep.matrix(&b, WRITTEN), batch };
+        keep.record(self, move |cpu| run(cpu, &problem))
+    }
+}
+
+macro_rules! run_or_record {
+    ($($method:ident($problem:ty) or $record:ident;)*) => {$(
+        fn $method(&self, problem: &$problem) -> Result<()> {
+            if self.queue.is_recording() { self.$record(problem) } else { self.cpu.$method(problem) }
+        }
+    )*};
+}
+
+impl Engine for QueuedCpu {
+    run_or_record! {
+        map(Map) or record_map;
+        reduce(Reduce) or record_reduce;
+        rotation(Rotation) or record_rotation;
+        matrix_vector(MatrixVector) or record_matrix_vector;
+        rank_update(RankUpdate) or record_rank_update;
+        vector_solve(VectorSolve) or record_vector_solve;
+        transfer(Transfer) or record_transfer;
+        product(Product) or record_product;
+    }
+
+    fn triangular_product(&self, problem: &Triangular) -> Result<()> {
+        self.triangular(problem, Cpu::triangular_product)
+    }
+
+    fn solve_order(&self, problem: &Triangular) -> usize {
+        self.cpu.solve_order(problem)
+    }
+
+    fn solve_block(&self, problem: &Triangular) -> Result<()> {
+        self.triangular(problem, Cpu::solve_block)
+    }
+
+    fn solve(&self, problem: &Triangular) -> Result<()> {
+        self.triangular(problem, Cpu::solve)
+    }
+}
