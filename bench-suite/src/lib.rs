@@ -58,7 +58,7 @@ pub use error::{Error, Result};
 pub use harness::{
     Case, Flag, Plan, Progress, Request, Session, Settings, Size, Suite, Workload, timed, use_cpus,
 };
-pub use input::read_bytes;
+pub use input::{listed_files, read_bytes};
 pub use peak::Peak;
 pub use results::{Picture, Precision, Record, Results, Value};
 

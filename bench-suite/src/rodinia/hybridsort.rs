@@ -1,12 +1,14 @@
 //! Sorting floats.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use xpu::{Buffer, Device, primitives};
 
-use super::{Benchmark, Outputs, Param, Params, Rand, Run, Text, Work};
-use crate::{Error, Precision, Result, verify};
+use super::{
+    Benchmark, Fields, Numbers, Outputs, Param, Params, Rand, Run, Text, Work, read_bytes,
+};
+use crate::{Precision, Result, verify};
 
 pub struct HybridSort(Vec<f32>);
 
@@ -27,10 +29,10 @@ impl Benchmark for HybridSort {
     }
 
     fn read(files: &[PathBuf], params: &mut Params) -> Result<Self> {
-        let numbers: Vec<f32> = Text::open(&files[0])?.fields()?.rest("a value to sort")?;
-        if numbers.is_empty() {
-            return Err(Error::malformed(&files[0], "the end", "there are no numbers"));
-        }
+        let numbers = read_numbers(&files[0], params)?;
+        numbers.check_each(params)?;
+        numbers.check_differences(params)?;
+        let numbers = numbers.into_f32("numbers", params)?;
         params.found("count", numbers.len())?;
         Ok(Self(numbers))
     }
@@ -51,6 +53,32 @@ impl Benchmark for HybridSort {
     fn work(&self, _: &Outputs) -> Work {
         Work::bytes(8.0 * self.0.len() as f64)
     }
+}
+
+/// One row or column, or the original's form: only numbers, with any blanks and line ends between.
+fn read_numbers(path: &Path, params: &mut Params) -> Result<Numbers> {
+    let bytes = read_bytes(path)?;
+    let is_plain = |text: &Text| {
+        let mut bytes = text.all().text().bytes();
+        bytes.all(|it| it.is_ascii_digit() || b" \t\n.eE+-".contains(&it))
+    };
+    let plain = Text::decode(path, &bytes).ok().filter(is_plain);
+    if let Some(mut fields) = plain.as_ref().map(Text::all).filter(|it| is_ragged(*it)) {
+        let values = fields.numbers(fields.len(), "a number to sort")?;
+        return Numbers::new(path, vec![values.len()], values);
+    }
+    let mut numbers = Numbers::decode(path, &bytes, params)?;
+    let is_original = plain.is_some() && !numbers.table.has_header && !numbers.has_row_numbers();
+    if !(numbers.is_list() || is_original || params.is_set("columns")) {
+        return Err(numbers.misshapen("one list"));
+    }
+    numbers.shape = vec![numbers.table.values.len()];
+    Ok(numbers)
+}
+
+fn is_ragged(fields: Fields<'_>) -> bool {
+    let mut widths = fields.lines().map(Fields::len);
+    widths.next().is_some_and(|first| widths.any(|width| width != first))
 }
 
 struct OnDevice {

@@ -119,7 +119,7 @@ impl Benchmark for Dwt2d {
         let has_ending =
             |ending| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(ending));
         if !has_ending("raw") && !has_ending("rgb") {
-            let image = read_image(path)?.into_rgb8();
+            let image = read_image(path, params)?.into_rgb8();
             params.found("width", image.width() as usize)?;
             params.found("height", image.height() as usize)?;
             return Self::new(params, image.into_raw());

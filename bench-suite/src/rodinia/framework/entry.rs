@@ -57,6 +57,7 @@ impl Entry {
             params.check_room((self.footprint)(&params))?;
         }
         let inputs = (self.make)(&request.inputs, &mut params)?;
+        params.finish_reading()?;
         Ok(Problem { footprint: (self.footprint)(&params), params, inputs })
     }
 

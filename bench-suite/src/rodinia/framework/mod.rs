@@ -2,10 +2,14 @@
 
 mod benchmark;
 mod entry;
+mod folder;
 #[cfg(any(feature = "dwt2d", feature = "srad"))]
 mod image;
+mod numbers;
 mod outputs;
 mod params;
+#[cfg(any(feature = "kmeans", feature = "streamcluster"))]
+pub(super) mod points;
 mod random;
 mod recorded;
 mod suite;
@@ -15,8 +19,9 @@ pub use benchmark::{Benchmark, Run, Work};
 pub use entry::{Entry, Problem};
 #[cfg(any(feature = "dwt2d", feature = "srad"))]
 pub(super) use image::read_image;
+pub use numbers::Numbers;
 pub use outputs::{Array, Outputs};
-pub use params::{Param, Params};
+pub use params::{Param, Params, READING_KEYS};
 pub use random::{Rand, Rand48};
 pub use recorded::Launches;
 pub use suite::SUITE;

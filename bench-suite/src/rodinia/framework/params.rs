@@ -1,9 +1,14 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use xpu::Device;
+use xpu::files::table::{Decimal, Options, Separator};
 
 use super::entry::check_room;
 use crate::{Error, Precision, Request, Result, Settings, Size, Value};
+
+/// The `--set` keys that say how to read an `--input`.
+pub const READING_KEYS: [&str; 6] = ["columns", "decimal", "header", "round", "separator", "skip"];
 
 /// A `--set` key.
 #[derive(Debug, Clone, Copy)]
@@ -77,6 +82,10 @@ impl Param {
 pub struct Params {
     pub(super) values: BTreeMap<String, Value>,
     pub(super) precision: Option<Precision>,
+    /// What was read, for the results.
+    pub(super) notes: Vec<String>,
+    /// The sizes that files gave, and the [`READING_KEYS`] that a reader has looked at.
+    used: BTreeSet<String>,
     settings: Settings,
     size: Size,
     devices: Vec<Device>,
@@ -92,7 +101,19 @@ impl Params {
         if !names.is_empty() {
             values.insert("input".to_owned(), names.join(",").into());
         }
-        Ok(Self { values, precision: None, settings, size, devices: request.devices.clone() })
+        values.extend(
+            READING_KEYS.iter().filter_map(|&key| Some((key.into(), settings.text(key)?.into()))),
+        );
+        let devices = request.devices.clone();
+        Ok(Self {
+            values,
+            precision: None,
+            notes: Vec::new(),
+            used: BTreeSet::new(),
+            settings,
+            size,
+            devices,
+        })
     }
 
     /// The preset size.
@@ -133,6 +154,11 @@ impl Params {
         self.settings.text(key).is_some()
     }
 
+    /// Whether the user set `key`, or a file gave it.
+    pub fn is_known(&self, key: &str) -> bool {
+        self.is_set(key) || self.used.contains(key)
+    }
+
     /// Changes `key`, unless the user set it.
     pub fn set_default(&mut self, key: &str, value: impl Into<Value>) {
         if !self.is_set(key) {
@@ -149,6 +175,66 @@ impl Params {
             )));
         }
         self.values.insert(key.to_owned(), count.into());
+        self.used.insert(key.to_owned());
+        Ok(())
+    }
+
+    /// Adds what a file held to the results' notes.
+    pub fn say_read(&mut self, path: &Path, contents: &str) {
+        self.notes
+            .push(format!("read {}: {contents}", path.file_name().unwrap_or_default().display()));
+    }
+
+    /// What was read, as the results say it.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// How the user said to read tables.
+    pub(super) fn table_options(&mut self) -> Result<Options> {
+        self.used.extend(READING_KEYS.into_iter().filter(|&key| key != "round").map(String::from));
+        let separators = [
+            ("comma", Separator::Comma),
+            ("semicolon", Separator::Semicolon),
+            ("tab", Separator::Tab),
+            ("bar", Separator::Bar),
+            ("blank", Separator::Blank),
+        ];
+        Ok(Options {
+            skip: self.settings.count("skip", 0..=i32::MAX as usize)?.unwrap_or(0),
+            separator: self.one_of("separator", separators)?,
+            decimal: self
+                .one_of("decimal", [("point", Decimal::Point), ("comma", Decimal::Comma)])?,
+            header: self.one_of("header", [("yes", true), ("no", false)])?,
+            columns: self.settings.text("columns").map(String::from),
+        })
+    }
+
+    /// Whether the user accepts rounding that would otherwise be refused.
+    pub(super) fn may_round(&mut self) -> Result<bool> {
+        self.used.insert("round".to_owned());
+        Ok(self.one_of("round", [("yes", true), ("no", false)])? == Some(true))
+    }
+
+    fn one_of<T, const N: usize>(&self, key: &str, choices: [(&str, T); N]) -> Result<Option<T>> {
+        let chosen = self.settings.choice(key, &choices.each_ref().map(|(name, _)| *name))?;
+        Ok(choices.into_iter().find(|(name, _)| Some(*name) == chosen).map(|(_, value)| value))
+    }
+
+    /// Refuses a way of reading that no reader took notice of, and says what was read if none has.
+    pub(super) fn finish_reading(&mut self) -> Result<()> {
+        if let Some(key) =
+            READING_KEYS.iter().find(|&&key| self.is_set(key) && !self.used.contains(key))
+        {
+            return Err(Error::Invalid(format!(
+                "`--set {key}` has no effect on this kind of input"
+            )));
+        }
+        if let Some(names) = self.values.get("input").filter(|_| self.notes.is_empty()) {
+            let sizes = self.values.iter().filter(|(key, _)| self.used.contains(*key));
+            let sizes: Vec<_> = sizes.map(|(key, value)| format!("{key}={value}")).collect();
+            self.notes.push(format!("read {names}: {}", sizes.join(" ")));
+        }
         Ok(())
     }
 

@@ -1,8 +1,7 @@
 //! Runs the benchmarks through the harness.
 
-use std::path::PathBuf;
-
-use super::{Entry, Outputs, Params, Problem, Run};
+use super::folder::Folder;
+use super::{Entry, Outputs, Params, Problem, READING_KEYS, Run};
 use crate::results::table;
 use crate::rodinia::BENCHMARKS;
 use crate::{Case, Error, Flag, Record, Request, Result, Session, Suite, Workload, timed};
@@ -19,6 +18,11 @@ pub const SUITE: Suite = Suite {
 };
 
 const EXAMPLES: &str = "\
+An --input is the original's file or, where it is an array of numbers, a table or .npy file.
+Keys for --set, where a table leaves a doubt:
+  header=yes|no  columns=x,y|2-5|2-|all  skip=LINES  decimal=point|comma
+  separator=comma|semicolon|tab|bar|blank  round=yes
+
 Examples:
   xpu bench rodinia
   xpu bench rodinia hotspot nw -d cpu -d cuda:0 --size large
@@ -44,6 +48,7 @@ fn run(request: &Request, session: &mut Session) -> Result<()> {
     }
     let mut keys: Vec<_> = entries.iter().flat_map(|it| it.params).map(|it| it.key).collect();
     keys.push("precision");
+    keys.extend(READING_KEYS.iter().filter(|_| !request.inputs.is_empty()));
     keys.sort_unstable();
     keys.dedup();
     request.settings.allow(&keys)?;
@@ -55,8 +60,8 @@ fn run(request: &Request, session: &mut Session) -> Result<()> {
     for (entry, params) in entries.into_iter().zip(params) {
         session.announce(&format!("{}: making the inputs", entry.name));
         let loaded = timed(|| entry.load(request));
-        // Every device gives the same results, within the tolerance, so the first one's are written.
-        let mut folder = request.output.as_ref().map(|it| it.join(entry.name.to_lowercase()));
+        let path = request.output.as_ref().map(|it| it.join(entry.name.to_lowercase()));
+        let mut folder = path.map(|path| Folder::new(path, &request.devices));
         for device in &request.devices {
             match &loaded {
                 Err(error) => session.fail(case(entry, &params, device), error),
@@ -65,10 +70,22 @@ fn run(request: &Request, session: &mut Session) -> Result<()> {
                     case.record.phases.load_seconds = Some(*load_seconds);
                     session.measure(case, || {
                         let run = problem.prepare(device)?;
-                        Ok(Attempt { problem, run, downloaded: None, folder: &mut folder })
+                        Ok(Attempt {
+                            problem,
+                            run,
+                            device,
+                            downloaded: None,
+                            folder: folder.as_mut(),
+                        })
                     });
                 }
             }
+        }
+        // A mistyped input costs no earlier result.
+        if loaded.is_ok() || request.inputs.is_empty() {
+            let removed = folder.as_mut().map_or(Ok(()), Folder::remove_earlier);
+            removed
+                .unwrap_or_else(|error| tracing::warn!(%error, "an earlier run's arrays remain"));
         }
     }
     Ok(())
@@ -77,6 +94,7 @@ fn run(request: &Request, session: &mut Session) -> Result<()> {
 fn case<'a>(entry: &Entry, params: &Params, device: &xpu::Device) -> Case<'a> {
     let mut case = Case::new(entry.name, device);
     case.record.params = params.values.clone();
+    case.record.notes.clone_from(&params.notes);
     case.record.precision = params.precision;
     match (entry.precisions.first(), params.precision) {
         (Some(&original), Some(used)) if used != original => {
@@ -86,14 +104,15 @@ fn case<'a>(entry: &Entry, params: &Params, device: &xpu::Device) -> Case<'a> {
     }
 }
 
-struct Attempt<'a> {
+struct Attempt<'a, 'b> {
     problem: &'a Problem,
     run: Box<dyn Run + 'a>,
     downloaded: Option<(Outputs, f64)>,
-    folder: &'a mut Option<PathBuf>,
+    device: &'a xpu::Device,
+    folder: Option<&'a mut Folder<'b>>,
 }
 
-impl Workload for Attempt<'_> {
+impl Workload for Attempt<'_, '_> {
     fn reset(&mut self) -> Result<()> {
         self.run.reset()
     }
@@ -114,6 +133,6 @@ impl Workload for Attempt<'_> {
         let (work, pictures) = self.problem.inputs.describe(&outputs)?;
         (record.bytes, record.flops, record.pictures) = (work.bytes, work.flops, pictures);
         outputs.counts.iter().for_each(|&(name, count)| record.metric(name, count));
-        self.folder.take().map_or(Ok(()), |folder| outputs.write(&folder))
+        self.folder.as_mut().map_or(Ok(()), |folder| folder.write(self.device, &outputs))
     }
 }

@@ -1,6 +1,8 @@
-//! Users' files, read quickly and with the file and line in every error.
+//! The originals' text formats, in which counts say how many numbers follow.
 
 use std::path::{Path, PathBuf};
+
+use xpu::files::table::{is_datum, shorten};
 
 use crate::{Error, Result, read_bytes};
 
@@ -14,12 +16,12 @@ pub struct Text {
 impl Text {
     /// Reads `path`.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::decode(path, read_bytes(path)?)
+        Self::decode(path, &read_bytes(path)?)
     }
 
     /// Takes `bytes` as the contents of `path`.
-    pub fn decode(path: &Path, bytes: Vec<u8>) -> Result<Self> {
-        let text = xpu::files::decode_text(&bytes).map_err(Error::reading(path))?.into_owned();
+    pub fn decode(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let text = xpu::files::decode_text(bytes).map_err(Error::reading(path))?.into_owned();
         Ok(Self { path: path.to_owned(), text })
     }
 
@@ -28,29 +30,48 @@ impl Text {
         Fields { file: self, start: 0, at: 0, end: self.text.len(), is_line: false }
     }
 
-    /// The fields of a file of numbers, after any title lines. Decimal commas are refused, since
-    /// they would read as separators.
-    pub fn fields(&self) -> Result<Fields<'_>> {
-        let first = self.all().lines().find(|line| !line.is_title());
+    /// The fields after any title lines, which are those that do not start with a number.
+    pub fn data(&self) -> Fields<'_> {
+        let first = self.all().lines().find(|line| { *line }.word().is_some_and(is_datum));
         let at = first.map_or(self.text.len(), |line| line.at);
-        let fields = Fields { start: at, at, ..self.all() };
-        let lines_with = |mark| fields.lines().filter(move |line| line.text().contains(mark));
-        if memchr::memchr(b',', fields.text().as_bytes()).is_some()
-            && lines_with('.').next().is_none()
-            && let Some(line) = lines_with(',').take(50).find(Fields::has_decimal_comma)
-        {
-            return Err(line.error(
-                "a comma here may be a decimal mark; write decimals with a point, and separate \
-                 whole numbers with blanks",
-            ));
+        Fields { start: at, at, ..self.all() }
+    }
+
+    /// The same, for a format whose counts would show a lost or a split number. An empty cell is
+    /// refused, and so are commas that may be decimal marks.
+    pub fn fields(&self) -> Result<Fields<'_>> {
+        let fields = self.data();
+        if memchr::memchr2(b',', b';', fields.text().as_bytes()).is_none() {
+            return Ok(fields);
         }
-        Ok(fields)
+        let lines =
+            || fields.lines().map(|line| (line, line.text().split('#').next().unwrap_or_default()));
+        let has_gap = |text: &str| {
+            let mut cells = text.trim_end_matches([',', ';', ' ', '\t']).split([',', ';']);
+            cells.any(|cell| cell.trim_matches([' ', '\t', '"']).is_empty())
+        };
+        if let Some((line, _)) = lines().find(|(_, text)| has_gap(text)) {
+            return Err(line.error("a cell is empty; fill it in"));
+        }
+        // Pairs such as `3,4` are the edges of a graph, unless another separator stands beside them.
+        let has_both = |text: &str| {
+            let is_between_digits =
+                |three: &[u8]| matches!(three, [b'0'..=b'9', b',', b'0'..=b'9']);
+            text.as_bytes().windows(3).any(is_between_digits)
+                && text.trim().contains([' ', '\t', ';', '"'])
+        };
+        match lines().find(|(_, text)| has_both(text)) {
+            Some((line, _)) => {
+                Err(line.error("a comma here may be part of a number; write 1234.5"))
+            }
+            None => Ok(fields),
+        }
     }
 
     #[cold]
     fn error_at(&self, offset: usize, problem: impl Into<String>) -> Error {
         let before = &self.text[..offset];
-        let line = 1 + before.matches('\n').count().max(before.matches('\r').count());
+        let line = 1 + before.matches('\n').count();
         Error::malformed(&self.path, format!("line {line}"), problem)
     }
 }
@@ -96,9 +117,7 @@ impl<'a> Fields<'a> {
         loop {
             self.skip_while(|byte| IS_SEPARATOR[usize::from(byte)]);
             match self.file.text.as_bytes()[..self.end].get(self.at) {
-                Some(b'#') if !is_missing(self.text()) => {
-                    self.skip_while(|byte| !matches!(byte, b'\n' | b'\r'))
-                }
+                Some(b'#') if !self.is_at_fault() => self.skip_while(|byte| byte != b'\n'),
                 next => return next.is_none(),
             }
         }
@@ -134,19 +153,9 @@ impl<'a> Fields<'a> {
         Ok(numbers)
     }
 
-    /// Appends all the remaining fields to `numbers`, and says how many they were.
-    pub fn rest_into<T: Number>(&mut self, numbers: &mut Vec<T>, what: &str) -> Result<usize> {
-        let before = numbers.len();
-        while !self.is_empty() {
-            numbers.push(self.number(what)?);
-        }
-        Ok(numbers.len() - before)
-    }
-
-    /// All the remaining fields as numbers.
-    pub fn rest<T: Number>(mut self, what: &str) -> Result<Vec<T>> {
-        let mut numbers = Vec::new();
-        self.rest_into(&mut numbers, what).map(|_| numbers)
+    /// How many fields are left.
+    pub fn len(mut self) -> usize {
+        std::iter::from_fn(|| self.word()).count()
     }
 
     /// Fails if a field is left.
@@ -162,7 +171,7 @@ impl<'a> Fields<'a> {
                 return None;
             }
             let (at, rest) = (self.at, self.text().as_bytes());
-            self.at += memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
+            self.at += memchr::memchr(b'\n', rest).unwrap_or(rest.len());
             Some(Fields { start: at, at, end: self.at, is_line: true, ..self })
         })
     }
@@ -191,42 +200,15 @@ impl<'a> Fields<'a> {
         })
     }
 
+    /// Whether a spreadsheet's `#N/A` or the like is next, which must not pass for a comment.
+    fn is_at_fault(&self) -> bool {
+        let word = self.text().split(|it: char| it.is_ascii() && IS_SEPARATOR[it as usize]).next();
+        word.is_some_and(|word| word.contains(char::is_alphabetic) && is_datum(word))
+    }
+
     fn unit(&self) -> &'static str {
         if self.is_line { "line" } else { "file" }
     }
-
-    /// A title starts with a word, and at most half of its fields are numbers.
-    fn is_title(mut self) -> bool {
-        let is_number = |word: &str| {
-            word.trim_start_matches(|it: char| !it.is_alphanumeric()).starts_with(char::is_numeric)
-                || word.parse::<f64>().is_ok()
-                || is_missing(word)
-        };
-        let kinds: Vec<_> = std::iter::from_fn(|| self.word()).take(64).map(is_number).collect();
-        kinds.first() != Some(&true) && 2 * kinds.iter().filter(|it| **it).count() <= kinds.len()
-    }
-
-    /// Whether the line has a comma between digits, and none that must be a separator.
-    fn has_decimal_comma(&self) -> bool {
-        let words = self.text().split([' ', '\t', ';']).flat_map(|word| word.split("\",\""));
-        let is_between_digits = |three: &[u8]| matches!(three, [b'0'..=b'9', b',', b'0'..=b'9']);
-        self.text().as_bytes().windows(3).any(is_between_digits)
-            && words.into_iter().all(|word| word.matches(',').count() < 2)
-    }
-}
-
-/// Whether `text` starts with a spreadsheet's mark for a missing value, which must not be passed
-/// over as a comment or a title.
-fn is_missing(text: &str) -> bool {
-    let word = text.split(|it: char| it.is_ascii() && IS_SEPARATOR[it as usize]).next();
-    let word = word.unwrap_or_default();
-    let marks = ["NA", "N/A", "#N/A", "null"];
-    marks.iter().any(|mark| mark.eq_ignore_ascii_case(word))
-        || word.len() > 2 && word.starts_with('#') && word.ends_with(['!', '?'])
-}
-
-fn shorten(word: &str) -> String {
-    word.chars().take(40).flat_map(char::escape_debug).collect()
 }
 
 /// A type that a field can be read as.

@@ -8,7 +8,7 @@ use kernels::{AMBIENT, HEIGHT, Rates, WIDTH};
 use rayon::prelude::*;
 use xpu::{Buffer, Device};
 
-use super::{Benchmark, Outputs, Param, Params, Rand, Run, Text, Work};
+use super::{Benchmark, Numbers, Outputs, Param, Params, Rand, Run, Work};
 use crate::{Error, Picture, Precision, Result, verify};
 
 const CHIP_SIDE: f64 = 0.016;
@@ -54,7 +54,10 @@ impl Benchmark for Hotspot {
     }
 
     fn read(files: &[PathBuf], params: &mut Params) -> Result<Self> {
-        let (temperature, power) = (read_grid(&files[0])?, read_grid(&files[1])?);
+        let (temperature, power) = (
+            read_grid(&files[0], "temperatures", params)?,
+            read_grid(&files[1], "powers", params)?,
+        );
         if temperature.len() != power.len() {
             let problem = format!(
                 "it has {} cells and the temperatures have {}",
@@ -105,13 +108,14 @@ impl Benchmark for Hotspot {
     }
 }
 
-fn read_grid(path: &Path) -> Result<Vec<f32>> {
-    let cells: Vec<f32> = Text::open(path)?.fields()?.rest("a cell's value")?;
-    if cells.is_empty() || cells.len().isqrt().pow(2) != cells.len() {
-        let problem = format!("{} values do not make a square grid", cells.len());
-        return Err(Error::malformed(path, "the end", problem));
+fn read_grid(path: &Path, what: &str, params: &mut Params) -> Result<Vec<f32>> {
+    let cells = Numbers::read(path, params)?;
+    let count = cells.table.values.len();
+    let n = count.isqrt();
+    if n * n != count || !cells.is_list() && cells.shape != [n, n] {
+        return Err(cells.misshapen("a square grid"));
     }
-    Ok(cells)
+    cells.into_f32(what, params)
 }
 
 impl Hotspot {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use xpu::Device;
 
-use super::{Benchmark, Launches, Outputs, Param, Params, Rand, Run, Text, Work};
+use super::{Benchmark, Launches, Numbers, Outputs, Param, Params, Rand, Run, Work};
 use crate::{Error, Picture, Precision, Result, verify};
 
 const AMBIENT: f32 = 80.0;
@@ -87,12 +87,25 @@ impl Benchmark for Hotspot3d {
     }
 
     fn read(files: &[PathBuf], params: &mut Params) -> Result<Self> {
-        let values = |path: &Path, what| Text::open(path)?.fields()?.rest::<f32>(what);
+        let mut grid = None;
+        let mut values = |path: &Path, what| {
+            let cells = Numbers::read(path, params)?;
+            match cells.shape[..] {
+                _ if cells.is_list() => {}
+                [n, columns, layers]
+                    if n == columns && layers <= MOST_LAYERS && *grid.get_or_insert(n) == n =>
+                {
+                    params.found("n", n).and_then(|()| params.found("layers", layers))?;
+                }
+                _ => return Err(cells.misshapen("one list, nor n x n x layers")),
+            }
+            cells.into_f32(what, params)
+        };
         let (power, temperature) =
-            (values(&files[0], "a power")?, values(&files[1], "a temperature")?);
+            (values(&files[0], "powers")?, values(&files[1], "temperatures")?);
         let count = power.len();
         // 512 x 512 x 2 values are also 256 x 256 x 8, so a stated side decides.
-        let side = params.is_set("n").then(|| params.count("n")).or(side_in_name(&files[0]));
+        let side = params.is_known("n").then(|| params.count("n")).or(side_in_name(&files[0]));
         let area = side.and_then(|side| side.checked_pow(2));
         let fits = |&layers: &usize| area.and_then(|it| it.checked_mul(layers)) == Some(count);
         if let Some(layers) = (1..=MOST_LAYERS).find(fits) {

@@ -16,10 +16,9 @@ pub fn memberships_are_nearest(points: &Points, centres: &[f32], membership: &[i
         });
         let own = usize::try_from(cluster).ok().and_then(|it| distances.clone().nth(it));
         let least = distances.fold(f64::INFINITY, f64::min);
-        verify::that(
-            own.is_some_and(|own| own <= least * rounding + f64::from(f32::MIN_POSITIVE)),
-            || format!("membership[{index}] is {cluster}, which is not the nearest centre"),
-        )
+        verify::that(own.is_some_and(|own| own <= least * rounding), || {
+            format!("membership[{index}] is {cluster}, which is not the nearest centre")
+        })
     })
 }
 

@@ -10,6 +10,7 @@ use kernels::{CENTRES_AT_ONCE, Shape, TILE};
 use points::Points;
 use xpu::{Buffer, Device};
 
+use super::points::{scale_to, scaled};
 use super::{Benchmark, Outputs, Param, Params, Run, Work};
 use crate::{Error, Precision, Result};
 
@@ -18,6 +19,8 @@ const PASSES_PER_WAIT: usize = 8;
 
 pub struct Kmeans {
     points: Points,
+    /// What the device's points are multiplied by.
+    scale: f64,
     clusters: usize,
     most_passes: usize,
 }
@@ -47,15 +50,16 @@ impl Benchmark for Kmeans {
         Self::check_sizes(params)?;
         let [count, features, clusters] = ["points", "features", "k"].map(|key| params.count(key));
         let points = Points::generate(count, features, clusters);
-        Ok(Self { points, clusters, most_passes: params.count("passes") })
+        Ok(Self { points, scale: 1.0, clusters, most_passes: params.count("passes") })
     }
 
     fn read(files: &[PathBuf], params: &mut Params) -> Result<Self> {
-        let points = Points::read(&files[0])?;
+        let points = Points::read(&files[0], params)?;
         params.found("points", points.len())?;
         params.found("features", points.features)?;
         Self::check_sizes(params)?;
-        Ok(Self { points, clusters: params.count("k"), most_passes: params.count("passes") })
+        let scale = scale_to(48, &points.values);
+        Ok(Self { points, scale, clusters: params.count("k"), most_passes: params.count("passes") })
     }
 
     fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {
@@ -75,7 +79,11 @@ impl Benchmark for Kmeans {
                 padded_clusters: padded_clusters as u32,
                 shares: shares as u32,
             },
-            points: device.upload(&self.points.values)?,
+            points: match self.scale {
+                1.0 => device.upload(&self.points.values)?,
+                scale => device.upload(&scaled(&self.points.values, scale))?,
+            },
+            scale: self.scale,
             tiles: device.zeros(points.next_multiple_of(tile) * padded_features)?,
             centres: [centres()?, centres()?],
             membership: device.zeros(points.next_multiple_of(tile))?,
@@ -113,6 +121,7 @@ impl Kmeans {
 struct OnDevice {
     shape: Shape,
     points: Buffer<f32>,
+    scale: f64,
     tiles: Buffer<f32>,
     /// The latest, and those before them.
     centres: [Buffer<f32>; 2],
@@ -125,7 +134,8 @@ struct OnDevice {
 
 impl OnDevice {
     fn centres_in_rows(&self, which: usize) -> Result<Vec<f32>> {
-        let (stored, shape) = (self.centres[which].to_vec()?, self.shape);
+        let (stored, shape) =
+            (scaled(&self.centres[which].to_vec()?, 1.0 / self.scale), self.shape);
         let at = |i: u32| i % shape.features * shape.padded_clusters + i / shape.features;
         Ok((0..shape.clusters * shape.features).map(|i| stored[at(i) as usize]).collect())
     }
@@ -133,8 +143,18 @@ impl OnDevice {
 
 impl Run for OnDevice {
     fn run(&mut self) -> Result<()> {
-        let Self { shape, points, tiles, centres, membership, sums, changed, most_passes, passes } =
-            self;
+        let Self {
+            shape,
+            points,
+            tiles,
+            centres,
+            membership,
+            sums,
+            changed,
+            most_passes,
+            passes,
+            ..
+        } = self;
         let (queue, points, shape) = (points.device().queue(), &*points, *shape);
         let tile_count = shape.points.div_ceil(TILE.on(queue.device()));
         // SAFETY: `shape` describes the buffers, and each group writes its own tile.

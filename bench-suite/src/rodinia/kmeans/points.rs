@@ -1,10 +1,8 @@
 use std::path::Path;
 
-use crate::rodinia::{Number, Rand, Text, read_bytes};
+use crate::rodinia::points::points;
+use crate::rodinia::{Numbers, Params, Rand, read_bytes};
 use crate::{Error, Result};
-
-/// Squared distances between larger values could overflow.
-const LARGEST: f32 = 1e15;
 
 /// Points in rows.
 pub struct Points {
@@ -26,68 +24,37 @@ impl Points {
         Self { features, values }
     }
 
-    /// Reads either of the original's formats: a binary file starts with two small `i32`s.
-    pub fn read(path: &Path) -> Result<Self> {
-        let bytes = read_bytes(path)?;
-        let is_binary = bytes.get(6..8) == Some(&[0, 0]);
-        let points = if is_binary {
-            Self::from_binary(path, &bytes)?
+    /// Reads a table, an array, or the original's binary file, which starts with two small `i32`s.
+    pub fn read(path: &Path, params: &mut Params) -> Result<Self> {
+        let mut bytes = read_bytes(path)?;
+        let numbers = if bytes.get(6..8) == Some(&[0, 0]) {
+            from_binary(path, &bytes)?
         } else {
-            Self::from_text(path, bytes)?
+            // One line of Rodinia's own `kdd_cup` has these words, which the original reads as zeros.
+            let (damaged, mended) = (b" 00 tcp http SF ", b" 00 0   0    0  ");
+            if let Some(at) = memchr::memmem::find(&bytes, damaged) {
+                bytes[at..][..mended.len()].copy_from_slice(mended);
+                params.say_read(path, "`tcp http SF` as three zeros, as the original does");
+            }
+            Numbers::decode(path, &bytes, params)?
         };
-        if points.values.is_empty() {
-            return Err(Error::malformed(path, "the end", "there is no point with a feature"));
-        }
-        match points.values.iter().position(|value| value.is_nan() || value.abs() > LARGEST) {
-            None => Ok(points),
-            Some(at) => {
-                let problem =
-                    format!("{} is not between -{LARGEST:e} and {LARGEST:e}", points.values[at]);
-                Err(Error::malformed(path, format!("point {}", at / points.features + 1), problem))
-            }
-        }
-    }
-
-    fn from_binary(path: &Path, bytes: &[u8]) -> Result<Self> {
-        let (words, rest) = bytes.as_chunks::<4>();
-        let [count, features] =
-            [words[0], words[1]].map(|word| u64::from(u32::from_le_bytes(word)));
-        if count * features != words.len() as u64 - 2 || !rest.is_empty() {
-            let problem =
-                format!("{count} points of {features} features are not {} bytes", bytes.len() - 8);
-            return Err(Error::malformed(path, "byte 0", problem));
-        }
-        let values = words[2..].iter().map(|&word| f32::from_le_bytes(word)).collect();
-        Ok(Self { features: features as usize, values })
-    }
-
-    /// Each line is a label, then a point's features.
-    fn from_text(path: &Path, mut bytes: Vec<u8>) -> Result<Self> {
-        // One line of Rodinia's own `kdd_cup` has these words, which the original reads as zeros.
-        let (damaged, mended) = (b" 00 tcp http SF ", b" 00 0   0    0  ");
-        if let Some(at) = memchr::memmem::find(&bytes, damaged) {
-            bytes[at..][..mended.len()].copy_from_slice(mended);
-        }
-        let (text, mut values, mut features) = (Text::decode(path, bytes)?, Vec::new(), None);
-        for mut line in text.fields()?.lines() {
-            if line.word().and_then(f64::parse).is_some_and(|label| label.fract() != 0.0) {
-                return Err(line.error(
-                    "a line starts with the point's label, and this looks like a feature; \
-                     add a first column of labels",
-                ));
-            }
-            let count = line.rest_into(&mut values, "a feature")?;
-            let expected = *features.get_or_insert(count);
-            if count != expected {
-                return Err(line.error(format!(
-                    "this point has {count} features and the first has {expected}"
-                )));
-            }
-        }
-        Ok(Self { features: features.unwrap_or_default(), values })
+        drop(bytes);
+        points(numbers, params).map(|(features, values)| Self { features, values })
     }
 
     pub fn len(&self) -> usize {
         self.values.len() / self.features
     }
+}
+
+fn from_binary(path: &Path, bytes: &[u8]) -> Result<Numbers> {
+    let (words, rest) = bytes.as_chunks::<4>();
+    let [count, features] = [words[0], words[1]].map(u32::from_le_bytes);
+    if u64::from(count) * u64::from(features) != words.len() as u64 - 2 || !rest.is_empty() {
+        let problem =
+            format!("{count} points of {features} features are not {} bytes", bytes.len() - 8);
+        return Err(Error::malformed(path, "byte 0", problem));
+    }
+    let values = words[2..].iter().map(|&word| f32::from_le_bytes(word).into()).collect();
+    Numbers::new(path, vec![count as usize, features as usize], values)
 }

@@ -6,8 +6,8 @@ use xpu::blas::{Diagonal, Matrix, Triangle};
 use xpu::{Buffer, Device};
 
 use super::factor::Factors;
-use super::{decaying, dot, order, read_matrix};
-use crate::rodinia::{Benchmark, Outputs, Param, Params, Run, Text, Work};
+use super::{decaying, dot, input, order};
+use crate::rodinia::{Benchmark, Outputs, Param, Params, Run, Work};
 use crate::{Precision, Result, verify};
 
 pub struct Gaussian {
@@ -34,15 +34,10 @@ impl Benchmark for Gaussian {
     }
 
     fn read(files: &[PathBuf], params: &mut Params) -> Result<Self> {
-        let text = Text::open(&files[0])?;
-        let mut fields = text.fields()?;
-        let a = read_matrix(&mut fields, params)?;
-        let b = fields.numbers(a.len().isqrt(), "an element of b")?;
-        if !fields.is_empty() {
-            fields.numbers::<f32>(b.len(), "an element of the known solution")?;
-        }
+        let input::Input { matrix: a, mut vectors } =
+            input::read(&files[0], &["b", "the known solution"], params)?;
         // Without pivoting, the elements of a general matrix grow, and its errors with them.
-        fields.finish().map(|()| Self { a, b, tolerance: 2e-3 })
+        Ok(Self { a, b: vectors.remove(0), tolerance: 2e-3 })
     }
 
     fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {

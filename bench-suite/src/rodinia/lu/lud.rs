@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use xpu::Device;
 
 use super::factor::Factors;
-use super::{decaying, dot, order, read_matrix};
-use crate::rodinia::{Benchmark, Outputs, Param, Params, Run, Text, Work};
+use super::{decaying, dot, input, order};
+use crate::rodinia::{Benchmark, Outputs, Param, Params, Run, Work};
 use crate::{Precision, Result, verify};
 
 pub struct Lud(Vec<f32>);
@@ -27,10 +27,7 @@ impl Benchmark for Lud {
     }
 
     fn read(files: &[PathBuf], params: &mut Params) -> Result<Self> {
-        let text = Text::open(&files[0])?;
-        let mut fields = text.fields()?;
-        let matrix = read_matrix(&mut fields, params)?;
-        fields.finish().map(|()| Self(matrix))
+        Ok(Self(input::read(&files[0], &[], params)?.matrix))
     }
 
     fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {

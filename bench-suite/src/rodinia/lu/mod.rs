@@ -3,11 +3,11 @@
 mod factor;
 #[cfg(feature = "gaussian")]
 pub mod gaussian;
+mod input;
 #[cfg(feature = "lud")]
 pub mod lud;
 
-use super::{Fields, Param, Params};
-use crate::Result;
+use super::Param;
 
 const fn order(sizes: [usize; 3]) -> Param {
     Param::count_within("n", sizes, 1, 46_000)
@@ -18,18 +18,6 @@ fn decaying(n: usize, decay: f32) -> Vec<f32> {
     let by_distance: Vec<f32> =
         (0..n).map(|it| (10.0 * f64::from(-decay * it as f32).exp()) as f32).collect();
     (0..n * n).map(|at| by_distance[(at / n).abs_diff(at % n)]).collect()
-}
-
-/// Reads the order, then the rows.
-fn read_matrix(fields: &mut Fields<'_>, params: &mut Params) -> Result<Vec<f32>> {
-    let mut header = *fields;
-    let n = header.count("the matrix's order", 1)?;
-    if fields.count("the matrix's order", n)? == 0 {
-        return Err(fields.error("the matrix is empty"));
-    }
-    params.found("n", n)?;
-    Params::check_indexable(params.product(&["n", "n"]))?;
-    fields.numbers(n * n, "an element of the matrix")
 }
 
 /// The product of a row and a vector, and the same of their magnitudes.

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use xpu::Device;
 
-use super::{Benchmark, Launches, Outputs, Param, Params, Run, Text, Work};
+use super::{Benchmark, Launches, Numbers, Outputs, Param, Params, Run, Work};
 use crate::{Error, Precision, Result};
 
 const STATES: usize = 91;
@@ -89,11 +89,12 @@ impl Benchmark for Myocyte {
     }
 
     fn read(files: &[PathBuf], params: &mut Params) -> Result<Self> {
-        let read = |path: &Path, count, what| {
-            let text = Text::open(path)?;
-            let mut fields = text.fields()?;
-            let values = fields.numbers::<f32>(count, what)?;
-            fields.finish().map(|()| values)
+        let mut read = |path: &Path, count: usize, what| {
+            let numbers = Numbers::read(path, params)?;
+            if !numbers.is_list() || numbers.table.values.len() != count {
+                return Err(numbers.misshapen(&format!("a list of {count} {what}")));
+            }
+            numbers.into_f32(what, params)
         };
         let initial = read(&files[0], STATES, "initial values")?;
         let parameters = read(&files[1], PARAMETERS, "parameters")?;

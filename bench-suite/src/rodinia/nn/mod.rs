@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use kernels::{ITEMS, keep_nearest};
 use xpu::{Buffer, Device, Lend, Queue, primitives};
 
-use super::{Benchmark, Launches, Outputs, Param, Params, Rand, Run, Text, Work};
-use crate::{Error, Precision, Result, verify};
+use super::{Benchmark, Launches, Numbers, Outputs, Param, Params, Rand, Run, Work};
+use crate::{Error, Precision, Result, listed_files, verify};
 
 /// For more neighbours than this, sorting all the records beats picking them one by one.
 const MOST_PICKED: usize = 32;
@@ -52,9 +52,10 @@ impl Benchmark for NearestNeighbours {
 
     fn read(files: &[PathBuf], params: &mut Params) -> Result<Self> {
         let mut places = Vec::new();
-        files.iter().try_for_each(|file| read_places(file, true, &mut places))?;
-        if places.is_empty() {
-            return Err(Error::malformed(&files[0], "the end", "there are no records"));
+        for file in files {
+            for path in listed_files(file).unwrap_or_else(|| vec![file.clone()]) {
+                places.extend(read_places(&path, params)?.as_chunks().0);
+            }
         }
         params.found("records", places.len())?;
         Ok(Self::new(places, params))
@@ -109,29 +110,35 @@ impl NearestNeighbours {
     }
 }
 
-/// Reads records of ten fields or, where `may_list`, the names of files of them beside this one.
-fn read_places(path: &Path, may_list: bool, places: &mut Vec<[f32; 2]>) -> Result<()> {
-    let text = Text::open(path)?;
-    let is_list = text.all().lines().all(|mut line| line.word().is_some() && line.is_empty());
-    if may_list && is_list {
-        let mut names = text.all();
-        while let Some(name) = names.word() {
-            read_places(&path.parent().unwrap_or(path).join(name), false, places)?;
+/// Reads the original's records, or a table or array with columns of latitude and longitude.
+fn read_places(path: &Path, params: &mut Params) -> Result<Vec<f32>> {
+    let mut numbers = Numbers::read(path, params)?;
+    let table = &numbers.table;
+    let named = |names: &[&str]| {
+        let is_named =
+            |&at: &usize| names.iter().any(|it| table.columns[at].name.eq_ignore_ascii_case(it));
+        (0..table.columns.len()).find(is_named)
+    };
+    let columns = match (named(&["lat", "latitude"]), named(&["lng", "lon", "long", "longitude"])) {
+        (Some(latitude), Some(longitude)) => [latitude, longitude],
+        // A date, an hour and a number, then a name, the place, a speed and a pressure.
+        _ if table.columns.len() == 9 && table.left_out.iter().map(|it| it.number).eq([6]) => {
+            [5, 6]
         }
-        return Ok(());
-    }
-    for mut line in text.fields()?.lines() {
-        line.numbers::<f32>(5, "a record's date, hour or number")?;
-        line.word();
-        let place = [line.number::<f32>("a latitude")?, line.number("a longitude")?];
-        if place.iter().any(|degrees| degrees.abs() > 360.0) {
-            return Err(line.error(format!("{place:?} is not a latitude and a longitude")));
+        _ if matches!(numbers.shape[..], [_, 2])
+            && (!table.has_header || params.is_set("columns")) =>
+        {
+            [0, 1]
         }
-        line.numbers::<f32>(2, "a wind speed or pressure")?;
-        line.finish()?;
-        places.push(place);
+        _ => return Err(numbers.misshapen("storm records, nor columns `lat` and `lng`")),
+    };
+    numbers.keep_columns(&columns);
+    let is_off = |place: &[f64]| place[0].abs() > 90.0 || place[1].abs() > 360.0;
+    if let Some((at, place)) = numbers.table.values.chunks(2).enumerate().find(|it| is_off(it.1)) {
+        let problem = format!("{place:?} is not a latitude and a longitude");
+        return Err(Error::malformed(path, format!("record {}", at + 1), problem));
     }
-    Ok(())
+    numbers.into_f32("latitudes and longitudes", params)
 }
 
 struct Picking<'a> {

@@ -90,7 +90,7 @@ impl Benchmark for Srad {
 
     /// A size that is set repeats the image, as in the original.
     fn read(files: &[PathBuf], params: &mut Params) -> Result<Self> {
-        let image = read_image(&files[0])?.into_luma8();
+        let image = read_image(&files[0], params)?.into_luma8();
         let (width, height) = (image.width() as usize, image.height() as usize);
         params.set_default("cols", width);
         params.set_default("rows", height);

@@ -6,17 +6,15 @@ mod search;
 mod solution;
 
 use std::borrow::Cow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use search::Search;
 use solution::Solution;
 use xpu::{Buffer, Device, View};
 
-use super::{Benchmark, Outputs, Param, Params, Rand48, Run, Work, read_bytes};
+use super::points::{points, scale_to, scaled};
+use super::{Benchmark, Numbers, Outputs, Param, Params, Rand48, Run, Work, read_bytes};
 use crate::{Error, Precision, Result, verify};
-
-/// Squared distances between larger values could overflow.
-const LARGEST: f32 = 1e12;
 
 pub struct StreamCluster {
     least: usize,
@@ -26,6 +24,8 @@ pub struct StreamCluster {
     chunk: usize,
     /// A file's points, or the first chunk of generated ones.
     values: Vec<f32>,
+    /// What a file's points have been multiplied by.
+    scale: f64,
     /// The one generator that makes the points and all the search's choices.
     random: Rand48,
 }
@@ -64,23 +64,11 @@ impl Benchmark for StreamCluster {
     }
 
     fn read(files: &[PathBuf], params: &mut Params) -> Result<Self> {
-        let (bytes, row) = (read_bytes(&files[0])?, 4 * params.count("dimensions"));
-        if bytes.is_empty() || bytes.len() % row != 0 {
-            let problem = format!(
-                "{} bytes are not whole points of {} f32; set dimensions",
-                bytes.len(),
-                row / 4
-            );
-            return Err(Error::malformed(&files[0], "the end", problem));
-        }
-        let values: Vec<f32> =
-            bytes.as_chunks().0.iter().map(|&it| f32::from_le_bytes(it)).collect();
-        if let Some(at) = values.iter().position(|it| it.is_nan() || it.abs() > LARGEST) {
-            let problem = format!("{} is not between -{LARGEST:e} and {LARGEST:e}", values[at]);
-            return Err(Error::malformed(&files[0], format!("byte {}", 4 * at), problem));
-        }
-        params.found("points", bytes.len() / row)?;
-        Self::new(values, params)
+        let (dimensions, values) = points(read_numbers(&files[0], params)?, params)?;
+        params.found("dimensions", dimensions)?;
+        params.found("points", values.len() / dimensions)?;
+        let scale = scale_to(30, &values);
+        Ok(Self { scale, ..Self::new(scaled(&values, scale), params)? })
     }
 
     fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {
@@ -107,11 +95,13 @@ impl Benchmark for StreamCluster {
             0.0,
         )?;
         let range = f64::from(self.values.iter().fold(0.0f32, |most, it| most.max(it.abs())));
-        let centres = outputs.get::<f32>("centres")?.chunks(self.dimensions);
-        centres.zip(&expected).enumerate().try_for_each(|(index, (centre, expected))| {
-            let tolerance = range * (1e-5 + strays / expected.weight);
-            verify::close(&format!("centres[{index}]"), centre, &expected.place, tolerance, 0.0)
-        })
+        let centres = scaled(outputs.get("centres")?, self.scale);
+        centres.chunks(self.dimensions).zip(&expected).enumerate().try_for_each(
+            |(index, (centre, expected))| {
+                let tolerance = range * (1e-5 + strays / expected.weight);
+                verify::close(&format!("centres[{index}]"), centre, &expected.place, tolerance, 0.0)
+            },
+        )
     }
 
     fn work(&self, _: &Outputs) -> Work {
@@ -119,12 +109,53 @@ impl Benchmark for StreamCluster {
     }
 }
 
+/// Reads a table, an array, or the original's rows of raw `f32`.
+fn read_numbers(path: &Path, params: &mut Params) -> Result<Numbers> {
+    let bytes = read_bytes(path)?;
+    let is_stray =
+        |it: &char| it.is_control() && !it.is_whitespace() || *it == char::REPLACEMENT_CHARACTER;
+    let is_text =
+        |text: Cow<'_, str>| 8 * text.chars().filter(is_stray).count() < text.chars().count();
+    if bytes.starts_with(xpu::files::npy::MAGIC)
+        || xpu::files::decode_text(&bytes).is_ok_and(is_text)
+    {
+        return Numbers::decode(path, &bytes, params);
+    }
+    let dimensions = params.count("dimensions");
+    if bytes.len() % (4 * dimensions) != 0 {
+        let problem = format!(
+            "{} bytes are not whole points of {dimensions} f32; set dimensions",
+            bytes.len()
+        );
+        return Err(Error::malformed(path, "the end", problem));
+    }
+    let values = bytes.as_chunks().0.iter().map(|&it| f32::from_le_bytes(it));
+    // Bytes that are not `f32` hardly ever keep within these bounds.
+    let largest = values.clone().fold(0.0f32, |most, it| most.max(it.abs()));
+    if largest > 1e12 || largest.is_subnormal() {
+        let problem = format!(
+            "as raw f32 its largest value would be {largest:e}; save it as .npy or UTF-8 text"
+        );
+        return Err(Error::malformed(path, "as a whole", problem));
+    }
+    Numbers::new(path, vec![values.len() / dimensions, dimensions], values.map(f64::from).collect())
+}
+
 impl StreamCluster {
     fn new(values: Vec<f32>, params: &Params) -> Result<Self> {
         Params::check_indexable(Self::footprint(params) / 4.0)?;
         let [least, most, dimensions, count, chunk] =
             ["kmin", "kmax", "dimensions", "points", "chunk"].map(|key| params.count(key));
-        Ok(Self { least, most, dimensions, count, chunk, values, random: Rand48::new(1) })
+        Ok(Self {
+            least,
+            most,
+            dimensions,
+            count,
+            chunk,
+            values,
+            scale: 1.0,
+            random: Rand48::new(1),
+        })
     }
 
     fn values_at(&self, first: usize) -> std::ops::Range<usize> {
@@ -231,7 +262,7 @@ impl Run for OnDevice<'_> {
         Ok(Outputs::new().with("ids", ids.clone()).with("weights", weights.clone()).with_shape(
             "centres",
             &[ids.len(), self.problem.dimensions],
-            values.clone(),
+            scaled(values, 1.0 / self.problem.scale),
         ))
     }
 }

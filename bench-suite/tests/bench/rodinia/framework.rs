@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use xpu::{Buffer, Device};
-use xpu_bench::rodinia::{Benchmark, Entry, Outputs, Param, Params, Rand, Rand48, Run, Text, Work};
+use xpu_bench::rodinia::{
+    Benchmark, Entry, Numbers, Outputs, Param, Params, Rand, Rand48, Run, Text, Work,
+};
 use xpu_bench::{Precision, Request, Result, Settings, verify};
 
 use super::support::{outputs, scratch_file};
@@ -23,7 +25,9 @@ fn the_generators_are_glibcs() {
 }
 
 fn numbers(bytes: &[u8]) -> Result<Vec<f32>> {
-    Text::decode(Path::new("in.txt"), bytes.to_vec())?.fields()?.rest("a value")
+    let text = Text::decode(Path::new("in.txt"), bytes)?;
+    let mut fields = text.fields()?;
+    fields.numbers(fields.len(), "a value")
 }
 
 #[test]
@@ -50,17 +54,15 @@ fn a_bad_file_is_named_with_its_line() {
         ("N/A\n1\n", "line 1: expected a value"),
         ("~2\n1\n", "line 1: expected a value"),
         ("1\n#DIV/0!\n2\n", "line 2: expected a value"),
-        ("1.2.3\n1\n", "line 1: expected a value"),
-        ("1\n2,5\n", "line 2: a comma here may be a decimal mark"),
-        ("1,5;2,5\n", "line 1: a comma here may be a decimal mark"),
-        (&("0\n".repeat(60) + "2,5\n"), "line 61: a comma here may be a decimal mark"),
-        ("2,5\n# The end.\n", "line 1: a comma here may be a decimal mark"),
+        ("1,5;2,5\n", "line 1: a comma here may be part of a number"),
+        ("2\n\"1,200\"\n", "line 2: a comma here may be part of a number"),
+        ("1,2,3\n4,,6\n", "line 2: a cell is empty"),
         ("7zXZ\0", "it is not text"),
     ] {
         let error = numbers(text.as_bytes()).unwrap_err().to_string();
         assert!(error.contains(message), "{error}");
     }
-    let text = Text::decode(Path::new("in.txt"), b"4000000000\n1 2".to_vec()).unwrap();
+    let text = Text::decode(Path::new("in.txt"), b"4000000000\n1 2").unwrap();
     let error = text.fields().unwrap().count("the node count", 2).unwrap_err().to_string();
     assert_eq!(error, "in.txt, line 1: the node count is 4000000000, more than the file holds");
 }
@@ -99,7 +101,7 @@ impl Benchmark for Duplicate {
     }
 
     fn read(files: &[PathBuf], params: &mut Params) -> Result<Self> {
-        let values = Text::open(&files[0])?.fields()?.rest("a value")?;
+        let values = Numbers::read(&files[0], params)?.into_f32("values", params)?;
         params.found("n", values.len())?;
         Ok(Self(values))
     }

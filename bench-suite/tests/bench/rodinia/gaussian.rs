@@ -1,5 +1,7 @@
 use super::expected::Expected;
-use super::support::{data, devices, fuzz, load, outputs, refusal, scratch_file, solve};
+use super::support::{
+    data, devices, fuzz, load, outputs, refusal, scratch_array, scratch_file, solve,
+};
 
 #[test]
 fn matches_the_original() {
@@ -11,6 +13,20 @@ fn matches_the_original() {
             expected.check("x", &outputs.to_f64("x").unwrap(), tolerance, 0.0);
         }
     }
+}
+
+#[test]
+fn b_may_follow_the_matrix_or_be_its_last_column() {
+    let texts =
+        ["2\n2 1\n1 4\n7 7\n", "2 2 1 1 4 7 7", "2\n2 1 7\n1 4 7\n", "x,y,b\n2,1,7\n1,4,7\n"];
+    let files =
+        (0..).zip(texts).map(|(at, text)| scratch_file(&format!("gaussian/form{at}"), text));
+    for file in files.chain([scratch_array("gaussian/form.npy", &[2, 3], &[2, 1, 7, 1, 4, 7])]) {
+        let x = solve("gaussian", "", &[file])[0].to_f64("x").unwrap();
+        assert!((x[0] - 3.0).abs() + (x[1] - 1.0).abs() < 1e-5, "{x:?}");
+    }
+    let shifted = scratch_file("gaussian/shifted", "3\n1 2 3\n4 5\n6 7 8 9\n1 1 1\n");
+    assert!(refusal("gaussian", "", &[shifted]).contains("line 3: this row has 2 values"));
 }
 
 #[test]

@@ -25,7 +25,11 @@ fn files_that_do_not_fit_together_are_refused() {
             &[scratch_file("hotspot/first", first), scratch_file("hotspot/second", second)],
         )
     };
-    assert!(refused("323\n324\n325\n", power).contains("3 values do not make a square"));
+    assert!(refused("323\n324\n325\n", power).contains("3 values are not a square"));
+    assert!(
+        refused("5,6,7,8,9,8,7,6.5\n5,6,7,8,9,8,7,6.5\n", power)
+            .contains("2 x 8 values are not a square")
+    );
     assert!(refused(temperature, "0.1\n").contains("1 cells and the temperatures have 4"));
     assert!(refused(power, temperature).contains("temperature file first"));
     assert!(refused(temperature, "0.1\n0\n0.2x\n0\n").contains("second, line 3"));

@@ -1,5 +1,5 @@
 use super::expected::Expected;
-use super::support::{data, fuzz, refusal, scratch_file, solve};
+use super::support::{data, fuzz, load, refusal, scratch_array, scratch_file, solve};
 
 const TEXT: &str = "1 0 0\n2 9 9\n3 1 0\n4 9 8\n";
 
@@ -58,6 +58,53 @@ fn both_formats_are_read() {
 }
 
 #[test]
+fn tables_give_the_same_points_however_they_are_labelled() {
+    let tables = [
+        ("", "town,a,b\nSan Juan,0,0\nLa Paz,9,9\nOslo,1,0\nBern,9,8\n"),
+        ("", "id,a,b\n#1,0,0\n#2,9,9\n3,1,0\n4,9,8\n"),
+        ("", "\"Run 1\",0,0\n\"Run 2\",9,9\n\"Run 3\",1,0\n\"Run 4\",9,8\n"),
+        ("", "a,b\n0,0\n9,9\n1,0\n9,8\n"),
+        ("", "id,0,1\n0,0,0\n1,9,9\n2,1,0\n3,9,8\n"),
+        ("", "day;a;b\n01.03.2020;0,0;0\n02.03.2020;9,0;9\n03.03.2020;1;0\n04.03.2020;9;8\n"),
+        ("", "1 0.0,0.0\n2 9.0,9.0\n3 1.0,0.0\n4 9.0,8.0\n"),
+        ("header=yes", "land,1999,2000\nNO,0,0\nSE,9,9\nFI,1,0\nDK,9,8\n"),
+        ("columns=2-", "70 0 0\n31 9 9\n55 1 0\n12 9 8\n"),
+    ];
+    let centres = |settings, file| {
+        solve("kmeans", &format!("k=2 {settings}"), &[file])[0].to_f64("centres").unwrap()
+    };
+    for (settings, text) in tables {
+        assert_eq!(
+            centres(settings, scratch_file("kmeans/table", text)),
+            [0.5, 0.0, 9.0, 8.5],
+            "{text}"
+        );
+    }
+    let array = scratch_array("kmeans/points.npy", &[4, 2], &[0i64, 0, 9, 9, 1, 0, 9, 8]);
+    assert_eq!(centres("", array), [0.5, 0.0, 9.0, 8.5]);
+    let problem = load("kmeans", "k=2", &[scratch_file("kmeans/towns.csv", tables[0].1)]).unwrap();
+    assert_eq!(
+        problem.params.notes(),
+        [
+            "read towns.csv: 4 x 2 coordinates, from columns `a` `b`, without column `town`, under a header"
+        ]
+    );
+}
+
+#[test]
+fn tiny_and_huge_points_cluster_like_any_others() {
+    for exponent in [-25, 30] {
+        let text = format!("1 0\n2 9e{exponent}\n3 1e{exponent}\n4 8e{exponent}\n");
+        for outputs in solve("kmeans", "k=2", &[scratch_file("kmeans/scaled", text)]) {
+            assert_eq!(outputs.get::<i32>("membership").unwrap(), [0, 1, 0, 1]);
+            assert!(
+                (outputs.to_f64("centres").unwrap()[1] / 10f64.powi(exponent) - 8.5).abs() < 1e-5
+            );
+        }
+    }
+}
+
+#[test]
 fn a_tie_goes_to_the_first_centre_and_an_empty_cluster_keeps_its_own() {
     for outputs in solve("kmeans", "k=2 passes=1", &[scratch_file("kmeans/tie", "1 4\n2 4\n3 7\n")])
     {
@@ -69,10 +116,17 @@ fn a_tie_goes_to_the_first_centre_and_an_empty_cluster_keeps_its_own() {
 fn bad_points_are_refused() {
     let refused =
         |settings, bytes: &[u8]| refusal("kmeans", settings, &[scratch_file("kmeans/bad", bytes)]);
-    assert!(refused("k=2", b"1 0 0\n2 9\n").contains("line 2: this point has 1 features"));
-    assert!(
-        refused("k=2", b"1 0\n2.5 9\n").contains("line 2: a line starts with the point's label")
-    );
+    for (text, message) in [
+        ("1 0 0\n2 9\n3 1 1\n", "line 2: this row has 2 cells, not 3"),
+        ("20 0.5\n80 9.5\n", "add `--set columns=2-` or `--set columns=all`"),
+        ("id,a,b\n1,,2.5\n2,1.5,\n", "line 2, column 2: the cell is empty"),
+        ("land,1999,2000\nNO,1.5,2.5\nSE,3.5,4.5\n", "`--set header=yes`"),
+        ("t,u\n1700000001,0\n1700000005,1\n", "f32 would round 1700000005.0"),
+    ] {
+        let error = refused("k=2", text.as_bytes());
+        assert!(error.contains(message), "{error}");
+    }
+    assert!(refused("k=2 header=yes", &binary()).contains("has no effect"));
     assert!(refused("k=5", TEXT.as_bytes()).contains("more than the 4 points"));
     assert!(refused("k=2", &binary()[..20]).contains("4 points of 2 features"));
     fuzz("kmeans", "k=2", &[TEXT.as_bytes()]);

@@ -26,5 +26,5 @@ fn matches_the_original_from_its_files_and_without_them() {
 fn a_short_file_is_refused() {
     let files = ["y", "params"].map(|name| scratch_file(&format!("myocyte/{name}"), "1\n2\n"));
     let error = refusal("myocyte", "", &files);
-    assert!(error.contains("line 2: the file ends after 2 of 91 initial values"), "{error}");
+    assert!(error.contains("2 values are not a list of 91 initial values"), "{error}");
 }

@@ -33,6 +33,8 @@ fn records_are_read_and_checked() {
     for outputs in solve("nn", "", &[scratch_file("nn/two.db", RECORDS)]) {
         assert_eq!(outputs.get::<u32>("records").unwrap(), [1, 0]);
     }
+    let table = scratch_file("nn/two.csv", "name,lon,lat,wind\nAna Maria,94,33,10\nBob,91,30,20\n");
+    assert_eq!(solve("nn", "", &[table])[0].get::<f32>("distances").unwrap(), [1.0, 5.0]);
     assert!(refusal("nn", "", &[scratch_file("nn/short.db", &RECORDS[..85])]).contains("line 2"));
     fuzz("nn", "", &[RECORDS.as_bytes()]);
 }

@@ -52,3 +52,16 @@ fn a_file_of_equal_points_ends_with_one_centre() {
     let points: Vec<u8> = (0..160u8).flat_map(|it| f32::from(it % 37).to_le_bytes()).collect();
     fuzz("streamcluster", "", &[&points]);
 }
+
+#[test]
+fn a_table_is_not_taken_for_raw_floats_and_may_be_tiny() {
+    for (unit, scale) in [("", 1.0), ("e-25", 1e-25)] {
+        let text = format!("a,b\n1{unit},2{unit}\n30{unit},4{unit}\n");
+        for outputs in solve("streamcluster", "", &[scratch_file("streamcluster/table", text)]) {
+            let centres = outputs.to_f64("centres").unwrap();
+            let mut centres: Vec<_> = centres.iter().map(|it| (it / scale).round()).collect();
+            centres.sort_by(f64::total_cmp);
+            assert_eq!(centres, [1.0, 2.0, 4.0, 30.0]);
+        }
+    }
+}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use xpu::Device;
 use xpu::backends::cpu::{self, CpuOptions};
 pub use xpu::testing::devices;
-use xpu_bench::rodinia::{BENCHMARKS, Outputs, Problem};
+use xpu_bench::rodinia::{BENCHMARKS, Outputs, Problem, READING_KEYS};
 use xpu_bench::{Error, Request, Result, Settings, Size};
 
 /// A CPU device that checks every access.
@@ -40,6 +40,13 @@ pub fn scratch_file(name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
     path
 }
 
+/// A `.npy` file, named as a [`scratch_file`] is.
+pub fn scratch_array<T: xpu::Element>(name: &str, shape: &[usize], values: &[T]) -> PathBuf {
+    let path = scratch_file(name, "");
+    xpu::files::npy::write(&path, shape, values).unwrap();
+    path
+}
+
 /// The inputs of `benchmark` at the small size, changed by `settings` such as `n=64 steps=2`.
 pub fn load(benchmark: &str, settings: &str, files: &[PathBuf]) -> Result<Problem> {
     let request = Request {
@@ -51,7 +58,7 @@ pub fn load(benchmark: &str, settings: &str, files: &[PathBuf]) -> Result<Proble
         ..Request::default()
     };
     let entry = request.select(BENCHMARKS, |entry| entry.name)?[0];
-    let keys = entry.params.iter().map(|param| param.key).chain(["precision"]);
+    let keys = entry.params.iter().map(|param| param.key).chain(["precision"]).chain(READING_KEYS);
     request.settings.allow(&keys.collect::<Vec<_>>())?;
     entry.load(&request)
 }

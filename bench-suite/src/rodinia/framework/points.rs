@@ -1,0 +1,42 @@
+//! Points to cluster, a row for each.
+
+use super::{Numbers, Params};
+use crate::Result;
+
+/// The number of coordinates and their values, without a first column that only numbers the rows.
+pub fn points(mut numbers: Numbers, params: &mut Params) -> Result<(usize, Vec<f32>)> {
+    match numbers.shape[..] {
+        [count] => numbers.shape = vec![count, 1],
+        [_, _] => {}
+        _ => return Err(numbers.misshapen("points in rows")),
+    }
+    let table = &numbers.table;
+    if table.columns.len() > 1 && table.left_out.is_empty() && !params.is_set("columns") {
+        // In Rodinia's own files every label is 1.
+        let is_whole = numbers.column(0).all(|it| it.fract() == 0.0);
+        let is_constant = is_whole && numbers.column(0).all(|it| it == table.values[0]);
+        if numbers.has_row_numbers() || is_constant && !table.has_header {
+            numbers.keep_columns(&Vec::from_iter(1..numbers.width()));
+        } else if is_whole && !table.has_header {
+            let second = table.columns[1].number;
+            return Err(numbers.error(format!(
+                "the first column may be labels or coordinates; add `--set columns={second}-` or \
+                 `--set columns=all`"
+            )));
+        }
+    }
+    numbers.check_differences(params)?;
+    Ok((numbers.width(), numbers.into_f32("coordinates", params)?))
+}
+
+/// A power of two that takes the largest of `values` to about `2^exponent`, so that squared distances
+/// neither vanish nor overflow. It changes no digit of a result that has neither trouble.
+pub fn scale_to(exponent: i32, values: &[f32]) -> f64 {
+    let largest = values.iter().fold(f32::MIN_POSITIVE, |most, it| most.max(it.abs()));
+    2f64.powi(exponent - largest.log2().ceil() as i32)
+}
+
+/// Multiplies each value by `scale`.
+pub fn scaled(values: &[f32], scale: f64) -> Vec<f32> {
+    values.iter().map(|&it| (f64::from(it) * scale) as f32).collect()
+}
