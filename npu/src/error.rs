@@ -70,7 +70,17 @@ pub enum Error {
 
     /// The device refused or failed.
     #[error(transparent)]
-    Device(#[from] xpu_core::Error),
+    Device(xpu_core::Error),
+}
+
+impl From<xpu_core::Error> for Error {
+    /// A diagnosis that has come through a queue is one again.
+    fn from(error: xpu_core::Error) -> Self {
+        match error.downcast_ref() {
+            Some(Self::Stopped(diagnosis)) => Self::Stopped(diagnosis.clone()),
+            _ => Self::Device(error),
+        }
+    }
 }
 
 impl From<Error> for xpu_core::Error {

@@ -17,20 +17,23 @@ pub mod aie2;
 pub mod builder;
 mod compression;
 pub mod designs;
+mod device;
 pub mod emulator;
 mod error;
 pub mod format;
 pub mod hardware;
 pub mod harness;
 pub mod inspect;
-mod provider;
+pub mod launch;
+mod loaded;
 mod timeline;
 pub mod trace;
 
+pub use device::{EmulatorProvider, emulator_device, emulator_device_of, emulator_of};
 pub use error::{Error, Result};
 pub use format::Binary;
 pub use hardware::{Generation, Tile};
-pub use provider::{EmulatorProvider, emulator_device, emulator_device_of};
+pub use loaded::{Loaded, Operand};
 pub use timeline::{Timeline, Total};
 
 #[cfg(doctest)]

@@ -128,6 +128,37 @@ pub enum RawArg<'a> {
     Shared(usize),
 }
 
+/// The size of the view behind an argument, and whether it may be written.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Extent {
+    pub(crate) bytes: usize,
+    pub(crate) is_written: usize,
+}
+
+impl Extent {
+    /// The arguments of a kernel that [takes extents](KernelBackend::takes_extents), and theirs.
+    pub fn split_from<'a, 'b>(
+        args: &'b [RawArg<'a>],
+    ) -> (&'b [RawArg<'a>], impl Iterator<Item = Self> + use<'a>) {
+        let (args, extents) = match args {
+            [args @ .., RawArg::Value(extents)] => (args, *extents),
+            _ => (&[][..], &[][..]),
+        };
+        (args, extents.chunks_exact(size_of::<Self>()).map(bytemuck::pod_read_unaligned))
+    }
+
+    /// The view's size.
+    pub fn bytes(self) -> usize {
+        self.bytes
+    }
+
+    /// Whether the kernel may write it.
+    pub fn is_written(self) -> bool {
+        self.is_written != 0
+    }
+}
+
 /// An in-order queue. Several threads may call it at once.
 pub trait QueueBackend: Any + Send + Sync {
     /// Copies `bytes`, and has finished with any host memory when it returns.
@@ -229,4 +260,9 @@ pub trait ProgramBackend: Any + Send + Sync {
 pub trait KernelBackend: Any + Send + Sync {
     /// The most items in one of its groups, given the registers that it uses.
     fn max_group_size(&self) -> u32;
+
+    /// Whether its launches end with one more value, for [`Extent::split_from`].
+    fn takes_extents(&self) -> bool {
+        false
+    }
 }

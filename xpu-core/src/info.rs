@@ -34,6 +34,10 @@ pub enum Architecture {
     Nvidia(u32),
     /// An AMD target, as in `gfx90a`.
     Amd(String),
+    /// The array of a Phoenix or Hawk Point NPU.
+    Aie2,
+    /// The array of a Strix or Krackan NPU.
+    Aie2p,
 }
 
 /// What a device can do. Ask these rather than the vendor's name.

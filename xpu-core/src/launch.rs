@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::allocation::Access;
-use crate::backend::{Memory, RawArg};
+use crate::backend::{Extent, Memory, RawArg};
 use crate::program::LoadedKernel;
 use crate::view::Region;
 use crate::{Device, Error, Kernel, Pod, Queue, Result, View, ViewMut};
@@ -99,6 +99,13 @@ impl<'a> Arg<'a> {
         }
     }
 
+    fn extent(&self) -> Extent {
+        self.region().map_or_else(Extent::default, |(region, access)| Extent {
+            bytes: region.bytes,
+            is_written: matches!(access, Access::Write).into(),
+        })
+    }
+
     /// The backend's form of an argument that has been checked to be on its device.
     pub(crate) fn raw(&self) -> Option<RawArg<'a>> {
         Some(match self.0 {
@@ -129,7 +136,15 @@ impl Queue {
                 region.check_on(&self.device, format_args!("argument {position} of `{name}`"))?;
             }
         }
-        let raw: SmallVec<[RawArg<'_>; 24]> = args.iter().filter_map(Arg::raw).collect();
+        let extents: Vec<Extent>;
+        let mut raw: SmallVec<[RawArg<'_>; 24]> = args.iter().filter_map(Arg::raw).collect();
+        if raw.len() < args.len() {
+            return Err(Error::Invalid(format!("`{name}` takes buffers, not host slices")));
+        }
+        if kernel.loaded.backend.takes_extents() {
+            extents = args.iter().map(Arg::extent).collect();
+            raw.push(RawArg::Value(bytemuck::cast_slice(&extents)));
+        }
         // SAFETY: the caller's promise is the same.
         unsafe { self.launch_loaded(&kernel.loaded, &grid, args, &raw) }
     }

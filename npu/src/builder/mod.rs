@@ -17,7 +17,7 @@ use crate::hardware::{ROWS, TileKind};
 use crate::{Binary, Error, Generation, Result, Tile};
 
 const COLUMNS: u8 = 4;
-const MOST_HOST_BUFFERS: usize = 5;
+const MOST_HOST_BUFFERS: usize = 16;
 
 /// A queue of equal objects from one tile to one or more others.
 #[derive(Clone, Debug)]
@@ -196,10 +196,11 @@ impl Design {
         let plan = allocation::allocate(self)?;
         let switches = routing::route(self, &plan, columns)?;
         Ok(Binary {
-            image: Image::from_operations(
+            image: Image::with_buffers(
                 Generation::Npu1,
                 &configuration::operations(&plan, switches),
                 columns,
+                self.host_buffers.len(),
             )?,
             instructions: Instructions::from_operations(
                 Generation::Npu1,

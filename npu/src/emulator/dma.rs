@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::activity::{Activity, Stalls};
 use super::fabric::{Fabric, dma_index};
+use super::host::HostMap;
 use super::locks::LockId;
 use super::packing::{BLOCK_WORDS, Packed};
 use super::pattern::Cursor;
@@ -25,7 +26,8 @@ const FINISH_ON_LAST: u32 = 3 << 16;
 /// The memory that a transfer reads or writes.
 #[derive(Clone, Copy)]
 enum Space {
-    Host(usize),
+    /// With the start of its window in the [`HostMap`].
+    Host(u64),
     /// With the address at which the DMA sees its first word.
     Tile(Tile, u64),
 }
@@ -134,7 +136,7 @@ impl Fabric {
     ) -> Step<bool> {
         for moves in 0..MOVES_PER_STEP {
             let moved = match &self.dma(channel).transfer {
-                None => self.load(channel, host.len())?,
+                None => self.load(channel)?,
                 Some(Transfer { awaited: Some((lock, _)), .. }) => {
                     self.laggard(*lock, channel).is_none() && self.acquire(channel)
                 }
@@ -149,7 +151,7 @@ impl Fabric {
         Ok(true)
     }
 
-    fn load(&mut self, channel: Channel, host_buffers: usize) -> Step<bool> {
+    fn load(&mut self, channel: Channel) -> Step<bool> {
         let dma = &mut self.dmas[dma_index(channel)];
         let Some(&(task, queued_at)) = dma.tasks.front() else { return Ok(false) };
         dma.clock = dma.clock.max(queued_at);
@@ -182,7 +184,7 @@ impl Fabric {
             let reason = "is compressed, and no open source says how a block under 32 bytes is";
             return Err(stop(Cause::NotEmulated, channel, id, reason));
         }
-        let (space, start) = self.locate(channel, id, &descriptor, host_buffers)?;
+        let (space, start) = self.locate(channel, id, &descriptor)?;
         let sends = channel.direction == Direction::ToStream;
         let awaited = descriptor.acquire.map(|step| self.lock_of(channel, id, step)).transpose()?;
         let header = descriptor.packet.filter(|_| sends);
@@ -208,13 +210,7 @@ impl Fabric {
     }
 
     /// The memory that a descriptor addresses, and its first word there.
-    fn locate(
-        &self,
-        channel: Channel,
-        id: u8,
-        descriptor: &Descriptor,
-        host_buffers: usize,
-    ) -> Step<(Space, u64)> {
+    fn locate(&self, channel: Channel, id: u8, descriptor: &Descriptor) -> Step<(Space, u64)> {
         let iterated =
             u64::from(descriptor.iteration_step) * u64::from(descriptor.iteration.stride);
         let (tile, address) = (channel.tile, descriptor.address + iterated);
@@ -234,14 +230,12 @@ impl Fabric {
                 Ok((Space::Tile(owner, address / words * words), address % words))
             }
             TileKind::Shim => {
-                let reason = match descriptor.host_place() {
-                    Some((buffer, word)) if buffer < host_buffers => {
-                        return Ok((Space::Host(buffer), word + iterated));
+                let reason = match (self.host_map.locate(descriptor.address), descriptor.address) {
+                    (Some((window, word)), _) => return Ok((Space::Host(window), word + iterated)),
+                    (None, ..0x2000_0000) => {
+                        "was never patched with the address of a host buffer".to_owned()
                     }
-                    Some((buffer, _)) => {
-                        format!("uses buffer {buffer}, but {host_buffers} were given")
-                    }
-                    None => "was never patched with the address of a host buffer".to_owned(),
+                    (None, word) => format!("addresses {:#x}, where no buffer lies", 4 * word),
                 };
                 Err(stop(Cause::HostAccess, channel, id, &reason))
             }
@@ -290,13 +284,13 @@ impl Fabric {
         let (dma, end) = (&mut self.dmas[dma_index(channel)], Endpoint::Dma(channel));
         let Some(transfer) = &mut dma.transfer else { return Ok(false) };
         let memory: &mut [Word] = match transfer.space {
-            Space::Host(buffer) => {
-                host.get_mut(buffer).map_or(&mut [], |bytes| bytes.as_chunks_mut().0)
-            }
+            Space::Host(window) => (self.host_map.window_at(window))
+                .and_then(|window| host.get_mut(window.memory))
+                .map_or(&mut [], |bytes| bytes.as_chunks_mut().0),
             Space::Tile(tile, _) => bytemuck::cast_slice_mut(&mut memories[tile.index()]),
         };
         let (id, space, size) = (transfer.id, transfer.space, memory.len());
-        let outside = |word: u64| outside(channel, id, space, word, size);
+        let outside = |word: u64| outside(channel, id, space, word, size, &self.host_map);
         let most = WORDS_PER_MOVE.min(transfer.remaining as usize);
         let (count, time) = if channel.direction == Direction::ToMemory {
             let inbox = self.streams.inbox_mut(end);
@@ -380,13 +374,21 @@ impl Fabric {
     }
 }
 
-fn outside(channel: Channel, id: u8, space: Space, word: u64, words: usize) -> Box<Diagnosis> {
+fn outside(
+    channel: Channel,
+    id: u8,
+    space: Space,
+    word: u64,
+    words: usize,
+    map: &HostMap,
+) -> Box<Diagnosis> {
     let verb = if channel.direction == Direction::ToMemory { "writes" } else { "reads" };
     let (cause, reason) = match space {
-        Space::Host(buffer) => (
-            Cause::HostAccess,
-            format!("{verb} byte {} of host buffer {buffer}, which has {}", 4 * word, 4 * words),
-        ),
+        Space::Host(window) => {
+            let name = map.window_at(window).map_or("a buffer of an earlier run", |it| &it.name);
+            let reason = format!("{verb} byte {} of {name}, which has {}", 4 * word, 4 * words);
+            (Cause::HostAccess, reason)
+        }
         Space::Tile(tile, base) => (
             Cause::BadAccess,
             format!(

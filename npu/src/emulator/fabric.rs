@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::activity::Log;
 use super::dma::Dma;
+use super::host::HostMap;
 use super::locks::Locks;
 use super::streams::Streams;
 use super::trace_units;
@@ -28,6 +29,7 @@ pub struct Fabric {
     pub cascades: Vec<VecDeque<(CascadeWord, u64)>>,
     pub log: Log,
     pub warnings: Vec<String>,
+    pub host_map: HostMap,
     pub host_clock: u64,
     /// Whether any channel has moved in this round.
     pub dmas_moved: bool,
@@ -57,11 +59,22 @@ impl Fabric {
             cascades: vec![VecDeque::new(); tiles],
             log: Log::new(record),
             warnings: Vec::new(),
+            host_map: HostMap::default(),
             host_clock: 0,
             dmas_moved: false,
             host_traffic: false,
             idle_work: 0,
         }
+    }
+
+    /// Clears the hardware's state, and keeps the record of the run.
+    pub fn reset(&mut self) {
+        let Self { log, warnings, host_map, host_clock, .. } =
+            std::mem::replace(self, Self::new(self.columns, false));
+        self.log = log;
+        self.warnings = warnings;
+        self.host_map = host_map;
+        self.host_clock = host_clock;
     }
 
     pub fn has(&self, tile: Tile) -> bool {

@@ -11,6 +11,7 @@ mod diagnosis;
 mod dma;
 mod dump;
 mod fabric;
+mod host;
 mod locks;
 mod packing;
 mod pattern;
@@ -18,15 +19,18 @@ mod polling;
 mod streams;
 mod trace_units;
 
+use std::sync::Arc;
+
 pub use activity::{ChannelStatistics, CoreStatistics, Stalls, Statistics};
 pub use diagnosis::{Actor, Cause, Diagnosis, Waiter};
+pub use host::{HostMap, Window};
 
 use self::activity::Activity;
 use self::control::Controller;
 use self::cores::CoreState;
 use self::dma::QUEUE_DEPTH;
 use self::fabric::Fabric;
-use crate::format::{Generation, Image, Instructions, Operation};
+use crate::format::{Generation, Image, Instructions, Operation, patch_writes};
 use crate::hardware::{Channel, PROGRAM_MEMORY, ROWS, Register, Tile, TileKind};
 use crate::{Error, Result};
 
@@ -66,8 +70,9 @@ struct CacheLine([u8; 64]);
 pub struct Emulator {
     generation: Generation,
     settings: Settings,
-    /// The configuration, until the first run applies it.
-    pending: Vec<Operation>,
+    /// The configuration that the next run starts with, and the one that the array has.
+    pending: Option<Arc<[Operation]>>,
+    configuration: Option<Arc<[Operation]>>,
     /// By [`Tile::index`], then two empty ones that stand for missing neighbours.
     memories: Vec<Vec<CacheLine>>,
     programs: Vec<Vec<u8>>,
@@ -92,32 +97,74 @@ impl Emulator {
         kernel: &str,
         settings: Settings,
     ) -> Result<Self> {
-        let columns = image.columns();
-        check_generation("the xclbin", image.generation().unwrap_or(generation), generation)?;
+        let mut emulator = Self::blank(generation, image.columns(), settings);
+        emulator.load(image, kernel)?;
+        Ok(emulator)
+    }
+
+    /// A partition of an array that nothing has configured.
+    pub fn blank(generation: Generation, columns: u8, settings: Settings) -> Self {
+        let columns = columns.min(generation.columns());
         let lines = Tile::all(columns).map(|tile| tile.kind().memory_bytes() as usize / 64);
         let memories: Vec<_> =
             lines.chain([0, 0]).map(|lines| vec![CacheLine([0; 64]); lines]).collect();
-        Ok(Self {
+        Self {
             generation,
             settings,
-            pending: image.configuration(kernel)?.to_vec(),
+            pending: None,
+            configuration: None,
             programs: vec![Vec::new(); memories.len()],
             memories,
             cores: Vec::new(),
             controllers: Tile::all(columns).map(|_| Controller::default()).collect(),
             fabric: Fabric::new(columns, settings.timeline),
             started: 0,
-        })
+        }
+    }
+
+    /// Has the next run start from the configuration of a kernel, unless the array still has it.
+    pub fn load(&mut self, image: &Image, kernel: &str) -> Result<()> {
+        self.generation.check("the xclbin", image.generation())?;
+        if !image.is_elf() {
+            self.pending = Some(image.shared_configuration(kernel)?.clone());
+        }
+        Ok(())
+    }
+
+    /// Changes how later runs go.
+    pub fn adjust(&mut self, settings: Settings) {
+        self.fabric.log.recording |= settings.timeline;
+        self.settings = settings;
     }
 
     /// Carries out an instruction stream on host buffers, which are in argument order.
     ///
     /// A deadlock, a runaway or a bad access is an [`Error::Stopped`].
     pub fn run(&mut self, instructions: &Instructions, host: &mut [&mut [u8]]) -> Result<()> {
-        check_generation("the instruction stream", instructions.generation(), self.generation)?;
+        self.run_mapped(instructions, host, HostMap::of_arguments(0..host.len()))
+    }
+
+    /// The same, on host memory that lies where `map` says.
+    pub fn run_mapped(
+        &mut self,
+        instructions: &Instructions,
+        host: &mut [&mut [u8]],
+        mut map: HostMap,
+    ) -> Result<()> {
+        self.generation.check("the instruction stream", Some(instructions.generation()))?;
+        instructions.check_patches()?;
+        let mut packets: Vec<u8> = bytemuck::cast_slice(instructions.control_packets()).to_vec();
+        if !packets.is_empty() {
+            map.add_control_packets(host.len());
+        }
+        let mut host: Vec<_> = host.iter_mut().map(|it| &mut **it).collect();
+        host.push(&mut packets);
+        self.fabric.host_map = map;
         self.begin_run();
-        self.carry_out(instructions.operations(), host).map_err(|mut diagnosis| {
+        self.carry_out(instructions.operations(), &mut host).map_err(|mut diagnosis| {
             diagnosis.warnings.clone_from(&self.fabric.warnings);
+            // As the driver does, so that the next run starts afresh.
+            self.pending = self.configuration.take();
             Error::Stopped(diagnosis)
         })
     }
@@ -138,13 +185,8 @@ impl Emulator {
     }
 
     fn carry_out(&mut self, operations: &[Operation], host: &mut [&mut [u8]]) -> Step<()> {
-        if !self.pending.is_empty() {
-            for operation in std::mem::take(&mut self.pending) {
-                self.apply(&operation, host)?;
-            }
-            // On the hardware the cores have long been running when the first run starts.
-            self.settle(host)?;
-            self.fabric.host_clock = self.cores.iter().map(CoreState::clock).max().unwrap_or(0);
+        if let Some(configuration) = self.pending.take() {
+            self.configure(&configuration, host)?;
         }
         for operation in operations {
             self.apply(operation, host)?;
@@ -152,6 +194,25 @@ impl Emulator {
         self.settle(host)?;
         self.fabric.warn_of_late_results();
         self.send_traces(host)
+    }
+
+    /// Loads a PDI, as the firmware does unless it is the one that it loaded last.
+    fn configure(&mut self, configuration: &Arc<[Operation]>, host: &mut [&mut [u8]]) -> Step<()> {
+        let is_same = |own: &Arc<_>| Arc::ptr_eq(own, configuration) || own == configuration;
+        if self.configuration.as_ref().is_some_and(is_same) {
+            return Ok(());
+        }
+        self.configuration = Some(configuration.clone());
+        self.cores.clear();
+        self.programs.fill(Vec::new());
+        self.controllers.fill_with(Controller::default);
+        self.fabric.reset();
+        configuration.iter().try_for_each(|operation| self.apply(operation, host))?;
+        // On the hardware the cores have long been running when the stream goes on.
+        self.settle(host)?;
+        let clocks = self.cores.iter().map(CoreState::clock);
+        self.fabric.host_clock = clocks.fold(self.fabric.host_clock, u64::max);
+        Ok(())
     }
 
     fn apply(&mut self, operation: &Operation, host: &mut [&mut [u8]]) -> Step<()> {
@@ -167,6 +228,27 @@ impl Emulator {
                 Ok(())
             }
             Operation::Poll { address, mask, value } => self.poll(address, mask, value, host),
+            Operation::Patch { address, buffer, offset } => {
+                let arguments = &self.fabric.host_map.arguments;
+                let Some(start) = arguments.get(buffer as usize) else {
+                    let given = arguments.len();
+                    let reason = format!("it uses buffer {buffer}, but {given} were given");
+                    return Err(Diagnosis::new(Cause::HostAccess, Actor::Host, reason));
+                };
+                let writes = patch_writes(address, start.wrapping_add(offset));
+                writes
+                    .into_iter()
+                    .try_for_each(|(at, mask, value)| self.write(at, mask, value, host))
+            }
+            Operation::LoadPdi { configuration: Some(ref configuration), .. } => {
+                self.configure(configuration, host)
+            }
+            Operation::LoadPdi { id, .. } => {
+                let reason = format!(
+                    "it loads PDI {id}, which is not at its address; run the full ELF that holds both"
+                );
+                Err(Diagnosis::new(Cause::BadAccess, Actor::Host, reason))
+            }
             Operation::Firmware { opcode } => {
                 let reason = format!("operation {opcode:#x} of the instruction stream");
                 Err(Diagnosis::new(Cause::NotEmulated, Actor::Host, reason))
@@ -295,17 +377,4 @@ impl Emulator {
         }
         Ok(moved)
     }
-}
-
-fn check_generation(subject: &str, wanted: Generation, emulated: Generation) -> Result<()> {
-    if wanted == emulated {
-        return Ok(());
-    }
-    let [wanted_name, emulated_name] =
-        [wanted, emulated].map(|it| format!("{it} ({}, {})", it.product(), it.core_name()));
-    Err(Error::Invalid(format!(
-        "{subject} is for {wanted_name}, and the emulator is {emulated_name}; \
-         build the design for {emulated}, or run it on {}",
-        wanted.emulator()
-    )))
 }

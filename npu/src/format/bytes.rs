@@ -34,8 +34,12 @@ impl<'a> Bytes<'a> {
     }
 
     pub fn words(self) -> Vec<u32> {
-        self.data.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
+        words(self.data)
     }
+}
+
+pub fn words(bytes: &[u8]) -> Vec<u32> {
+    bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
 }
 
 pub fn from_words(words: &[u32]) -> Vec<u8> {

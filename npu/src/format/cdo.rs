@@ -48,28 +48,71 @@ pub fn parse(data: &[u8]) -> Result<Vec<Operation>> {
             length => (at + 4, length),
         };
         let payload = commands.part("a command", start, 4 * u64::from(length))?.words();
-        match (command & 0xFFFF, &payload[..]) {
-            (WRITE, &[address, value]) | (WRITE_64, &[_, address, value]) => {
-                operations.push(Operation::Write { address, value });
-            }
-            (MASK_WRITE, &[address, mask, value]) | (MASK_WRITE_64, &[_, address, mask, value]) => {
-                operations.push(Operation::MaskWrite { address, mask, value });
-            }
-            (MASK_POLL, &[address, mask, value, ..])
-            | (MASK_POLL_64, &[_, address, mask, value, ..]) => {
-                operations.push(Operation::Poll { address, mask, value });
-            }
-            (BLOCK_WRITE, &[_, address, ref words @ ..]) => {
-                operations.push(Operation::BlockWrite { address, words: words.to_vec() });
-            }
-            (NO_OPERATION | DELAY | MARKER, _) => {}
-            (END, _) => break,
-            (opcode, _) => {
-                let reason = format!("unknown command {opcode:#x} of {length} words at byte {at}");
-                return Err(bytes.malformed(reason));
-            }
+        match command & 0xFFFF {
+            NO_OPERATION | DELAY | MARKER => {}
+            END => break,
+            opcode => operations.push(operation(opcode, &payload).ok_or_else(|| {
+                bytes.malformed(format!(
+                    "unknown command {opcode:#x} of {length} words at byte {at}"
+                ))
+            })?),
         }
         at = start + 4 * u64::from(length);
+    }
+    Ok(operations)
+}
+
+fn operation(opcode: u32, payload: &[u32]) -> Option<Operation> {
+    Some(match (opcode, payload) {
+        (WRITE, &[address, value]) | (WRITE_64, &[_, address, value]) => {
+            Operation::Write { address, value }
+        }
+        (MASK_WRITE, &[address, mask, value]) | (MASK_WRITE_64, &[_, address, mask, value]) => {
+            Operation::MaskWrite { address, mask, value }
+        }
+        (MASK_POLL, &[address, mask, value, ..])
+        | (MASK_POLL_64, &[_, address, mask, value, ..]) => {
+            Operation::Poll { address, mask, value }
+        }
+        (BLOCK_WRITE, &[_, address, ref words @ ..]) => {
+            Operation::BlockWrite { address, words: words.to_vec() }
+        }
+        _ => return None,
+    })
+}
+
+/// Parses a CDO that AMD's tools have transformed: runs of commands with one opcode fill its first
+/// `command_bytes`, and the data of its block writes follows.
+pub fn parse_transformed(data: &[u8], command_bytes: u64) -> Result<Vec<Operation>> {
+    // Older tools forgot the header when they measured the file, and so cut that much off its end.
+    let data = &[data, &[0; 4 * HEADER_WORDS]].concat();
+    let bytes = Bytes { format: "transformed CDO", data };
+    let commands = bytes.part("the commands", 4 * HEADER_WORDS as u64, command_bytes)?;
+    let mut next_block = 4 * HEADER_WORDS as u64 + command_bytes;
+    let mut operations = Vec::new();
+    let mut at = 0;
+    while at < command_bytes {
+        let (opcode, count) = (END | commands.u32(at)?, u64::from(commands.u32(at + 4)?));
+        let unknown = || bytes.malformed(format!("unknown command {opcode:#x} at byte {at}"));
+        let length = match opcode {
+            WRITE => 2,
+            WRITE_64 | MASK_WRITE => 3,
+            MASK_WRITE_64 | BLOCK_WRITE => 4,
+            _ => return Err(unknown()),
+        };
+        let run = commands.part("a run of commands", at + 8, 4 * length * count)?;
+        for payload in run.words().chunks(length as usize) {
+            operations.push(match (opcode, payload) {
+                // The blocks lie in order, and a bit above the length marks one of zeros.
+                (BLOCK_WRITE, &[_, address, _, length]) => {
+                    let block = bytes.part("a block", next_block, 4 * u64::from(length as u16))?;
+                    next_block += block.data.len() as u64;
+                    Operation::BlockWrite { address, words: block.words() }
+                }
+                _ => operation(opcode, payload).ok_or_else(unknown)?,
+            });
+        }
+        at += 8 + run.data.len() as u64;
     }
     Ok(operations)
 }

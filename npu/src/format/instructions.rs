@@ -2,11 +2,15 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Operation, parse_words};
-use crate::hardware::{Channel, Direction, Generation, HOST_BUFFER_SHIFT, ROWS, Tile};
+use super::{Addresses, ControlCode, HOST_APERTURE, Image, Operation, control_code, parse_words};
+use crate::hardware::{
+    CONTROL_PACKET_BUFFER, Channel, Direction, Generation, HOST_BUFFER_SHIFT, MOST_HOST_BUFFERS,
+    ROWS, Tile, symbolic_address,
+};
 use crate::{Error, Result};
 
 const FORMAT: &str = "instruction stream";
@@ -22,6 +26,9 @@ const LOAD_PDI: u32 = 8;
 const WAIT: u32 = 0x80;
 const PATCH: u32 = 0x81;
 const RECORD_TIMER: u32 = 0x83;
+
+/// The firmware adds [`HOST_APERTURE`] to this many buffers. The patches of later ones hold it.
+const TRANSLATED_BUFFERS: u32 = 5;
 
 /// The layout of an instruction stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -44,6 +51,10 @@ pub struct Instructions {
     dialect: Dialect,
     generation: Generation,
     operations: Vec<Operation>,
+    /// A buffer that is patched without the [`HOST_APERTURE`] that it needs.
+    untranslated: Option<u32>,
+    /// An ELF's control code, and its control packets with symbolic addresses.
+    elf: Option<Arc<(ControlCode, Vec<u32>)>>,
 }
 
 fn malformed(reason: impl Into<String>) -> Error {
@@ -51,17 +62,62 @@ fn malformed(reason: impl Into<String>) -> Error {
 }
 
 impl Instructions {
-    /// Reads a file of raw words, or of text with a hexadecimal word on each line.
+    /// Reads a file of raw words, of text with a hexadecimal word on each line, or an ELF.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         super::parse_file(path.as_ref(), |bytes| Self::parse(&bytes))
     }
 
     /// Parses the content of a file.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        if super::Image::recognises(bytes) {
+        if control_code::is_elf(bytes) {
+            return Self::from_elf(bytes, "");
+        } else if Image::recognises(bytes) {
             return Err(malformed("it is an xclbin or PDI; are the two files swapped?"));
         }
         Self::from_words(parse_words(FORMAT, bytes)?)
+    }
+
+    pub(super) fn from_elf(bytes: &[u8], kernel: &str) -> Result<Self> {
+        let code = ControlCode::parse(bytes, kernel)?;
+        let on_host = |buffer| symbolic_address(buffer) - HOST_APERTURE;
+        let [stream, packets] = code.link(Addresses {
+            buffers: &Vec::from_iter((0..MOST_HOST_BUFFERS).map(on_host)),
+            packets: on_host(CONTROL_PACKET_BUFFER),
+            pdis: &Vec::from_iter(1..=code.pdis().len() as u64),
+        })?;
+        let images = code.pdis().iter().map(|pdi| Image::parse(pdi.clone()).map(Arc::new));
+        let images = images.collect::<Result<Vec<_>>>()?;
+        let pdi_at = |address: u64| Ok(images.get((address as usize).wrapping_sub(1)).cloned());
+        let linked = Self::from_linked_words(stream, pdi_at)?;
+        let mut file = bytes.to_vec();
+        file.resize(bytes.len().next_multiple_of(4), 0);
+        let elf = Some(Arc::new((code, packets)));
+        Ok(Self { words: super::bytes::words(&file), elf, ..linked })
+    }
+
+    /// Parses a stream from an ELF once its addresses are in place, which makes its patches void.
+    /// `pdi_at` finds the PDIs that it loads.
+    pub fn from_linked_words(
+        words: Vec<u32>,
+        mut pdi_at: impl FnMut(u64) -> Result<Option<Arc<Image>>>,
+    ) -> Result<Self> {
+        let mut stream = Self::from_words(words)?;
+        stream.untranslated = None;
+        stream.operations.retain(|operation| !matches!(operation, Operation::Patch { .. }));
+        for operation in &mut stream.operations {
+            if let Operation::LoadPdi { address, configuration, .. } = operation
+                && let Some(image) = pdi_at(*address)?
+            {
+                let (built_for, generation) = (image.generation(), stream.generation);
+                if let Some(other) = built_for.filter(|&other| other != generation) {
+                    return Err(malformed(format!(
+                        "it is for {generation}, and its PDI for {other}"
+                    )));
+                }
+                *configuration = Some(image.shared_configuration("")?.clone());
+            }
+        }
+        Ok(stream)
     }
 
     /// Parses the words of a stream.
@@ -109,7 +165,18 @@ impl Instructions {
                 return Err(malformed(reason));
             }
         }
-        Ok(Self { words, dialect, generation, operations })
+        let mut untranslated = None;
+        for operation in operations.iter_mut().filter(|_| dialect != Dialect::Sequence) {
+            if let Operation::Patch { buffer: buffer @ TRANSLATED_BUFFERS.., offset, .. } =
+                operation
+            {
+                match offset.checked_sub(HOST_APERTURE) {
+                    Some(within_buffer) => *offset = within_buffer,
+                    None => untranslated = Some(*buffer),
+                }
+            }
+        }
+        Ok(Self { words, dialect, generation, operations, untranslated, elf: None })
     }
 
     /// A TXN 0.1 stream, which is what current compilers write.
@@ -136,6 +203,7 @@ impl Instructions {
                     words.extend(data);
                 }
                 Operation::Patch { address, buffer, offset } => {
+                    let offset = offset + HOST_APERTURE * u64::from(buffer >= TRANSLATED_BUFFERS);
                     let (low, high) = (offset as u32, (offset >> 32) as u32);
                     words.extend([PATCH, 48, 0, 0, 0, 0, address, 0, buffer, 0, low, high]);
                 }
@@ -143,6 +211,10 @@ impl Instructions {
                     let place = [direction as u8, tile.row, tile.column, 0];
                     words.extend([WAIT, 16]);
                     words.extend([place, [0, rows, columns, index]].map(u32::from_le_bytes));
+                }
+                Operation::LoadPdi { id, address, .. } => {
+                    let opcode = LOAD_PDI | u32::from(id) << 16;
+                    words.extend([opcode, 0, address as u32, (address >> 32) as u32]);
                 }
                 Operation::Firmware { opcode } => {
                     return Err(Error::Invalid(format!("operation {opcode:#x} cannot be written")));
@@ -153,7 +225,32 @@ impl Instructions {
         Self::from_words(words)
     }
 
-    /// The words that the firmware is given.
+    /// Fails if the firmware would patch a wrong address into a descriptor.
+    pub fn check_patches(&self) -> Result<()> {
+        let Some(buffer) = self.untranslated else { return Ok(()) };
+        Err(Error::Invalid(format!(
+            "the stream patches buffer {buffer} without adding {HOST_APERTURE:#x}, which the \
+             firmware does only for the first {TRANSLATED_BUFFERS}; run the full ELF that the \
+             stream was made for, or rebuild it with a current compiler"
+        )))
+    }
+
+    /// The control code, if the stream comes from an ELF.
+    pub fn control_code(&self) -> Option<&ControlCode> {
+        self.elf.as_ref().map(|elf| &elf.0)
+    }
+
+    pub(crate) fn control_packets(&self) -> &[u32] {
+        self.elf.as_ref().map_or(&[], |elf| &elf.1)
+    }
+
+    /// The NPU that a stream with this first word is for, if it is a transaction stream.
+    pub fn generation_in(header: u32) -> Option<Generation> {
+        let ([0, 1, code, _] | [1, 0, code, _]) = header.to_le_bytes() else { return None };
+        Generation::ALL.into_iter().find(|generation| generation.code() == code)
+    }
+
+    /// The words that a launch is given: the stream, or the whole of its ELF.
     pub fn words(&self) -> &[u32] {
         &self.words
     }
@@ -232,8 +329,12 @@ fn transaction_step(dialect: Dialect, words: &[u32], into: &mut Vec<Operation>) 
             &[_, address, buffer, low, high] | &[_, _, _, _, _, address, _, buffer, _, low, high],
         ) => {
             let offset = u64::from(high) << 32 | u64::from(low);
-            let fits = buffer < 255 && offset >> HOST_BUFFER_SHIFT == 0;
+            let fits = buffer < MOST_HOST_BUFFERS as u32 && offset >> HOST_BUFFER_SHIFT == 0;
             fits.then_some(Operation::Patch { address, buffer, offset })?
+        }
+        (LOAD_PDI, _, &[_, low, high]) => {
+            let address = u64::from(high) << 32 | u64::from(low);
+            Operation::LoadPdi { id: (words[0] >> 16) as u16, address, configuration: None }
         }
         (WAIT | PATCH, ..) => return None,
         (NO_OPERATION | PREEMPT | RECORD_TIMER, ..) => return Some(length),

@@ -3,24 +3,30 @@
 
 mod bytes;
 mod cdo;
+mod control_code;
 mod image;
 mod instructions;
 mod pdi;
 mod xclbin;
 
 use std::path::Path;
+use std::sync::Arc;
 
 pub(crate) use bytes::parse_words;
-pub use image::Image;
+pub use control_code::{Addresses, ControlCode};
+pub use image::{ComputeUnit, Image};
 pub use instructions::{Dialect, Instructions};
 pub use xclbin::{Argument, KernelSignature};
 
 pub use crate::hardware::Generation;
-use crate::hardware::{Channel, HOST_BUFFER_SHIFT};
+use crate::hardware::{Channel, symbolic_address};
 use crate::{Error, Result};
 
 /// The largest xclbin, PDI, ELF, instruction or trace file that is read.
 pub const LARGEST_FILE: u64 = 256 << 20;
+
+/// What is added to a host address to give the one at which a shim finds that memory.
+pub const HOST_APERTURE: u64 = 0x8000_0000;
 
 /// One step of a configuration or an instruction stream. Addresses are [array addresses].
 ///
@@ -41,7 +47,10 @@ pub enum Operation {
     Patch { address: u32, buffer: u32, offset: u64 },
     /// Waits for a token from `channel`, and from the same channel in a rectangle of tiles.
     Wait { channel: Channel, columns: u8, rows: u8 },
-    /// Something that only the firmware can do, such as loading another PDI.
+    /// Resets the array and configures it with the PDI at `address`, unless that is the one that
+    /// it has. Only a full ELF brings the PDI with it.
+    LoadPdi { id: u16, address: u64, configuration: Option<Arc<[Operation]>> },
+    /// Something else that only the firmware can do.
     Firmware { opcode: u8 },
 }
 
@@ -58,11 +67,7 @@ impl Operation {
         };
         let patch = match *self {
             Self::Patch { address, buffer, offset } => {
-                let place = (u64::from(buffer) + 1) << HOST_BUFFER_SHIFT | offset;
-                Some([
-                    (address, !0, place as u32),
-                    (address.wrapping_add(4), 0xFFFF, (place >> 32) as u32),
-                ])
+                Some(patch_writes(address, symbolic_address(buffer as usize) | offset))
             }
             _ => None,
         };
@@ -72,6 +77,11 @@ impl Operation {
             .map(move |(&word, index)| (address.wrapping_add(4 * index), mask, word));
         words.chain(patch.into_iter().flatten())
     }
+}
+
+/// The writes that put a host address into the descriptor's address word at `register`.
+pub(crate) fn patch_writes(register: u32, place: u64) -> [(u32, u32, u32); 2] {
+    [(register, !0, place as u32), (register.wrapping_add(4), 0xFFFF, (place >> 32) as u32)]
 }
 
 /// A design ready to run: its `final.xclbin` and its instruction stream.
@@ -84,9 +94,19 @@ pub struct Binary {
 }
 
 impl Binary {
-    /// Reads an xclbin or a bare PDI, and an instruction file.
+    /// Reads an xclbin or a bare PDI, and an instruction file or instruction ELF.
     pub fn read(image: impl AsRef<Path>, instructions: impl AsRef<Path>) -> Result<Self> {
         Ok(Self { image: Image::read(image)?, instructions: Instructions::read(instructions)? })
+    }
+
+    /// Reads a full ELF, which has both parts.
+    pub fn read_elf(path: impl AsRef<Path>) -> Result<Self> {
+        let image = Image::read(&path)?;
+        let instructions = image.instructions("")?.ok_or_else(|| {
+            let path = path.as_ref().display();
+            Error::Invalid(format!("{path} is no full ELF, so it needs an instruction stream"))
+        })?;
+        Ok(Self { image, instructions })
     }
 
     /// Writes `final.xclbin` and `insts.bin` into a folder.

@@ -6,6 +6,8 @@ use crate::Result;
 
 const MAGIC: [u32; 4] = [0xDD, 0x1122_3344, 0x5566_7788, 0x99AA_BBCC];
 const PARTITION_HEADER_BYTES: u64 = 128;
+/// The word of a partition header that tells how its CDO is laid out. The next has its size.
+const TRANSFORMATION: usize = 28;
 
 pub fn is_pdi(data: &[u8]) -> bool {
     data.starts_with(&from_words(&MAGIC[..2]))
@@ -29,14 +31,30 @@ pub fn parse(data: &[u8]) -> Result<Vec<Operation>> {
         if offset < end {
             return Err(bytes.malformed("its partitions overlap"));
         }
-        operations.extend(cdo::parse(bytes.part("a partition", offset, length)?.data)?);
+        operations.extend(match header[TRANSFORMATION] {
+            0 => cdo::parse(bytes.part("a partition", offset, length)?.data)?,
+            // The header keeps the length from before the transformation.
+            1 if count == 1 => {
+                let rest = data.get(offset as usize..).unwrap_or_default();
+                cdo::parse_transformed(rest, header[TRANSFORMATION + 1].into())?
+            }
+            kind => {
+                let reason =
+                    format!("it is transformed in way {kind}, which no open source defines");
+                return Err(bytes.malformed(reason));
+            }
+        });
         end = offset + length;
     }
     Ok(operations)
 }
 
-/// A PDI of one image with one partition. Offsets and lengths are in words.
 pub fn encode(operations: &[Operation]) -> Vec<u8> {
+    wrap(cdo::encode(operations))
+}
+
+/// A PDI of one image with one partition. Offsets and lengths are in words.
+pub fn wrap(cdo: Vec<u32>) -> Vec<u8> {
     const IMAGE_HEADER: u32 = 0x24;
     const PARTITION_HEADER: u32 = 0x34;
     const PARTITION: u32 = 0x54;
@@ -46,7 +64,6 @@ pub fn encode(operations: &[Operation]) -> Vec<u8> {
     const PARTITION_ATTRIBUTES: u32 = 0x0200_0006;
     let text = |text: &[u8; 4]| u32::from_le_bytes(*text);
 
-    let cdo = cdo::encode(operations);
     let (length, padded) = (cdo.len() as u32, cdo.len().next_multiple_of(4) as u32);
     let mut words = MAGIC.to_vec();
     let mut header = |size: usize, fields: &[u32]| {

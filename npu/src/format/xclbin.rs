@@ -38,17 +38,41 @@ pub struct KernelSignature {
     pub arguments: Vec<Argument>,
     /// The number by which a PDI names it; only a kernel that runs on the NPU has one.
     pub id: Option<u64>,
+    /// The number of the firmware's function that runs it.
+    pub function: u8,
 }
 
 impl KernelSignature {
+    /// mlir-aie's kernel, `MLIR_AIE(opcode, instr, ninstr, bo0, ...)`.
+    pub(super) fn standard(buffers: usize) -> Self {
+        let fixed = [("opcode", "uint64_t", 8), ("instr", "char *", 8), ("ninstr", "uint32_t", 4)];
+        let fixed = fixed.map(|(name, c_type, bytes)| (name.to_owned(), c_type, bytes));
+        let buffers = (0..buffers).map(|index| (format!("bo{index}"), "void*", 8));
+        Self::packed("MLIR_AIE".into(), fixed.into_iter().chain(buffers))
+    }
+
+    /// A full ELF's kernel, which takes nothing but buffers.
+    pub(super) fn of_buffers(name: String, buffers: usize) -> Self {
+        Self::packed(name, (0..buffers).map(|index| (format!("argv{index}"), "void*", 8)))
+    }
+
+    fn packed<'a>(name: String, list: impl Iterator<Item = (String, &'a str, usize)>) -> Self {
+        let arguments = list.scan(0, |end, (name, c_type, bytes)| {
+            let offset = std::mem::replace(end, *end + bytes);
+            let is_buffer = c_type.ends_with('*');
+            Some(Argument { name, c_type: c_type.into(), is_buffer, offset, bytes })
+        });
+        Self { name, arguments: arguments.collect(), id: Some(KERNEL_ID.into()), function: 0 }
+    }
+
     /// The position of the argument that holds the instruction stream, which its length follows.
     pub fn instruction_argument(&self) -> Option<usize> {
-        self.arguments.iter().position(|argument| argument.is_buffer)
+        self.arguments.windows(2).position(|pair| pair[0].is_buffer && !pair[1].is_buffer)
     }
 
     /// How many host buffers it takes. AMD's `DPU` kernels declare theirs as 64-bit integers.
     pub fn host_buffers(&self) -> usize {
-        self.instruction_argument().map_or(0, |at| self.arguments.len().saturating_sub(at + 2))
+        self.arguments.len() - self.instruction_argument().map_or(0, |at| at + 2)
     }
 }
 
@@ -62,6 +86,10 @@ pub struct Argument {
     pub c_type: String,
     /// Whether it is a buffer, not a scalar.
     pub is_buffer: bool,
+    /// Where it lies among the arguments of a command, in bytes.
+    pub offset: usize,
+    /// Its size there.
+    pub bytes: usize,
 }
 
 /// The parts of an xclbin that matter to an NPU.
@@ -69,6 +97,7 @@ pub struct Xclbin<'a> {
     pub uuid: [u8; 16],
     pub kernels: Vec<KernelSignature>,
     pub columns: u16,
+    pub operations_per_cycle: u32,
     /// Each PDI, with the ids of the kernels that run on it.
     pub pdis: Vec<(&'a [u8], Vec<u64>)>,
 }
@@ -107,6 +136,7 @@ pub fn parse(data: &[u8]) -> Result<Xclbin<'_>> {
         uuid: std::array::from_fn(|index| data[UUID + index]),
         kernels: kernels(section(METADATA, "EMBEDDED_METADATA")?)?,
         columns: partition.u32(32)? as u16,
+        operations_per_cycle: partition.u32(8)?,
         pdis,
     })
 }
@@ -130,6 +160,10 @@ fn kernels(metadata: Bytes<'_>) -> Result<Vec<KernelSignature>> {
     let document = roxmltree::Document::parse_with_options(text.trim_end_matches('\0'), options)
         .map_err(|error| metadata.malformed(format!("its kernel metadata is not XML: {error}")))?;
     let attribute = |node: roxmltree::Node, name| node.attribute(name).unwrap_or("").to_owned();
+    let number = |node: roxmltree::Node, name| {
+        let text = node.attribute(name)?;
+        text.strip_prefix("0x").map_or(text.parse(), |hex| u16::from_str_radix(hex, 16)).ok()
+    };
     let kernels = document.descendants().filter(|node| node.has_tag_name("kernel"));
     let kernels = kernels.map(|kernel| KernelSignature {
         name: attribute(kernel, "name"),
@@ -138,18 +172,23 @@ fn kernels(metadata: Bytes<'_>) -> Result<Vec<KernelSignature>> {
                 name: attribute(argument, "name"),
                 c_type: attribute(argument, "type"),
                 is_buffer: argument.attribute("addressQualifier") == Some("1"),
+                offset: number(argument, "offset").unwrap_or(0).into(),
+                bytes: number(argument, "size").unwrap_or(0).into(),
             })
             .collect(),
         id: (kernel.children().find_map(|node| node.attribute("dpu_kernel_id")))
             .and_then(|id| u64::from_str_radix(id.trim_start_matches("0x"), 16).ok()),
+        function: kernel.children().find_map(|node| number(node, "functional")).unwrap_or(0) as u8,
     });
     Ok(kernels.collect())
 }
 
-/// An xclbin for npu1 with mlir-aie's kernel, `MLIR_AIE(opcode, instr, ninstr, bo0 ... bo4)`.
-pub fn encode(generation: Generation, pdi: &[u8], columns: u8) -> Vec<u8> {
+/// An xclbin with mlir-aie's kernel, which takes at least five buffers.
+pub fn encode(generation: Generation, pdi: &[u8], columns: u8, buffers: usize) -> Vec<u8> {
+    let kernel = KernelSignature::standard(buffers.max(5));
     // Argument, kernel and memory bank: the instructions are in SRAM, the data in host memory.
-    let connections = [[1, 0, 1], [3, 0, 0], [4, 0, 0], [5, 0, 0], [6, 0, 0], [7, 0, 0]];
+    let data = (3..kernel.arguments.len() as u32).map(|argument| [argument, 0, 0]);
+    let connections: Vec<_> = [[1, 0, 1]].into_iter().chain(data).collect();
     let connectivity = |copies: usize| {
         let count = [(copies * connections.len()) as u32];
         from_words(&[&count[..], &connections.as_flattened().repeat(copies)].concat())
@@ -157,7 +196,7 @@ pub fn encode(generation: Generation, pdi: &[u8], columns: u8) -> Vec<u8> {
     let sections = [
         (MEMORY_TOPOLOGY, "mem_topology", memory_topology()),
         (AIE_PARTITION, "aie_partition", partition(generation, pdi, columns)),
-        (METADATA, "", metadata().into_bytes()),
+        (METADATA, "", metadata(&kernel).into_bytes()),
         (IP_LAYOUT, "", ip_layout()),
         (CONNECTIVITY, "", connectivity(1)),
         (GROUP_CONNECTIVITY, "", connectivity(2)),
@@ -243,18 +282,15 @@ fn partition(generation: Generation, pdi: &[u8], columns: u8) -> Vec<u8> {
     section
 }
 
-fn metadata() -> String {
-    let fixed = [("opcode", "uint64_t", 8), ("instr", "char *", 8), ("ninstr", "uint32_t", 4)];
-    let buffers = ["bo0", "bo1", "bo2", "bo3", "bo4"].map(|name| (name, "void*", 8));
+fn metadata(kernel: &KernelSignature) -> String {
     let mut arguments = String::new();
-    let mut offset = 0;
-    for (id, (name, c_type, size)) in fixed.into_iter().chain(buffers).enumerate() {
-        let qualifier = u8::from(c_type.ends_with('*'));
+    for (id, argument) in kernel.arguments.iter().enumerate() {
+        let Argument { name, c_type, is_buffer, offset, bytes } = argument;
+        let qualifier = u8::from(*is_buffer);
         arguments += &format!(
-            "<arg name=\"{name}\" addressQualifier=\"{qualifier}\" id=\"{id}\" size=\"{size:#x}\" \
-             offset=\"{offset:#x}\" hostOffset=\"0x0\" hostSize=\"{size:#x}\" type=\"{c_type}\"/>\n"
+            "<arg name=\"{name}\" addressQualifier=\"{qualifier}\" id=\"{id}\" size=\"{bytes:#x}\" \
+             offset=\"{offset:#x}\" hostOffset=\"0x0\" hostSize=\"{bytes:#x}\" type=\"{c_type}\"/>\n"
         );
-        offset += size;
     }
     format!(
         "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<project><platform><device><core>\n\

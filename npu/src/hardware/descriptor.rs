@@ -8,6 +8,16 @@ use super::{Tile, TileKind};
 /// bits of byte offset.
 pub const HOST_BUFFER_SHIFT: u32 = 40;
 
+/// The most buffers that a stream can number.
+pub const MOST_HOST_BUFFERS: usize = 254;
+/// The number of the buffer that holds an ELF's control packets.
+pub const CONTROL_PACKET_BUFFER: usize = MOST_HOST_BUFFERS;
+
+/// The address that stands for a host buffer outside the hardware.
+pub const fn symbolic_address(buffer: usize) -> u64 {
+    (buffer as u64 + 1) << HOST_BUFFER_SHIFT
+}
+
 /// One dimension of a descriptor's address pattern, in 32-bit words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Dimension {

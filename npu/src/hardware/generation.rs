@@ -3,7 +3,9 @@
 use std::fmt;
 
 use serde::Serialize;
-use xpu_core::Backend;
+use xpu_core::{Architecture, Backend, Capabilities, Device};
+
+use crate::{Error, Result};
 
 /// A kind of NPU. The arrays have the same registers; their widths and their cores differ.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
@@ -63,6 +65,37 @@ impl Generation {
     /// The generation that a backend emulates, if it is an NPU emulator.
     pub fn emulated_by(backend: Backend) -> Option<Self> {
         Self::ALL.into_iter().find(|generation| generation.emulator() == backend)
+    }
+
+    /// The generation of an NPU, real or emulated.
+    pub fn of(device: &Device) -> Option<Self> {
+        Self::ALL.into_iter().find(|it| it.architecture() == device.capabilities().architecture)
+    }
+
+    fn architecture(self) -> Architecture {
+        match self {
+            Self::Npu1 => Architecture::Aie2,
+            Self::Npu2 => Architecture::Aie2p,
+        }
+    }
+
+    /// Fills in what an NPU of this generation can do. A launch is a grid of one item.
+    pub fn describe(self, capabilities: &mut Capabilities) {
+        capabilities.architecture = self.architecture();
+        capabilities.compute_units = (4 * self.usable_columns()).into();
+        capabilities.max_groups = [1; 3];
+    }
+
+    /// Fails if `subject` is built for another generation than this, a device's.
+    pub fn check(self, subject: &str, built_for: Option<Self>) -> Result<()> {
+        let Some(other) = built_for.filter(|&other| other != self) else { return Ok(()) };
+        let [wanted, found] =
+            [other, self].map(|it| format!("{it} ({}, {})", it.product(), it.core_name()));
+        Err(Error::Invalid(format!(
+            "{subject} is for {wanted}, and the device is {found}; \
+             build the design for {self}, or run it on {}",
+            other.emulator()
+        )))
     }
 
     /// Its number in the header of an instruction stream.

@@ -8,7 +8,9 @@ mod generation;
 mod switch;
 mod tile;
 
-pub(crate) use descriptor::HOST_BUFFER_SHIFT;
+pub(crate) use descriptor::{
+    CONTROL_PACKET_BUFFER, HOST_BUFFER_SHIFT, MOST_HOST_BUFFERS, symbolic_address,
+};
 pub use descriptor::{Descriptor, Dimension, LockStep, PacketHeader, Task};
 pub use generation::Generation;
 pub use switch::{Endpoint, Port, Route, Side};

@@ -1,47 +1,12 @@
 //! Comparing results with what is expected.
 
-use std::fmt;
-
-use half::{bf16, f16};
 use serde::Serialize;
+use xpu_core::Element;
+
+use super::values;
 
 /// The wrong results that a verdict describes.
 const MOST_EXAMPLES: usize = 10;
-
-/// A type of the values in a buffer, which holds them in little-endian order.
-pub trait Element: Copy + PartialEq + fmt::Display + Send + Sync + 'static {
-    /// The values in `bytes`; a part of one at the end is left out.
-    fn from_bytes(bytes: &[u8]) -> impl Iterator<Item = Self>;
-
-    /// The bytes of `values`.
-    fn to_bytes(values: &[Self]) -> Vec<u8>;
-
-    /// The nearest `f64`.
-    fn to_f64(self) -> f64;
-}
-
-macro_rules! elements {
-    ($($type:ty),* => |$value:ident| $widen:expr) => {$(
-        impl Element for $type {
-            fn from_bytes(bytes: &[u8]) -> impl Iterator<Item = Self> {
-                bytes.as_chunks().0.iter().map(|&bytes| Self::from_le_bytes(bytes))
-            }
-
-            fn to_bytes(values: &[Self]) -> Vec<u8> {
-                values.iter().flat_map(|value| value.to_le_bytes()).collect()
-            }
-
-            fn to_f64(self) -> f64 {
-                let $value = self;
-                $widen
-            }
-        }
-    )*};
-}
-
-elements!(u8, i8, u16, i16, u32, i32, f16, bf16, f32 => |value| f64::from(value));
-elements!(f64 => |value| value);
-elements!(u64, i64 => |value| value as f64);
 
 /// How far a result may be from the expected value, in the terms of [`nearly_equal`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,11 +28,11 @@ impl Tolerance {
 
     /// Whether `actual` passes for `expected`.
     pub fn accepts<T: Element>(self, actual: T, expected: T) -> bool {
-        let (a, b) = (actual.to_f64(), expected.to_f64());
-        let scale = (a.abs() + b.abs()).min(f32::MAX.into());
+        let (a, b) = (actual.to_c64(), expected.to_c64());
+        let scale = (a.norm() + b.norm()).min(f32::MAX.into());
         actual == expected
             || a.is_nan() && b.is_nan()
-            || (a - b).abs() < self.absolute.max(self.relative * scale)
+            || (a - b).norm() < self.absolute.max(self.relative * scale)
     }
 }
 
@@ -128,7 +93,7 @@ impl Buffers {
 
     /// A buffer's values.
     pub fn get<T: Element>(&self, index: usize) -> Vec<T> {
-        T::from_bytes(self.bytes(index)).collect()
+        values(self.bytes(index)).collect()
     }
 
     /// Checks every value of a buffer. One that is missing or left over is an error.
@@ -144,7 +109,7 @@ impl Buffers {
             let (actual, expected) = (bytes.len(), size_of_val(expected));
             verdict.record(false, || format!("buffer {index} has {actual} bytes, not {expected}"));
         }
-        for (position, (actual, &expected)) in T::from_bytes(bytes).zip(expected).enumerate() {
+        for (position, (actual, &expected)) in values::<T>(bytes).zip(expected).enumerate() {
             verdict.record(tolerance.accepts(actual, expected), || {
                 format!("buffer {index}[{position}] is {actual}, not {expected}")
             });

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use half::{bf16, f16};
-use xpu_core::DType;
+use xpu_core::{DType, for_dtype};
 use xpu_files::npy::{self, Array};
 
 use super::{Buffers, Element, LARGEST_BUFFER, Tolerance, Verdict};
@@ -11,8 +10,7 @@ use crate::format::{read_file, write_file};
 use crate::{Error, Result};
 
 impl Buffers {
-    /// [`compare`](Self::compare), with the expected values as bytes. Complex numbers are compared
-    /// part by part.
+    /// [`compare`](Self::compare), with the expected values as bytes.
     pub fn compare_as(
         &self,
         dtype: DType,
@@ -26,23 +24,9 @@ impl Buffers {
             bytes: &[u8],
             within: Tolerance,
         ) -> Verdict {
-            all.compare(index, &T::from_bytes(bytes).collect::<Vec<_>>(), within)
+            all.compare(index, &super::values::<T>(bytes).collect::<Vec<_>>(), within)
         }
-        let compare = match dtype {
-            DType::I8 => compare::<i8>,
-            DType::U8 => compare::<u8>,
-            DType::I16 => compare::<i16>,
-            DType::U16 => compare::<u16>,
-            DType::I32 => compare::<i32>,
-            DType::U32 => compare::<u32>,
-            DType::I64 => compare::<i64>,
-            DType::U64 => compare::<u64>,
-            DType::F16 => compare::<f16>,
-            DType::Bf16 => compare::<bf16>,
-            DType::F32 | DType::C32 => compare::<f32>,
-            DType::F64 | DType::C64 => compare::<f64>,
-        };
-        compare(self, index, expected, tolerance)
+        for_dtype!(dtype, compare(self, index, expected, tolerance))
     }
 }
 

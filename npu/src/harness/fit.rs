@@ -3,9 +3,7 @@
 use std::ops::Range;
 
 use super::{Argument, LARGEST_BUFFER, Options};
-use crate::hardware::{Endpoint, TileKind};
-use crate::inspect::Inspection;
-use crate::{Binary, Error, Result};
+use crate::{Error, Loaded, Result};
 
 /// Host programs pass a few bytes for an argument that the design does not use.
 const LARGEST_PLACEHOLDER: u64 = 64;
@@ -16,61 +14,26 @@ pub struct Fit {
     pub sizes: Vec<usize>,
     /// The buffer that receives a trace, and where.
     pub trace: Option<(usize, Range<usize>)>,
-    /// How the design could reach host memory outside its buffers.
-    pub escape: Option<String>,
     pub warnings: Vec<String>,
 }
 
-pub fn fit(arguments: &[Argument], binary: &Binary, options: &Options) -> Result<Fit> {
+pub fn fit(arguments: &[Argument], design: &Loaded, options: &Options) -> Result<Fit> {
     let invalid = |reason: String| Err(Error::Invalid(reason));
-    let design = Inspection::new(Some(&binary.image), &options.kernel, Some(&binary.instructions))?;
-    let needed =
-        design.buffers.iter().rposition(|used| used.bytes() > 0).map_or(0, |last| last + 1);
-    if arguments.len() < needed {
-        let uses =
-            design.buffers.iter().enumerate().map(|(index, used)| format!("{index}: {used}"));
-        return invalid(format!(
-            "the instruction stream needs {needed} buffers, but got {} ({})",
-            arguments.len(),
-            uses.collect::<Vec<_>>().join("; ")
-        ));
-    }
-    let count = arguments.len().max(design.buffers.len());
-    if let Some(kernel) = binary.image.kernel(&options.kernel)? {
-        let most = kernel.host_buffers();
-        if count > most {
-            return invalid(format!(
-                "kernel {:?} takes at most {most} buffers, not {count}",
-                kernel.name
-            ));
-        }
-    }
-    let unpatched = design.transfers.iter().find(|transfer| {
-        transfer.descriptors.iter().any(|(_, it)| it.length > 0 && it.host_place().is_none())
-    });
-    let controlled = design
-        .flows
-        .iter()
-        .map(|flow| flow.route.destination)
-        .find(|end| matches!(end, Endpoint::Control(tile) if tile.kind() == TileKind::Shim));
-    let escape = unpatched
-        .map(|it| format!("{} is started without the address of a host buffer", it.channel))
-        .or(controlled.map(|end| format!("packets to {end} could point its DMA anywhere")));
-    let mut fit = Fit { sizes: Vec::new(), trace: None, escape, warnings: Vec::new() };
+    // A buffer that holds only a trace need not be given.
+    let has_data = design.uses.iter().skip(arguments.len()).any(|used| used.bytes() > 0);
+    let count = if has_data { arguments.len() } else { arguments.len().max(design.uses.len()) };
+    design.check_count(count)?;
+    let mut fit = Fit { sizes: Vec::new(), trace: None, warnings: Vec::new() };
     for index in 0..count {
-        let used = design.buffers.get(index).cloned().unwrap_or_default();
+        let used = design.uses.get(index).cloned().unwrap_or_default();
         let size = arguments.get(index).map_or(0, |argument| argument.size) as u64;
         let end = used.trace.as_ref().map_or(size, |trace| trace.end.max(size));
         if end > LARGEST_BUFFER {
             return invalid(format!(
                 "buffer {index} would have {end} bytes; the limit is {LARGEST_BUFFER}"
             ));
-        } else if size < used.bytes() {
-            let (verb, needed) = (if used.read > size { "reads" } else { "writes" }, used.bytes());
-            return invalid(format!(
-                "buffer {index} has {size} bytes, but the instruction stream {verb} {needed}"
-            ));
         }
+        used.check_size(index, size)?;
         let reached = used.reached();
         if let Some(trace) = used.trace {
             if trace.start < size {
@@ -86,7 +49,7 @@ pub fn fit(arguments: &[Argument], binary: &Binary, options: &Options) -> Result
                 .push(format!("buffer {index} is an output, but the design never writes it"));
         } else if size >= reached + 4
             && (reached > 0 || size > LARGEST_PLACEHOLDER)
-            && fit.escape.is_none()
+            && design.escape.is_none()
         {
             fit.warnings.push(format!(
                 "buffer {index} has {size} bytes, but the instruction stream uses only {reached} \

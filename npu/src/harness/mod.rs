@@ -7,10 +7,12 @@ mod session;
 
 use std::path::PathBuf;
 
-pub use check::{Buffers, Element, Tolerance, Verdict, nearly_equal};
+pub use check::{Buffers, Tolerance, Verdict, nearly_equal};
 pub use files::Values;
 pub use session::Session;
 use xpu_core::Device;
+#[doc(no_inline)]
+pub use xpu_core::Element;
 
 use crate::emulator::{DEFAULT_MAX_BUNDLES, Statistics};
 use crate::trace::Trace;
@@ -18,6 +20,11 @@ use crate::{Binary, Error, Result};
 
 /// The most bytes in a host buffer.
 pub const LARGEST_BUFFER: u64 = 2 << 30;
+
+/// The values in `bytes`; a part of one at the end is left out.
+fn values<T: Element>(bytes: &[u8]) -> impl Iterator<Item = T> {
+    bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned)
+}
 
 /// How to run a test.
 #[derive(Clone, Debug)]
@@ -81,7 +88,8 @@ impl Test {
     /// Adds a buffer that holds `values` before each run.
     pub fn input<T: Element>(mut self, values: &[T]) -> Self {
         let size = size_of_val(values);
-        self.arguments.push(Argument { start: T::to_bytes(values), size, is_output: false });
+        let start = bytemuck::cast_slice(values).to_vec();
+        self.arguments.push(Argument { start, size, is_output: false });
         self
     }
 
@@ -116,7 +124,7 @@ impl Test {
         self.operations
     }
 
-    /// Runs `binary` on `npu-emu` or an NPU, and checks every run.
+    /// Runs `binary` on an NPU, real or emulated, and checks every run.
     pub fn run(&self, device: &Device, binary: &Binary, options: &Options) -> Result<Outcome> {
         if options.iterations == 0 {
             return Err(Error::Invalid("there must be at least one iteration".into()));
@@ -140,11 +148,12 @@ impl Test {
             tracing::warn!("{unsaved}");
         }
         result.and(saved)?;
+        let statistics = session.emulator().map(|emulator| emulator.statistics());
         Ok(Outcome {
             seconds,
             verdict,
             operations: self.operations,
-            statistics: session.emulator().map(|emulator| emulator.statistics()),
+            statistics,
             warnings: session.warnings(),
             trace: session.trace(),
             buffers: session.into_buffers(),

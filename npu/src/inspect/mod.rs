@@ -5,12 +5,14 @@ mod text;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use crate::format::{Dialect, Generation, Image, Instructions, KernelSignature, Operation};
 use crate::hardware::{
-    Channel, Descriptor, Direction, Endpoint, Register, Registers, Route, Task, Tile, TileKind,
+    CONTROL_PACKET_BUFFER, Channel, Descriptor, Direction, Endpoint, Register, Registers, Route,
+    Task, Tile, TileKind,
 };
 use crate::trace::Unit;
 use crate::{Binary, Error, Result};
@@ -68,7 +70,7 @@ pub struct Started {
 }
 
 /// A way that data takes through the switches.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Flow {
     /// Where it starts.
     pub source: Endpoint,
@@ -112,6 +114,17 @@ impl BufferUse {
         self.read.max(self.written)
     }
 
+    /// Fails if `bytes` are too few for buffer `index`.
+    pub(crate) fn check_size(&self, index: usize, bytes: u64) -> Result<()> {
+        if bytes >= self.bytes() {
+            return Ok(());
+        }
+        let (verb, needed) = (if self.read > bytes { "reads" } else { "writes" }, self.bytes());
+        Err(Error::Invalid(format!(
+            "buffer {index} has {bytes} bytes, but the instruction stream {verb} {needed}"
+        )))
+    }
+
     /// At most this many different bytes are read or written, apart from a trace.
     pub fn reached(&self) -> u64 {
         let mut spans: Vec<_> = self.spans.iter().collect();
@@ -133,11 +146,49 @@ struct Replay {
     tiles: BTreeMap<Tile, TileUse>,
     transfers: Vec<Started>,
     descriptors: usize,
+    /// The PDI that a stream has loaded last, and the flows from before that.
+    loaded: Option<Arc<[Operation]>>,
+    flows: Vec<Flow>,
 }
 
 impl Replay {
     fn apply(&mut self, operations: &[Operation]) {
-        for (address, mask, value) in operations.iter().flat_map(Operation::writes) {
+        for operation in operations {
+            let Operation::LoadPdi { configuration: Some(pdi), .. } = operation else {
+                self.write(operation);
+                continue;
+            };
+            if self.loaded.as_ref().is_none_or(|latest| !Arc::ptr_eq(latest, pdi)) {
+                self.keep_flows(Generation::Npu2.columns());
+                self.registers = Registers::default();
+                self.tiles.clear();
+                self.loaded = Some(pdi.clone());
+                self.apply(pdi);
+            }
+        }
+    }
+
+    fn keep_flows(&mut self, columns: u8) {
+        for source in Tile::all(columns).flat_map(Tile::sources) {
+            let routes = self.registers.all_routes(source).into_iter();
+            // Packet ids that nobody sends lead nowhere as a matter of course.
+            let set_up = routes.filter(|(route, _)| match route.destination {
+                Endpoint::Open(_) => !route.by_packet && !route.hops.is_empty(),
+                _ => true,
+            });
+            for (route, ids) in set_up {
+                let packets = (0..32).filter(|id| ids >> id & 1 == 1);
+                let flow =
+                    Flow { source, packets: route.by_packet.then(|| packets.collect()), route };
+                if !self.flows.contains(&flow) {
+                    self.flows.push(flow);
+                }
+            }
+        }
+    }
+
+    fn write(&mut self, operation: &Operation) {
+        for (address, mask, value) in operation.writes() {
             let (tile, offset) = Tile::locate(address);
             let register = tile.register(offset);
             match register {
@@ -227,23 +278,24 @@ impl Inspection {
             let reason = format!("the design starts more than {MOST_DESCRIPTORS} descriptors");
             return Err(Error::Invalid(reason));
         }
-        for source in Tile::all(inspection.columns).flat_map(Tile::sources) {
-            let routes = replay.registers.all_routes(source).into_iter();
-            // Packet ids that nobody sends lead nowhere as a matter of course.
-            let set_up = routes.filter(|(route, _)| match route.destination {
-                Endpoint::Open(_) => !route.by_packet && !route.hops.is_empty(),
-                _ => true,
-            });
-            inspection.flows.extend(set_up.map(|(route, ids)| Flow {
-                source,
-                packets: route.by_packet.then(|| (0..32).filter(|id| ids >> id & 1 == 1).collect()),
-                route,
-            }));
-        }
+        replay.keep_flows(inspection.columns);
+        inspection.flows = replay.flows;
         inspection.tiles = replay.tiles.into_values().collect();
         inspection.transfers = replay.transfers;
         inspection.buffers = inspection.buffer_uses();
         Ok(inspection)
+    }
+
+    /// How the design could reach host memory outside its buffers.
+    pub(crate) fn escape(&self) -> Option<String> {
+        let unpatched = self.transfers.iter().find(|transfer| {
+            transfer.descriptors.iter().any(|(_, it)| it.length > 0 && it.host_place().is_none())
+        });
+        let controlled = (self.flows.iter().map(|flow| flow.route.destination))
+            .find(|end| matches!(end, Endpoint::Control(tile) if tile.kind() == TileKind::Shim));
+        unpatched
+            .map(|it| format!("{} is started without the address of a host buffer", it.channel))
+            .or(controlled.map(|end| format!("packets to {end} could point its DMA anywhere")))
     }
 
     fn buffer_uses(&self) -> Vec<BufferUse> {
@@ -252,7 +304,9 @@ impl Inspection {
         let mut buffers = Vec::new();
         for Started { channel, task, descriptors } in &self.transfers {
             for (_, descriptor) in descriptors {
-                let Some((index, word)) = descriptor.host_place() else { continue };
+                let Some((index @ ..CONTROL_PACKET_BUFFER, word)) = descriptor.host_place() else {
+                    continue;
+                };
                 let runs = if descriptors.iter().all(|it| it.1.next.is_some()) {
                     u32::MAX
                 } else {

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::{BufferUse, Flow, Inspection, Started};
-use crate::hardware::{Descriptor, TileKind};
+use crate::hardware::{CONTROL_PACKET_BUFFER, Descriptor, TileKind};
 
 /// The host transfers that the text lists.
 const MOST_TRANSFERS: usize = 64;
@@ -109,6 +109,9 @@ fn describe(kind: TileKind, descriptor: &Descriptor) -> Result<String, fmt::Erro
     }
     let mut text = format!("{} bytes at ", 4 * u64::from(descriptor.length));
     match (kind, descriptor.host_place()) {
+        (TileKind::Shim, Some((CONTROL_PACKET_BUFFER, word))) => {
+            write!(text, "{} of the control packets", 4 * word)?;
+        }
         (TileKind::Shim, Some((buffer, word))) => write!(text, "{} of buffer {buffer}", 4 * word)?,
         (TileKind::Shim, None) => text += "an address that is never patched",
         _ => write!(text, "{:#x}", 4 * descriptor.address)?,

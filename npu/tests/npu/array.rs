@@ -3,11 +3,11 @@
 
 use xpu_npu::format::{Image, Instructions, Operation};
 use xpu_npu::hardware::{Channel, Direction};
-use xpu_npu::harness::{Element, Options, Test, Tolerance};
+use xpu_npu::harness::{Options, Test, Tolerance};
 use xpu_npu::{Binary, Tile, aie2};
 
 use crate::kernels::{add_one, sums, words};
-use crate::support::{passes, run, run_with, says, stopped};
+use crate::support::{Bytes, passes, run, run_with, says, stopped};
 
 pub const SHIM: Tile = Tile::shim(0);
 pub const MEMORY: Tile = Tile::memory(0);

@@ -3,7 +3,7 @@
 use xpu_npu::builder::Kernel;
 use xpu_npu::format::{Dialect, Image, Instructions, Operation};
 use xpu_npu::hardware::{Descriptor, TileKind};
-use xpu_npu::harness::{Element, Options, Values};
+use xpu_npu::harness::{Options, Values};
 use xpu_npu::inspect::Inspection;
 use xpu_npu::trace::Trace;
 use xpu_npu::{Binary, Tile};
@@ -11,7 +11,7 @@ use xpu_npu::{Binary, Tile};
 use crate::array::traced;
 use crate::kernels::{add_one, sums};
 use crate::packets::{merged, packing};
-use crate::support::{compiled, data, passes, run_with, says};
+use crate::support::{Bytes, compiled, data, passes, run_with, says};
 
 #[test]
 fn a_built_design_runs_from_its_two_files() {

@@ -2,12 +2,12 @@
 
 use xpu_npu::Tile;
 use xpu_npu::emulator::Cause;
-use xpu_npu::harness::{Element, Options, Test, Tolerance, Verdict};
+use xpu_npu::harness::{Options, Test, Tolerance, Verdict};
 use xpu_npu::inspect::Inspection;
 
 use crate::array::{CORE, MEMORY, PACKETS, RECEIVE, SEND, SHIM, Script, packet};
 use crate::kernels::words;
-use crate::support::{passes, run, run_with, says, stopped};
+use crate::support::{Bytes, passes, run, run_with, says, stopped};
 
 impl Script {
     /// Sends every packet from a slave port to a master port, which may drop its header.

@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use xpu_npu::aie2::{
     CascadeWord, Core, DATA_MEMORY_BYTES, Fault, Ports, Stop, StreamWord, Wait, assemble,
 };
-use xpu_npu::harness::Element;
+
+use crate::support::Bytes;
 
 use crate::support::data;
 
@@ -63,7 +64,7 @@ pub fn try_run(body: &str, input: &[u8]) -> Result<Vec<u8>, Fault> {
     Ok(memory[0x8000..0x8100].to_vec())
 }
 
-fn run<In: Element, Out: Element>(body: &str, input: &[In], count: usize) -> Vec<Out> {
+fn run<In: Bytes, Out: Bytes>(body: &str, input: &[In], count: usize) -> Vec<Out> {
     Out::from_bytes(&try_run(body, &In::to_bytes(input)).unwrap()).take(count).collect()
 }
 

@@ -1,7 +1,8 @@
 //! Compressed and sparse data, from memory through the load unit to the multiplier.
 
 use half::bf16;
-use xpu_npu::harness::Element;
+
+use crate::support::Bytes;
 
 use crate::semantics::{lanes, noise, try_run};
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use xpu_npu::emulator::Diagnosis;
-use xpu_npu::harness::{Options, Outcome, Test};
+use xpu_npu::harness::{Element, Options, Outcome, Test};
 use xpu_npu::{Binary, Error, Result, emulator_device};
 
 /// A file among other people's compiled designs, which `docs/npu.md` lists. Skips without them.
@@ -65,3 +65,16 @@ pub fn fresh<T>(count: usize, value: impl Fn(&mut fastrand::Rng) -> T) -> Vec<T>
     println!("seed {}", random.get_seed());
     (0..count).map(|_| value(&mut random)).collect()
 }
+
+/// Elements to and from the bytes of a buffer.
+pub trait Bytes: Element {
+    fn from_bytes(bytes: &[u8]) -> impl Iterator<Item = Self> {
+        bytes.chunks_exact(size_of::<Self>()).map(bytemuck::pod_read_unaligned)
+    }
+
+    fn to_bytes(values: &[Self]) -> Vec<u8> {
+        bytemuck::cast_slice(values).to_vec()
+    }
+}
+
+impl<T: Element> Bytes for T {}
