@@ -1,6 +1,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use xpu_core::f16;
+
+use crate::Operation;
+
 /// The result of a call into this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -42,6 +46,18 @@ pub enum Error {
     )]
     HeapExhausted { bytes: u64, free: u64, largest: u64 },
 
+    #[error(
+        "result {index} of {operation} is beyond f16, which ends at 65504; scale the operands down, \
+         or run unchecked to keep the infinity"
+    )]
+    Overflow { operation: Operation, index: usize },
+
+    #[error(
+        "PIM's f16 sum for output {output} of vector {vector} is {actual}, but the true sum is \
+         {exact}; route the product to the BLAS, which sums in f32, or run unchecked to keep it"
+    )]
+    LostSum { output: usize, vector: usize, actual: f16, exact: f32 },
+
     #[error("{what} needs {needed} {unit}, over the limit of {limit}; split it into parts")]
     TooLarge { what: String, needed: u64, unit: &'static str, limit: u64 },
 }
@@ -62,7 +78,7 @@ impl Error {
         match self {
             Self::Core(error) => error.is_bad_input(),
             Self::Blas(error) => error.is_bad_input(),
-            Self::Write { .. } => false,
+            Self::Write { .. } | Self::Overflow { .. } | Self::LostSum { .. } => false,
             _ => true,
         }
     }

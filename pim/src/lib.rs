@@ -29,6 +29,7 @@ mod error;
 pub mod interpreter;
 pub mod isa;
 mod kernel;
+mod lanes;
 mod logging;
 mod mode;
 mod operation;

@@ -29,7 +29,7 @@ impl Provider for PimProvider {
 }
 
 /// What is left for buffers after the partial sums have had their share, of at most 16 MiB.
-fn heap_bytes(config: &Config) -> u64 {
+pub(crate) fn heap_bytes(config: &Config) -> u64 {
     let partial_sums = (PARTIAL_SUM_ROWS as u64 * config.row_bytes()).min(16 << 20);
     (u64::from(config.heap_mib) << 20).min(config.capacity()) - partial_sums
 }

@@ -3,11 +3,11 @@
 use xpu_core::f16;
 use xpu_core::host::Executor;
 
-use super::simd::{Kernel, Lanes, dispatch};
 use crate::Result;
 use crate::address::LANES;
 use crate::driver::Job;
 use crate::error::check_length;
+use crate::lanes::{Kernel, Lanes, dispatch};
 use crate::operation::{Elementwise, WeightShape};
 
 /// Elements of work that are worth handing to another thread.
@@ -208,8 +208,8 @@ fn partial_sums<L: Lanes>(rows: [&[f16]; ROWS], input: &[f16]) -> [L; ROWS] {
 
 #[cfg(test)]
 mod tests {
-    use super::super::simd;
     use super::*;
+    use crate::lanes;
 
     /// The interpreter checks the widest instruction set; this holds the others to it.
     #[test]
@@ -221,7 +221,10 @@ mod tests {
         let (weights, input) = (values(37 * 300), values(300));
         let through = |level| {
             let mut result = [f16::NAN; 37];
-            simd::run_on(level, Products { weights: &weights, input: &input, result: &mut result });
+            lanes::run_on(
+                level,
+                Products { weights: &weights, input: &input, result: &mut result },
+            );
             result.map(f16::to_bits)
         };
         let widest = through(Executor::shared().level());

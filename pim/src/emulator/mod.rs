@@ -4,7 +4,6 @@ mod device;
 mod fast;
 mod heap;
 mod interpreted;
-mod simd;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -12,6 +11,7 @@ use std::sync::Arc;
 use xpu_core::{Device, f16};
 
 pub use device::PimProvider;
+pub(crate) use device::heap_bytes;
 pub(crate) use fast::add_bias;
 
 use crate::driver::{Driver, Job, Residence, StoredWeights};

@@ -2,44 +2,10 @@
 
 use xpu_core::{View, ViewMut, f16};
 
-use super::{Pim, on_host, through_host};
+use super::{BatchNorm, Pim, on_host, through_host};
 use crate::driver::{Job, Residence};
-use crate::error::check_length;
 use crate::kernel::LinearLayout;
 use crate::{Elementwise, FeatureShape, Report, Result};
-
-/// What batch normalisation has learnt: a value of each kind for each feature.
-#[derive(Debug, Clone, Copy)]
-pub struct BatchNorm<'a> {
-    /// The means.
-    pub mean: &'a [f16],
-    /// The variances.
-    pub variance: &'a [f16],
-    /// The factors applied after normalising.
-    pub gamma: &'a [f16],
-    /// The terms added last.
-    pub beta: &'a [f16],
-    /// Added to each variance.
-    pub epsilon: f64,
-}
-
-impl BatchNorm<'_> {
-    fn scalars(&self, features: usize) -> Result<Vec<[f16; 4]>> {
-        let Self { mean, variance, gamma, beta, epsilon } = *self;
-        for (name, values) in
-            [("mean", mean), ("variance", variance), ("gamma", gamma), ("beta", beta)]
-        {
-            check_length(name, values.len(), features)?;
-        }
-        let of_feature = |feature: usize| {
-            let deviation = (variance[feature].to_f64() + epsilon).sqrt();
-            let [scale, shift] =
-                [1.0, -mean[feature].to_f64()].map(|it| f16::from_f64(it / deviation));
-            [scale, shift, gamma[feature], beta[feature]]
-        };
-        Ok((0..features).map(of_feature).collect())
-    }
-}
 
 impl Pim {
     /// `output = left + right`.

@@ -2,16 +2,16 @@
 
 use std::borrow::Cow;
 
-use tracing::Level;
 use xpu_core::{View, ViewMut, f16};
 
+use super::loss::{all_finite, first_overflow};
 use super::weights::transposed;
 use super::{GemmWeights, Pim, Route, on_host, route, through_host};
 use crate::driver::{Job, JobWeights, Residence};
 use crate::emulator::add_bias;
 use crate::error::check_length;
 use crate::operation::product;
-use crate::{Error, Operation, Report, Result, Unit, WeightShape, logging};
+use crate::{Error, Operation, Report, Result, Unit, WeightShape};
 
 /// Which side the weights are on, and so how a batch of inputs and outputs is stored.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -133,14 +133,12 @@ impl<'a> Gemm<'a> {
         Ok(Some(full.into()))
     }
 
-    /// What the host does to the product.
-    fn finish(&self, bias: Option<&[f16]>, result: &mut [f16]) {
-        if let Some(bias) = bias {
-            add_bias(result, bias);
-        }
-        if self.relu {
-            result.iter_mut().for_each(|it| *it = if *it < f16::ZERO { f16::ZERO } else { *it });
-        }
+    fn has_finite_operands(&self) -> Result<bool> {
+        let weights = match self.weights {
+            GemmWeights::Plain(matrix) => on_host(matrix.values)?,
+            GemmWeights::Converted(weights) => weights.stored.values()?,
+        };
+        Ok(all_finite(&weights) && all_finite(&on_host(self.input)?))
     }
 }
 
@@ -162,20 +160,47 @@ impl Pim {
             let batch = gemm.batch(output.len())?;
             let bias = gemm.full_bias(batch, output.view())?;
             let operation = Operation::Gemv { weights: gemm.weights.shape(), batch };
-            let elsewhere =
-                gemm.route.choose(|| self.estimator().predict(operation, gemm.residence()))?;
+            let predict = || self.estimator().predict(operation, gemm.residence());
+            let elsewhere = gemm.route.choose(predict)?;
             through_host(output, |result| {
-                let report = match elsewhere {
-                    Some((blas, predicted)) => {
-                        route::multiply(blas, &gemm, batch, result)?;
-                        Report { ran_on: Unit::Blas, ..predicted }
-                    }
-                    None => self.product(&gemm, batch, result)?,
+                let in_blas = |blas, predicted, result: &mut [f16]| {
+                    route::multiply(blas, &gemm, batch, result)?;
+                    Ok(Report { ran_on: Unit::Blas, ..predicted })
                 };
-                gemm.finish(bias.as_deref(), result);
-                Ok(report)
+                let report = match elsewhere {
+                    Some((blas, predicted)) => in_blas(blas, predicted, result),
+                    None => match (self.product(&gemm, batch, result), gemm.route.fallback()) {
+                        (Err(Error::LostSum { .. }), Some(blas)) => {
+                            in_blas(blas, predict()?, result)
+                        }
+                        (outcome, _) => outcome,
+                    },
+                }?;
+                self.finish(&gemm, bias.as_deref(), operation, result).map(|()| report)
             })
         })
+    }
+
+    /// What the host does to the product.
+    fn finish(
+        &self,
+        gemm: &Gemm<'_>,
+        bias: Option<&[f16]>,
+        operation: Operation,
+        result: &mut [f16],
+    ) -> Result<()> {
+        if let Some(bias) = bias {
+            add_bias(result, bias);
+        }
+        if let Some(index) = first_overflow(result, |at| bias.is_none_or(|it| it[at].is_finite()))
+            && gemm.has_finite_operands()?
+        {
+            self.judge(Err(Error::Overflow { operation, index }))?;
+        }
+        if gemm.relu {
+            result.iter_mut().for_each(|it| *it = if *it < f16::ZERO { f16::ZERO } else { *it });
+        }
+        Ok(())
     }
 
     fn product(&self, gemm: &Gemm<'_>, batch: usize, result: &mut [f16]) -> Result<Report> {
@@ -204,13 +229,6 @@ impl Pim {
         if by_column {
             let by_output = transposed(Cow::Borrowed(result), batch, shape.outputs).into_owned();
             result.copy_from_slice(&by_output);
-        }
-        let overflows = result.iter().filter(|it| !it.is_finite()).count();
-        if overflows > 0 && logging::allows(Level::WARN) {
-            let operation = report.operation;
-            tracing::warn!(
-                "{overflows} results of {operation} are not finite; PIM sums in f16, up to 65504"
-            );
         }
         Ok(report)
     }

@@ -1,7 +1,9 @@
 //! The operations, on operands from any device.
 
+mod batch_norm;
 mod elementwise;
 mod gemm;
+mod loss;
 mod route;
 mod weights;
 
@@ -14,7 +16,7 @@ use parking_lot::Mutex;
 use tracing::Level;
 use xpu_core::{Device, View, ViewMut, f16};
 
-pub use elementwise::BatchNorm;
+pub use batch_norm::BatchNorm;
 pub use gemm::{Gemm, Order};
 pub use route::Route;
 pub use weights::{GemmWeights, Matrix, Weights};
@@ -23,7 +25,7 @@ use crate::driver::{Driver, Job, Residence};
 use crate::profile::Profile;
 use crate::timing::Cost;
 use crate::trace::Trace;
-use crate::{Config, Emulator, Estimator, Report, Result, emulator, logging};
+use crate::{Config, Emulator, Error, Estimator, Report, Result, emulator, logging};
 
 /// Runs operations on a PIM device. Clones share it, and it may be used from many threads.
 ///
@@ -35,6 +37,7 @@ pub struct Pim {
     shared: Arc<Shared>,
     module: Arc<str>,
     trace_folder: Option<PathBuf>,
+    is_checked: bool,
 }
 
 struct Shared {
@@ -58,7 +61,12 @@ impl Pim {
     pub fn with_driver(driver: impl Driver + 'static) -> Result<Self> {
         let estimator = Estimator::new(driver.config().clone())?;
         let shared = Shared { driver: Box::new(driver), estimator, profile: Mutex::default() };
-        Ok(Self { shared: Arc::new(shared), module: "".into(), trace_folder: None })
+        Ok(Self {
+            shared: Arc::new(shared),
+            module: "".into(),
+            trace_folder: None,
+            is_checked: true,
+        })
     }
 
     /// The device whose buffers are PIM memory, and whose queues copy them.
@@ -82,6 +90,12 @@ impl Pim {
     /// `folder`, replacing those of the call before.
     pub fn tracing_to(&self, folder: impl Into<PathBuf>) -> Self {
         Self { trace_folder: Some(folder.into()), ..self.clone() }
+    }
+
+    /// The same runtime, but giving the hardware's bits even where they overflowed or a sum lost
+    /// its terms. [`Error::Overflow`] and [`Error::LostSum`] are then only logged.
+    pub fn unchecked(&self) -> Self {
+        Self { is_checked: false, ..self.clone() }
     }
 
     /// Starts to record calls, those of clones too, in a new profile.
@@ -119,6 +133,19 @@ impl Pim {
         Ok(report)
     }
 
+    /// Passes a loss on as an error, or logs it if results are unchecked.
+    fn judge(&self, outcome: Result<()>) -> Result<()> {
+        match outcome {
+            Err(loss @ (Error::Overflow { .. } | Error::LostSum { .. })) if !self.is_checked => {
+                if logging::allows(Level::WARN) {
+                    tracing::warn!("{loss}");
+                }
+                Ok(())
+            }
+            other => other,
+        }
+    }
+
     fn execute(&self, job: &Job<'_>, residence: Residence, result: &mut [f16]) -> Result<Report> {
         job.check(result.len())?;
         let (operation, config) = (job.operation(), self.shared.driver.config());
@@ -130,6 +157,7 @@ impl Pim {
                 Trace { streams: emulator::accesses(config, job)? }.save(config, folder)?;
             }
             cost = self.shared.driver.execute(job, residence, result)?;
+            self.judge(loss::check(job, result))?;
         }
         self.shared.estimator.report(operation, cost, residence)
     }

@@ -17,7 +17,8 @@ pub enum Route<'a> {
     Pim,
     /// On the device of this BLAS, to which operands are copied if they are elsewhere.
     Blas(&'a Blas),
-    /// On PIM if it [wins](Report::pim_wins) by predicted cycles, else on this BLAS.
+    /// On PIM if it [wins](Report::pim_wins) by predicted cycles and its `f16` sums hold, else on
+    /// this BLAS.
     /// `PIM_KERNEL_TYPE=1` in the environment forces PIM, and `2` the BLAS.
     Auto(&'a Blas),
 }
@@ -38,7 +39,6 @@ impl<'a> Route<'a> {
         self,
         predict: impl FnOnce() -> Result<Report>,
     ) -> Result<Option<(&'a Blas, Report)>> {
-        let forced = || std::env::var("PIM_KERNEL_TYPE").unwrap_or_default();
         Ok(match self {
             Self::Pim => None,
             Self::Blas(blas) => Some((blas, predict()?)),
@@ -49,6 +49,18 @@ impl<'a> Route<'a> {
             },
         })
     }
+
+    /// The BLAS that takes over a product whose sums PIM lost.
+    pub(super) fn fallback(self) -> Option<&'a Blas> {
+        match self {
+            Self::Auto(blas) if forced().trim() != "1" => Some(blas),
+            _ => None,
+        }
+    }
+}
+
+fn forced() -> String {
+    std::env::var("PIM_KERNEL_TYPE").unwrap_or_default()
 }
 
 /// `view` itself if `device` can use it, else a copy there, which `copy` then holds.

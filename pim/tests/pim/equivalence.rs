@@ -13,7 +13,10 @@ fn assert_equal(config: &Config, length: usize, call: impl Fn(&Pim, &mut [f16]) 
     let fast = Emulator::new(config.clone()).unwrap();
     let [fast, reference] = [fast.clone(), fast.interpreted()].map(|emulator| {
         let mut output = vec![f16::PI; length];
-        (call(&Pim::with_driver(emulator).unwrap(), &mut output).unwrap(), bits(&output))
+        (
+            call(&Pim::with_driver(emulator).unwrap().unchecked(), &mut output).unwrap(),
+            bits(&output),
+        )
     });
     assert_eq!(fast.0, reference.0, "{config:?}");
     assert!(fast.1 == reference.1, "{} differs on {config:?}", fast.0.operation);

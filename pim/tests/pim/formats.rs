@@ -9,6 +9,7 @@ use xpu_pim::trace::Trace;
 use xpu_pim::transformer::Transformer;
 use xpu_pim::{Config, Estimator, Operation, Pim};
 
+use crate::models::MODEL;
 use crate::{assert_refused, uniform};
 
 fn read(text: &str) -> xpu_pim::Result<Trace> {
@@ -101,37 +102,6 @@ fn a_configuration_changes_the_cycles_or_is_refused_by_its_key() {
     ] {
         assert_refused(Config::from_toml(text), expected);
     }
-}
-
-const MODEL: &str = r#"{"model_type": "llama", "hidden_act": "silu", "hidden_size": 4096, "vocab_size": 8192,
-    "intermediate_size": 6144, "num_attention_heads": 32, "num_key_value_heads": 8, "num_hidden_layers": 3}"#;
-
-#[test]
-fn a_decode_step_has_the_model_s_shapes() {
-    let estimator = Estimator::new(Config::default()).unwrap();
-    let step =
-        |text: &str, batch| Transformer::from_json(text)?.decode_step(&estimator, batch, 500);
-    let layers = |text: &str, batch| -> Vec<_> {
-        let layers = step(text, batch).unwrap().layers.into_iter();
-        layers.map(|it| format!("{} {} {}", it.count, it.report.operation, it.gains)).collect()
-    };
-    let expected = [
-        "3 gemv 6144x4096 true",
-        "3 gemm 8 of 500x128, batch 4 false",
-        "3 gemm 8 of 128x500, batch 4 false",
-        "3 gemv 4096x4096 true",
-        "3 gemv 12288x4096 true",
-        "3 gemv 4096x6144 true",
-        "1 gemv 8192x4096 true",
-    ];
-    assert_eq!(layers(MODEL, 1), expected);
-    assert!(layers(MODEL, 8).iter().all(|layer| layer.ends_with("false")));
-    let gpt = r#"{"n_embd": 768, "n_head": 12, "n_layer": 2, "n_inner": null, "vocab_size": 99}"#;
-    assert_eq!(layers(gpt, 1)[4], "2 gemv 3072x768 true");
-    let mixture = MODEL.replace('{', r#"{"num_local_experts": 8, "num_experts_per_tok": 2,"#);
-    assert_eq!(layers(&mixture, 1)[5], "6 gemv 12288x4096 true");
-    assert_refused(step("{}", 1), "`hidden_size` is missing");
-    assert_refused(step(&MODEL.replace("32", "0"), 1), "`num_attention_heads` must be");
 }
 
 #[test]

@@ -4,6 +4,8 @@ mod equivalence;
 mod formats;
 mod interpreter;
 mod isa;
+mod losses;
+mod models;
 mod published;
 mod runtime;
 mod scheduler;

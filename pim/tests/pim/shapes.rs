@@ -116,11 +116,9 @@ impl Bench {
             let [mean, variance, gamma, beta] =
                 [&mean, &variance, &gamma, &beta].map(|it| it[index / spatial % features]);
             let scale = 1.0 / (variance.to_f64() + 1e-5).sqrt();
-            let stepwise =
-                (x * f16::from_f64(scale) + f16::from_f64(-mean.to_f64() * scale)) * gamma + beta;
+            let stepwise = (x - mean) * f16::from_f64(scale * gamma.to_f64()) + beta;
             let exact = (x.to_f64() - mean.to_f64()) * scale * gamma.to_f64() + beta.to_f64();
             assert_eq!(actual, stepwise);
-            // A small variance magnifies the rounding of the first two steps.
             assert!((actual.to_f64() - exact).abs() <= 0.001 * scale, "{actual} for {exact}");
         }
     }

@@ -143,6 +143,7 @@ fn estimates_cover_one_shape_a_sweep_or_a_model() {
     folder
         .write("config.json", r#"{"n_embd": 768, "n_head": 12, "n_layer": 2, "vocab_size": 5000}"#);
     let step = folder.pim("estimate model config.json --json --profile step.json").json();
+    assert!(folder.pim("estimate model config.json").text().contains("They fit."));
     let profile = folder.pim("profile step.json --json --report step.html").json();
     assert_eq!(profile["cycles"], step["pim_cycles"]);
     assert!(String::from_utf8(folder.read("step.html")).unwrap().contains("attention.qkv"));
@@ -176,9 +177,12 @@ fn programs_go_from_text_to_words_and_back() {
 fn pim_log_level_is_read_when_the_command_runs() {
     let folder = operands();
     folder.array("huge", "3,", &[60000.0; 3]);
-    let log = |level| folder.with(("PIM_LOG_LEVEL", level), "run gemv -w w -i huge -o y.npy");
+    let overflowing = "run gemv -w w -i huge -o y.npy";
+    let failed = folder.pim(overflowing);
+    assert!(failed.err.starts_with("error: PIM's f16 sum for output 0"), "{}", failed.err);
+    let log = |level| folder.with(("PIM_LOG_LEVEL", level), &format!("{overflowing} --unchecked"));
     let seen = ["0", "1", "2"]
-        .map(|level| ["pim_cycles=", "not finite"].map(|it| log(level).err.contains(it)));
+        .map(|level| ["pim_cycles=", "the true sum is"].map(|it| log(level).err.contains(it)));
     assert_eq!(seen, [[true, true], [false, true], [false, false]]);
     log("loud").is_refused("PIM_LOG_LEVEL=loud");
 }

@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 use xpu::pim::transformer::{DecodeStep, Transformer};
 use xpu::pim::{Elementwise, Estimator, FeatureShape, Operation, Report, WeightShape};
-use xpu_bench::results::table;
+use xpu_bench::results::{table, units};
 
 use super::{Common, SMALL_FILE, parse_file, profile, show};
 use crate::failure::Failure;
@@ -226,8 +226,15 @@ fn layers(step: &DecodeStep) -> String {
     let totals = totals.map(|(name, cycles)| {
         vec![name.to_owned(), cycles.to_string(), show::ratio(step.host_cycles, cycles)]
     });
+    let [needed, heap] = [step.needed_bytes, step.heap_bytes].map(|it| units::bytes(it as f64));
+    let verdict = match step.fits {
+        true => "They fit.",
+        false => {
+            "They DO NOT FIT, and the cycles assume that they do; --config sets `channels` and `heap_mib`."
+        }
+    };
     format!(
-        "{}\n\n{}\n\n{}",
+        "{}\n\n{}\n\nThe weights and the cache take {needed} with their padding, and PIM has {heap}.\n{verdict}\n\n{}",
         table(&[&["Layer", "Runs"], &show::COLUMNS[..]].concat(), &rows).trim_end(),
         table(&["One decode step", "Cycles", "Speed-up"], &totals).trim_end(),
         show::LEGEND

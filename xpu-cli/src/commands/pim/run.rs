@@ -28,6 +28,9 @@ pub struct Arguments {
     /// Run every command in the interpreter: the same results, more slowly
     #[arg(long, global = true)]
     interpret: bool,
+    /// Keep the hardware's result where it overflowed or a sum lost its terms
+    #[arg(long, global = true)]
+    unchecked: bool,
 }
 
 const EXAMPLES: &str = "\
@@ -158,6 +161,9 @@ impl Arguments {
             Pim::with_driver(if self.interpret { emulator.interpreted() } else { emulator })?;
         if let Some(folder) = self.trace_dir {
             pim = pim.tracing_to(folder);
+        }
+        if self.unchecked {
+            pim = pim.unchecked();
         }
         pim.start_profile();
         let report = match self.operation {

@@ -10,9 +10,10 @@ use xpu_core::host::{Executor, Level, Simd, with_simd};
 use crate::address::LANES;
 
 /// Sixteen `f16` values.
-pub(super) trait Lanes: Copy {
+pub(crate) trait Lanes: Copy {
     fn load(values: &[f16; LANES]) -> Self;
     fn store(self) -> [f16; LANES];
+    fn widened(self) -> [f32; LANES];
     fn add(self, other: Self) -> Self;
     fn mul(self, other: Self) -> Self;
 
@@ -29,16 +30,16 @@ pub(super) trait Lanes: Copy {
 }
 
 /// Work that is compiled once for each instruction set. `run` must be `#[inline(always)]`.
-pub(super) trait Kernel {
+pub(crate) trait Kernel {
     fn run<L: Lanes>(self);
 }
 
 /// Runs `kernel` with the process's instruction set.
-pub(super) fn dispatch(kernel: impl Kernel) {
+pub(crate) fn dispatch(kernel: impl Kernel) {
     run_on(Executor::shared().level(), kernel);
 }
 
-pub(super) fn run_on(level: Level, kernel: impl Kernel) {
+pub(crate) fn run_on(level: Level, kernel: impl Kernel) {
     #[inline(always)]
     fn run<S: Simd>(_: S, kernel: impl Kernel) {
         match S::SET {
@@ -69,6 +70,11 @@ impl Lanes for Portable {
         let mut narrow = [f16::ZERO; LANES];
         narrow.convert_from_f32_slice(&self.0);
         narrow
+    }
+
+    #[inline(always)]
+    fn widened(self) -> [f32; LANES] {
+        self.0
     }
 
     #[inline(always)]
@@ -117,6 +123,11 @@ mod x86 {
                         *packed = unsafe { $narrow::<_MM_FROUND_TO_NEAREST_INT>(wide) };
                     }
                     cast(packed)
+                }
+
+                #[inline(always)]
+                fn widened(self) -> [f32; LANES] {
+                    cast(self.0)
                 }
 
                 #[inline(always)]
