@@ -56,7 +56,8 @@ pub mod runtime;
 
 pub use error::{Error, Result};
 pub use harness::{
-    Case, Flag, Plan, Progress, Request, Session, Settings, Size, Suite, Workload, timed, use_cpus,
+    Case, Flag, Plan, Progress, Request, Session, Settings, Size, Suite, Workload, is_same_name,
+    timed, use_cpus,
 };
 pub use input::{listed_files, read_bytes};
 pub use peak::Peak;

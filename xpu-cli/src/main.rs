@@ -1,14 +1,17 @@
 //! The `xpu` command. Each subcommand parses its arguments, calls a library and prints.
 
+mod clashes;
 mod commands;
 mod failure;
+mod guesses;
+mod interrupt;
 mod logging;
 mod output;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use xpu::files::trace::Tracer;
 
 use crate::failure::Failure;
@@ -62,21 +65,25 @@ enum Command {
     Blas(commands::blas::Arguments),
 }
 
-fn run(arguments: Arguments) -> Result<(), Failure> {
-    let timeline = arguments.trace.is_some().then(Tracer::new);
-    logging::start(arguments.verbose, timeline.clone())?;
-    let trace = timeline.zip(arguments.trace);
-    let save = || {
-        trace.as_ref().map_or(Ok(()), |(timeline, path)| {
-            timeline.save(path).map_err(xpu_bench::Error::writing(path))
-        })
+fn run() -> Result<(), Failure> {
+    let root = Arguments::command();
+    let matches = root.clone().try_get_matches();
+    let matches = matches.unwrap_or_else(|error| guesses::add_tips(error, &root).exit());
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    guesses::check(&matches)?;
+    clashes::check(&root, &matches)?;
+    let tracer = arguments.trace.is_some().then(Tracer::new);
+    logging::start(arguments.verbose, tracer.clone())?;
+    let Some((tracer, path)) = tracer.zip(arguments.trace) else {
+        return dispatch(arguments.command);
     };
     // A file that cannot be written is better known before the run, but a pipe takes only one.
-    if trace.as_ref().is_some_and(|(_, path)| !path.exists() || path.is_dir()) {
+    let is_tried_first = !path.exists() || path.is_dir();
+    let save = move || Ok(tracer.save(&path).map_err(xpu_bench::Error::writing(&path))?);
+    if is_tried_first {
         save()?;
     }
-    let outcome = dispatch(arguments.command);
-    outcome.and(save().map_err(Failure::from))
+    interrupt::saving_after(|| dispatch(arguments.command), save)
 }
 
 fn dispatch(command: Command) -> Result<(), Failure> {
@@ -97,5 +104,5 @@ fn dispatch(command: Command) -> Result<(), Failure> {
 }
 
 fn main() -> ExitCode {
-    run(Arguments::parse()).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    run().map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -25,6 +25,7 @@ pub const SUITE: Suite = Suite {
     name: "blas",
     about: "Time BLAS routines, alone or beside cuBLAS, CLBlast or OpenBLAS",
     help,
+    has: |name| Name::parse(name).is_ok(),
     flags: &[Flag::Size],
     peers: &peers::NAMES,
     default_device: xpu::default_device,

@@ -23,6 +23,7 @@ pub const SUITE: Suite = Suite {
     name: "collectives",
     about: "Collective operations between ranks, with nccl-tests' columns",
     help,
+    has: |name| BENCHMARKS.iter().any(|it| crate::is_same_name(it.name, name)),
     flags: &[Flag::Ranks],
     peers: &["mpi"],
     default_device: || xpu::open("cpu"),

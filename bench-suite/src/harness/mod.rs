@@ -12,5 +12,5 @@ pub(crate) use cpus::cpu_list;
 pub use cpus::use_cpus;
 pub use session::{Progress, Session};
 pub use settings::Settings;
-pub use suite::{Flag, Request, Size, Suite};
+pub use suite::{Flag, Request, Size, Suite, is_same_name};
 pub use timing::{Plan, timed};

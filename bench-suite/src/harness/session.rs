@@ -10,6 +10,8 @@ use crate::{Case, Error, Plan, Record, Result, Results, Workload};
 pub struct Progress<'a> {
     /// Cases finished.
     pub done: usize,
+    /// Their records.
+    pub records: &'a [Record],
     /// Cases in all, if the suite has said.
     pub total: Option<usize>,
     /// The case in hand.
@@ -56,7 +58,8 @@ impl Session {
     /// Tells the observer what is being done.
     pub fn announce(&mut self, activity: &str) {
         tracing::info!("{activity}");
-        (self.observer)(Progress { done: self.records.len(), total: self.total, activity });
+        let records = &self.records;
+        (self.observer)(Progress { done: records.len(), records, total: self.total, activity });
     }
 
     /// Prepares a workload, times it, verifies its last run, and keeps the record.

@@ -14,6 +14,8 @@ pub struct Suite {
     pub about: &'static str,
     /// The end of its `--help`: its benchmarks, their `--set` keys, and examples.
     pub help: fn() -> String,
+    /// Whether it has a benchmark of this name.
+    pub has: fn(&str) -> bool,
     /// The parts of a [`Request`] that it reads, beyond names, devices and settings.
     pub flags: &'static [Flag],
     /// What `--against` accepts.
@@ -93,13 +95,18 @@ impl Request {
         if self.names.is_empty() {
             return Ok(known.iter().collect());
         }
-        let letters = |text: &str| text.to_lowercase().replace(['+', '-', '_'], "");
         let find = |wanted: &String| {
-            known.iter().find(|entry| letters(name(entry)) == letters(wanted)).ok_or_else(|| {
+            known.iter().find(|entry| is_same_name(name(entry), wanted)).ok_or_else(|| {
                 let names = known.iter().map(&name).collect::<Vec<_>>().join(", ");
                 Error::Invalid(format!("there is no benchmark `{wanted}`; choose from: {names}"))
             })
         };
         self.names.iter().map(find).collect()
     }
+}
+
+/// Whether two names differ at most in case and punctuation.
+pub fn is_same_name(a: &str, b: &str) -> bool {
+    let letters = |text: &str| text.to_lowercase().replace(['+', '-', '_'], "");
+    letters(a) == letters(b)
 }

@@ -17,6 +17,7 @@ pub const SUITE: Suite = Suite {
     name: "npu",
     about: "The built-in NPU designs, with the bundles that each executes on the emulator",
     help,
+    has: |name| ALL.iter().any(|it| crate::is_same_name(it.name, name)),
     flags: &[Flag::Input],
     peers: &["textbook"],
     default_device: xpu::default_npu,

@@ -14,6 +14,7 @@ pub const SUITE: Suite = Suite {
     name: "pim",
     about: "The HBM-PIM emulator's speed: timing alone, bit-exact runs and plain traffic",
     help: || HELP.to_owned(),
+    has: |name| published().iter().any(|it| crate::is_same_name(it.name, name)),
     flags: &[],
     peers: &[],
     default_device: || xpu::open("pim-emu"),

@@ -7,6 +7,9 @@ use comfy_table::{CellAlignment, Table, presets};
 
 use super::{Record, Results, Value, units};
 
+/// The columns of a terminal, within which the results' table keeps if it can.
+const WIDTH: usize = 100;
+
 /// Lays out rows under a header. A column of numbers is set to the right, and one with no
 /// entries is left out.
 pub fn table(header: &[impl AsRef<str>], rows: &[Vec<String>]) -> String {
@@ -102,7 +105,7 @@ impl Results {
     }
 
     /// A row for each benchmark, with each device's time and its speed against the first's.
-    fn side_by_side(&self) -> String {
+    fn side_by_side(&self) -> (Vec<String>, Vec<Vec<String>>) {
         let devices = self.devices();
         let mut header = ["benchmark", "parameters", "type"].map(String::from).to_vec();
         for record in &devices {
@@ -135,23 +138,71 @@ impl Results {
             }
             rows.push(row);
         }
-        table(&header, &rows)
+        (header, rows)
+    }
+}
+
+/// Leaves out what matters least until the table fits, and says whether that was anything.
+fn shorten(header: &[String], rows: &mut [Vec<String>]) -> bool {
+    let fits =
+        |rows: &[Vec<String>]| table(header, rows).lines().all(|it| it.chars().count() <= WIDTH);
+    if fits(rows) {
+        return false;
+    }
+    keep_distinguishing_parameters(rows);
+    let is_sparse = |at: &usize| {
+        4 * rows.iter().filter(|row| row.get(*at).is_some_and(|it| !it.is_empty())).count()
+            < rows.len()
+    };
+    let named = |name: &str| header.iter().position(|it| it == name);
+    let metrics = named("speed-up").map_or(0..0, |last| last + 1..header.len() - 1);
+    let minor = ["runs", "spread", "type"].into_iter().filter_map(named);
+    let order: Vec<_> =
+        metrics.clone().filter(is_sparse).chain(minor).chain(metrics.rev()).collect();
+    for column in order {
+        if fits(rows) {
+            break;
+        }
+        rows.iter_mut().for_each(|row| row[column].clear());
+    }
+    true
+}
+
+/// Drops each parameter that all the rows of its benchmark share.
+fn keep_distinguishing_parameters(rows: &mut [Vec<String>]) {
+    let mut counts = HashMap::new();
+    for row in &*rows {
+        for pair in row[1].split_whitespace().chain([""]) {
+            *counts.entry((row[0].clone(), pair.to_owned())).or_insert(0) += 1;
+        }
+    }
+    for row in rows {
+        let count = |pair: &str| counts[&(row[0].clone(), pair.to_owned())];
+        let pairs = row[1].split_whitespace().filter(|pair| count(pair) < count(""));
+        row[1] = pairs.collect::<Vec<_>>().join(" ");
     }
 }
 
 /// The devices, the table and the notes. Errors are left to the caller.
+///
+/// The table keeps to 100 columns where it can. `{:#}` gives all of it.
 impl fmt::Display for Results {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let devices = self.devices();
         for record in &devices {
             writeln!(f, "{}: {}", record.device, record.device_text())?;
         }
-        let has_more = |it: &Record| it.peer.is_some() || !it.metrics.is_empty();
-        if devices.len() > 1 && !self.results.iter().any(has_more) {
-            write!(f, "\n{}", self.side_by_side())?;
-        } else {
-            let (header, rows) = self.details();
-            write!(f, "\n{}", table(&header, &rows))?;
+        // A few benchmarks' own figures are not worth a row for each device.
+        let with_metrics = self.results.iter().filter(|it| !it.metrics.is_empty()).count();
+        let has_metrics = with_metrics > if f.alternate() { 0 } else { self.results.len() / 2 };
+        let has_peer = self.results.iter().any(|it| it.peer.is_some());
+        let is_compared = devices.len() > 1 && !has_metrics && !has_peer;
+        let (header, mut rows) = if is_compared { self.side_by_side() } else { self.details() };
+        let is_shortened =
+            !f.alternate() && shorten(&header, &mut rows) || is_compared && with_metrics > 0;
+        write!(f, "\n{}", table(&header, &rows))?;
+        if is_shortened {
+            writeln!(f, "\n-v shows every parameter and column.")?;
         }
         let speedups: Vec<_> = self.results.iter().filter_map(Record::speedup).collect();
         if let Some(mean) = geometric_mean(&speedups).filter(|_| speedups.len() > 1) {

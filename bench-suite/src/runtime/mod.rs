@@ -17,6 +17,7 @@ pub const SUITE: Suite = Suite {
     name: "runtime",
     about: "Launch latency, transfers, memory bandwidth, peak arithmetic and compile time",
     help,
+    has: |name| BENCHMARKS.iter().any(|it| crate::is_same_name(it.name, name)),
     flags: &[],
     peers: &[
         #[cfg(feature = "cudarc")]

@@ -15,8 +15,8 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use xpu_core::Queue;
 
-pub use self::store::path;
 pub(crate) use self::store::stored_ladder;
+pub use self::store::{folder, path};
 use self::trial::Trial;
 pub use crate::gpu::level3::ladder::{Family, Size};
 pub use crate::gpu::level3::tiles::{HopperTile, MmaTile, PortableTile, SolveTile, Tile};

@@ -34,21 +34,23 @@ impl Entry {
     }
 }
 
-/// The file for a device's results, in `XPU_BLAS_TUNING` or else the user's data folder. There is
-/// none if that variable is `off` or the user has no home.
-pub fn path(info: &DeviceInfo) -> Option<PathBuf> {
+/// Where results are stored: `XPU_BLAS_TUNING`, or else the user's data folder. There is none if
+/// that variable is `off` or the user has no home.
+pub fn folder() -> Option<PathBuf> {
     let setting = |name| std::env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
-    let folder = match setting("XPU_BLAS_TUNING") {
-        Some(folder) if folder.as_os_str().eq_ignore_ascii_case("off") => return None,
-        Some(folder) => folder,
-        None => (setting("XDG_DATA_HOME")
-            .or_else(|| Some(std::env::home_dir()?.join(".local/share"))))
-        .filter(|folder| folder.is_absolute())?
-        .join("xpu/blas"),
-    };
+    if let Some(folder) = setting("XPU_BLAS_TUNING") {
+        return (!folder.as_os_str().eq_ignore_ascii_case("off")).then_some(folder);
+    }
+    let data =
+        setting("XDG_DATA_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/share")));
+    Some(data.filter(|folder| folder.is_absolute())?.join("xpu/blas"))
+}
+
+/// The file for a device's results, in that [`folder`].
+pub fn path(info: &DeviceInfo) -> Option<PathBuf> {
     let words = info.name.split(|letter: char| !letter.is_ascii_alphanumeric());
     let name = words.filter(|word| !word.is_empty()).take(12).collect::<Vec<_>>().join("-");
-    Some(folder.join(format!("{}-{name}.json", info.backend).to_lowercase()))
+    Some(folder()?.join(format!("{}-{name}.json", info.backend).to_lowercase()))
 }
 
 fn failure(path: &Path, problem: impl ToString) -> Error {

@@ -112,3 +112,14 @@ fn a_size_past_the_limit_of_the_process_is_refused() {
     let mut shell = std::process::Command::new("sh");
     run(shell.args(["-c", script, env!("CARGO_BIN_EXE_xpu")])).is_refused("choose a smaller one");
 }
+
+#[test]
+fn the_table_fits_a_terminal_and_v_shows_the_rest() {
+    let line = "bench rodinia dwt2d kmeans nn nw srad -d cpu --size small --iters 2";
+    let brief = xpu(line).text();
+    assert!(brief.lines().skip(1).all(|line| line.chars().count() <= 100), "{brief}");
+    assert_eq!(brief.matches("verified").count(), 5);
+    assert!(
+        !brief.contains("wavelet=5/3") && xpu(&format!("{line} -v")).text().contains("wavelet=5/3")
+    );
+}

@@ -18,6 +18,8 @@ mod general;
     feature = "runtime"
 ))]
 mod manual;
+#[cfg(all(feature = "blas", feature = "npu", feature = "pim", feature = "rodinia"))]
+mod mistakes;
 #[cfg(feature = "npu")]
 mod npu;
 #[cfg(feature = "pim")]

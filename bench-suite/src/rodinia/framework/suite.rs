@@ -11,6 +11,7 @@ pub const SUITE: Suite = Suite {
     name: "rodinia",
     about: "Run the Rodinia benchmarks",
     help,
+    has: |name| BENCHMARKS.iter().any(|it| crate::is_same_name(it.name, name)),
     flags: &[Flag::Size, Flag::Input, Flag::Output],
     peers: &[],
     default_device: xpu::default_device,

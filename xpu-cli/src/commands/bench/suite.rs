@@ -1,6 +1,7 @@
 //! `xpu bench SUITE`.
 
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
@@ -12,7 +13,7 @@ use xpu_bench::{Flag, Peak, Plan, Record, Request, Results, Session, Settings, S
 use super::devices::Devices;
 use super::power::Power;
 use crate::failure::Failure;
-use crate::output;
+use crate::{interrupt, output};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -35,7 +36,7 @@ pub struct Arguments {
     #[arg(long = "input", value_name = "FILE")]
     inputs: Vec<PathBuf>,
 
-    /// Write each computed array as DIR/BENCHMARK/ARRAY.npy
+    /// Write each computed array as DIR/BENCHMARK/ARRAY.npy, and each of several devices' in a folder there
     #[arg(long, value_name = "DIR")]
     output: Option<PathBuf>,
 
@@ -71,6 +72,9 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
 
+    #[arg(from_global)]
+    verbose: u8,
+
     #[command(flatten)]
     power: Power,
 }
@@ -104,25 +108,37 @@ impl Arguments {
         let budget = self.time.unwrap_or(Plan::default().budget);
         let plan = Plan { iterations: self.iters, warmup: self.warmup, budget };
         let mut session = Session::new(suite.name, plan);
-        show_progress(&mut session);
+        // What a signal would find to keep.
+        let kept = Arc::new(Mutex::new(Results::new(Vec::new())));
+        show_progress(&mut session, kept.clone());
         if let Some(source) = self.power.source() {
             session.measure_power(source);
         }
-        (suite.run)(&request, &mut session)?;
-        let mut results = session.finish();
-        if results.results.iter().all(|record| record.bad_input) {
-            return verdict(&results);
-        }
+        let (has_report, shared) = (self.report.is_some(), kept.clone());
+        let measure = || {
+            // What was finished before a refusal or a fault is kept too.
+            let outcome = (suite.run)(&request, &mut session);
+            *lock(&shared) = session.finish();
+            outcome?;
+            if has_report && !is_refused(&lock(&shared)) {
+                let peaks = peaks(&request.devices);
+                lock(&shared).peaks = peaks;
+            }
+            Ok(())
+        };
+        interrupt::saving_after(measure, move || self.save(&lock(&kept)))
+    }
 
-        if self.report.is_some() {
-            results.peaks = peaks(&request.devices);
+    fn save(&self, results: &Results) -> Result<(), Failure> {
+        if is_refused(results) {
+            return verdict(results);
         }
-        self.print(&results)?;
+        self.print(results)?;
         // A file that cannot be written must not cost the other, nor hide a failed benchmark.
         let report = self.report.iter().map(|path| Ok(results.report().write(path)?));
         let samples = (self.power.power_samples.iter())
             .map(|path| output::file(path, |out| results.write_power_samples(out)));
-        let failures = report.chain(samples).chain([verdict(&results)]).filter_map(Result::err);
+        let failures = report.chain(samples).chain([verdict(results)]).filter_map(Result::err);
         failures.reduce(Failure::and).map_or(Ok(()), Err)
     }
 
@@ -154,6 +170,8 @@ impl Arguments {
             output::json(results)
         } else if self.csv {
             output::with(|out| results.write_csv(out))
+        } else if self.verbose > 0 {
+            output::text(format_args!("{results:#}"))
         } else {
             output::text(results)
         }
@@ -171,9 +189,11 @@ fn peaks(devices: &[Device]) -> Vec<Peak> {
 }
 
 /// Draws only on a terminal, and has no thread of its own that could disturb a measurement.
-fn show_progress(session: &mut Session) {
+fn show_progress(session: &mut Session, kept: Arc<Mutex<Results>>) {
     let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
     session.observe(move |progress| {
+        let finished = &mut lock(&kept).results;
+        finished.extend_from_slice(&progress.records[finished.len()..]);
         let template =
             if progress.total.is_some() { "{bar:24} {pos}/{len} {msg}" } else { "{msg}" };
         bar.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
@@ -182,6 +202,15 @@ fn show_progress(session: &mut Session) {
         bar.set_message(progress.activity.to_owned());
         bar.force_draw();
     });
+}
+
+fn lock(results: &Mutex<Results>) -> MutexGuard<'_, Results> {
+    results.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Whether nothing ran.
+fn is_refused(results: &Results) -> bool {
+    results.results.iter().all(|record| record.bad_input)
 }
 
 fn verdict(results: &Results) -> Result<(), Failure> {

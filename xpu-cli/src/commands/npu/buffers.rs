@@ -1,6 +1,6 @@
 //! The buffers and the checks of a user's own binary.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use xpu::DType;
@@ -37,6 +37,17 @@ pub enum Buffer {
     In(PathBuf),
     Out(usize, Option<PathBuf>),
     InOut(PathBuf, Option<PathBuf>),
+}
+
+impl Buffer {
+    /// The file that is read, and the one that is written.
+    pub fn files(&self) -> [Option<&Path>; 2] {
+        match self {
+            Self::In(read) => [Some(read), None],
+            Self::Out(_, written) => [None, written.as_deref()],
+            Self::InOut(read, written) => [Some(read), written.as_deref()],
+        }
+    }
 }
 
 fn buffer(text: &str) -> Result<Buffer, String> {

@@ -6,6 +6,7 @@ mod examine;
 mod report;
 mod run;
 
+pub use buffers::Buffer;
 use clap::Subcommand;
 
 use crate::failure::Failure;
