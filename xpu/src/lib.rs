@@ -87,6 +87,7 @@ mod manual {
 
     pages! {
         Readme "../README.md";
+        FirstHour "../docs/first-hour.md" if "trace";
         Kernels "../docs/kernels.md";
         Runtime "../docs/runtime.md";
         Blas "../docs/blas.md" if "blas";
