@@ -1,5 +1,8 @@
 //! The primitives as generated kernels.
 
+#[macro_use]
+mod structs;
+
 mod arguments;
 mod engine;
 mod level1;

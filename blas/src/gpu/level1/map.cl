@@ -1,12 +1,8 @@
 // An element-wise operation. NEW_X and NEW_Y are expressions in the elements `x`, `y` and `w`, and in
 // `alpha` and `beta` or their parts `h11`, `h12`, `h21` and `h22`.
 
-typedef struct {
-    real h11, h12, h21, h22;
-} factors;
-
-XPU_FN void apply(factors f, stored* old_x, stored* old_y, stored* old_w) {
-    real h11 = f.h11, h12 = f.h12, h21 = f.h21, h22 = f.h22;
+XPU_FN void apply(Factors f, stored* old_x, stored* old_y, stored* old_w) {
+    real h11 = f.alpha[0], h12 = f.alpha[1], h21 = f.beta[0], h22 = f.beta[1];
     scalar alpha = from_parts(h11, h12), beta = from_parts(h21, h22), none = from_real(0);
     scalar x = READS_X ? widen(*old_x) : none, y = READS_Y ? widen(*old_y) : none;
     scalar w = READS_W ? widen(*old_w) : none;
@@ -24,7 +20,7 @@ XPU_FN void apply(factors f, stored* old_x, stored* old_y, stored* old_w) {
     if (WRITES_X) x_at = x_value;               \
 }
 
-XPU_KERNEL(GROUP) map(i64 count, i64 batch, factors f, VECTOR(stored, x), STEP(x),
+XPU_KERNEL(GROUP) map(i64 count, i64 batch, Factors f, VECTOR(stored, x), STEP(x),
                       VECTOR(stored, y), STEP(y), VECTOR(const stored, w)) {
     BIND_VECTOR(stored, x); BIND_STEP(x);
     BIND_VECTOR(stored, y); BIND_STEP(y);
@@ -32,10 +28,10 @@ XPU_KERNEL(GROUP) map(i64 count, i64 batch, factors f, VECTOR(stored, x), STEP(x
 #if MODIFIED_ROTATION
     real flag = widen(w[0]);
     if (flag == -2) return;
-    f.h11 = flag == 0 ? 1 : widen(w[1]);
-    f.h21 = flag > 0 ? -1 : widen(w[2]);
-    f.h12 = flag > 0 ? 1 : widen(w[3]);
-    f.h22 = flag == 0 ? 1 : widen(w[4]);
+    f.alpha[0] = flag == 0 ? 1 : widen(w[1]);
+    f.beta[0] = flag > 0 ? -1 : widen(w[2]);
+    f.alpha[1] = flag > 0 ? 1 : widen(w[3]);
+    f.beta[1] = flag == 0 ? 1 : widen(w[4]);
 #endif
     i64 first = (i64)xpu_group_x() * GROUP + xpu_item_x(), all_items = (i64)xpu_groups_x() * GROUP;
 #if SEQUENTIAL

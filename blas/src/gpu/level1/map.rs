@@ -6,6 +6,14 @@ use super::{chunk_length, text};
 use crate::gpu::{Arguments, Gpu};
 use crate::primitive::{Map, Mapping};
 use crate::{DType, Result};
+use crate::gpu::structs::Factor;
+
+kernel_argument! {
+    struct Factors {
+        alpha: Factor,
+        beta: Factor,
+    }
+}
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Variant {
@@ -59,16 +67,12 @@ pub(in crate::gpu) fn map(gpu: &Gpu, problem: &Map) -> Result<()> {
                 .flag("MODIFIED_ROTATION", mapping == Mapping::RotateModified)
                 .flag("SEQUENTIAL", sequential)
                 .flag("BATCHED", batched)
+                .declare::<Factors>()
                 .source("map", &[include_str!("chunk.cl"), include_str!("map.cl")])
         })?;
     let mut arguments = Arguments::default();
     arguments.index(y.length).index(batch);
-    let factors = [alpha.re, alpha.im, beta.re, beta.im];
-    if kind.is_double() {
-        arguments.value(factors)
-    } else {
-        arguments.value(factors.map(|it| it as f32))
-    };
+    arguments.value(Factors { alpha: Factor::new(kind, alpha), beta: Factor::new(kind, beta) });
     arguments.vector(x, mapping.writes_x()).step(x.step, x.memory);
     arguments.vector(y, true).step(y.step, y.memory).vector(w, false);
     let items = if sequential { batch } else { (y.length * batch).div_ceil(chunk * unroll) };

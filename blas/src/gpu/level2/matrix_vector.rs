@@ -4,7 +4,6 @@
 //! triangular ones are swept in tiles, which reads them once and lets the result replace `x`.
 //! That takes warps: summing a tile's columns through barriers in a loop is miscompiled by PoCL 5.
 
-use bytemuck::{Pod, Zeroable};
 use xpu_core::{Grid, Source};
 
 use super::{Form, KernelProfile, has_warps, line};
@@ -52,18 +51,20 @@ impl Variant {
             .define("RESIDENT", if self.tiled { 3 } else { 2 })
             .define("FOLDED", self.step())
             .define("MOST_COLUMNS", self.most_columns())
+            .declare::<Teams>()
             .source("matrix_vector", &files)
     }
 }
 
-/// The `team_shape` of `teams.cl`.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Teams {
-    output_bits: u32,
-    part_bits: u32,
-    outputs: u32,
-    teams: u32,
+kernel_argument! {
+    struct Teams {
+        /// A team has `2^output_bits * 2^part_bits` items.
+        output_bits: u32,
+        part_bits: u32,
+        /// The length of `y`, and the teams that cover it.
+        outputs: u32,
+        teams: u32,
+    }
 }
 
 /// One product on its way to the device.

@@ -4,7 +4,6 @@ mod matrix_vector;
 mod rank_update;
 mod vector_solve;
 
-use bytemuck::{Pod, Zeroable};
 use xpu_core::{Architecture, Grid};
 
 pub(super) use self::matrix_vector::matrix_vector;
@@ -53,19 +52,21 @@ impl Form {
             .flag("MIRRORED", self.mirrored)
             .flag("HERMITIAN", self.hermitian)
             .flag("UNIT", self.unit)
+            .declare::<KernelProfile>()
     }
 }
 
-/// The `profile` of `profile.cl`.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct KernelProfile {
-    origin: i64,
-    pitch: i64,
-    rows: i32,
-    columns: i32,
-    top: i32,
-    bottom: i32,
+kernel_argument! {
+    /// Which elements `(i, j)` of a stored matrix exist, and where: those with
+    /// `top <= i - j <= bottom`, at `column_start(j) + i`. That covers dense, packed and banded storage.
+    struct KernelProfile {
+        origin: i64,
+        pitch: i64,
+        rows: i32,
+        columns: i32,
+        top: i32,
+        bottom: i32,
+    }
 }
 
 impl KernelProfile {

@@ -6,18 +6,11 @@
 #define ROOMY_KERNEL(size, groups) XPU_KERNEL(size)
 #endif
 
-// Which elements (i, j) of a stored matrix exist, and where: those with top <= i - j <= bottom, at
-// column_start(j) + i. That covers dense, packed and banded storage.
-typedef struct {
-    i64 origin, pitch;
-    i32 rows, columns, top, bottom;
-} profile;
-
 typedef struct {
     i32 start, end;
 } range;
 
-XPU_FN i64 column_start(profile p, i32 j) {
+XPU_FN i64 column_start(KernelProfile p, i32 j) {
 #if PACKED_UPPER
     return p.origin + (i64)((u64)(u32)j * (u32)(j + 1) >> 1);
 #elif PACKED_LOWER
@@ -28,7 +21,7 @@ XPU_FN i64 column_start(profile p, i32 j) {
 }
 
 // column_start(j + count) - column_start(j), in a form that costs little when `count` is a constant.
-XPU_FN i64 columns_apart(profile p, i32 j, i32 count) {
+XPU_FN i64 columns_apart(KernelProfile p, i32 j, i32 count) {
 #if PACKED_UPPER
     return (i64)count * (j + 1) + count * (count - 1) / 2;
 #elif PACKED_LOWER
@@ -52,9 +45,9 @@ XPU_FN u32 bits_from(range r, i32 start) {
 }
 
 // The columns that any of the rows first..=last has, and the other way round.
-XPU_FN range columns_of(profile p, i32 first, i32 last) {
+XPU_FN range columns_of(KernelProfile p, i32 first, i32 last) {
     return between(max(first - p.bottom, 0), first < p.rows ? min(min(last, p.rows - 1) - p.top + 1, p.columns) : 0);
 }
-XPU_FN range rows_of(profile p, i32 first, i32 last) {
+XPU_FN range rows_of(KernelProfile p, i32 first, i32 last) {
     return between(max(first + p.top, 0), first < p.columns ? min(min(last, p.columns - 1) + p.bottom + 1, p.rows) : 0);
 }

@@ -4,7 +4,7 @@
 #define X(index) conjugate_if(CONJUGATE_X, widen(AT(x, index)))
 #define Y(index) conjugate_if(CONJUGATE_Y, widen(AT(y, index)))
 
-ROOMY_KERNEL(GROUP, RESIDENT) rank_update(profile p, XPU_BUFFER(stored, a), scalar alpha, VECTOR(const stored, x),
+ROOMY_KERNEL(GROUP, RESIDENT) rank_update(KernelProfile p, XPU_BUFFER(stored, a), scalar alpha, VECTOR(const stored, x),
                                           VECTOR(const stored, y), u32 row_bits) {
     XPU_BIND(stored, a); BIND_VECTOR(const stored, x); BIND_VECTOR(const stored, y);
     u32 height = ROWS_EACH << row_bits, tiles_down = (p.rows + height - 1) / height, item = xpu_item_x();

@@ -50,7 +50,7 @@ XPU_FN scalar receive(volatile XPU_GLOBAL u64* box) {
 }
 
 // A lane gets a row of the square or, where rows are what is contiguous, a column.
-XPU_FN void load_square(profile p, XPU_GLOBAL const stored* a, i32 top, i32 left, i32 lane, scalar* values) {
+XPU_FN void load_square(KernelProfile p, XPU_GLOBAL const stored* a, i32 top, i32 left, i32 lane, scalar* values) {
     i32 own = (TRANSPOSED ? left : top) + lane, first = TRANSPOSED ? top : left, j = position(p, first);
     range others = TRANSPOSED ? between(own + 1, min(own + 1 + bandwidth(p), p.rows))
                               : between(own - bandwidth(p), own < p.rows ? own : 0);
@@ -71,7 +71,7 @@ XPU_FN scalar eliminate(quad row, scalar* known, i32 count, scalar rest) {
     return rest;
 }
 
-ROOMY_KERNEL(GROUP, 1) solve_chain(profile p, XPU_BUFFER(const stored, a), VECTOR(stored, x), XPU_BUFFER(u64, mail)) {
+ROOMY_KERNEL(GROUP, 1) solve_chain(KernelProfile p, XPU_BUFFER(const stored, a), VECTOR(stored, x), XPU_BUFFER(u64, mail)) {
     XPU_BIND(const stored, a); BIND_VECTOR(stored, x); XPU_BIND(u64, mail);
     // The block's triangle, negated. Unless `is_delicate`, each row is divided by its pivot, which
     // takes the divisions off the chain of dependent steps.

@@ -1,7 +1,7 @@
 // One step of a substitution. Each group removes the block of unknowns before `first` from its rows,
 // and the first group, whose rows start there, then solves for its own.
 
-XPU_KERNEL(GROUP) solve_step(profile p, XPU_BUFFER(const stored, a), VECTOR(stored, x), i32 first) {
+XPU_KERNEL(GROUP) solve_step(KernelProfile p, XPU_BUFFER(const stored, a), VECTOR(stored, x), i32 first) {
     XPU_BIND(const stored, a); BIND_VECTOR(stored, x);
     XPU_SHARED scalar before[GROUP], known[GROUP], triangle[GROUP * (GROUP - 1) / 2];
     i32 item = xpu_item_x(), row = first + xpu_group_x() * GROUP + item;

@@ -5,19 +5,12 @@
 #define BY_COLUMNS (MIRRORED || TRANSPOSED)
 
 typedef struct {
-    // A team has 2^output_bits * 2^part_bits items.
-    u32 output_bits, part_bits;
-    // The length of y, and the teams that cover it.
-    u32 outputs, teams;
-} team_shape;
-
-typedef struct {
     i64 batch_item;
     i32 first_output, output, part;
 } place;
 
 // Neighbouring items take neighbouring outputs or, with `parts_first`, neighbouring terms.
-XPU_FN place place_in_team(team_shape shape, bool parts_first) {
+XPU_FN place place_in_team(Teams shape, bool parts_first) {
     u32 bits = shape.output_bits + shape.part_bits, member = xpu_item_x() & ((1u << bits) - 1);
     u64 team = (u64)xpu_group_x() * (GROUP >> bits) + (xpu_item_x() >> bits);
     place own;
@@ -29,13 +22,13 @@ XPU_FN place place_in_team(team_shape shape, bool parts_first) {
 }
 
 // The item that has `own`'s output and part when outputs come first.
-XPU_FN u32 slot_of(team_shape shape, place own) {
+XPU_FN u32 slot_of(Teams shape, place own) {
     u32 bits = shape.output_bits + shape.part_bits;
     return (xpu_item_x() >> bits << bits) + (own.part << shape.output_bits) + (own.output - own.first_output);
 }
 
 // The sum over an output's parts, in the item with part 0. Outputs come first.
-XPU_FN scalar sum_parts(team_shape shape, place own, scalar sum, XPU_LOCAL scalar* sums) {
+XPU_FN scalar sum_parts(Teams shape, place own, scalar sum, XPU_LOCAL scalar* sums) {
     sums[xpu_item_x()] = sum;
     for (i32 width = 1 << shape.part_bits >> 1; width > 0; width >>= 1) {
         xpu_barrier();
@@ -47,7 +40,7 @@ XPU_FN scalar sum_parts(team_shape shape, place own, scalar sum, XPU_LOCAL scala
 XPU_FN scalar element_of(stored value) { return conjugate_if(CONJUGATED, widen(value)); }
 
 // Adds the diagonal's term to the sum for output `i`, and stores the result.
-XPU_FN void store_output(profile p, XPU_GLOBAL const stored* a, i32 i, scalar sum, XPU_GLOBAL const stored* x,
+XPU_FN void store_output(KernelProfile p, XPU_GLOBAL const stored* a, i32 i, scalar sum, XPU_GLOBAL const stored* x,
                          scalar alpha, scalar beta, XPU_GLOBAL stored* y) {
     if (UNIT) sum = add(sum, widen(*x));
     if (MIRRORED) {
@@ -59,13 +52,13 @@ XPU_FN void store_output(profile p, XPU_GLOBAL const stored* a, i32 i, scalar su
 }
 
 // The parameters that all the kernels of this product start with.
-#define PRODUCT profile p, XPU_BUFFER(const stored, a), VECTOR(const stored, x), XPU_BUFFER(scalar, partials)
+#define PRODUCT KernelProfile p, XPU_BUFFER(const stored, a), VECTOR(const stored, x), XPU_BUFFER(scalar, partials)
 #define BIND_PRODUCT XPU_BIND(const stored, a); BIND_VECTOR(const stored, x); XPU_BIND(scalar, partials)
 
 #if !TILED
 // Reads each output's terms where they are. With several groups along y, each takes `slice` terms and
 // leaves its sums in a row of `partials`.
-ROOMY_KERNEL(GROUP, RESIDENT) gather(PRODUCT, team_shape shape, scalar alpha, scalar beta, VECTOR(stored, y),
+ROOMY_KERNEL(GROUP, RESIDENT) gather(PRODUCT, Teams shape, scalar alpha, scalar beta, VECTOR(stored, y),
                                      i64 batch, STEP(a), STEP(x), STEP(y), i32 slice) {
     BIND_PRODUCT; BIND_VECTOR(stored, y);
     BIND_STEP(a); BIND_STEP(x); BIND_STEP(y);

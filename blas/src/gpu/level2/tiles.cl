@@ -90,7 +90,7 @@ ROOMY_KERNEL(GROUP, RESIDENT) sweep(PRODUCT, i32 column_bits) {
 
 // Adds up `count` rows of `partials`, from `sweep` or from the slices of `gather`. For a triangular
 // matrix `sweep` has read x, and y is x.
-XPU_KERNEL(GROUP) finish(PRODUCT, team_shape shape, scalar alpha, scalar beta, VECTOR(stored, y),
+XPU_KERNEL(GROUP) finish(PRODUCT, Teams shape, scalar alpha, scalar beta, VECTOR(stored, y),
                          i32 count, i32 column_bits) {
     BIND_PRODUCT; BIND_VECTOR(stored, y);
     XPU_SHARED scalar sums[GROUP];

@@ -2,20 +2,20 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Zeroable;
 use xpu_core::Arg;
 
 use super::variant::Variant;
 use crate::primitive::{Memory, Operand, Product, Step};
-use crate::{DType, c64};
+use crate::gpu::structs::Factor;
 
-/// `Place` of `operand.cl`.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Place {
-    offset: u64,
-    ld: u64,
-    stride: u64,
+kernel_argument! {
+    /// Where an operand's elements are.
+    pub(super) struct Place {
+        offset: u64,
+        ld: u64,
+        stride: u64,
+    }
 }
 
 impl Place {
@@ -36,32 +36,31 @@ pub(super) fn table<'a>(operand: &Operand<'a>) -> Arg<'a> {
     }
 }
 
-/// The two parts of `value` in the precision that `kind` is computed in, in 16 bytes.
-pub(super) fn scalar_bytes(kind: DType, value: c64) -> [u64; 2] {
-    if kind.is_double() {
-        bytemuck::cast(value)
-    } else {
-        bytemuck::cast([value.re as f32, value.im as f32, 0.0, 0.0])
+kernel_argument! {
+    /// What every kernel of a product is told.
+    pub(super) struct Problem {
+        a: Place,
+        b: Place,
+        c: Place,
+        bias_offset: u64,
+        /// The window of the result that this launch computes.
+        top: u32,
+        left: u32,
+        bottom: u32,
+        right: u32,
+        depth: u32,
+        slice_depth: u32,
+        slices: u32,
+        jobs: u32,
+        first_item: u32,
+        /// Those of all the jobs.
+        pub(super) tiles: u32,
+        /// See `Gates` in `problem.cl`.
+        pub(super) ticket: u32,
+        unused: u32,
+        alpha: Factor,
+        beta: Factor,
     }
-}
-
-/// `Problem` of `problem.cl`.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Problem {
-    places: [Place; 3],
-    bias_offset: u64,
-    window: [u32; 4],
-    depth: u32,
-    slice_depth: u32,
-    slices: u32,
-    jobs: u32,
-    first_item: u32,
-    pub(super) tiles: u32,
-    pub(super) ticket: u32,
-    unused: u32,
-    alpha: [u64; 2],
-    beta: [u64; 2],
 }
 
 /// A window of some items of a product. Every size fits 31 bits.
@@ -114,24 +113,28 @@ impl<'a> Call<'a> {
 
     pub(super) fn problem(&self) -> Problem {
         let Product { kind, alpha, a, b, beta, c, epilogue, .. } = &self.product;
-        let mut places = [a, b, c].map(Place::of);
+        let mut result = Place::of(c);
         if self.sums.is_some() {
             let stride = (c.rows * c.columns) as u64;
             let offset = ((self.items.start - self.first_summed) * self.slices()) as u64 * stride;
-            places[2] = Place { offset, ld: c.rows as u64, stride };
+            result = Place { offset, ld: c.rows as u64, stride };
         }
-        let window = [self.rows.start, self.columns.start, self.rows.end, self.columns.end];
         Problem {
-            places,
+            a: Place::of(a),
+            b: Place::of(b),
+            c: result,
             bias_offset: epilogue.bias.map_or(0, |bias| bias.offset as u64),
-            window: window.map(|edge| edge as u32),
+            top: self.rows.start as u32,
+            left: self.columns.start as u32,
+            bottom: self.rows.end as u32,
+            right: self.columns.end as u32,
             depth: a.columns as u32,
             slice_depth: self.slice_depth as u32,
             slices: self.slices() as u32,
             jobs: self.jobs() as u32,
             first_item: self.items.start as u32,
-            alpha: scalar_bytes(*kind, *alpha),
-            beta: scalar_bytes(*kind, *beta),
+            alpha: Factor::new(*kind, *alpha),
+            beta: Factor::new(*kind, *beta),
             ..Problem::zeroed()
         }
     }

@@ -1,27 +1,27 @@
 //! The solve of a block on the diagonal, under trsm's recursion.
 
-use bytemuck::{Pod, Zeroable};
 use xpu_core::{Arg, Grid};
 
-use super::call::{Place, pieces, scalar_bytes, table};
+use super::call::{Place, pieces, table};
 use super::ladder::Family;
 use super::tiles::{SolveTile, Tile};
 use super::variant::{Form, OPERAND, is_rolled, is_tabled, operand_text};
 use super::{LONGEST, most_groups};
 use crate::Result;
 use crate::gpu::Gpu;
+use crate::gpu::structs::Factor;
 use crate::primitive::Triangular;
 
-/// `System` of `solve.cl`.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct System {
-    places: [Place; 2],
-    order: u32,
-    columns: u32,
-    first_item: u32,
-    unused: u32,
-    alpha: [u64; 2],
+kernel_argument! {
+    struct System {
+        a: Place,
+        b: Place,
+        order: u32,
+        columns: u32,
+        first_item: u32,
+        unused: u32,
+        alpha: Factor,
+    }
 }
 
 /// The narrowest tile that leaves no compute unit more than one group, or else the widest.
@@ -57,6 +57,7 @@ pub(crate) fn solve_block(gpu: &Gpu, problem: &Triangular) -> Result<()> {
             .define("TEAMS", tile.teams)
             .flag("ROLLED", is_rolled(gpu))
             .define("ITEM_COLUMNS", tile.item_columns)
+            .declare::<System>()
             .source("solve", &[OPERAND, include_str!("kernels/solve.cl")])
     })?;
     for columns in pieces(0..b.columns, LONGEST) {
@@ -64,12 +65,13 @@ pub(crate) fn solve_block(gpu: &Gpu, problem: &Triangular) -> Result<()> {
         let across = b.columns.div_ceil((tile.teams * tile.item_columns) as usize);
         for items in pieces(0..batch, most_groups(gpu) / across) {
             let system = System {
-                places: [&a, &b].map(Place::of),
+                a: Place::of(&a),
+                b: Place::of(&b),
                 order: a.rows as u32,
                 columns: b.columns as u32,
                 first_item: items.start as u32,
                 unused: 0,
-                alpha: scalar_bytes(kind, alpha),
+                alpha: Factor::new(kind, alpha),
             };
             let args =
                 [Arg::value(&system), a.memory.read(), table(&a), b.memory.write(), table(&b)];

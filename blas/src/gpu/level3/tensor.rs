@@ -1,7 +1,7 @@
 //! The products on tensor cores: pack the factors, multiply, and repair in plain arithmetic what
 //! the tensor cores could not compute soundly.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Zeroable;
 use smallvec::SmallVec;
 use xpu_core::{Arg, Backend, Grid, TileLayout, TileMap};
 
@@ -17,16 +17,19 @@ use crate::{DType, Result};
 /// The unit of positions in scratch memory.
 const CHUNK: u64 = 16;
 
-/// `Packing` of `packed.cl`.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Packing {
-    /// For the rows, then the columns, as are the next two.
-    factors: [u64; 2],
-    lines: [u64; 2],
-    counts: [u32; 2],
-    stages: u32,
-    unused: u32,
+kernel_argument! {
+    /// Where things are in scratch memory, in chunks. Each pair is for the rows, then the columns.
+    pub(super) struct Packing {
+        /// The packed factors.
+        factors: [u64; 2],
+        /// Their `Line`s.
+        lines: [u64; 2],
+        /// The lines in a stage, padded to whole tiles.
+        counts: [u32; 2],
+        /// Those of one job.
+        stages: u32,
+        unused: u32,
+    }
 }
 
 /// How a call runs on the tensor cores, and where it keeps things in scratch memory.

@@ -1,5 +1,7 @@
 //! What the text of a product's kernels depends on, besides their tiles.
 
+use super::call::{Place, Problem};
+use super::tensor::Packing;
 use super::tiles::parts;
 use crate::DType;
 use crate::gpu::{Gpu, Text};
@@ -101,6 +103,8 @@ impl Variant {
             .flag("COLUMN_BIAS", self.bias_per_row == Some(false))
             .flag("RELU", self.relu)
             .flag("SLICED", self.sliced)
+            .declare::<Problem>()
+            .declare::<Packing>()
     }
 }
 
@@ -112,6 +116,7 @@ pub(super) fn operand_text(kind: DType, forms: [Form; 2], tabled: [bool; 2]) -> 
         .define("B_FORM", forms[1])
         .flag("A_TABLED", tabled[0])
         .flag("B_TABLED", tabled[1])
+        .declare::<Place>()
 }
 
 pub(super) const OPERAND: &str = include_str!("kernels/operand.cl");

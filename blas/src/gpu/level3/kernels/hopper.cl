@@ -38,15 +38,15 @@ XPU_FN void feed(Ring ring, Problem p, Packing k, const uint4* scratch, const Te
                     p.a.stride ? item : 0, ring.filled(), CLUSTER > 1);
     } else {
         u64 from =
-            stage_position(k, k.row_count, tile.job, stage, (tile.row - p.top) * PARTS + line);
-        copy_bytes(rows, scratch + k.rows + from, ROW_BYTES / CLUSTER, ring.filled(), CLUSTER > 1);
+            stage_position(k, k.counts[0], tile.job, stage, (tile.row - p.top) * PARTS + line);
+        copy_bytes(rows, scratch + k.factors[0] + from, ROW_BYTES / CLUSTER, ring.filled(), CLUSTER > 1);
     }
     if (B_DIRECT) {
         copy_direct(columns, b_map, B_TURNED, column, 128, depth, p.b.stride ? item : 0,
                     ring.filled(), false);
     } else {
-        u64 from = stage_position(k, k.column_count, tile.job, stage, column - p.left);
-        copy_bytes(columns, scratch + k.columns + from, COLUMN_BYTES, ring.filled(), false);
+        u64 from = stage_position(k, k.counts[1], tile.job, stage, column - p.left);
+        copy_bytes(columns, scratch + k.factors[1] + from, COLUMN_BYTES, ring.filled(), false);
     }
 }
 

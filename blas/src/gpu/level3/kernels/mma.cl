@@ -29,11 +29,11 @@ XPU_KERNEL(GROUP) tensor(Problem p, Packing k, XPU_BUFFER(const uint4, scratch),
     Span stages = stage_span(
         p, tile.job, tile_depths(p, tile.job, tile.row, TILE_ROWS, tile.column, TILE_COLUMNS));
     const XPU_GLOBAL uint4* rows =
-        scratch + k.rows +
-        stage_position(k, k.row_count, tile.job, stages.begin, (tile.row - p.top) * PARTS);
+        scratch + k.factors[0] +
+        stage_position(k, k.counts[0], tile.job, stages.begin, (tile.row - p.top) * PARTS);
     const XPU_GLOBAL uint4* columns =
-        scratch + k.columns +
-        stage_position(k, k.column_count, tile.job, stages.begin, tile.column - p.left);
+        scratch + k.factors[1] +
+        stage_position(k, k.counts[1], tile.job, stages.begin, tile.column - p.left);
     u32 count = stages.end - stages.begin, warp = xpu_item_x() / 32;
     u32 down = warp % WARPS_DOWN, across = warp / WARPS_DOWN * WARP_STRIPS;
     real sums[WARP_STRIPS * 32];
@@ -47,8 +47,8 @@ XPU_KERNEL(GROUP) tensor(Problem p, Packing k, XPU_BUFFER(const uint4, scratch),
             copy_lines(shared_address(ring + slot * STAGE_CHUNKS), rows, TILE_LINES);
             copy_lines(shared_address(ring + slot * STAGE_CHUNKS + TILE_LINES * 8), columns,
                        TILE_COLUMNS);
-            rows += k.row_count * 8;
-            columns += k.column_count * 8;
+            rows += k.counts[0] * 8;
+            columns += k.counts[1] * 8;
         }
         asm volatile("cp.async.commit_group;" ::: "memory");
         slot = slot + 1 == STAGES ? 0 : slot + 1;

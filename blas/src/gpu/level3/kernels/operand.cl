@@ -37,10 +37,6 @@ typedef union {
 } Run;
 
 typedef struct {
-    u64 offset, ld, stride;
-} Place;
-
-typedef struct {
     const XPU_GLOBAL stored* data;
     u64 ld;
     u32 form;

@@ -155,14 +155,14 @@ XPU_KERNEL(PACK_GROUP) pack(Problem p, Packing k, FACTOR_PARAMETERS, XPU_BUFFER(
     BIND_FACTORS;
     XPU_BIND(uint4, scratch);
     XPU_SHARED u32 counts[4 * PACK_LINES];
-    u32 first = xpu_group_x() * PACK_LINES, rows = A_DIRECT ? 0 : k.row_count / PARTS;
+    u32 first = xpu_group_x() * PACK_LINES, rows = A_DIRECT ? 0 : k.counts[0] / PARTS;
     if (!A_DIRECT && first < rows) {
         pack_lines(p, k, left_factor(p, a, a_table, xpu_group_z()), p.top, first, TILE_ROWS, PARTS,
-                   k.row_count, scratch + k.rows, (XPU_GLOBAL Line*)(scratch + k.row_lines),
+                   k.counts[0], scratch + k.factors[0], (XPU_GLOBAL Line*)(scratch + k.lines[0]),
                    counts);
     } else if (!B_DIRECT) {
         pack_lines(p, k, right_factor(p, b, b_table, xpu_group_z()), p.left, first - rows,
-                   TILE_COLUMNS, 1, k.column_count, scratch + k.columns,
-                   (XPU_GLOBAL Line*)(scratch + k.column_lines), counts);
+                   TILE_COLUMNS, 1, k.counts[1], scratch + k.factors[1],
+                   (XPU_GLOBAL Line*)(scratch + k.lines[1]), counts);
     }
 }

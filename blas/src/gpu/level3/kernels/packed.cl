@@ -28,27 +28,19 @@ typedef struct XPU_ALIGN(16) {
 #define SEVERAL 0xfffffffeu
 #define NOT_FINITE 0xffffffffu
 
-// Positions are in chunks of 16 bytes from the start of the scratch memory.
-typedef struct {
-    u64 rows, columns;            // the packed factors
-    u64 row_lines, column_lines;  // their `Line`s
-    u32 row_count, column_count;  // lines in a stage, padded to whole tiles
-    u32 stages, unused;           // of one job
-} Packing;
-
 XPU_FN u64 stage_position(Packing k, u32 count, u32 job, u32 stage, u32 line) {
     return (((u64)job * k.stages + stage) * count + line) * 8;
 }
 
 XPU_FN const XPU_GLOBAL Line* row_lines(Problem p, Packing k, const XPU_GLOBAL uint4* scratch,
                                         u32 job, u32 row) {
-    return (const XPU_GLOBAL Line*)(scratch + k.row_lines) + (u64)job * (k.row_count / PARTS) +
+    return (const XPU_GLOBAL Line*)(scratch + k.lines[0]) + (u64)job * (k.counts[0] / PARTS) +
            (row - p.top);
 }
 
 XPU_FN const XPU_GLOBAL Line* column_lines(Problem p, Packing k, const XPU_GLOBAL uint4* scratch,
                                            u32 job, u32 column) {
-    return (const XPU_GLOBAL Line*)(scratch + k.column_lines) + (u64)job * k.column_count +
+    return (const XPU_GLOBAL Line*)(scratch + k.lines[1]) + (u64)job * k.counts[1] +
            (column - p.left);
 }
 

@@ -3,16 +3,6 @@
 // A job is one slice of the depth of one item of the batch. With more than one slice (SLICED), `c`
 // is scratch memory that takes the raw sums, and `gather` adds them up.
 
-typedef struct {
-    Place a, b, c;
-    u64 bias_offset;
-    u32 top, left, bottom, right;  // the window of the result that this launch computes
-    u32 depth, slice_depth, slices, jobs;
-    u32 first_item, tiles;  // `tiles` counts those of all the jobs
-    u32 ticket, unused;     // see `Gates`
-    real alpha[16 / sizeof(real)], beta[16 / sizeof(real)];
-} Problem;
-
 #if SLICED
 typedef scalar result;
 #else

@@ -12,12 +12,6 @@
 #define PANEL (TEAMS * RUN)
 #define PITCH (ORDER + DEEP)
 
-typedef struct {
-    Place a, b;
-    u32 order, columns, first_item, unused;
-    real alpha[16 / sizeof(real)];
-} System;
-
 // The `turn`th of `count` in the order of substitution.
 XPU_FN u32 in_turn(u32 turn, u32 count) { return FORWARD ? turn : count - 1 - turn; }
 
