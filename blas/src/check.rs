@@ -176,7 +176,7 @@ impl Call<'_> {
         let problem = match items {
             Items::Batch(count) if count != self.batch => format!(
                 "is a batch of {count} in a call on {}; the result sets the number, and only \
-                 axpy, axpby, gemv and level 3 take batches",
+                 axpy, axpby, gemv, level 3 and the solvers other than gesv_refined take batches",
                 self.batch
             ),
             Items::BatchOfParts => "was split from a matrix, so it cannot be a batch".to_owned(),

@@ -59,6 +59,48 @@ pub enum Error {
         /// The device.
         device: Selector,
     },
+    /// A pivot of LU with partial pivoting is exactly zero.
+    #[error(
+        "{routine}: {} is singular, since column {column} (from 0) is zero or a combination of \
+         those before it; remove that dependence",
+        matrix(*.item)
+    )]
+    Singular {
+        /// The routine that was called.
+        routine: &'static str,
+        /// In a batch of several, the first matrix that failed.
+        item: Option<usize>,
+        /// The first column without a usable pivot, from 0.
+        column: usize,
+    },
+    /// LU without pivoting met a pivot that it cannot divide by.
+    #[error(
+        "{routine}: the pivot in column {column} (from 0) of {} is zero or overflows; factor it \
+         with row exchanges, as `getrf` does",
+        matrix(*.item)
+    )]
+    ZeroPivot {
+        /// The routine that was called.
+        routine: &'static str,
+        /// In a batch of several, the first matrix that failed.
+        item: Option<usize>,
+        /// The first column without a usable pivot, from 0.
+        column: usize,
+    },
+    /// A pivot of Cholesky's factorisation is not positive.
+    #[error(
+        "{routine}: {} is not positive definite, since the pivot in column {column} (from 0) is \
+         not positive; check which triangle is stored, or use LU",
+        matrix(*.item)
+    )]
+    NotPositiveDefinite {
+        /// The routine that was called.
+        routine: &'static str,
+        /// In a batch of several, the first matrix that failed.
+        item: Option<usize>,
+        /// The first column without a usable pivot, from 0.
+        column: usize,
+    },
     /// The file of tuning results cannot be read or written.
     #[error(
         "cannot use the tuning results in {}: {problem}; mend or remove that file, or set \
@@ -83,6 +125,10 @@ impl From<Error> for xpu_core::Error {
             error => Self::Domain { is_bad_input: error.is_bad_input(), error: Arc::new(error) },
         }
     }
+}
+
+fn matrix(item: Option<usize>) -> String {
+    item.map_or_else(|| "the matrix".to_owned(), |item| format!("matrix {item} of the batch"))
 }
 
 impl Error {

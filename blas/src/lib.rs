@@ -33,6 +33,7 @@ mod gpu;
 mod primitive;
 mod recording;
 mod routines;
+mod solver;
 
 mod target;
 pub mod tune;
@@ -43,6 +44,7 @@ pub use error::{Error, Result};
 pub use half::{bf16, f16};
 pub use primitive::{Diagonal, Triangle};
 pub use routines::{Blas, Epilogue, Index, Side};
+pub use solver::{Refinement, Transpose};
 pub use target::Target;
 pub use view::{
     Elements, Layout, Matrix, MatrixMut, MatrixOf, Vector, VectorMut, VectorOf, form, storage,

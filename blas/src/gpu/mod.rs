@@ -4,6 +4,7 @@
 mod structs;
 
 mod arguments;
+pub(crate) mod cluster_panel;
 mod engine;
 mod level1;
 mod level2;

@@ -5,6 +5,7 @@ mod level2;
 mod level3;
 mod reductions;
 mod rotations;
+mod solvers;
 
 use std::fmt;
 

@@ -14,3 +14,4 @@ mod operand;
 mod reference;
 mod semantics;
 mod sequences;
+mod solvers;

@@ -49,7 +49,7 @@ impl Role {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Shape {
     pub rows: usize,
     pub columns: usize,
@@ -68,6 +68,7 @@ pub struct Shape {
     batch: Option<(Vec<usize>, Option<usize>)>,
 }
 
+#[derive(Clone)]
 pub struct Operand {
     pub shape: Shape,
     memory: Vec<c64>,
@@ -276,6 +277,20 @@ impl Operand {
         if self.shape.conjugated { value.conj() } else { value }
     }
 
+    /// Changes every stored element, given its item, row, column and value.
+    pub fn change(&mut self, case: &Case, new: impl Fn(usize, usize, usize, c64) -> c64) {
+        for (item, i, j, place) in self.shape.places() {
+            self.memory[place] = round(case.kind, new(item, i, j, self.memory[place]));
+        }
+    }
+
+    /// What it has become on the device, where only its own places may have changed.
+    pub fn after<T: Entry>(&self, uploaded: &Uploaded<T>) -> Self {
+        let mut after = self.clone();
+        after.download(uploaded);
+        after
+    }
+
     pub fn upload<T: Entry>(&self, case: &Case) -> Uploaded<T> {
         let values: Vec<T> = self.memory.iter().map(|&value| T::from_c64(value)).collect();
         Uploaded { buffer: case.blas.device().upload(&values).unwrap(), offset: self.shape.offset }
@@ -330,7 +345,7 @@ impl Operand {
     }
 
     /// Visits all its elements or, where that would take long, evenly spread ones and the last.
-    fn for_sample(&self, depth: usize, visit: &dyn Fn(usize, usize, usize, usize)) {
+    pub fn for_sample(&self, depth: usize, visit: &dyn Fn(usize, usize, usize, usize)) {
         let count = self.shape.items() * self.shape.rows * self.shape.columns;
         let step = (count * depth / 100_000).min(count / 300) | 1;
         let sample = self.shape.places().step_by(step).chain(self.shape.places().last());
