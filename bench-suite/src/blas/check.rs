@@ -20,14 +20,14 @@ const RUN: usize = 1 << 14;
 
 /// A sum that keeps what rounding drops.
 #[derive(Clone, Copy, Default)]
-struct Sum {
-    total: c64,
+pub(super) struct Sum {
+    pub(super) total: c64,
     lost: c64,
 }
 
 impl Sum {
     #[inline]
-    fn add(mut self, term: c64) -> Self {
+    pub(super) fn add(mut self, term: c64) -> Self {
         let term = term + self.lost;
         let total = self.total + term;
         self.lost = term - (total - self.total);

@@ -1,4 +1,4 @@
-//! The BLAS suite: any routine at any size, verified, and beside cuBLAS, CLBlast or OpenBLAS.
+//! The BLAS suite: any routine at any size, verified, and beside another library.
 
 mod check;
 mod data;
@@ -7,6 +7,7 @@ mod peers;
 mod problem;
 mod routine;
 mod sizes;
+mod solvers;
 
 use std::cell::{Cell, OnceCell};
 
@@ -18,12 +19,13 @@ use self::peers::{Peer, Run};
 use self::problem::{KEYS, LARGEST, Problem};
 pub use self::routine::Name;
 use self::sizes::Sizes;
+use self::solvers::Solver;
 use crate::{Case, Flag, Precision, Record, Request, Result, Session, Settings, Suite, Workload};
 
 /// `xpu bench blas`.
 pub const SUITE: Suite = Suite {
     name: "blas",
-    about: "Time BLAS routines, alone or beside cuBLAS, CLBlast or OpenBLAS",
+    about: "Time BLAS routines and solvers, alone or beside cuBLAS, cuSOLVER, CLBlast or OpenBLAS",
     help,
     has: |name| Name::parse(name).is_ok(),
     flags: &[Flag::Size],
@@ -46,37 +48,49 @@ Keys of --set (storage is column-major; a routine ignores those that it does not
 
 fn help() -> String {
     format!(
-        "{}\nWith no routine, a table of levels 1 to 3 in f32 and f64 is run.\n\n{SETTINGS_HELP}\n\n\
-         XPU_CUBLAS, XPU_CLBLAST and XPU_OPENBLAS name a peer's library.\n\n\
+        "{}\nWith no routine, a table of levels 1 to 3 in f32 and f64 is run.\n{}\n\n{SETTINGS_HELP}\n\n\
+         XPU_CUBLAS, XPU_CUSOLVER, XPU_CLBLAST and XPU_OPENBLAS name a peer's library.\n\n\
          Examples:\n  xpu bench blas sgemm strsm --set n=1024,4096\n  \
          xpu bench blas -d cuda:0 --against cublas\n  \
+         xpu bench blas sgetrf dposv -d cuda:0 --against cusolver\n  \
          xpu bench blas dgemm --set m=1000 --set n=7000 --set k=333 --set transa=t",
-        Name::help()
+        Name::help(),
+        solvers::HELP
     )
 }
 
 fn run(request: &Request, session: &mut Session) -> Result<()> {
     request.settings.allow(&KEYS)?;
-    let names = request.names.iter().map(|name| Name::parse(name)).collect::<Result<Vec<_>>>()?;
+    let solvers = Vec::from_iter(request.names.iter().filter_map(|name| Solver::parse(name)));
+    let others = request.names.iter().filter(|name| Solver::parse(name).is_none());
+    let names = others.map(|name| Name::parse(name)).collect::<Result<Vec<_>>>()?;
+    let only_solvers = names.is_empty() && !solvers.is_empty();
     let chosen = request.settings.counts("n", 1..=LARGEST)?;
     let mut plans = Vec::new();
     for device in &request.devices {
         let sizes = Sizes::of(device, request.size);
         let mut problems = Vec::new();
-        for (name, usual) in sizes.table(&names, device)? {
+        let table = if only_solvers { Vec::new() } else { sizes.table(&names, device)? };
+        for (name, usual) in table {
             for &n in chosen.as_ref().unwrap_or(&usual) {
                 let mut problem = Problem::new(name, n, &request.settings, sizes.batch_elements)?;
                 problem.calls = sizes::calls(device, &problem);
                 problems.push(problem);
             }
         }
-        let peer = request.against.as_deref().map(|name| peers::load(name, device)).transpose()?;
-        plans.push((Blas::new(&device.queue())?, peer, problems));
+        let against = request.against.as_deref().filter(|_| !only_solvers);
+        let peer = against.map(|name| peers::load(name, device)).transpose()?;
+        let systems = solvers::Plan::new(&solvers, request, device)?;
+        plans.push((Blas::new(&device.queue())?, peer, problems, systems));
     }
-    session.expect(plans.iter().map(|(_, _, problems)| problems.len()).sum());
-    for (blas, peer, problems) in &plans {
+    session.expect(plans.iter().map(|(.., problems, systems)| problems.len() + systems.len()).sum());
+    for (blas, peer, problems, systems) in &plans {
         let peer = request.against.as_deref().zip(peer.as_deref());
+        if let Some(arithmetic) = request.settings.choice("arithmetic", &["default", "plain"])? {
+            blas.set_plain_arithmetic(arithmetic == "plain");
+        }
         problems.iter().for_each(|problem| measure(session, request, blas, peer, problem));
+        systems.measure(session, request, blas);
     }
     Ok(())
 }
@@ -154,6 +168,27 @@ impl Workload for Contender<'_> {
     }
 }
 
+/// A case with its precision, and with the settings that were given as its parameters.
+fn case<'a>(name: &str, kind: DType, n: usize, request: &Request, blas: &Blas) -> Case<'a> {
+    let precision = match kind.real() {
+        DType::F16 => Precision::F16,
+        DType::Bf16 => Precision::Bf16,
+        DType::F32 => Precision::F32,
+        _ => Precision::F64,
+    };
+    let mut case = Case::new(name, blas.device()).precision(precision);
+    case = case.param("n", n);
+    for key in &KEYS[1..] {
+        if let Some(text) = request.settings.text(key) {
+            case = match request.settings.count(key, 0..=usize::MAX) {
+                Ok(Some(count)) => case.param(key, count),
+                _ => case.param(key, text.to_lowercase()),
+            };
+        }
+    }
+    case
+}
+
 fn measure(
     session: &mut Session,
     request: &Request,
@@ -166,22 +201,8 @@ fn measure(
         Some(shared) => Ok(shared),
         None => Shared::new(device, problem).map(|made| shared.get_or_init(|| made)),
     };
-    let precision = match problem.kind().real() {
-        DType::F16 => Precision::F16,
-        DType::Bf16 => Precision::Bf16,
-        DType::F32 => Precision::F32,
-        _ => Precision::F64,
-    };
-    let mut case = Case::new(problem.name.to_string(), device).precision(precision);
-    case = case.param("n", problem.n).operations(problem.calls as u32);
-    for key in &KEYS[1..] {
-        if let Some(text) = request.settings.text(key) {
-            case = match request.settings.count(key, 0..=usize::MAX) {
-                Ok(Some(count)) => case.param(key, count),
-                _ => case.param(key, text.to_lowercase()),
-            };
-        }
-    }
+    let mut case = case(&problem.name.to_string(), problem.kind(), problem.n, request, blas);
+    case = case.operations(problem.calls as u32);
     case = match problem.name {
         name if name.batched => case.param("batch", problem.batch).bytes(problem.bytes()),
         name if name.level() == 3 => case.flops(problem.flops()),
@@ -189,9 +210,6 @@ fn measure(
     };
     if let Some((name, peer)) = peer {
         case = case.peer(name, || shared()?.contender(1, peer.prepare(problem)?));
-    }
-    if request.settings.text("arithmetic").is_some() {
-        blas.set_plain_arithmetic(problem.plain);
     }
     session.measure(case, || {
         shared()?

@@ -10,10 +10,11 @@ use std::path::PathBuf;
 use libloading::Library;
 use xpu::{Backend, Buffer, Device};
 
+pub(super) use self::openblas::Openblas;
 use super::problem::{Problem, Storage, Transpose};
 use crate::{Error, Result};
 
-pub(super) const NAMES: [&str; 3] = ["cublas", "clblast", "openblas"];
+pub(super) const NAMES: [&str; 4] = ["cublas", "cusolver", "clblast", "openblas"];
 
 /// Makes every call of one run, with A and B, on C.
 pub(super) type Run<'a> = Box<dyn FnMut(&[Buffer<u8>; 2], &mut Buffer<u8>) -> Result<()> + 'a>;
@@ -22,37 +23,36 @@ pub(super) trait Peer {
     fn prepare<'a>(&'a self, problem: &'a Problem) -> Result<Run<'a>>;
 }
 
-pub(super) fn load(name: &str, device: &Device) -> Result<Box<dyn Peer>> {
-    let require = |backend: Backend, example: &str| {
-        if device.info().backend == backend {
-            return Ok(());
-        }
-        Err(Error::Invalid(format!(
-            "{name} does not run on {device}; name a device like `-d {example}`"
-        )))
-    };
-    Ok(match name {
-        "cublas" => {
-            Box::new(require(Backend::Cuda, "cuda:0").and_then(|()| cublas::Cublas::load(device))?)
-        }
-        "clblast" => Box::new(
-            require(Backend::OpenCl, "opencl:0").and_then(|()| clblast::Clblast::load(device))?,
-        ),
-        "openblas" => {
-            Box::new(require(Backend::Cpu, "cpu").and_then(|()| openblas::Openblas::load(device))?)
-        }
+/// Refuses a peer that is unknown, or does not run on `device`.
+pub(super) fn require(name: &str, device: &Device) -> Result<()> {
+    let (backend, example) = match name {
+        "cublas" | "cusolver" => (Backend::Cuda, "cuda:0"),
+        "clblast" => (Backend::OpenCl, "opencl:0"),
+        "openblas" => (Backend::Cpu, "cpu"),
         _ => {
-            return Err(Error::Invalid(format!(
-                "there is no peer `{name}`; choose from {}",
-                NAMES.join(", ")
-            )));
+            let names = NAMES.join(", ");
+            return Err(Error::Invalid(format!("there is no peer `{name}`; choose from {names}")));
         }
-    })
+    };
+    if device.info().backend == backend {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!("{name} does not run on {device}; name a device like `-d {example}`")))
+}
+
+pub(super) fn load(name: &str, device: &Device) -> Result<Box<dyn Peer>> {
+    require(name, device)?;
+    match name {
+        "cublas" => Ok(Box::new(cublas::Cublas::load(device)?)),
+        "clblast" => Ok(Box::new(clblast::Clblast::load(device)?)),
+        "openblas" => Ok(Box::new(Openblas::load(device)?)),
+        _ => Err(Error::Invalid(format!("{name} has only the solvers; name some, as in `sgetrf`"))),
+    }
 }
 
 /// Opens the library that `variable` names, or else the first of `candidates`. It stays loaded,
 /// since a peer's threads and kernels may outlive any call.
-fn open(variable: &str, candidates: Vec<PathBuf>, remedy: &str) -> Result<&'static Library> {
+pub(super) fn open(variable: &str, candidates: Vec<PathBuf>, remedy: &str) -> Result<&'static Library> {
     let named = std::env::var_os(variable).filter(|path| !path.is_empty());
     let paths = named
         .map_or_else(|| candidates.into_iter().map(OsString::from).collect(), |path| vec![path]);
@@ -78,10 +78,10 @@ type Function<R> = unsafe extern "C" fn(
 
 /// A function of a peer, with a type that is known only from a signature.
 #[derive(Clone, Copy)]
-struct Entry(Function<()>);
+pub(super) struct Entry(Function<()>);
 
 impl Entry {
-    fn find(library: &'static Library, name: &str) -> Result<Self> {
+    pub(super) fn find(library: &'static Library, name: &str) -> Result<Self> {
         // SAFETY: nothing is called yet, and the library is never unloaded.
         let found = unsafe { library.get::<Function<()>>(name.as_bytes()) };
         found.map(|symbol| Self(*symbol)).map_err(|_| Error::Failed(format!("it has no `{name}`")))
@@ -91,7 +91,7 @@ impl Entry {
     ///
     /// The function takes these words, and these floating-point registers, and returns an `R`.
     #[inline]
-    unsafe fn call<R>(self, w: &[usize; WORDS], [p, q, r, s]: [f64; 4]) -> R {
+    pub(super) unsafe fn call<R>(self, w: &[usize; WORDS], [p, q, r, s]: [f64; 4]) -> R {
         // SAFETY: the caller's promise is the same.
         unsafe {
             std::mem::transmute::<Function<()>, Function<R>>(self.0)(
@@ -103,7 +103,7 @@ impl Entry {
     }
 }
 
-fn padded(words: &[usize]) -> [usize; WORDS] {
+pub(super) fn padded(words: &[usize]) -> [usize; WORDS] {
     std::array::from_fn(|index| words.get(index).copied().unwrap_or(0))
 }
 

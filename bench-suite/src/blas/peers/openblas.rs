@@ -9,10 +9,10 @@ use crate::blas::problem::Problem;
 use crate::blas::routine::Operation;
 use crate::{Error, Result};
 
-pub(super) struct Openblas(&'static Library);
+pub(in crate::blas) struct Openblas(&'static Library);
 
 impl Openblas {
-    pub(super) fn load(device: &Device) -> Result<Self> {
+    pub(in crate::blas) fn load(device: &Device) -> Result<Self> {
         let candidates =
             ["libopenblas.so.0", "libopenblas.so", "libopenblas.dylib"].map(Into::into).to_vec();
         let library = Self(open(
@@ -30,7 +30,7 @@ impl Openblas {
     }
 
     /// SciPy's build, which is the one on PyPI, has a prefix.
-    fn find(&self, name: &str) -> Result<Entry> {
+    pub(in crate::blas) fn find(&self, name: &str) -> Result<Entry> {
         Entry::find(self.0, &format!("scipy_{name}")).or_else(|_| Entry::find(self.0, name))
     }
 }
