@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::table::{cell, geometric_mean, ratio};
 use super::{Record, Results, table, units};
+use crate::{Error, Result};
 
 /// Two sets of results, paired by benchmark, parameters, precision and device.
 #[derive(Debug, Clone, Serialize)]
@@ -73,21 +74,36 @@ impl Comparison {
             let place = places.get_mut(&key(old)).and_then(VecDeque::pop_front);
             let new = place.and_then(|place| unpaired[place].take());
             let verdict = new.map_or(Verdict::Removed, |new| judge(old, new, threshold));
-            let mut change = Change::new(old, old.median_seconds, new, verdict);
+            let mut change = Change::new(old, time(old), new, verdict);
             if let Some(new) = new.filter(|new| new.device != old.device) {
                 change.device += &format!(" to {}", new.device);
             }
             changes.push(change);
         }
-        let added = unpaired.into_iter().flatten();
-        changes.extend(added.map(|it| Change::new(it, None, Some(it), Verdict::Added)));
+        for new in unpaired.into_iter().flatten() {
+            let verdict = if time(new).is_some() { Verdict::Added } else { Verdict::Fails };
+            changes.push(Change::new(new, None, Some(new), verdict));
+        }
         Self { changes }
+    }
+
+    /// Fails if a result of the second set failed, or if no two results could be compared.
+    pub fn check(&self) -> Result<()> {
+        match self.changes.iter().filter(|it| it.verdict == Verdict::Fails).count() {
+            0 if self.changes.iter().all(|it| it.speedup.is_none()) => Err(Error::Failed(
+                "nothing was compared, since no two verified results have the same benchmark, \
+                 parameters, precision and device"
+                    .to_owned(),
+            )),
+            0 => Ok(()),
+            failed => Err(Error::Failed(format!("{failed} of the later results failed"))),
+        }
     }
 }
 
 impl Change {
     fn new(work: &Record, before: Option<f64>, after: Option<&Record>, verdict: Verdict) -> Self {
-        let after = after.and_then(|record| record.median_seconds);
+        let after = after.and_then(time);
         Self {
             name: work.name.clone(),
             params: work.label_cells()[1..].join(" ").trim().to_owned(),
@@ -100,9 +116,14 @@ impl Change {
     }
 }
 
+/// The median of a result that did not fail.
+fn time(record: &Record) -> Option<f64> {
+    record.median_seconds.filter(|_| record.verified)
+}
+
 fn judge(old: &Record, new: &Record, threshold: f64) -> Verdict {
-    let Some(after) = new.median_seconds else { return Verdict::Fails };
-    let Some(before) = old.median_seconds else { return Verdict::Mended };
+    let Some(after) = time(new) else { return Verdict::Fails };
+    let Some(before) = time(old) else { return Verdict::Mended };
     let range = |record: &Record| record.quartile_seconds.filter(|_| record.iterations >= 3);
     match range(old).zip(range(new)) {
         _ if before.max(after) <= before.min(after) * (1.0 + threshold) => Verdict::Same,
@@ -141,7 +162,7 @@ impl fmt::Display for Comparison {
         let speedups: Vec<_> = self.changes.iter().filter_map(|change| change.speedup).collect();
         match geometric_mean(&speedups) {
             Some(mean) => writeln!(f, "\ngeometric mean of the speed-ups: {}", ratio(mean)),
-            None => writeln!(f, "\nNo two verified results have the same parameters and device."),
+            None => Ok(()),
         }
     }
 }

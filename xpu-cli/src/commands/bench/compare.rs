@@ -31,6 +31,7 @@ impl Arguments {
     pub fn run(self) -> Result<(), Failure> {
         let (before, after) = (Results::read(&self.before)?, Results::read(&self.after)?);
         let comparison = Comparison::new(&before, &after, f64::from(self.threshold) / 100.0);
-        if self.json { output::json(&comparison) } else { output::text(comparison) }
+        if self.json { output::json(&comparison) } else { output::text(&comparison) }?;
+        Ok(comparison.check()?)
     }
 }
