@@ -1,12 +1,16 @@
 //! The training step in `f64`.
 
-use super::{Backprop, LEARNING_RATE, MOMENTUM, TARGET, UNITS};
+use super::Backprop;
 use crate::rodinia::Outputs;
 use crate::{Result, verify};
 
+const TARGET: f64 = 0.1;
+const RATE: f64 = 0.3;
+const MOMENTUM: f64 = 0.3;
+
 pub fn verify(network: &Backprop, outputs: &Outputs) -> Result<()> {
     let logistic = |sum: f64| 1.0 / (1.0 + (-sum).exp());
-    let mut sums = [0.0; UNITS];
+    let mut sums = network.hidden_weights.map(|_| 0.0);
     for (weights, &input) in network.input_weights.iter().zip(&network.inputs) {
         for (sum, &weight) in sums.iter_mut().zip(weights) {
             *sum += f64::from(weight) * f64::from(input);
@@ -16,12 +20,11 @@ pub fn verify(network: &Backprop, outputs: &Outputs) -> Result<()> {
     hidden[0] = 1.0;
     let weights = network.hidden_weights.map(f64::from);
     let output = logistic(hidden.iter().zip(weights).map(|(unit, weight)| unit * weight).sum());
-    let output_delta = output * (1.0 - output) * (f64::from(TARGET) - output);
-    let [rate, momentum] = [LEARNING_RATE, MOMENTUM].map(f64::from);
+    let output_delta = output * (1.0 - output) * (TARGET - output);
     let units = || hidden.into_iter().zip(weights);
     let deltas: Vec<_> =
         units().map(|(it, weight)| it * (1.0 - it) * output_delta * weight).collect();
-    let trained: Vec<_> = units().map(|(it, weight)| weight + rate * output_delta * it).collect();
+    let trained: Vec<_> = units().map(|(it, weight)| weight + RATE * output_delta * it).collect();
 
     // A unit near 1 leaves `1 - unit` an absolute error of about 1e-7.
     let check = |name, expected: &[f64]| {
@@ -36,7 +39,7 @@ pub fn verify(network: &Backprop, outputs: &Outputs) -> Result<()> {
     let mut changes = network.input_changes.clone();
     for (changes, &input) in changes.iter_mut().zip(&network.inputs) {
         for (change, delta) in changes.iter_mut().zip(&deltas) {
-            *change = (rate * delta * f64::from(input) + momentum * f64::from(*change)) as f32;
+            *change = (RATE * delta * f64::from(input) + MOMENTUM * f64::from(*change)) as f32;
         }
     }
     let mut values = changes.into_flattened();

@@ -3,11 +3,14 @@
 use rayon::prelude::*;
 
 use super::mesh::{Beyond, Element};
-use super::{Cfd, FAR_FIELD};
+use super::Cfd;
 use crate::rodinia::Outputs;
 use crate::{Result, verify};
 
 type State = [f64; 5];
+
+/// Air of density 1.4 and pressure 1, at a speed of 1.2 along `x`.
+const FAR_FIELD: State = [1.4, 1.68, 0.0, 0.0, 3.508];
 
 /// A run with more elements times steps than this would take minutes to repeat.
 const LONGEST_REPEATED: f64 = 3e6;

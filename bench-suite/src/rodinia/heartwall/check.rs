@@ -1,11 +1,12 @@
 //! Follows a reported track, and checks that each step goes to the best shift, in `f64`.
 
 use super::Heartwall;
-use super::kernels::RENEWAL;
 use crate::{Result, verify};
 
 /// Correlations that differ by less than this are a tie in `f32`.
 const TIE: f64 = 1e-4;
+/// The frames after which a template is renewed.
+const RENEWAL: usize = 10;
 
 pub fn track(problem: &Heartwall, point: usize, track: &[[i32; 2]]) -> Result<()> {
     let Heartwall { video, starts, setup } = problem;
@@ -34,7 +35,7 @@ pub fn track(problem: &Heartwall, point: usize, track: &[[i32; 2]]) -> Result<()
                 "point {point} goes to {chosen:?} in frame {frame}, which is not its best match"
             )
         })?;
-        if frame % RENEWAL as usize == 0 {
+        if frame % RENEWAL == 0 {
             anchor = chosen;
             let memory = f64::from(setup.memory);
             let renewed = template.iter().zip(patch(frame, chosen, chosen));

@@ -4,7 +4,7 @@ use xpu::prelude::*;
 pub const MOST_RADIUS: u32 = 25;
 pub const MOST_MOVES: u32 = 16;
 /// Frames after which the template is renewed.
-pub const RENEWAL: u32 = 10;
+const RENEWAL: u32 = 10;
 
 /// An item scores one shift across, at this many shifts down.
 const ROWS_EACH: PerDevice =

@@ -14,7 +14,7 @@ pub struct Rates {
     pub sink: f32,
 }
 
-pub const AMBIENT: f32 = 80.0;
+const AMBIENT: f32 = 80.0;
 
 /// An insulated edge behaves as a mirror, so the `n` rows beyond it reflect those inside.
 #[kernel_fn]

@@ -1,11 +1,11 @@
 //! The temperature of a chip, by explicit steps of the heat equation on a square grid.
 
 mod kernels;
+mod reference;
 
 use std::path::{Path, PathBuf};
 
-use kernels::{AMBIENT, HEIGHT, Rates, WIDTH};
-use rayon::prelude::*;
+use kernels::{HEIGHT, Rates, WIDTH};
 use xpu::{Buffer, Device};
 
 use super::{Benchmark, Numbers, Outputs, Param, Params, Rand, Run, Work};
@@ -90,7 +90,7 @@ impl Benchmark for Hotspot {
     }
 
     fn verify(&self, outputs: &Outputs) -> Result<()> {
-        let expected = self.reference();
+        let expected = reference::solve(self);
         let hottest = expected.iter().fold(0.0, |most: f64, it| most.max(it.abs()));
         // Each step rounds once, and diffusion does not enlarge an error.
         let tolerance = hottest * f64::from(f32::EPSILON) * (self.steps + 2) as f64;
@@ -127,34 +127,6 @@ impl Hotspot {
         // A step multiplies a checkerboard by 1 - decay.
         let decay = 8.0 * rates[1] + rates[2];
         rates.map(|rate| if decay > 2.0 { rate * 1.8 / decay } else { rate })
-    }
-
-    fn reference(&self) -> Vec<f64> {
-        let (n, [power_rate, neighbour_rate, sink_rate]) = (self.n, self.rates());
-        let mut now: Vec<f64> = self.temperature.iter().map(|&it| it.into()).collect();
-        let mut next = now.clone();
-        for _ in 0..self.steps {
-            next.par_chunks_mut(n).with_min_len(16).enumerate().for_each(|(y, next)| {
-                let row = |y: usize| &now[y * n..][..n];
-                let (north, here, south) =
-                    (row(y.saturating_sub(1)), row(y), row((y + 1).min(n - 1)));
-                let power = &self.power[y * n..][..n];
-                let stepped = |x: usize, west: f64, east: f64| {
-                    here[x]
-                        + power_rate * f64::from(power[x])
-                        + neighbour_rate * (north[x] + south[x] + west + east - 4.0 * here[x])
-                        + sink_rate * (f64::from(AMBIENT) - here[x])
-                };
-                for x in 1..n - 1 {
-                    next[x] = stepped(x, here[x - 1], here[x + 1]);
-                }
-                for x in [0, n - 1] {
-                    next[x] = stepped(x, here[x.saturating_sub(1)], here[(x + 1).min(n - 1)]);
-                }
-            });
-            std::mem::swap(&mut now, &mut next);
-        }
-        now
     }
 }
 

@@ -6,13 +6,13 @@ use xpu::prelude::*;
 #[allow(clippy::approx_constant)]
 const TURN: f64 = 2.0 * 3.14159;
 
-pub const CIRCLES: u32 = 7;
-pub const ANGLES: u32 = 150;
+const CIRCLES: u32 = 7;
+const ANGLES: u32 = 150;
 /// Scores are found for pixels at least this far from the strip's edges.
 pub const MARGIN: u32 = 22;
-pub const THRESHOLD: f64 = 1.8;
+const THRESHOLD: f64 = 1.8;
 /// A peak has the greatest score within this distance.
-pub const REACH: i32 = 12;
+const REACH: i32 = 12;
 pub const ITEMS: PerDevice = PerDevice::with(64, |it| it.max_group_size.min(128));
 
 /// For each radius from 8 to 20 and each angle: the pixel's offset down and across, and the angle's

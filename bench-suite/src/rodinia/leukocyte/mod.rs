@@ -8,13 +8,12 @@ mod track;
 use std::path::PathBuf;
 
 use detect::{MARGIN, Sample};
-use rayon::prelude::*;
 use track::{RADIUS, RAYS, Setup};
 use xpu::{Buffer, Device};
 
 use super::video::Video;
 use super::{Benchmark, Outputs, Param, Params, Rand, Run, Work};
-use crate::{Error, Picture, Precision, Result, verify};
+use crate::{Error, Picture, Precision, Result};
 
 /// Cells are looked for in a strip of these rows.
 const TOP: usize = 110;
@@ -97,44 +96,8 @@ impl Benchmark for Leukocyte {
         }))
     }
 
-    /// Tracks soon part ways in another precision, so each step is checked from the one before.
     fn verify(&self, outputs: &Outputs) -> Result<()> {
-        let peaks: Vec<_> =
-            check::peaks(self).into_iter().filter(|&peak| self.has_room_for(peak)).collect();
-        verify::equal("peaks", outputs.get("peaks")?, peaks.as_flattened())?;
-        let (frames, rays) = (self.video.frames(), RAYS as usize);
-        let (xs, ys, radii) =
-            (outputs.to_f64("x")?, outputs.to_f64("y")?, outputs.to_f64("radii")?);
-        (0..xs.len()).into_par_iter().try_for_each(|at| {
-            let (cell, frame) = (at / frames, at % frames);
-            let ((centre, expected), tolerance) = match frame {
-                0 => (
-                    (
-                        [peaks[cell][0].into(), f64::from(peaks[cell][1]) + TOP as f64 - LIFT],
-                        vec![RADIUS.into(); rays],
-                    ),
-                    1.5,
-                ),
-                _ => (
-                    check::step(
-                        self,
-                        xs[at - 1],
-                        &ys[at - frame..at],
-                        &radii[(at - 1) * rays..][..rays],
-                    ),
-                    0.15,
-                ),
-            };
-            let name = format!("cell {cell} in frame {frame}");
-            verify::close(&name, &[xs[at], ys[at]], &centre, tolerance, 0.0)?;
-            verify::close(
-                &format!("the radii of {name}"),
-                &radii[at * rays..][..rays],
-                &expected,
-                0.15,
-                0.0,
-            )
-        })
+        check::verify(self, outputs)
     }
 
     fn work(&self, _: &Outputs) -> Work {

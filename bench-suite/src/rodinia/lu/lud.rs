@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use xpu::Device;
+use xpu::blas::{self, Blas, MatrixMut};
+use xpu::{Buffer, Device};
 
-use super::factor::Factors;
 use super::{decaying, dot, input, order};
 use crate::rodinia::{Benchmark, Outputs, Param, Params, Run, Work};
-use crate::{Precision, Result, verify};
+use crate::{Error, Precision, Result, verify};
 
 pub struct Lud(Vec<f32>);
 
@@ -31,7 +31,12 @@ impl Benchmark for Lud {
     }
 
     fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {
-        Ok(Box::new(OnDevice(Factors::new(device, &self.0)?)))
+        Ok(Box::new(OnDevice {
+            blas: Blas::new(&device.queue())?,
+            n: self.0.len().isqrt(),
+            original: device.upload(&self.0)?,
+            factors: device.zeros(self.0.len())?,
+        }))
     }
 
     /// The factors of an ill-conditioned matrix are not well defined, but their product is: `L U x`
@@ -61,18 +66,30 @@ impl Benchmark for Lud {
     }
 }
 
-struct OnDevice(Factors);
+struct OnDevice {
+    blas: Blas,
+    n: usize,
+    original: Buffer<f32>,
+    factors: Buffer<f32>,
+}
 
 impl Run for OnDevice {
     fn reset(&mut self) -> Result<()> {
-        self.0.reset()
+        Ok(self.original.view().copy_to(&mut self.factors)?)
     }
 
     fn run(&mut self) -> Result<()> {
-        self.0.factor()
+        match self.blas.getrf_unpivoted(MatrixMut::row_major(&mut self.factors, self.n, self.n)) {
+            Err(blas::Error::ZeroPivot { column, .. }) => Err(Error::Invalid(format!(
+                "the pivot in row {} is zero or overflows; like the original this does not \
+                 exchange rows, so reorder them",
+                column + 1
+            ))),
+            outcome => Ok(outcome?),
+        }
     }
 
     fn outputs(&mut self) -> Result<Outputs> {
-        Ok(Outputs::new().with_shape("lu", &[self.0.n; 2], self.0.matrix.to_vec()?))
+        Ok(Outputs::new().with_shape("lu", &[self.n; 2], self.factors.to_vec()?))
     }
 }

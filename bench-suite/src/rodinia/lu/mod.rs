@@ -1,11 +1,12 @@
-//! gaussian and lud, which are one factorisation.
+//! gaussian and lud, which call the BLAS's LU.
 
-mod factor;
 #[cfg(feature = "gaussian")]
 pub mod gaussian;
 mod input;
 #[cfg(feature = "lud")]
 pub mod lud;
+#[cfg(feature = "gaussian")]
+mod reference;
 
 use super::Param;
 

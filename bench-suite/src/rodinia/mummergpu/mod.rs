@@ -1,12 +1,12 @@
 //! All the maximal exact matches between DNA reads and a reference.
 
 mod kernels;
+mod reference;
 mod sequences;
 
 use std::path::PathBuf;
 
 use kernels::{ITEMS, Seeds};
-use rayon::prelude::*;
 use sequences::Sequences;
 use xpu::{Buffer, Device};
 
@@ -111,43 +111,9 @@ impl Benchmark for Mummer {
         }))
     }
 
-    /// Looks up every word of the least length in a hash table of the reference's.
     fn verify(&self, outputs: &Outputs) -> Result<()> {
-        let (reference, reads) = (&self.reference.bases, &self.reads.bases);
-        let bits = reference.len().ilog2() + 3;
-        let slot = |word: u64| (word.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - bits)) as usize;
-        let (mut latest, mut earlier) = (vec![0u32; 1 << bits], vec![0u32; reference.len()]);
-        for (place, word) in Sequences::words(reference, self.least) {
-            earlier[place] = std::mem::replace(&mut latest[slot(word)], place as u32);
-        }
-        let of_read = |(number, &start): (usize, &u32)| {
-            let (start, mut found) = (start as usize, Vec::new());
-            let end = self.reads.starts.get(number + 1).map_or(reads.len(), |&it| it as usize);
-            for (offset, word) in Sequences::words(&reads[start..end], self.least) {
-                let places = std::iter::successors(Some(latest[slot(word)] as usize), |&it| {
-                    Some(earlier[it] as usize)
-                });
-                for place in places
-                    .take_while(|&it| it > 0)
-                    .filter(|it| reference[it - 1] != reads[start + offset - 1])
-                {
-                    let length = reference[place..]
-                        .iter()
-                        .zip(&reads[start + offset..])
-                        .take_while(|(a, b)| a == b)
-                        .count();
-                    found
-                        .extend((length >= self.least).then_some(
-                            [number + 1, place, offset + 1, length].map(|it| it as u32),
-                        ));
-                }
-            }
-            found.sort_unstable();
-            found
-        };
-        let expected: Vec<[u32; 4]> =
-            self.reads.starts.par_iter().enumerate().flat_map_iter(of_read).collect();
-        verify::equal("matches", outputs.get::<u32>("matches")?.as_chunks().0, &expected)
+        let found = outputs.get::<u32>("matches")?.as_chunks().0;
+        verify::equal("matches", found, &reference::matches(self))
     }
 
     fn work(&self, _: &Outputs) -> Work {

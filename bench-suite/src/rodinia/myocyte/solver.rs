@@ -20,13 +20,13 @@ const GROUP: PerDevice = PerDevice::with(PITCH, |it| it.max_group_size.min(128))
 
 /// When each stage is evaluated, as a fraction of the step.
 #[rustfmt::skip]
-pub const NODES: [f32; 13] =
+const NODES: [f32; 13] =
     [0.0, 2.0 / 27.0, 1.0 / 9.0, 1.0 / 6.0, 5.0 / 12.0, 0.5, 5.0 / 6.0, 1.0 / 6.0, 2.0 / 3.0, 1.0 / 3.0, 1.0, 0.0, 1.0];
 
 /// Fehlberg's weights of the slopes so far: row `k` gives the point of stage `k + 1`, and the last
 /// row gives the result.
 #[rustfmt::skip]
-pub const TABLEAU: [[f32; 13]; 13] = [
+const TABLEAU: [[f32; 13]; 13] = [
     row([2.0], 27.0),
     row([1.0, 3.0], 36.0),
     row([1.0, 0.0, 3.0], 24.0),

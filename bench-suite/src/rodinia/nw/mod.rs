@@ -1,12 +1,13 @@
 //! Needleman-Wunsch: the scores of the best alignments of all prefixes of two protein sequences.
 
+mod check;
 mod kernels;
 
 use kernels::{MARGIN, SYMBOLS, TILE_ROWS, Table};
 use xpu::{Buffer, Device, Lend, Queue, Rect};
 
 use super::{Benchmark, Launches, Outputs, Param, Params, Rand, Run, Work};
-use crate::{Precision, Result, verify};
+use crate::{Precision, Result};
 
 /// BLOSUM62 (Henikoff and Henikoff, 1992) for R, N, D, C, Q, E, G, H, I and L.
 const SIMILARITY: [[i32; SYMBOLS as usize]; SYMBOLS as usize] = [
@@ -72,20 +73,7 @@ impl Benchmark for NeedlemanWunsch {
 
     /// The recurrence has one solution, so it is enough that every cell satisfies it.
     fn verify(&self, outputs: &Outputs) -> Result<()> {
-        let (scores, side) = (outputs.get::<i32>("scores")?, self.down.len() + 1);
-        let gaps: Vec<i32> = (0..side as i32).map(|length| -self.penalty * length).collect();
-        verify::equal("scores[0]", &scores[..side], &gaps)?;
-        for (y, &symbol) in self.down.iter().enumerate() {
-            let (above, row) = scores[y * side..][..2 * side].split_at(side);
-            let gains = &SIMILARITY[usize::from(symbol)];
-            let best = self.across.iter().enumerate().map(|(x, &other)| {
-                let gap = above[x + 1].max(row[x]).wrapping_sub(self.penalty);
-                gap.max(above[x].wrapping_add(gains[usize::from(other)]))
-            });
-            let expected: Vec<i32> = std::iter::once(gaps[y + 1]).chain(best).collect();
-            verify::equal(&format!("scores[{}]", y + 1), row, &expected)?;
-        }
-        Ok(())
+        check::scores(self, outputs.get("scores")?)
     }
 
     fn work(&self, _: &Outputs) -> Work {

@@ -1,15 +1,16 @@
 //! A particle filter that follows a disc through noisy frames.
 
+mod check;
 mod kernels;
 mod scene;
 
 use kernels::{Step, TILE};
-use scene::{BACKGROUND, DISC, Stream};
+use scene::Stream;
 use xpu::prelude::*;
 use xpu::primitives;
 
 use super::{Benchmark, Element, Outputs, Param, Params, Run, Work};
-use crate::{Picture, Precision, Result, verify};
+use crate::{Picture, Precision, Result};
 
 pub struct ParticleFilter {
     /// Along `x`, along `y`, and frames.
@@ -33,9 +34,10 @@ impl Benchmark for ParticleFilter {
         &["particles=1 frames=2", "particles=257 width=9 height=5"];
 
     fn footprint(params: &Params) -> f64 {
+        let kept = if params.precision() == Precision::F64 { 0.25 } else { 8.25 };
         2.0 * params.product(&["width", "height", "frames"])
             + 56.0 * params.product(&["particles"])
-            + params.product(&["particles", "frames"]) / 4.0
+            + kept * params.product(&["particles", "frames"])
     }
 
     fn generate(params: &Params) -> Result<Self> {
@@ -54,17 +56,13 @@ impl Benchmark for ParticleFilter {
 
     fn prepare(&self, device: &Device, precision: Precision) -> Result<Box<dyn Run + '_>> {
         match precision {
-            Precision::F64 => self.upload::<f64>(device),
-            _ => self.upload::<f32>(device),
+            Precision::F64 => self.upload::<f64>(device, false),
+            _ => self.upload::<f32>(device, true),
         }
     }
 
     fn verify(&self, outputs: &Outputs) -> Result<()> {
-        // In f32 some particle lands on another pixel, and the filter then draws other particles.
-        let tolerance = if outputs.precision() == Precision::F64 { 1e-7 } else { 1.0 };
-        let (xe, ye): (Vec<f64>, Vec<f64>) = self.reference().into_iter().unzip();
-        verify::close("xe", &outputs.to_f64("xe")?, &xe, tolerance, 0.0)?;
-        verify::close("ye", &outputs.to_f64("ye")?, &ye, tolerance, 0.0)
+        check::verify(self, outputs)
     }
 
     fn work(&self, _: &Outputs) -> Work {
@@ -87,14 +85,15 @@ impl Benchmark for ParticleFilter {
 }
 
 impl ParticleFilter {
-    fn upload<T: Float + Element>(&self, device: &Device) -> Result<Box<dyn Run>> {
+    fn upload<T: Float + Element>(&self, device: &Device, keeps_places: bool) -> Result<Box<dyn Run>> {
         let (count, frames) = (self.states.len(), self.sides[2] as usize);
         Ok(Box::new(OnDevice::<T> {
             sides: self.sides,
             video: device.upload(&self.video)?,
             first_states: device.upload(&self.states)?,
             states: device.zeros(count)?,
-            places: [device.zeros(2 * count)?, device.zeros(2 * count)?],
+            places: device.zeros(2 * count * if keeps_places { frames } else { 2 })?,
+            keeps_places,
             brightness: device.zeros(count)?,
             brightest: device.zeros(frames)?,
             offsets: device.zeros(frames)?,
@@ -104,47 +103,6 @@ impl ParticleFilter {
             estimates: device.zeros(2 * (frames - 1))?,
         }))
     }
-
-    fn reference(&self) -> Vec<(f64, f64)> {
-        let ([width, height, frames], count) = (self.sides, self.states.len());
-        let mut streams: Vec<Stream> = self.states.iter().map(|&state| Stream(state)).collect();
-        let mut places = vec![(f64::from(width / 2), f64::from(height / 2)); count];
-        let disc: Vec<_> = scene::disc().collect();
-        let track = |frame: i32| {
-            for (place, stream) in places.iter_mut().zip(&mut streams) {
-                place.0 += 1.0 + 5.0 * stream.normal();
-                place.1 += -2.0 + 2.0 * stream.normal();
-            }
-            let weigh = |&(x, y): &(f64, f64)| {
-                let fit = |(dx, dy): &(i32, i32)| {
-                    let at = ((x as i32 + dx) * height + y as i32 + dy)
-                        .wrapping_mul(frames)
-                        .wrapping_add(frame);
-                    let pixel = i32::from(
-                        *self.video.get(at.unsigned_abs() as usize).unwrap_or(&self.video[0]),
-                    );
-                    f64::from((pixel - BACKGROUND).pow(2) - (pixel - DISC).pow(2)) / 50.0
-                };
-                (disc.iter().map(fit).sum::<f64>() / disc.len() as f64).exp()
-            };
-            let weights: Vec<f64> = places.iter().map(weigh).collect();
-            let total: f64 = weights.iter().sum();
-            let mean = places.iter().zip(&weights).fold((0.0, 0.0), |sum, (place, weight)| {
-                (sum.0 + place.0 * weight / total, sum.1 + place.1 * weight / total)
-            });
-            let (offset, mut parent, mut reached) = (streams[0].uniform(), 0, weights[0]);
-            let draw = |i: usize| {
-                while parent + 1 < count && reached / total < (offset + i as f64) / count as f64 {
-                    parent += 1;
-                    reached += weights[parent];
-                }
-                places[parent]
-            };
-            places = (0..count).map(draw).collect();
-            mean
-        };
-        (1..frames).map(track).collect()
-    }
 }
 
 struct OnDevice<T> {
@@ -152,7 +110,9 @@ struct OnDevice<T> {
     video: Buffer<i16>,
     first_states: Buffer<i32>,
     states: Buffer<i32>,
-    places: [Buffer<T>; 2],
+    /// Those of every frame if it `keeps_places`, for the check, and else those of the last two.
+    places: Buffer<T>,
+    keeps_places: bool,
     brightness: Buffer<i32>,
     brightest: Buffer<i32>,
     offsets: Buffer<T>,
@@ -170,9 +130,17 @@ impl<T: Float + Element> Run for OnDevice<T> {
     fn run(&mut self) -> Result<()> {
         let (queue, [width, height, frames]) = (self.video.device().queue(), self.sides);
         let tiles = self.states.len().div_ceil(TILE.on(queue.device()) as usize);
+        let each = 2 * self.states.len();
         queue.fill(&mut self.brightest, i32::MIN)?;
         for frame in 1..frames {
-            let ([old, places], step) = (&mut self.places, Step { width, height, frames, frame });
+            let step = Step { width, height, frames, frame };
+            let (old, mut places) = if self.keeps_places {
+                let (before, after) = self.places.view_mut().split_at(frame as usize * each)?;
+                (before.into_slice((frame as usize - 1) * each..)?, after.into_slice(..each)?)
+            } else {
+                let (even, odd) = self.places.view_mut().split_at(each)?;
+                if frame % 2 == 1 { (even, odd) } else { (odd, even) }
+            };
             // SAFETY: the buffers have an element for each particle, frame or tile, which its own
             // item writes, and pixels are tested against the video's length.
             unsafe {
@@ -181,8 +149,8 @@ impl<T: Float + Element> Run for OnDevice<T> {
                     tiles,
                     &self.video,
                     &self.cumulative,
-                    &*old,
-                    &mut *places,
+                    old.view(),
+                    places.view_mut(),
                     &mut self.states,
                     &mut self.brightness,
                     &mut self.brightest,
@@ -192,7 +160,7 @@ impl<T: Float + Element> Run for OnDevice<T> {
                 kernels::weigh::launch(
                     &queue,
                     tiles,
-                    &*places,
+                    places.view(),
                     &self.brightness,
                     &self.brightest,
                     &mut self.weights,
@@ -201,7 +169,6 @@ impl<T: Float + Element> Run for OnDevice<T> {
                 )?;
             }
             primitives::inclusive_sum(&queue, &self.weights, &mut self.cumulative)?;
-            self.places.reverse();
         }
         // SAFETY: there are sums, and two estimates, for each frame but the first.
         unsafe { kernels::estimate::launch(&queue, frames - 1, &self.sums, &mut self.estimates)? };
@@ -210,6 +177,12 @@ impl<T: Float + Element> Run for OnDevice<T> {
 
     fn outputs(&mut self) -> Result<Outputs> {
         let (xe, ye) = self.estimates.view().split_at(self.estimates.len() / 2)?;
-        Ok(Outputs::new().with("xe", xe.to_vec()?).with("ye", ye.to_vec()?))
+        let outputs = Outputs::new().with("xe", xe.to_vec()?).with("ye", ye.to_vec()?);
+        if !self.keeps_places {
+            return Ok(outputs);
+        }
+        let count = self.states.len();
+        let places = self.places.slice(2 * count..)?.to_vec()?;
+        Ok(outputs.with_shape("places", &[xe.len(), 2, count], places))
     }
 }

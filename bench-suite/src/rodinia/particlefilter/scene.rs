@@ -6,7 +6,7 @@ pub const BACKGROUND: i32 = 100;
 pub const DISC: i32 = 228;
 
 /// The offsets of the pixels of the disc.
-pub fn disc() -> impl Iterator<Item = (i32, i32)> {
+fn disc() -> impl Iterator<Item = (i32, i32)> {
     let square = (-4..=4).flat_map(|x| (-4..=4).map(move |y| (x, y)));
     square.filter(|(x, y)| x * x + y * y < 25)
 }

@@ -68,3 +68,26 @@ fn verification_catches_one_wrong_element_of_any_array() {
         problem.verify(&outputs).unwrap();
     }
 }
+
+/// A check may name its benchmark's types, to read the inputs. A constant, table or function that it
+/// took from there would be wrong on both sides at once.
+#[test]
+fn no_check_imports_what_its_kernels_compute_with() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("src/rodinia");
+    let mut checks = 0;
+    for folder in root.read_dir().unwrap().map(|it| it.unwrap().path()) {
+        for name in ["check.rs", "check/mod.rs", "reference.rs", "reference/mod.rs"] {
+            let Ok(text) = std::fs::read_to_string(folder.join(name)) else { continue };
+            for line in text.lines().filter(|line| line.starts_with("use super::")) {
+                let names = line.rsplit("::").next().unwrap().split(['{', '}', ',', ' ', ';']);
+                let is_type = |name: &str| {
+                    name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase)
+                };
+                let only_inputs = names.filter(|it| !it.is_empty()).all(is_type);
+                assert!(only_inputs && !line.contains("kernels"), "{folder:?}/{name}: {line}");
+            }
+            checks += 1;
+        }
+    }
+    assert!(checks >= 14, "{checks}");
+}

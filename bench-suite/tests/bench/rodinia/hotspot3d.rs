@@ -44,3 +44,19 @@ fn a_side_that_is_set_or_in_the_name_gives_the_layers() {
         assert_eq!(["n", "layers"].map(|key| params.count(key)), shape, "{ending} {settings}");
     }
 }
+
+/// A lone cell without power cools towards 80 by the same fraction in each step.
+#[test]
+fn the_check_follows_the_heat_equation_and_not_the_kernels_rounding() {
+    let files = [("lone-power", "0\n"), ("lone-temp", "330\n")]
+        .map(|(name, text)| scratch_file(&format!("hotspot3D/{name}"), text));
+    let problem = super::support::load("hotspot3D", "layers=1 steps=1500", &files).unwrap();
+    let mut outputs = super::support::outputs(&problem, &xpu::open("cpu").unwrap(), 1).unwrap();
+    problem.verify(&outputs).unwrap();
+    let fraction: f64 = 0.001 / 3e6 * 100.0 / 0.0005;
+    let exact = 80.0 + 250.0 * (1.0 - fraction).powi(1500);
+    for (error, is_right) in [(-0.045, true), (0.045, true), (-0.047, false), (0.047, false)] {
+        outputs.arrays_mut()[0].set(0, exact + error);
+        assert_eq!(problem.verify(&outputs).is_ok(), is_right, "{error}");
+    }
+}

@@ -1,5 +1,5 @@
 use super::expected::Expected;
-use super::support::{data, solve};
+use super::support::{data, load, outputs, solve};
 
 #[test]
 fn matches_the_original() {
@@ -12,4 +12,15 @@ fn matches_the_original() {
             expected.check(axis, &tracked, 0.05, 0.0);
         }
     }
+}
+
+#[test]
+fn a_start_that_is_a_little_off_is_caught() {
+    let problem = load("leukocyte", "frames=1", &[]).unwrap();
+    let mut outputs = outputs(&problem, &xpu::open("cpu").unwrap(), 1).unwrap();
+    let start = outputs.to_f64("x").unwrap()[0];
+    let xs = outputs.arrays_mut().iter_mut().find(|array| array.name == "x").unwrap();
+    xs.set(0, start + 0.03);
+    let error = problem.verify(&outputs).unwrap_err().to_string();
+    assert!(error.contains("cell 0 in frame 0"), "{error}");
 }

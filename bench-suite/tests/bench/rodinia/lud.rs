@@ -1,5 +1,5 @@
 use super::expected::Expected;
-use super::support::{data, fuzz, solve};
+use super::support::{data, devices, fuzz, load, outputs, scratch_file, solve};
 
 #[test]
 fn matches_the_original_and_factors_its_files() {
@@ -16,4 +16,14 @@ fn matches_the_original_and_factors_its_files() {
 #[test]
 fn no_damage_to_a_file_reaches_a_kernel() {
     fuzz("lud", "", &[b"2\n4 1\n2 3\n"]);
+}
+
+#[test]
+fn a_zero_pivot_is_reported() {
+    let file = scratch_file("lud/zero", "3\n1 2 3\n2 4 1\n0 1 0\n");
+    let problem = load("lud", "", &[file]).unwrap();
+    for device in devices() {
+        let error = outputs(&problem, device, 1).err().unwrap();
+        assert!(error.to_string().contains("the pivot in row 2 is zero"), "{error}");
+    }
 }

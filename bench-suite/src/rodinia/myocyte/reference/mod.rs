@@ -3,13 +3,17 @@
 //! The equations are stiff, so whole trajectories in two precisions drift apart; single steps do not.
 
 mod equations;
+mod fehlberg;
 
 use rayon::prelude::*;
 
-use super::solver::{NODES, TABLEAU};
-use super::{ATTEMPTS, Myocyte, STATES};
+use self::fehlberg::{EIGHTH_ORDER, SEVENTH_ORDER, STAGES};
+use super::Myocyte;
 use crate::rodinia::Outputs;
 use crate::{Result, verify};
+
+const STATES: usize = 91;
+const ATTEMPTS: usize = 12;
 
 type State = [f64; STATES];
 
@@ -30,7 +34,7 @@ pub fn verify(problem: &Myocyte, outputs: &Outputs) -> Result<()> {
     let parameters: Vec<f64> = problem.parameters.iter().map(|&it| it.into()).collect();
     (0..problem.steps).into_par_iter().try_for_each(|step| {
         let (before, after) = (states[step].map(f64::from), states[step + 1].map(f64::from));
-        let (time, tolerance) = (step as f64, f64::from(problem.tolerance()));
+        let (time, tolerance) = (step as f64, 10.0 / problem.steps as f64);
         let attempt = |length, noise: &mut dyn FnMut() -> f64| attempt(&before, &parameters, time, length, tolerance, noise);
         let (length, name) = (f64::from(first_lengths[step]), format!("y at step {}", step + 1));
         let (expected, mut excess) = attempt(length, &mut || 0.0);
@@ -74,24 +78,22 @@ fn attempt(
     tolerance: f64,
     noise: &mut dyn FnMut() -> f64,
 ) -> (State, f64) {
-    let (mut point, mut slopes) = (*start, Vec::new());
-    for (node, weights) in NODES.into_iter().zip(TABLEAU) {
-        let slope = equations::slopes(
-            time + f64::from(node) * length,
-            &point.map(|it| it * (1.0 + noise())),
-            parameters,
-        );
-        slopes.push(slope.map(|it| if (it as f32).is_finite() { it } else { 1e-4 }));
-        point = std::array::from_fn(|state| {
-            let terms =
-                slopes.iter().zip(weights).map(|(slope, weight)| f64::from(weight) * slope[state]);
-            start[state] + length * terms.sum::<f64>()
-        });
-    }
-    let excess = |state: usize| {
-        let [a, b, c, d] = [0, 10, 11, 12].map(|stage| slopes[stage][state]);
-        let size = if start[state] == 0.0 { tolerance } else { start[state].abs() };
-        (41.0 / 840.0 * (a + b - c - d)).abs() / (tolerance * size)
+    let combined = |slopes: &[State], weights: &[f64], state: usize| -> f64 {
+        slopes.iter().zip(weights).map(|(slope, weight)| weight * slope[state]).sum()
     };
-    (point, (0..STATES).map(excess).fold(0.0, f64::max))
+    let advanced = |slopes: &[State], weights: &[f64]| -> State {
+        std::array::from_fn(|state| start[state] + length * combined(slopes, weights, state))
+    };
+    let mut slopes = Vec::new();
+    for (node, weights) in STAGES {
+        let point = advanced(&slopes, weights).map(|it| it * (1.0 + noise()));
+        let slope = equations::slopes(time + node * length, &point, parameters);
+        slopes.push(slope.map(|it| if (it as f32).is_finite() { it } else { 1e-4 }));
+    }
+    let difference: [f64; 13] = std::array::from_fn(|it| SEVENTH_ORDER[it] - EIGHTH_ORDER[it]);
+    let excess = |state: usize| {
+        let size = if start[state] == 0.0 { tolerance } else { start[state].abs() };
+        combined(&slopes, &difference, state).abs() / (tolerance * size)
+    };
+    (advanced(&slopes, &SEVENTH_ORDER), (0..STATES).map(excess).fold(0.0, f64::max))
 }

@@ -1,12 +1,55 @@
 //! Plain detection, and one frame of plain tracking, in `f64`.
 
-use std::f64::consts::TAU;
+mod start;
+
+use std::f64::consts::{PI, TAU};
 
 use rayon::prelude::*;
 
-use super::detect::{ANGLES, MARGIN, REACH, THRESHOLD, circles};
-use super::track::RAYS;
-use super::{Leukocyte, TOP};
+use super::Leukocyte;
+use crate::rodinia::Outputs;
+use crate::{Result, verify};
+
+/// The first and the last row in which cells are looked for.
+const STRIP: [usize; 2] = [110, 328];
+/// How near to the strip's edge, and to a better score, a peak may be.
+const MARGIN: usize = 22;
+const REACH: i32 = 12;
+const ANGLES: usize = 150;
+const RAYS: usize = 20;
+
+/// Tracks soon part ways in another precision, so each step is checked from the one before.
+pub fn verify(problem: &Leukocyte, outputs: &Outputs) -> Result<()> {
+    let video = &problem.video;
+    let rows = video.height.min(STRIP[1] + 1) - STRIP[0];
+    let strip = Image::new(video.width, rows, |x, y| video.at(0, (STRIP[0] + y) as i32, x as i32));
+    // A circle of radius 10 starts 40 rows above its peak, and at least 5 from the top.
+    let peaks = Vec::from_iter(peaks(&strip).into_iter().filter(|([_, row], _)| *row >= 55));
+    let places = Vec::from_iter(peaks.iter().flat_map(|(place, _)| *place));
+    verify::equal("peaks", outputs.get("peaks")?, &places)?;
+
+    let slopes = [0, 1].map(|axis| strip.map(|x, y| strip.gradient(x, y)[axis]));
+    let start = |(peak, sign): ([u32; 2], f64)| {
+        let gradient = |point| [0, 1].map(|axis| slopes[axis].between(point));
+        let [x, y] = start::refined(peak.map(f64::from), sign, gradient);
+        ([x, y + STRIP[0] as f64 - 40.0], vec![10.0; RAYS])
+    };
+    let frames = video.frames();
+    let (xs, ys, radii) = (outputs.to_f64("x")?, outputs.to_f64("y")?, outputs.to_f64("radii")?);
+    let radii_at = |at: usize| &radii[at * RAYS..][..RAYS];
+    (0..xs.len()).into_par_iter().try_for_each(|at| {
+        let (cell, frame) = (at / frames, at % frames);
+        let (centre, expected) = match frame {
+            0 => start(peaks[cell]),
+            _ => step(problem, xs[at - 1], &ys[at - frame..at], radii_at(at - 1)),
+        };
+        // A ring stops once it moves by less than 0.1, which rounding can put off by a round.
+        let tolerance = if frame == 0 { 0.01 } else { 0.15 };
+        let name = format!("cell {cell} in frame {frame}");
+        verify::close(&name, &[xs[at], ys[at]], &centre, tolerance, 0.0)?;
+        verify::close(&format!("the radii of {name}"), radii_at(at), &expected, tolerance, 0.0)
+    })
+}
 
 struct Image {
     width: usize,
@@ -55,46 +98,66 @@ impl Image {
     }
 }
 
-/// Each peak's column and row in the strip, row by row.
-pub fn peaks(problem: &Leukocyte) -> Vec<[u32; 2]> {
-    let (width, height, margin) = (problem.video.width, problem.strip_rows(), MARGIN as usize);
-    let strip = Image::new(width, height, |x, y| problem.video.at(0, (TOP + y) as i32, x as i32));
+/// Each peak's column and row, row by row, with the sign of its score.
+fn peaks(strip: &Image) -> Vec<([u32; 2], f64)> {
+    let (width, height) = (strip.width, strip.height);
     let gradients: Vec<_> =
         (0..width * height).map(|at| strip.gradient(at % width, at / width)).collect();
-    let samples: Vec<_> = circles().collect();
+    #[allow(clippy::approx_constant, reason = "the original's pi decides some pixels")]
+    let directions: [_; ANGLES] =
+        std::array::from_fn(|angle| (angle as f64 * 2.0 * 3.14159 / ANGLES as f64).sin_cos());
+    let offsets = |radius: f64| {
+        let whole = |part: f64| (radius * part).trunc() as isize;
+        directions.map(|(sine, cosine)| whole(sine) * width as isize + whole(cosine))
+    };
+    let circles = [8.0, 10.0, 12.0, 14.0, 16.0, 18.0, 20.0].map(offsets);
     let score = |at: usize| {
-        if !(margin..width - margin).contains(&(at % width))
-            || !(margin..height - margin).contains(&(at / width))
+        if !(MARGIN..width - MARGIN).contains(&(at % width))
+            || !(MARGIN..height - MARGIN).contains(&(at / width))
         {
             return 0.0;
         }
-        let circle = |samples: &[([i32; 2], [f64; 2])]| {
-            let outward: [f64; ANGLES as usize] = std::array::from_fn(|angle| {
-                let ([dy, dx], [sine, cosine]) = samples[angle];
-                let [across, down] =
-                    gradients[at.wrapping_add_signed((dy * width as i32 + dx) as isize)];
+        let circle = |offsets: &[isize; ANGLES]| {
+            let outward: [f64; ANGLES] = std::array::from_fn(|angle| {
+                let (sine, cosine) = directions[angle];
+                let [across, down] = gradients[at.wrapping_add_signed(offsets[angle])];
                 across * cosine + down * sine
             });
-            let mean = outward.iter().sum::<f64>() / f64::from(ANGLES);
+            let mean = outward.iter().sum::<f64>() / ANGLES as f64;
             let variance =
-                outward.iter().map(|it| (it - mean).powi(2)).sum::<f64>() / f64::from(ANGLES - 1);
-            if variance > 0.0 { mean.abs() / variance.sqrt() } else { 0.0 }
+                outward.iter().map(|it| (it - mean).powi(2)).sum::<f64>() / (ANGLES - 1) as f64;
+            if variance > 0.0 { mean / variance.sqrt() } else { 0.0 }
         };
-        samples.chunks(ANGLES as usize).map(circle).fold(0.0, f64::max)
+        let better = |best: f64, next: f64| if next.abs() > best.abs() { next } else { best };
+        circles.iter().map(circle).fold(0.0, better)
     };
     let scores: Vec<f64> = (0..width * height).into_par_iter().map(score).collect();
     let is_peak = |&at: &usize| {
         let square = (-REACH..=REACH).flat_map(|dy| (-REACH..=REACH).map(move |dx| (dy, dx)));
         let mut disc = square.filter(|(dy, dx)| dy * dy + dx * dx <= REACH * REACH);
-        scores[at] > THRESHOLD
+        scores[at].abs() > 1.8
             && disc.all(|(dy, dx)| {
-                scores[at.wrapping_add_signed((dy * width as i32 + dx) as isize)] <= scores[at]
+                scores[at.wrapping_add_signed((dy * width as i32 + dx) as isize)].abs() <= scores[at].abs()
             })
     };
     (0..width * height)
         .filter(is_peak)
-        .map(|at| [(at % width) as u32, (at / width) as u32])
+        .map(|at| ([(at % width) as u32, (at / width) as u32], scores[at].signum()))
         .collect()
+}
+
+/// `difference * (atan(1e10 * direction * difference) / pi + 1/2)`.
+#[inline]
+fn admitted(direction: f64, difference: f64) -> f64 {
+    let z = 1e10 * direction * difference;
+    if direction == 0.0 {
+        difference / 2.0
+    } else if z.abs() < 1e5 {
+        difference * (z.atan() / PI + 0.5)
+    } else {
+        // There atan(z) is a right angle less 1 / z, to the last bit.
+        difference * f64::from(z > 0.0) - 1e-10 / (PI * direction)
+    }
 }
 
 fn diffused_edges(window: &Image, iterations: usize) -> Image {
@@ -108,10 +171,13 @@ fn diffused_edges(window: &Image, iterations: usize) -> Image {
     for _ in 0..iterations {
         let next = field.map(|x, y| {
             let ([left, right, up, down], old) = (field.around(x, y), field.at(x, y));
-            let to = |x, y| field.at(x, y) - old;
-            let rises = to(right, y).max(0.0) + to(x, down).max(0.0) + to(right, down).max(0.0);
-            let falls = to(left, y).min(0.0) + to(x, up).min(0.0) + to(left, up).min(0.0);
-            let spread = old + 0.1 * (rises + falls + 0.5 * (to(right, up) + to(left, down)));
+            let mut inflow = 0.0;
+            for (dy, y) in [(-1.0, up), (0.0, y), (1.0, down)] {
+                for (dx, x) in [(-1.0, left), (0.0, x), (1.0, right)] {
+                    inflow += admitted(dx + dy, field.at(x, y) - old);
+                }
+            }
+            let spread = old + 0.1 * inflow;
             spread - 0.2 * edges.at(x, y) * (spread - edges.at(x, y))
         });
         let change: f64 = next.values.iter().zip(&field.values).map(|(a, b)| (a - b).abs()).sum();
@@ -124,7 +190,7 @@ fn diffused_edges(window: &Image, iterations: usize) -> Image {
 }
 
 /// The centre and radii in `frame`, from the last `x`, all the earlier `ys`, and the last radii.
-pub fn step(problem: &Leukocyte, x: f64, ys: &[f64], radii: &[f64]) -> ([f64; 2], Vec<f64>) {
+fn step(problem: &Leukocyte, x: f64, ys: &[f64], radii: &[f64]) -> ([f64; 2], Vec<f64>) {
     let (video, frame, y, mut radii) = (&problem.video, ys.len(), ys[ys.len() - 1], radii.to_vec());
     let (left, top) = ((x - 39.5) as usize, (y - 18.5) as usize);
     let (right, bottom) =
@@ -146,7 +212,7 @@ pub fn step(problem: &Leukocyte, x: f64, ys: &[f64], radii: &[f64]) -> ([f64; 2]
     let recent = ys.iter().rev().take(10).sum::<f64>() / frame.min(10) as f64 - origin[1];
     let (mut x, mut y) = (x - origin[0], y - origin[1]);
     for _ in 0..2 * problem.iterations {
-        let angles = (0..RAYS).map(|ray| TAU * f64::from(ray) / f64::from(RAYS));
+        let angles = (0..RAYS).map(|ray| TAU * ray as f64 / RAYS as f64);
         let ring: Vec<[f64; 2]> = angles
             .zip(&radii)
             .map(|(angle, r)| [x + r * angle.cos(), y + r * angle.sin()])
