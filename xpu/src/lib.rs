@@ -91,6 +91,7 @@ mod manual {
         Kernels "../docs/kernels.md";
         Runtime "../docs/runtime.md";
         Blas "../docs/blas.md" if "blas";
+        Solvers "../docs/solvers.md" if "blas";
         Npu "../docs/npu.md" if "npu";
         Pim "../docs/pim.md" if "pim";
         Collectives "../docs/collectives.md" if "collectives";
