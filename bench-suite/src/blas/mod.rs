@@ -83,7 +83,8 @@ fn run(request: &Request, session: &mut Session) -> Result<()> {
         let systems = solvers::Plan::new(&solvers, request, device)?;
         plans.push((Blas::new(&device.queue())?, peer, problems, systems));
     }
-    session.expect(plans.iter().map(|(.., problems, systems)| problems.len() + systems.len()).sum());
+    session
+        .expect(plans.iter().map(|(.., problems, systems)| problems.len() + systems.len()).sum());
     for (blas, peer, problems, systems) in &plans {
         let peer = request.against.as_deref().zip(peer.as_deref());
         if let Some(arithmetic) = request.settings.choice("arithmetic", &["default", "plain"])? {

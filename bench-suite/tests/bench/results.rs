@@ -39,12 +39,15 @@ fn a_comparison_fails_on_a_failed_result_and_when_nothing_pairs() {
     let [a, b] = ["a", "b"].map(|name| record(name, "cpu", [1.0; 3]));
     let failed = Record { verified: false, median_seconds: None, ..b.clone() };
     let check = |before: &[&Record], after: &[&Record]| {
-        let [before, after] = [before, after].map(|it| Results::new(it.iter().copied().cloned().collect()));
+        let [before, after] =
+            [before, after].map(|it| Results::new(it.iter().copied().cloned().collect()));
         Comparison::new(&before, &after, 0.05).check().map_err(|error| error.to_string())
     };
     assert_eq!(check(&[&a, &failed], &[&a, &b]), Ok(()));
     for before in [&[&a, &b][..], &[&a, &failed], &[&a]] {
-        assert!(check(before, &[&a, &failed]).unwrap_err().contains("1 of the later results failed"));
+        assert!(
+            check(before, &[&a, &failed]).unwrap_err().contains("1 of the later results failed")
+        );
     }
     assert!(check(&[&a], &[&b]).unwrap_err().contains("nothing was compared"));
     assert!(check(&[], &[]).is_err());

@@ -83,7 +83,8 @@ impl<'a> ClusterPanel<'a> {
         };
         // A group has a warp to post to each group.
         let items = a.rows.div_ceil(GROUPS * self.item_rows).next_multiple_of(32).max(32 * GROUPS);
-        let args = [Arg::value(&panel), a.start(self.kind)?.write(), pivots.write(), failure.write()];
+        let args =
+            [Arg::value(&panel), a.start(self.kind)?.write(), pivots.write(), failure.write()];
         // SAFETY: these are the kernel's parameters, and it keeps within the checked panel. The
         // groups of a cluster run together, so they may wait for each other.
         unsafe { self.gpu.launch(&kernel, Grid::linear(GROUPS as u32, items as u32), &args) }

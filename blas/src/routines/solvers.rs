@@ -177,7 +177,11 @@ impl Blas {
     }
 
     /// Stores both triangles of a matrix's inverse, given the result of [`potrf`](Self::potrf).
-    pub fn potri<T: Field>(&self, factor: Matrix<T, Hermitian>, inverse: MatrixMut<T>) -> Result<()> {
+    pub fn potri<T: Field>(
+        &self,
+        factor: Matrix<T, Hermitian>,
+        inverse: MatrixMut<T>,
+    ) -> Result<()> {
         let call = self.checked_inverse("potri", "factor", &factor, &inverse)?;
         let Some(solver) = self.solver(call, &inverse.operand) else { return Ok(()) };
         solver.set_identity(inverse.operand)?;

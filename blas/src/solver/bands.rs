@@ -36,7 +36,8 @@ impl Solver<'_> {
         let is_fused = Cell::new(!self.is_host() && self.batch == 1);
         self.watched(|status| {
             let small = if self.is_host() { 0 } else { knob("K_SMALL", SMALL_REMAINDER) };
-            let elimination = Elimination { solver: *self, a, is_hermitian, status, is_fused, small };
+            let elimination =
+                Elimination { solver: *self, a, is_hermitian, status, is_fused, small };
             elimination.finish(0..a.rows.min(a.columns))
         })
     }

@@ -31,8 +31,10 @@ impl Solver<'_> {
         let turned = turned.as_mut().map(|it| Memory::new(it.view_mut()));
         let pivots = Pivots { memory: pivots, each: order };
         self.watched(|status| {
-            let widest_split = if self.is_host() { WIDEST_SPLIT } else { knob("K_SPLIT", WIDEST_SPLIT) };
-            let elimination = Elimination { solver: *self, pivots, status, panel, turned, widest_split };
+            let widest_split =
+                if self.is_host() { WIDEST_SPLIT } else { knob("K_SPLIT", WIDEST_SPLIT) };
+            let elimination =
+                Elimination { solver: *self, pivots, status, panel, turned, widest_split };
             elimination.factor(a.block(0, 0, a.rows, order), 0)?;
             elimination.apply_left_part(a, 0, order)
         })

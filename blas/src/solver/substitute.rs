@@ -41,7 +41,9 @@ impl Solver<'_> {
         let is_in_turn = self.is_host() || rows.len() <= 16;
         let width = match is_in_turn {
             true if self.is_host() && a.transposed => (THREAD_SWAPS / rows.len()).max(256),
-            true => (THREAD_SWAPS / rows.len()).max(4).min(if self.is_host() { a.columns } else { 32 }),
+            true => {
+                (THREAD_SWAPS / rows.len()).max(4).min(if self.is_host() { a.columns } else { 32 })
+            }
             false => SWAPPED_COLUMNS as usize,
         };
         let swaps = Swaps {

@@ -65,7 +65,11 @@ fn files_are_written_and_results_compare_with_themselves() {
     assert!(page.contains("Peak of cpu") && page.contains("image/png"));
     std::fs::write(folder.path().join("a.json"), json).unwrap();
     assert!(in_folder("bench compare a.json a.json").contains("within noise"));
-    std::fs::write(folder.path().join("b.json"), in_folder(&format!("{QUICK} -d cpu --set n=9 --json"))).unwrap();
+    std::fs::write(
+        folder.path().join("b.json"),
+        in_folder(&format!("{QUICK} -d cpu --set n=9 --json")),
+    )
+    .unwrap();
     let unpaired = run(command(["bench", "compare", "a.json", "b.json"]).current_dir(&folder));
     assert!(unpaired.status == 1 && unpaired.err.contains("nothing was compared"), "{unpaired:?}");
     xpu("bench compare absent.json absent.json").is_refused("absent.json");

@@ -37,7 +37,9 @@ pub(super) fn require(name: &str, device: &Device) -> Result<()> {
     if device.info().backend == backend {
         return Ok(());
     }
-    Err(Error::Invalid(format!("{name} does not run on {device}; name a device like `-d {example}`")))
+    Err(Error::Invalid(format!(
+        "{name} does not run on {device}; name a device like `-d {example}`"
+    )))
 }
 
 pub(super) fn load(name: &str, device: &Device) -> Result<Box<dyn Peer>> {
@@ -52,7 +54,11 @@ pub(super) fn load(name: &str, device: &Device) -> Result<Box<dyn Peer>> {
 
 /// Opens the library that `variable` names, or else the first of `candidates`. It stays loaded,
 /// since a peer's threads and kernels may outlive any call.
-pub(super) fn open(variable: &str, candidates: Vec<PathBuf>, remedy: &str) -> Result<&'static Library> {
+pub(super) fn open(
+    variable: &str,
+    candidates: Vec<PathBuf>,
+    remedy: &str,
+) -> Result<&'static Library> {
     let named = std::env::var_os(variable).filter(|path| !path.is_empty());
     let paths = named
         .map_or_else(|| candidates.into_iter().map(OsString::from).collect(), |path| vec![path]);

@@ -134,7 +134,8 @@ impl System {
             Vec::from_iter((0..n).map(row))
         };
         self.worst(4.0 + (n as f64).sqrt(), |item| {
-            let solution = |i, j| decode(self.solver.kind, solutions, (item * self.sides + j) * n + i);
+            let solution =
+                |i, j| decode(self.solver.kind, solutions, (item * self.sides + j) * n + i);
             let product = times(|i, j| self.entry(item, i, j), |_| 0..n, &combined(&solution));
             let size = length((0..n * self.sides).map(|at| solution(at % n, at / n)));
             let sides = combined(&|i, j| self.random(item, i, n + j));

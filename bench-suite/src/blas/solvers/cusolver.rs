@@ -90,13 +90,20 @@ impl Peer for Cusolver {
         let mut infos = device.zeros::<i32>(2)?;
 
         let call = move |Operands { a, b, x, pivots }: &mut Operands| {
-            let pointers = [&*a, b, x, &work].map(|it| cuda::device_pointer(it).map(|it| it as usize));
+            let pointers =
+                [&*a, b, x, &work].map(|it| cuda::device_pointer(it).map(|it| it as usize));
             let [matrix, given, solution, room] = pointers;
             let (matrix, room) = (matrix?, room?);
             let exchanges = cuda::device_pointer(&*pivots)? as usize;
             let info = cuda::device_pointer(&infos)? as usize;
-            let buffers =
-                [Arg::write(a), Arg::read(*b), Arg::write(x), Arg::write(pivots), Arg::write(&mut work), Arg::write(&mut infos)];
+            let buffers = [
+                Arg::write(a),
+                Arg::read(*b),
+                Arg::write(x),
+                Arg::write(pivots),
+                Arg::write(&mut work),
+                Arg::write(&mut infos),
+            ];
             let mut steps = -1_i32;
             let pivots: &[usize] = if system.is_definite() { &[] } else { &[exchanges] };
             // SAFETY: these are the routines' arguments, and the buffers have the system's lengths.

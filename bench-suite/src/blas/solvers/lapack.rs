@@ -17,11 +17,14 @@ impl Peer for Openblas {
         let (method, size) = (system.solver.method, system.solver.kind.size());
         // The residuals, the factors and sides in single precision, and zcgesv's row sums.
         let lengths = [n * sides * size / 8, n * (n + sides) * size / 16 + 1, n];
-        let mut work = lengths.map(|it| vec![0.0f64; if method == Method::Refined { it } else { 0 }]);
+        let mut work =
+            lengths.map(|it| vec![0.0f64; if method == Method::Refined { it } else { 0 }]);
         let uplo = if system.triangle == Triangle::Lower { b"L" } else { b"U" };
         let call = move |Operands { a, b, x, pivots }: &mut Operands| {
-            let starts = [a.view_mut().host_address(), b.view().host_address(), x.view_mut().host_address()];
-            let ([Some(a), Some(b), Some(x)], Some(pivots)) = (starts, pivots.view_mut().host_address())
+            let starts =
+                [a.view_mut().host_address(), b.view().host_address(), x.view_mut().host_address()];
+            let ([Some(a), Some(b), Some(x)], Some(pivots)) =
+                (starts, pivots.view_mut().host_address())
             else {
                 return Err(Error::Failed("the buffers are not in host memory".to_owned()));
             };

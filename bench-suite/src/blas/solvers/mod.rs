@@ -41,7 +41,11 @@ impl Solver {
         use Method::*;
         let stems = [("getrf", Getrf), ("gesv", Gesv), ("potrf", Potrf), ("posv", Posv)];
         let plain = [DType::F32, DType::F64, DType::C32, DType::C64].into_iter().flat_map(|kind| {
-            stems.map(|(stem, method)| Self { name: format!("{}{stem}", letter(kind)), method, kind })
+            stems.map(|(stem, method)| Self {
+                name: format!("{}{stem}", letter(kind)),
+                method,
+                kind,
+            })
         });
         let refined = [("dsgesv", DType::F64), ("zcgesv", DType::C64)];
         let refined = refined.map(|(name, kind)| Self { name: name.into(), method: Refined, kind });
@@ -295,7 +299,9 @@ mod tests {
         let device = xpu::open("cpu").unwrap();
         let blas = Blas::new(&device.queue()).unwrap();
         let cases = [("getrf", 3), ("ZGESV", 2), ("cpotrf", 2), ("dposv", 1), ("dsgesv", 1)];
-        for ((name, batch), triangle) in cases.into_iter().zip([Triangle::Upper, Triangle::Lower].into_iter().cycle()) {
+        for ((name, batch), triangle) in
+            cases.into_iter().zip([Triangle::Upper, Triangle::Lower].into_iter().cycle())
+        {
             let solver = Solver::parse(name).unwrap();
             let (kind, sides) = (solver.kind, if name.ends_with('f') { 0 } else { 2 });
             let system = System { solver, n: 21, sides, batch, triangle };

@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::mesh::{Beyond, Element};
 use super::Cfd;
+use super::mesh::{Beyond, Element};
 use crate::rodinia::Outputs;
 use crate::{Result, verify};
 

@@ -11,7 +11,8 @@ pub fn solve(chip: &Hotspot) -> Vec<f64> {
     let vertical = 100.0 * cell * cell / 0.0005;
     let usual = 0.001 / (3e6 / (0.5 * 0.0005 * 1.75e6));
     let longest_stable = 2.0 * capacity / (8.0 * lateral + vertical);
-    let rise_per_watt = if usual > longest_stable { 0.9 * longest_stable } else { usual } / capacity;
+    let rise_per_watt =
+        if usual > longest_stable { 0.9 * longest_stable } else { usual } / capacity;
 
     let mut now: Vec<f64> = chip.temperature.iter().map(|&it| it.into()).collect();
     let mut next = now.clone();

@@ -31,7 +31,8 @@ pub fn solve(stack: &Hotspot3d) -> Vec<f64> {
             let column = |y: usize, x: usize| &old[y * width + x * layers..][..layers];
             for (x, cells) in row.chunks_mut(layers).enumerate() {
                 let [west, east] = [x.saturating_sub(1), (x + 1).min(n - 1)].map(|x| column(y, x));
-                let [north, south] = [y.saturating_sub(1), (y + 1).min(n - 1)].map(|y| column(y, x));
+                let [north, south] =
+                    [y.saturating_sub(1), (y + 1).min(n - 1)].map(|y| column(y, x));
                 let here = column(y, x);
                 let power = &stack.power[y * width + x * layers..][..layers];
                 for (z, cell) in cells.iter_mut().enumerate() {

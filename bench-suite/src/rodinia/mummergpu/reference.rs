@@ -15,7 +15,8 @@ fn hashes(bases: &[u8], length: usize) -> impl Iterator<Item = (usize, u64)> {
 }
 
 fn hash(word: &[u8]) -> u64 {
-    let mix = |hash: u64, next: u64| (hash.rotate_left(29) ^ next).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let mix =
+        |hash: u64, next: u64| (hash.rotate_left(29) ^ next).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     let (eights, rest) = word[..word.len().min(32)].as_chunks::<8>();
     let whole = eights.iter().map(|&eight| u64::from_le_bytes(eight));
     whole.chain(rest.iter().map(|&base| base.into())).fold(1, mix)

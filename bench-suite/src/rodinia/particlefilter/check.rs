@@ -103,7 +103,10 @@ impl Parents {
             let likeliest = self.of(child, 0.0);
             verify::that(fits(likeliest) || possible.any(fits), || {
                 let expected = plus(self.places[likeliest], steps[child]);
-                format!("particle {child} of frame {frame} is at {:?}, not {expected:?}", places[child])
+                format!(
+                    "particle {child} of frame {frame} is at {:?}, not {expected:?}",
+                    places[child]
+                )
             })
         })
     }

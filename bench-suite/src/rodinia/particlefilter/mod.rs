@@ -85,7 +85,11 @@ impl Benchmark for ParticleFilter {
 }
 
 impl ParticleFilter {
-    fn upload<T: Float + Element>(&self, device: &Device, keeps_places: bool) -> Result<Box<dyn Run>> {
+    fn upload<T: Float + Element>(
+        &self,
+        device: &Device,
+        keeps_places: bool,
+    ) -> Result<Box<dyn Run>> {
         let (count, frames) = (self.states.len(), self.sides[2] as usize);
         Ok(Box::new(OnDevice::<T> {
             sides: self.sides,

@@ -55,7 +55,8 @@ fn worst_error(name: &str, a: &[f64], x: &[f64]) -> f64 {
 #[test]
 fn a_general_matrix_is_solved_as_well_as_f32_allows() {
     let (n, mut random) = (400, fastrand::Rng::with_seed(1));
-    let mut eighths = |count| Vec::from_iter((0..count).map(|_| f64::from(random.i8(-8..=8)) / 8.0));
+    let mut eighths =
+        |count| Vec::from_iter((0..count).map(|_| f64::from(random.i8(-8..=8)) / 8.0));
     assert!(worst_error("random", &eighths(n * n), &eighths(n)) < 1e-4);
     let zero_pivot = [1.0, 2.0, 3.0, 2.0, 4.0, 1.0, 0.0, 1.0, 0.0];
     assert!(worst_error("zero-pivot", &zero_pivot, &[1.0, -2.0, 3.0]) < 1e-6);
@@ -77,7 +78,8 @@ fn a_singular_matrix_is_refused() {
 fn a_solution_must_be_the_files_own() {
     let with_known = |x: f64, y: f64| [4.0, 1.0, 1.0, 3.0, 1.0, 0.0, x, y];
     solve("gaussian", "", &[system("rounded-known", 2, &with_known(0.273, -0.0909))]);
-    let problem = load("gaussian", "", &[system("wrong-known", 2, &with_known(0.28, -0.0909))]).unwrap();
+    let problem =
+        load("gaussian", "", &[system("wrong-known", 2, &with_known(0.28, -0.0909))]).unwrap();
     let error = problem.verify(&outputs(&problem, &devices()[0], 1).unwrap()).unwrap_err();
     assert!(error.to_string().contains("the file's known solution"), "{error}");
 }

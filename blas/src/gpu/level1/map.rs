@@ -3,10 +3,10 @@
 use xpu_core::Grid;
 
 use super::{chunk_length, text};
+use crate::gpu::structs::Factor;
 use crate::gpu::{Arguments, Gpu};
 use crate::primitive::{Map, Mapping};
 use crate::{DType, Result};
-use crate::gpu::structs::Factor;
 
 kernel_argument! {
     struct Factors {

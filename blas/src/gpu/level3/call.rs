@@ -6,8 +6,8 @@ use bytemuck::Zeroable;
 use xpu_core::Arg;
 
 use super::variant::Variant;
-use crate::primitive::{Memory, Operand, Product, Step};
 use crate::gpu::structs::Factor;
+use crate::primitive::{Memory, Operand, Product, Step};
 
 kernel_argument! {
     /// Where an operand's elements are.

@@ -107,8 +107,11 @@ pub(in crate::solver) fn factor_border<T: Float, const P: usize, const HERMITIAN
                     }
                     if own > part || own == part && x > step {
                         let at = set + own * SIDE + x;
-                        above[own] =
-                            if HERMITIAN { conjugate(product(column[at], factor)) } else { row[at] };
+                        above[own] = if HERMITIAN {
+                            conjugate(product(column[at], factor))
+                        } else {
+                            row[at]
+                        };
                     }
                 }
                 #[unroll]

@@ -4,9 +4,9 @@
 
 mod block;
 mod border;
-mod precision;
 mod number;
 mod panel;
+mod precision;
 mod rows;
 
 use xpu_core::kernel::PerDevice;
@@ -14,8 +14,8 @@ use xpu_core::kernel_struct;
 
 pub(super) use self::block::{BLOCK, factor_block};
 pub(super) use self::border::{BORDER, CORNER, factor_border};
-pub(super) use self::precision::{Lines, convert};
 pub(super) use self::panel::factor_panel;
+pub(super) use self::precision::{Lines, convert};
 pub(super) use self::rows::{
     SWAPPED_COLUMNS, Swaps, set_diagonal_to_one, swap_at_once, swap_in_turn,
 };

@@ -137,7 +137,8 @@ fn peaks(strip: &Image) -> Vec<([u32; 2], f64)> {
         let mut disc = square.filter(|(dy, dx)| dy * dy + dx * dx <= REACH * REACH);
         scores[at].abs() > 1.8
             && disc.all(|(dy, dx)| {
-                scores[at.wrapping_add_signed((dy * width as i32 + dx) as isize)].abs() <= scores[at].abs()
+                scores[at.wrapping_add_signed((dy * width as i32 + dx) as isize)].abs()
+                    <= scores[at].abs()
             })
     };
     (0..width * height)

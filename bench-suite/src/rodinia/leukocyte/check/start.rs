@@ -67,7 +67,8 @@ pub fn refined(peak: [f64; 2], sign: f64, gradient: impl Fn([f64; 2]) -> [f64; 2
             let along = |weights, distance: f64| {
                 let [from, to] = [back, forth].map(|it| beside(&it, weights, distance));
                 // The inner contour is sampled at the outer one's `y`.
-                let [x, y] = [beside(&spline, weights, distance)[0], beside(&spline, weights, 3.0)[1]];
+                let [x, y] =
+                    [beside(&spline, weights, distance)[0], beside(&spline, weights, 3.0)[1]];
                 let [across, down] = gradient([x, y]);
                 (across * (to[0] - from[0]) + down * (to[1] - from[1])) / (2.0 * NUDGE)
             };
