@@ -32,8 +32,12 @@ pub(crate) fn matrix_vector(engine: &dyn Engine, problem: &MatrixVector) -> Resu
 
 /// Runs any matrix-matrix product.
 pub(crate) fn product(engine: &(impl Engine + ?Sized), problem: &Product) -> Result<()> {
+    multiply(engine, problem, !engine.keeps_as_product(problem))
+}
+
+fn multiply(engine: &(impl Engine + ?Sized), problem: &Product, as_vector: bool) -> Result<()> {
     if problem.c.transposed {
-        return product(engine, &problem.normalized());
+        return multiply(engine, &problem.normalized(), as_vector);
     }
     let (m, n, k) = problem.shape();
     if m == 0 || n == 0 || problem.batch == 0 {
@@ -55,7 +59,7 @@ pub(crate) fn product(engine: &(impl Engine + ?Sized), problem: &Product) -> Res
         });
     }
     let &Product { kind, alpha, beta, batch, .. } = problem;
-    if (m == 1 || n == 1) && plain && problem.c.structure == Structure::General {
+    if as_vector && (m == 1 || n == 1) && plain && problem.c.structure == Structure::General {
         let Product { a, b, c, .. } = problem;
         let [a, b, c] = if n == 1 { [*a, *b, *c] } else { [b, a, c].map(|it| it.transpose()) };
         let is_general = |operand: &Operand| operand.structure == Structure::General;
@@ -107,6 +111,6 @@ pub(crate) fn solve(engine: &(impl Engine + ?Sized), problem: &Triangular) -> Re
     solve(engine, &known)?;
     let coupling = a.block(second.0, first.0, second.1, first.1);
     let update = Product::new(kind, -c64::ONE, coupling, known.b, alpha, unknown.b);
-    product(engine, &Product { batch, ..update })?;
+    multiply(engine, &Product { batch, ..update }, true)?;
     solve(engine, &unknown)
 }

@@ -203,6 +203,10 @@ impl Engine for QueuedCpu {
         self.triangular(problem, Cpu::triangular_product)
     }
 
+    fn keeps_as_product(&self, problem: &Product) -> bool {
+        self.cpu.keeps_as_product(problem)
+    }
+
     fn solve_order(&self, problem: &Triangular) -> usize {
         self.cpu.solve_order(problem)
     }

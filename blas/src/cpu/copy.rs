@@ -4,10 +4,10 @@ use super::block::Block;
 use super::map::{self, Operation};
 use super::run::{Run, is_narrow};
 
-use super::simd::{Factor, Instructions, Isa, Pack, for_each_pack, prefetch};
-use super::{Address, Cpu, real_part};
+use super::simd::{Instructions, Isa, Pack, Scale, for_each_pack, prefetch};
+use super::{Address, Cpu, pieces, real_part};
 use crate::primitive::{Epilogue, Mapping, Structure, Transfer};
-use crate::{Element, Field, c64};
+use crate::{Field, c64};
 
 pub(super) unsafe fn run<T: Field>(cpu: &Cpu, problem: &Transfer) {
     const GRAIN: usize = 1 << 15;
@@ -32,11 +32,7 @@ pub(super) unsafe fn run<T: Field>(cpu: &Cpu, problem: &Transfer) {
 /// Multiplies the stored part of a block by `factor`, without reading it if that is zero.
 pub(super) unsafe fn scale<T: Field>(isa: Isa, factor: c64, block: Block) {
     let block = if block.down > block.across { block.transpose() } else { block };
-    let mapping = match factor {
-        c64::ZERO => Mapping::Zero,
-        c64 { im: 0.0, .. } => Mapping::ScaleParts,
-        _ => Mapping::Scale,
-    };
+    let mapping = if factor == c64::ZERO { Mapping::Zero } else { Mapping::Scale };
     for column in 0..block.columns {
         let rows = block.stored_rows(column..column + 1);
         let run = block.column::<T>(column).skip::<T>(rows.start);
@@ -96,6 +92,9 @@ pub(super) unsafe fn apply_epilogue<T: Field>(
 /// `to = alpha * from` for general blocks of one shape.
 pub(super) unsafe fn copy<T: Field>(isa: Isa, alpha: c64, from: Block, to: Block) {
     let (mut from, to) = if to.down == 1 { (from, to) } else { (from.transpose(), to.transpose()) };
+    if is_narrow::<T>(from.kind) && from.down != 1 && !is_narrow::<T>(to.kind) {
+        return widen_and_turn::<T>(isa, alpha, from, to);
+    }
     if is_narrow::<T>(from.kind) || is_narrow::<T>(to.kind) {
         let operation = Operation { mapping: Mapping::Assign, alpha, beta: c64::ZERO };
         for column in 0..to.columns {
@@ -115,10 +114,28 @@ pub(super) unsafe fn copy<T: Field>(isa: Isa, alpha: c64, from: Block, to: Block
     vectorized!(isa, simd => copy_columns::<_, T>(simd, alpha, from, to));
 }
 
+/// Widens contiguous rows into a small block, and transposes that.
+#[inline(never)]
+unsafe fn widen_and_turn<T: Field>(isa: Isa, alpha: c64, from: Block, to: Block) {
+    const ROWS: usize = 16;
+    const COLUMNS: usize = 256;
+    let mut spare = std::mem::MaybeUninit::<[T; ROWS * COLUMNS]>::uninit();
+    let spare = spare.as_mut_ptr().cast::<T>();
+    for rows in pieces(to.rows, ROWS, ROWS) {
+        for columns in pieces(to.columns, COLUMNS, 16) {
+            let lines = from.part(rows.clone(), columns.clone()).transpose();
+            for line in 0..rows.len() {
+                lines.column::<T>(line).gather(columns.len(), spare.add(line * COLUMNS));
+            }
+            let wide = Block::dense(spare, columns.len(), rows.len(), COLUMNS).transpose();
+            copy::<T>(isa, alpha, wide, to.part(rows.clone(), columns));
+        }
+    }
+}
+
 #[inline(always)]
 unsafe fn copy_columns<S: Instructions, T: Field>(simd: S, alpha: c64, &from: &Block, &to: &Block) {
-    let (factor, real) =
-        (Factor::new(simd, T::from_c64(alpha)), Pack::splat_part(simd, T::Real::from_c64(alpha)));
+    let alpha = Scale::<S, T>::new(simd, alpha);
     // The processor does not foresee short columns that are far apart.
     let is_sparse = to.rows * size_of::<T>() <= 1024 && from.across * size_of::<T>() >= 2048;
     for column in 0..to.columns {
@@ -136,8 +153,7 @@ unsafe fn copy_columns<S: Instructions, T: Field>(simd: S, alpha: c64, &from: &B
             |start, mask| {
                 let x = Pack::load(simd, x.add(start), mask);
                 let x = if from.conjugated { x.conjugate() } else { x };
-                (if alpha.im == 0.0 { x.mul(real) } else { factor.times(x) })
-                    .store(y.add(start), mask);
+                alpha.times(x).store(y.add(start), mask);
             },
         );
     }

@@ -27,7 +27,6 @@ impl Direct {
         let (m, n, k) = (c.rows, c.columns, a.columns);
         let is_general = |it: &Operand| it.structure == Structure::General;
         let is_small = (m.wrapping_sub(1) | n.wrapping_sub(1) | k.wrapping_sub(1)) < SMALL
-            && m > 1
             && work::<T>(m, n, k) < 2 * THREAD_WORK;
         let is_ready = !a.transposed && !a.conjugated && !c.transposed;
         if !(is_small && is_ready && is_general(a) && is_general(b) && is_general(c)) {

@@ -1,9 +1,9 @@
 //! Products of a small, general matrix and a vector, with the sums in registers. Staging the
 //! vectors for the walk down the columns would take several times as long.
 
-use super::Address;
 use super::block::Block;
-use super::simd::{Factor, Instructions, Isa, Pack, Products, for_each_pack};
+use super::simd::{Factor, Instructions, Isa, Pack, Products, Scale, for_each_pack};
+use super::{Address, scaled};
 use crate::{Field, c64};
 
 /// `y = alpha * a * x + beta * y` for contiguous vectors. Only a transposed `a` may be conjugated.
@@ -48,10 +48,9 @@ unsafe fn add_columns<S: Instructions, T: Field>(
                     .times_plus(Pack::load(simd, place, mask), sum);
                 place = place.wrapping_add(across);
             }
-            sum = Factor::new(simd, T::from_c64(alpha)).times(sum);
+            sum = Scale::new(simd, alpha).times(sum);
             if beta != c64::ZERO {
-                sum = Factor::new(simd, T::from_c64(beta))
-                    .times_plus(Pack::load(simd, y.add(top), mask), sum);
+                sum = Scale::new(simd, beta).times_plus(Pack::load(simd, y.add(top), mask), sum);
             }
             sum.store(y.add(top), mask);
         },
@@ -82,7 +81,7 @@ unsafe fn dot_rows<S: Instructions, T: Field>(
                 );
             },
         );
-        let (product, y) = (alpha * sum.total(conjugated), y.add(row));
-        y.write(if keeps_y { product + beta * y.read() } else { product });
+        let (product, y) = (scaled(alpha, sum.total(conjugated)), y.add(row));
+        y.write(if keeps_y { product + scaled(beta, y.read()) } else { product });
     }
 }

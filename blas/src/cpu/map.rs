@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use super::run::Run;
-use super::simd::{Factor, Instructions, Isa, Mask, Pack, for_each_pack};
+use super::simd::{Instructions, Isa, Mask, Pack, Scale, for_each_pack};
 use super::{Address, Cpu};
 use crate::primitive::{Map, Mapping};
 use crate::{DType, Element, Field, c64};
@@ -19,6 +19,11 @@ pub(super) struct Operation {
     pub(super) mapping: Mapping,
     pub(super) alpha: c64,
     pub(super) beta: c64,
+}
+
+impl Operation {
+    /// `y += x`
+    pub(super) const ADD: Self = Self { mapping: Mapping::Axpy, alpha: c64::ONE, beta: c64::ONE };
 }
 
 /// Maps contiguous elements of a type that is computed as it is stored, on this thread.
@@ -158,7 +163,7 @@ unsafe fn apply_plain<S: Instructions, T: Field>(
     }
     macro_rules! factor {
         ($name:ident) => {
-            Factor::new(simd, T::from_c64(operation.$name))
+            Scale::<S, T>::new(simd, operation.$name)
         };
         ($name:ident.$part:ident) => {
             Pack::<S, T>::splat_part(simd, T::Real::from_c64(operation.$name.$part.into()))

@@ -5,16 +5,15 @@
 
 use std::ops::Range;
 
+use super::block::Block;
 use super::columns::{Stored, WIDTH, stage_padded};
-use super::run::Run;
+use super::run::{Run, is_narrow};
 use super::scratch::{Scratch, padded};
-use super::simd::{Factor, Instructions, Pack, for_each_pack};
+use super::simd::{Instructions, Pack, Scale, for_each_pack};
+use super::thin::{THREAD_BYTES, Thin, Vectors};
 use super::{Address, Cpu, real_part};
-use crate::primitive::{MatrixVector, Structure};
+use crate::primitive::{MatrixVector, Storage, Structure};
 use crate::{Diagonal, Field, c64};
-
-/// Bytes of the matrix that make a thread worth its start.
-const THREAD_BYTES: usize = 96 << 10;
 
 /// One item's product, with its intermediate vectors.
 struct Sweep<'a> {
@@ -40,8 +39,19 @@ pub(super) unsafe fn run<T: Field>(cpu: &Cpu, problem: &MatrixVector) {
 }
 
 unsafe fn run_item<T: Field>(cpu: &Cpu, problem: &MatrixVector, item: usize) {
-    let &MatrixVector { kind, a: operand, x, y, .. } = problem;
+    let &MatrixVector { kind, alpha, a: operand, x, beta, y, .. } = problem;
     let mut a = Stored::of::<T>(operand, kind, item);
+    // The walk shares out whole columns, and widens them through a copy.
+    let is_tall = cpu.threads > 1
+        && a.profile.columns < 16 * cpu.threads_for(a.bytes::<T>(), THREAD_BYTES) - 16;
+    if (is_narrow::<T>(kind) || is_tall)
+        && (operand.storage, operand.structure) == (Storage::Dense, Structure::General)
+        && let a = Block::of(operand, kind, item)
+        && Thin::suits::<T>(&a)
+    {
+        let [x, y] = [x, y].map(|it| Vectors { first: Run::of::<T>(it, kind, item), pitch: 0 });
+        return Thin { alpha, a, x, beta, y, count: 1 }.run::<T>(cpu);
+    }
     let (adds, dots) = match operand.structure {
         Structure::Symmetric(triangle) | Structure::Hermitian(triangle) => {
             a.profile = a.profile.without_diagonal(triangle);
@@ -135,8 +145,7 @@ impl Sweep<'_> {
         let count = usize::from(self.dots) + usize::from(self.adds) * self.threads;
         let unit = matches!(a.structure, Structure::Triangular(_, Diagonal::Unit));
         let (scaled, keeps_y) = (alpha != c64::ONE, beta != c64::ZERO);
-        let (alpha, beta) =
-            (Factor::new(simd, T::from_c64(alpha)), Factor::new(simd, T::from_c64(beta)));
+        let (alpha, beta) = (Scale::new(simd, alpha), Scale::new(simd, beta));
         let mut spare = Vec::<T>::with_capacity(if y.is_plain::<T>() { 0 } else { length });
         let staged = y.stage(length, keeps_y, spare.as_mut_ptr());
         for_each_pack::<S, T>(

@@ -51,6 +51,7 @@ mod rotation;
 mod run;
 mod scratch;
 mod short;
+mod thin;
 mod tile;
 mod transpose;
 mod triangular;
@@ -141,6 +142,13 @@ impl Engine for Cpu {
         solve_block(Triangular) = triangular::solve_block;
     }
 
+    /// LAPACK's eigenvalue solvers apply one small matrix to strips of any width, and count on an
+    /// element not depending on the width.
+    fn keeps_as_product(&self, problem: &Product) -> bool {
+        let (m, n, k) = problem.shape();
+        problem.kind.size() > 2 && m.max(n).max(k) <= panels::UNSPLIT_DEPTH
+    }
+
     fn solve_order(&self, _: &Triangular) -> usize {
         triangular::SOLVE_ORDER
     }
@@ -184,6 +192,15 @@ impl Address {
 #[inline(always)]
 fn real_part<T: Field>(value: T) -> T {
     T::from_c64(value.to_c64().re.into())
+}
+
+/// `factor * value` for a routine's `alpha` or `beta`, as [`simd::Scale`] multiplies.
+#[inline(always)]
+fn scaled<T: Field>(factor: T, value: T) -> T {
+    match factor.to_c64() {
+        c64 { re, im: 0.0 } if T::DTYPE.is_complex() => T::from_c64(value.to_c64() * re),
+        _ => factor * value,
+    }
 }
 
 /// `a / b`, for complex numbers by Smith's method, which squares nothing.

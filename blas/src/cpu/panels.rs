@@ -9,13 +9,20 @@ use std::ops::Range;
 use super::block::Block;
 use super::direct::SMALL;
 use super::expand::expand;
+use super::map::{self, Operation};
 use super::product::{THREAD_WORK, Task, work};
+use super::run::is_narrow;
 use super::scratch::{Scratch, padded, spread};
 use super::simd::Isa;
+use super::thin::Thin;
 use super::tile::{self, Strip};
 use super::{Address, Cpu, pieces, share};
 use crate::{Field, c64};
 
+/// The terms that are always summed in one run, from first to last, whatever the other sizes.
+pub(super) const UNSPLIT_DEPTH: usize = 256;
+/// The most elements of a result of which each thread gets a copy.
+const MOST_LAYER_ELEMENTS: usize = 1 << 18;
 /// The most columns of `b` that are copied at once.
 const MOST_COLUMNS: usize = 4096;
 /// The bytes of panels that a thread keeps in its second-level cache.
@@ -50,8 +57,19 @@ impl Task {
     pub(super) unsafe fn multiply<T: Field>(&self, cpu: &Cpu) {
         let (m, n, k) = (self.c.rows, self.c.columns, self.a.columns);
         let threads = cpu.threads_for(work::<T>(m, n, k), THREAD_WORK);
+        let layers = threads.min(k / UNSPLIT_DEPTH);
         if threads == 1 && m.max(n).max(k) <= SMALL {
             self.at_once::<T>(cpu.isa);
+        } else if (k > UNSPLIT_DEPTH || is_narrow::<T>(self.a.kind))
+            && let Some(thin) = Thin::of::<T>(cpu.isa, self)
+        {
+            thin.run::<T>(cpu);
+        } else if layers > threads / 2
+            && layers > 1
+            && k / 4 >= m.max(n)
+            && m * n <= MOST_LAYER_ELEMENTS
+        {
+            self.in_layers::<T>(cpu, layers);
         } else if threads > 1 && m <= tile::height::<T>(cpu.isa) {
             self.side_by_side::<T>(cpu, threads);
         } else {
@@ -84,12 +102,48 @@ impl Task {
         });
     }
 
+    /// Gives each thread some of the depth, and a result of its own to be added to the first's.
+    #[inline(never)]
+    unsafe fn in_layers<T: Field>(&self, cpu: &Cpu, layers: usize) {
+        let (c, mut scratch) = (self.c, Scratch::new());
+        let ld = padded::<T>(c.rows);
+        let first = Address::new(scratch.reserve::<T>((layers - 1) * ld * c.columns));
+        let result = |layer: usize| {
+            let Some(spare) = layer.checked_sub(1) else { return c };
+            let first = Address::new(first.cast::<T>().add(spare * ld * c.columns));
+            Block { first, across: ld, ..c }
+        };
+        cpu.for_each_part(layers, THREAD_WORK, |cpu, layer| {
+            let depth = share(self.a.columns, 16, layer, layers);
+            let (a, b) = (self.a.some_columns(depth.clone()), self.b.some_rows(depth));
+            let beta = if layer == 0 { self.beta } else { c64::ZERO };
+            Self { a, b, beta, c: result(layer), ..*self }.in_steps::<T>(cpu);
+        });
+        cpu.for_each(c.columns, (1_usize << 15).div_ceil(c.rows * layers), |columns| {
+            for column in columns {
+                let rows = c.stored_rows(column..column + 1);
+                let place = |layer| result(layer).column::<T>(column).skip::<T>(rows.start).first;
+                for later in (1..layers).map(place) {
+                    map::contiguous(
+                        cpu.isa,
+                        T::DTYPE,
+                        &Operation::ADD,
+                        rows.len(),
+                        later,
+                        place(0),
+                        later,
+                    );
+                }
+            }
+        });
+    }
+
     #[inline(never)]
     unsafe fn in_steps<T: Field>(&self, cpu: &Cpu) {
         // Processors with narrower registers tend to have smaller caches too. A thin product reads
         // in place, where lines crowd a few sets.
         let is_thin = self.c.rows.min(self.c.columns) <= SMALL;
-        let most_depth = if cpu.isa.lanes::<f32>() == 16 && !is_thin { 512 } else { 256 };
+        let most_depth = if cpu.isa.lanes::<f32>() == 16 && !is_thin { 512 } else { UNSPLIT_DEPTH };
         let (mut a_scratch, mut b_scratch) = (Scratch::new(), Scratch::new());
         for columns in pieces(self.c.columns, MOST_COLUMNS, GROUP) {
             for depth in pieces(self.a.columns, most_depth, 16) {
@@ -131,7 +185,7 @@ impl Task {
             let (a, c) = (self.a.some_rows(rows.clone()).resolved(), self.c.some_rows(rows));
             let (slab, m, stride) = (&Self { a, c, ..*self }, c.rows, a.across * size_of::<T>());
             let is_awkward = stride >= 1024 || !(a.first.0.addr() | stride).is_multiple_of(64);
-            let repays_copy = m > isa.lanes::<T>() && (n > 32 || m > 4 * height);
+            let repays_copy = m > isa.lanes::<T>() && n > 1 && (n > 32 || m > 4 * height);
             let mut panels = Panels::in_place(&a, height);
             if !is_ready::<T>(&a) || is_awkward && repays_copy {
                 let first = Address::new(a_scratch.reserve::<T>(m.next_multiple_of(height) * k));

@@ -6,6 +6,7 @@ use super::copy::{apply_epilogue, copy, make_diagonal_real};
 use super::direct::Direct;
 use super::run::is_narrow;
 use super::scratch::{Scratch, padded};
+use super::thin::Thin;
 use crate::primitive::{Product, Structure};
 use crate::{DType, Field, c64};
 
@@ -62,6 +63,11 @@ pub(super) unsafe fn run<T: Field>(cpu: &Cpu, problem: &Product) {
 #[inline(never)]
 unsafe fn run_widened<T: Field>(cpu: &Cpu, problem: &Product, item: usize) {
     let (whole, (m, n, k)) = (&Task::of(problem, problem.kind, item), problem.shape());
+    if problem.epilogue.is_empty()
+        && let Some(thin) = Thin::of::<T>(cpu.isa, whole)
+    {
+        return thin.run::<T>(cpu);
+    }
     let threads = cpu.threads_for(work::<T>(m, n, k), THREAD_WORK);
     let has_enough = |side: &usize| m.div_ceil(*side) * n.div_ceil(*side) >= threads;
     let side = [512, 256, 128].into_iter().find(has_enough).unwrap_or(64);

@@ -7,7 +7,7 @@ use super::map::{self, Operation};
 use super::run::Run;
 use super::scratch::{Scratch, padded};
 use super::simd::{Factor, Instructions, Isa, Pack};
-use super::{Address, Cpu, real_part};
+use super::{Address, Cpu, real_part, scaled};
 use crate::primitive::{Mapping, RankUpdate, Structure};
 use crate::{Field, c64};
 
@@ -60,7 +60,7 @@ impl<T: Field> Update<T> {
     /// Updates whole columns in turn. When each fills pages, one stream of stores is the fastest.
     unsafe fn one_by_one(&self, isa: Isa, columns: Range<usize>) {
         for column in columns {
-            let alpha = (self.alpha * self.y.cast::<T>().add(column).read()).to_c64();
+            let alpha = scaled(self.alpha, self.y.cast::<T>().add(column).read()).to_c64();
             let axpy = Operation { mapping: Mapping::Axpy, alpha, beta: c64::ONE };
             let target = self.a.column::<T>(column).first;
             map::contiguous(isa, T::DTYPE, &axpy, self.a.profile.rows, self.x, target, self.x);
@@ -83,9 +83,11 @@ impl<T: Field> Update<T> {
             |first, group| {
                 let mut factors = [[Factor::new(simd, T::ZERO); 2]; WIDTH];
                 for (index, factors) in factors.iter_mut().enumerate() {
-                    factors[0] = Factor::new(simd, alpha * mirror(y.add(first + index).read()));
+                    factors[0] =
+                        Factor::new(simd, scaled(alpha, mirror(y.add(first + index).read())));
                     if MIRRORED {
-                        factors[1] = Factor::new(simd, mirror(alpha * x.add(first + index).read()));
+                        factors[1] =
+                            Factor::new(simd, mirror(scaled(alpha, x.add(first + index).read())));
                     }
                 }
                 group.walk(

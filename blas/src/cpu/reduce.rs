@@ -96,7 +96,7 @@ unsafe fn conclude<T: Field>(
             let NormScales { least_safe_sum, up, down } = NormScales::of(T::DTYPE);
             let rescaled = |scale| scaled(scale).value.re.sqrt() / scale;
             store_real(match value.re {
-                f64::INFINITY => rescaled(down),
+                sum if sum >= largest_term::<T>().powi(2) => rescaled(down),
                 sum if sum < least_safe_sum => rescaled(up),
                 sum => sum.sqrt(),
             });
@@ -189,12 +189,52 @@ unsafe fn reduce_plain<T: Field>(
             Reduction::Sum => sum(simd, length, x, #[inline(always)] |x, sum| x.add(sum)),
             Reduction::AbsoluteSum => both_parts(sum(simd, length, x, #[inline(always)] |x, sum| x.abs().add(sum))),
             Reduction::Norm => {
-                let scale = Pack::splat_part(simd, T::Real::from_c64(operation.scale.into()));
-                both_parts(sum(simd, length, x, #[inline(always)] |x, sum| x.mul(scale).mul_add(x.mul(scale), sum)))
+                let [least, most] = term_bounds::<_, T>(simd, operation.scale);
+                if operation.scale == 1.0 {
+                    both_parts(sum(simd, length, x, #[inline(always)] |x, sum| {
+                        let term = x.clamped_sizes(least, most);
+                        term.mul_add(term, sum)
+                    }))
+                } else {
+                    let scale = Pack::splat_part(simd, T::Real::from_c64(operation.scale.into()));
+                    both_parts(sum(simd, length, x, #[inline(always)] |x, sum| {
+                        let term = x.clamped_sizes(least, most).mul(scale);
+                        term.mul_add(term, sum)
+                    }))
+                }
             }
         };
         Partial { value, index: 0 }
     })
+}
+
+/// Terms up to this size have squares whose sum cannot overflow.
+#[inline(always)]
+fn largest_term<T: Field>() -> f64 {
+    if T::DTYPE.is_double() { f64::from_bits((1023 + 480) << 52) } else { (1_u64 << 55) as f64 }
+}
+
+/// The sizes that a norm holds its elements to before it scales them, so that no square raises the
+/// flag of overflow or underflow, which callers check or trap. A sum that they change is computed again.
+#[inline(always)]
+fn term_bounds<S: Instructions, T: Field>(simd: S, scale: f64) -> [Pack<S, T>; 2] {
+    let root_of_least =
+        f64::from_bits(if T::DTYPE.is_double() { 1023 - 511 } else { 1023 - 63 } << 52);
+    let least = if scale > 1.0 {
+        0.0
+    } else if scale == 1.0 {
+        root_of_least
+    } else {
+        root_of_least / scale
+    };
+    // A double's words are clamped one by one, so its low word must be free.
+    let most = match (scale == 1.0, T::DTYPE.is_double()) {
+        (true, true) => bytemuck::cast(largest_term::<T>().to_bits() | u64::from(u32::MAX)),
+        (true, false) => T::Real::from_c64(largest_term::<T>().into()),
+        (false, true) => bytemuck::cast(u64::MAX),
+        (false, false) => bytemuck::cast(u32::MAX),
+    };
+    [Pack::splat_part(simd, T::Real::from_c64(least.into())), Pack::splat_part(simd, most)]
 }
 
 #[inline(always)]

@@ -89,6 +89,9 @@ impl Run {
             to.write_bytes(0, length);
             let halves = slice::from_raw_parts(self.first.cast::<f16>(), length);
             halves.convert_to_f32_slice(slice::from_raw_parts_mut(to.cast(), length));
+        } else if self.increment == 1 && T::DTYPE == DType::F32 {
+            let (from, to) = (self.first.cast::<u16>(), to.cast::<u32>());
+            (0..length).for_each(|index| to.add(index).write(u32::from(*from.add(index)) << 16));
         } else {
             (0..length).for_each(|index| to.add(index).write(self.get(index)));
         }

@@ -32,6 +32,21 @@ pub(super) trait Instructions: Simd {
         self.and_m32s(from_start, self.greater_than_i32s(self.splat_i32s(end as i32), indices))
     }
 
+    /// A register of `f32` from as many 16-bit numbers of `kind`.
+    #[inline(always)]
+    unsafe fn widen(self, from: *const u16, kind: DType) -> Self::u32s {
+        let mut words = self.splat_u32s(0);
+        let lanes: &mut [u32] = bytemuck::cast_slice_mut(std::slice::from_mut(&mut words));
+        for (index, lane) in lanes.iter_mut().enumerate() {
+            let bits = from.add(index).read();
+            *lane = match kind {
+                DType::F16 => crate::f16::from_bits(bits).to_f32().to_bits(),
+                _ => u32::from(bits) << 16,
+            };
+        }
+        words
+    }
+
     /// The first lane in `mask`, or the number of lanes.
     #[inline(always)]
     fn first_lane(self, mask: Self::m32s) -> usize {
@@ -48,6 +63,16 @@ impl Instructions for pulp::x86::V4 {
         pulp::b16(((u32::MAX << start) & !(u32::MAX << end)) as u16)
     }
 
+    #[inline(always)]
+    unsafe fn widen(self, from: *const u16, kind: DType) -> Self::u32s {
+        use std::arch::x86_64::*;
+        let halves = _mm256_loadu_si256(from.cast());
+        match kind {
+            DType::F16 => cast(_mm512_cvtph_ps(halves)),
+            _ => cast(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(halves))),
+        }
+    }
+
     // pulp counts this kind of mask from the other end.
     #[inline(always)]
     fn first_lane(self, mask: Self::m32s) -> usize {
@@ -57,6 +82,16 @@ impl Instructions for pulp::x86::V4 {
 #[cfg(target_arch = "x86_64")]
 impl Instructions for pulp::x86::V3 {
     type Proof = host::Avx2;
+
+    #[inline(always)]
+    unsafe fn widen(self, from: *const u16, kind: DType) -> Self::u32s {
+        use std::arch::x86_64::*;
+        let halves = _mm_loadu_si128(from.cast());
+        match kind {
+            DType::F16 => cast(_mm256_cvtph_ps(halves)),
+            _ => cast(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(halves))),
+        }
+    }
 }
 #[cfg(target_arch = "aarch64")]
 impl Instructions for pulp::aarch64::Neon {
@@ -228,6 +263,25 @@ impl<S: Instructions, T: Field> Pack<S, T> {
         Self::of(simd, words)
     }
 
+    /// A whole pack, or `count` elements and zeros, from `T` or a 16-bit type that is computed as it.
+    #[inline(always)]
+    pub(super) unsafe fn widen<E: crate::Entry>(
+        simd: S,
+        from: *const E,
+        count: Option<usize>,
+    ) -> Self {
+        match count {
+            None if size_of::<E>() == 2 => Self::of(simd, simd.widen(from.cast(), E::DTYPE)),
+            Some(count) if size_of::<E>() == 2 => {
+                let mut padded = [0_u16; 16];
+                padded.as_mut_ptr().copy_from_nonoverlapping(from.cast(), count);
+                Self::of(simd, simd.widen(padded.as_ptr(), E::DTYPE))
+            }
+            None => Self::load(simd, from.cast(), None),
+            Some(count) => Self::load(simd, from.cast(), Self::mask(simd, 0, count)),
+        }
+    }
+
     #[inline(always)]
     pub(super) unsafe fn store(self, to: *mut T, mask: Mask<S>) {
         match mask {
@@ -255,6 +309,14 @@ impl<S: Instructions, T: Field> Pack<S, T> {
             simd.select_u32s(above, then.words, otherwise.words)
         };
         Self::of(simd, words)
+    }
+
+    /// The sizes of its parts, brought between `least` and about `most` with no floating-point
+    /// operation. A NaN counts as the largest, and stays one if `most` is a NaN of all ones.
+    #[inline(always)]
+    pub(super) fn clamped_sizes(self, least: Self, most: Self) -> Self {
+        let simd = self.simd;
+        Self::of(simd, simd.min_u32s(simd.max_u32s(self.abs().words, least.words), most.words))
     }
 
     partwise! {
@@ -362,6 +424,36 @@ impl<S: Instructions, T: Field> Factor<S, T> {
     pub(super) fn times_plus(self, x: Pack<S, T>, addend: Pack<S, T>) -> Pack<S, T> {
         let direct = x.mul_add(self.real, addend);
         if T::DTYPE.is_complex() { x.swap_parts().mul_add(self.crossed, direct) } else { direct }
+    }
+}
+
+/// A routine's `alpha` or `beta`. A real one scales each part of a complex number by itself, since
+/// its zero would turn an infinity to NaN.
+#[derive(Clone, Copy)]
+pub(super) struct Scale<S: Simd, T> {
+    factor: Factor<S, T>,
+    is_real: bool,
+}
+
+impl<S: Instructions, T: Field> Scale<S, T> {
+    #[inline(always)]
+    pub(super) fn new(simd: S, value: c64) -> Self {
+        let is_real = !T::DTYPE.is_complex() || value.im == 0.0;
+        Self { factor: Factor::new(simd, T::from_c64(value)), is_real }
+    }
+
+    #[inline(always)]
+    pub(super) fn times(self, x: Pack<S, T>) -> Pack<S, T> {
+        if self.is_real { x.mul(self.factor.real) } else { self.factor.times(x) }
+    }
+
+    #[inline(always)]
+    pub(super) fn times_plus(self, x: Pack<S, T>, addend: Pack<S, T>) -> Pack<S, T> {
+        if self.is_real {
+            x.mul_add(self.factor.real, addend)
+        } else {
+            self.factor.times_plus(x, addend)
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Address;
-use super::simd::{Factor, Instructions, Isa, Mask, Pack, prefetch};
+use super::simd::{Instructions, Isa, Mask, Pack, Scale, prefetch};
 use crate::{Field, Triangle, c64};
 
 /// `c = alpha * a * b + beta * c` for at most [`height`] rows. The columns of `a` and `c` are
@@ -147,10 +147,11 @@ impl Strip {
         };
 
         let &Self { rows, alpha, beta, triangle, .. } = self;
-        let turn = if self.b_conjugated { -1.0 } else { 1.0 };
-        let turned_alpha = Factor::new(simd, T::from_c64(c64::new(-alpha.im, alpha.re) * turn));
-        let (alpha, beta) = (Factor::new(simd, T::from_c64(alpha)), T::from_c64(beta));
-        let (keeps_c, beta) = (beta != T::ZERO, Factor::new(simd, beta));
+        // With the parts exchanged, these signs multiply by i or -i.
+        let turn = if self.b_conjugated { 1.0 } else { -1.0 };
+        let turn = Pack::<S, T>::splat(simd, T::from_c64(c64::new(turn, -turn)));
+        let keeps_c = beta != c64::ZERO;
+        let [alpha, beta] = [Scale::new(simd, alpha), Scale::new(simd, beta)];
         for column in 0..WIDTH / parts {
             if column >= count {
                 break;
@@ -161,10 +162,12 @@ impl Strip {
             });
             #[allow(clippy::needless_range_loop, reason = "it indexes two rows of registers")]
             for pack in 0..PACKS {
-                let mut value = alpha.times(sums[column * parts][pack]);
+                let mut value = sums[column * parts][pack];
                 if T::DTYPE.is_complex() {
-                    value = turned_alpha.times_plus(sums[column * parts + parts - 1][pack], value);
+                    value =
+                        sums[column * parts + parts - 1][pack].swap_parts().mul_add(turn, value);
                 }
+                value = alpha.times(value);
                 let top = pack * lanes;
                 let mask = match stored {
                     None => last.filter(|_| pack == PACKS - 1),

@@ -9,7 +9,7 @@ use super::product::{self, THREAD_WORK, work};
 use super::run::is_narrow;
 use super::scratch::{Scratch, padded, spread};
 use super::simd::{Factor, Instructions, Pack, for_each_pack};
-use super::{Cpu, divide, matrix_vector, pieces, share};
+use super::{Cpu, divide, matrix_vector, pieces, scaled, share};
 use crate::primitive::{
     MatrixVector, Memory, Operand, Product, Step, Strided, Structure, Triangular,
 };
@@ -20,6 +20,8 @@ pub(super) const SOLVE_ORDER: usize = 32;
 /// The most rows, and right-hand sides, that a product copies at once.
 const COPIED_ORDER: usize = 256;
 const COPIED_SIDES: usize = 1024;
+/// The order squared, times the right-hand sides, up to which no vector instruction pays.
+const TINY_SOLVE: usize = 128;
 /// The right-hand sides that a thread takes at least.
 const LEAST_SIDES: usize = 16;
 
@@ -130,12 +132,42 @@ unsafe fn is_finite<S: Instructions, T: Field>(simd: S, &block: &Block) -> bool 
 }
 
 pub(super) fn solve(cpu: &Cpu, problem: &Triangular) -> Result<()> {
+    let (order, sides) = (problem.b.rows, problem.b.columns);
+    if problem.batch == 1 && order <= SOLVE_ORDER && sides <= TINY_SOLVE / (order * order) {
+        // SAFETY: an engine is given only primitives whose operands were checked.
+        unsafe { with_type!(problem.kind, T => solve_tiny::<T>(problem)) };
+        return Ok(());
+    }
     let failure = OnceLock::new();
     let solve = |cpu: &Cpu, part: &Triangular| {
         _ = decompose::solve(cpu, part).map_err(|it| failure.set(it))
     };
     with_type!(problem.kind, T => for_each_share::<T>(cpu, problem, solve));
     failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// Solves one element at a time, in less time than it takes to fill the lanes.
+unsafe fn solve_tiny<T: Field>(problem: &Triangular) {
+    let [a, b] = [&problem.a, &problem.b].map(|it| Block::of(it, T::DTYPE, 0));
+    let unit = matches!(a.structure, Structure::Triangular(_, Diagonal::Unit));
+    let is_lower = a.structure.triangle() == Some(Triangle::Lower);
+    let place =
+        |it: &Block, row, column| it.first.cast::<T>().add(row * it.down + column * it.across);
+    let element = |row, column| {
+        let stored = *place(&a, row, column);
+        if a.conjugated { stored.conjugate() } else { stored }
+    };
+    for step in 0..a.rows {
+        let row = if is_lower { step } else { a.rows - 1 - step };
+        let known = if is_lower { 0..row } else { row + 1..a.rows };
+        for side in 0..b.columns {
+            let mut rest = scaled(T::from_c64(problem.alpha), *place(&b, row, side));
+            for column in known.clone() {
+                rest = rest - element(row, column) * *place(&b, column, side);
+            }
+            *place(&b, row, side) = if unit { rest } else { divide(rest, element(row, row)) };
+        }
+    }
 }
 
 /// Solves one item, with a pack's lanes on different right-hand sides.

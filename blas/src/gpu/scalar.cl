@@ -59,6 +59,10 @@ XPU_FN scalar scale_parts(real factor, scalar z) {
 XPU_FN scalar scale_by(scalar factor, scalar z) {
     return imaginary_part(factor) == 0 ? scale_parts(real_part(factor), z) : multiply(factor, z);
 }
+XPU_FN scalar scale_add(scalar factor, scalar z, scalar addend) {
+    if (!COMPLEX || imaginary_part(factor) != 0) return multiply_add(factor, z, addend);
+    return add(scale_parts(real_part(factor), z), addend);
+}
 XPU_FN bool is_zero(scalar z) { return real_part(z) == 0 && imaginary_part(z) == 0; }
 // The size that asum and iamax use.
 XPU_FN real magnitude(scalar z) {

@@ -32,6 +32,11 @@ pub trait Engine: Send + Sync {
     fn product(&self, problem: &Product) -> Result<()>;
     fn triangular_product(&self, problem: &Triangular) -> Result<()>;
 
+    /// Whether a caller's product with one row or column stays one, to be rounded as wider ones are.
+    fn keeps_as_product(&self, _: &Product) -> bool {
+        false
+    }
+
     /// The order of the largest triangle that [`solve_block`](Self::solve_block) takes.
     fn solve_order(&self, problem: &Triangular) -> usize;
     fn solve_block(&self, problem: &Triangular) -> Result<()>;

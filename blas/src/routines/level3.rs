@@ -72,6 +72,26 @@ impl Blas {
         self.multiply(call, factors, operands, false)
     }
 
+    /// One triangle of `c = alpha * a * b + beta * c`, for a product that is known to be symmetric.
+    #[doc(alias = "gemmt")]
+    #[inline]
+    pub fn gemmtr<T: Entry>(
+        &self,
+        alpha: T::Wide,
+        a: Matrix<T>,
+        b: Matrix<T>,
+        beta: T::Wide,
+        c: MatrixMut<T, Symmetric>,
+    ) -> Result<()> {
+        let call = self.call::<T>("gemmtr").batched_like(c.items);
+        call.matrix("a", &a, (a.rows(), a.columns()))?;
+        call.matrix("b", &b, (a.columns(), a.rows()))?;
+        call.matrix("c", &c, (a.rows(), a.rows()))?;
+        call.distinct_matrices("c", &c.operand)?;
+        let operands = [&a.operand, &b.operand, &c.operand];
+        self.multiply(call, [alpha.to_c64(), beta.to_c64()], operands, false)
+    }
+
     /// `c = epilogue(alpha * a * b + beta * c)`
     pub fn gemm_with<T: Real>(
         &self,

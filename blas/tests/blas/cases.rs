@@ -33,7 +33,7 @@ pub fn everywhere() -> &'static [Blas] {
 }
 
 /// The CPU with its other instruction sets, and with thread counts that divide nothing evenly.
-fn other_cpus() -> Vec<Blas> {
+pub fn other_cpus() -> Vec<Blas> {
     if !everywhere().iter().any(|blas| blas.device().is_host()) {
         return Vec::new();
     }

@@ -10,6 +10,11 @@ fn products_match_exact_sums() {
 }
 
 #[test]
+fn thin_and_deep_products_match_exact_sums() {
+    check(&DType::FLOATING, 24, 1, |case| typed!(thin_product(case)));
+}
+
+#[test]
 fn rank_k_updates_match_exact_sums() {
     check(&DType::FLOATING, 42, 1, |case| typed!(rank_k_update(case)));
 }
@@ -55,11 +60,32 @@ fn from_side(side: Side, a: &Operand, b: &Operand, item: usize, i: usize, j: usi
     row_times_column(left, right, item, i, j)
 }
 
+fn thin_product<T: Entry>(case: &mut Case) {
+    let few = case.shape.usize(1..=17);
+    let (many, depth) = match case.shape.u8(..3) {
+        0 => (case.shape.usize(1..80), case.shape.usize(2000..9000)),
+        1 => (case.shape.usize(64..400), case.shape.usize(200..700)),
+        _ => (case.shape.usize(2000..5000), case.shape.usize(1..40)),
+    };
+    let sizes = if case.form.bool() { [few, many, depth] } else { [many, few, depth] };
+    product_of::<T>(case, Form::General, Side::Left, (sizes, None));
+}
+
 fn product<T: Entry>(case: &mut Case) {
     let form = case.choose(&[Form::General, Form::General, Form::Symmetric, Form::Hermitian]);
     let side =
         if form == Form::General { Side::Left } else { case.choose(&[Side::Left, Side::Right]) };
-    let (([m, n, k], batch), alpha, beta) = (sizes(case), case.factor(), case.factor());
+    let sizes = sizes(case);
+    product_of::<T>(case, form, side, sizes);
+}
+
+fn product_of<T: Entry>(
+    case: &mut Case,
+    form: Form,
+    side: Side,
+    ([m, n, k], batch): ([usize; 3], Option<usize>),
+) {
+    let [alpha, beta] = [(); 2].map(|()| case.factor());
     let (a_size, b_size) = match side {
         _ if form == Form::General => ((m, k), (k, n)),
         Side::Left => ((m, m), (m, n)),
@@ -94,6 +120,8 @@ fn rank_k_update<T: Entry>(case: &mut Case) {
     let routine = case.choose(&["syrk", "herk", "syr2k", "her2k"]);
     let form = if routine.starts_with("her") { Form::Hermitian } else { Form::Symmetric };
     let (([n, _, k], batch), alpha, beta) = (sizes(case), case.factor(), case.factor());
+    // Threads share the depth of a small result.
+    let k = if n <= 40 && batch.is_none() && case.shape.bool() { 2000 + k } else { k };
     let alpha = if routine == "herk" { alpha.re.into() } else { alpha };
     let beta = if form == Form::Hermitian { beta.re.into() } else { beta };
     let [a, b] = [(); 2].map(|()| case.dense((n, k), Form::General, Role::input(alpha), batch));

@@ -6,7 +6,7 @@ use xpu_blas::{
     Blas, Diagonal, Entry, Layout, Matrix, MatrixMut, Side, Triangle, Vector, VectorMut, c32,
 };
 
-use crate::cases::{everywhere, on};
+use crate::cases::{everywhere, on, other_cpus};
 
 const NAN: f32 = f32::NAN;
 const INFINITY: f32 = f32::INFINITY;
@@ -51,6 +51,73 @@ fn zero_factors_hide_nan_except_in_scal() {
         assert_eq!(run(3.0, &|y| blas.gemv(1.0, column(0), none, 2.0, y)), [3.0; 4]);
         let empty = Matrix::column_major(&nan, 2, 0);
         assert_eq!(run(3.0, &|c| blas.gemm(1.0, empty, empty.t(), 2.0, square(c))), [6.0; 4]);
+    }
+}
+
+#[test]
+fn a_real_factor_keeps_an_infinite_part_to_itself() {
+    let (infinite, both) = (c32::new(INFINITY, 1.0), c32::new(1.0, 1.0));
+    for (blas, order) in everywhere().iter().flat_map(|blas| [(blas, 2), (blas, 70)]) {
+        let [zeros, ones] = [c32::ZERO, both].map(|it| upload(blas, &vec![it; order * order]));
+        let [zero, one] = [&zeros, &ones].map(|it| Matrix::column_major(it, order, order));
+        let x = Vector::strided(&zeros, order, 1);
+        let first_after = |call: &dyn Fn(MatrixMut<c32>) -> xpu_blas::Result<()>| {
+            let mut values = vec![c32::ZERO; order * order];
+            values[0] = infinite;
+            let mut result = upload(blas, &values);
+            call(MatrixMut::column_major(&mut result, order, order)).unwrap();
+            result.to_vec().unwrap()[0]
+        };
+        let unit = c32::ONE;
+        let lower = Triangle::Lower;
+        let identity = zero.triangular(lower, Diagonal::Unit);
+        let kept = [
+            first_after(&|c| blas.gemm(unit, zero, zero, unit, c)),
+            first_after(&|c| blas.gemm(unit, zero.h(), zero, unit, c)),
+            first_after(&|c| blas.syr2k(unit, zero, zero, unit, c.symmetric(lower))),
+            first_after(&|c| blas.gemv(unit, zero, x, unit, c.column(0)?)),
+            first_after(&|c| blas.gemv(unit, zero.t(), x, unit, c.column(0)?)),
+            first_after(&|c| blas.hemv(unit, zero.hermitian(lower), x, unit, c.column(0)?)),
+            first_after(&|c| blas.axpby(unit, x, unit, c.column(0)?)),
+            first_after(&|c| blas.trsm(Side::Left, unit, identity, c)),
+        ];
+        assert_eq!(kept, [infinite; 8], "{blas:?}, order {order}");
+
+        let source = upload(blas, &vec![infinite; order * order]);
+        let a = Matrix::column_major(&source, order, order);
+        let sum = first_after(&|c| blas.axpy(unit, a.column(0)?, c.column(0)?));
+        assert_eq!(sum, c32::new(INFINITY, 2.0), "{blas:?}");
+        let product = first_after(&|c| blas.gemm(unit, a, one, c32::ZERO, c));
+        assert_eq!(product, both * INFINITY, "{blas:?}, order {order}");
+    }
+}
+
+#[test]
+fn on_the_cpu_a_row_or_column_is_rounded_as_in_the_whole_product() {
+    fn compare<T: xpu_blas::Field>(blas: &Blas, order: usize) {
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut number = || T::from_c64(xpu::c64::new(random.f64() - 0.5, random.f64() - 0.5));
+        let (alpha, values) = (number(), Vec::from_iter((0..order * order).map(|_| number())));
+        let plain = Matrix::column_major(&values, order, order);
+        for (a, b) in [(plain, plain), (plain.h(), plain), (plain, plain.h())] {
+            let product = |rows: usize, columns: usize| {
+                let (a, b) = (a.block(0..rows, 0..order), b.block(0..order, 0..columns));
+                let mut c = vec![T::ZERO; rows * columns];
+                let result = MatrixMut::column_major(&mut c, rows, columns);
+                blas.gemm(alpha, a.unwrap(), b.unwrap(), T::ZERO, result).unwrap();
+                c
+            };
+            let whole = product(order, order);
+            assert!(product(order, 1) == whole[..order], "a column of {order}");
+            assert!(product(1, order).iter().eq(whole.iter().step_by(order)), "a row of {order}");
+        }
+    }
+    let others = other_cpus();
+    for blas in everywhere().iter().filter(|it| it.device().is_host()).chain(&others) {
+        for order in [5, 33, 130] {
+            compare::<f64>(blas, order);
+            compare::<c32>(blas, order);
+        }
     }
 }
 

@@ -26,8 +26,8 @@ ROOMY_KERNEL(GROUP, RESIDENT) rank_update(KernelProfile p, XPU_BUFFER(stored, a)
     XPU_UNROLL
     for (i32 r = 0; r < ROWS_EACH; r++) {
         i32 i = min(first_row + (r << row_bits), p.rows - 1);
-        scalar factor = multiply(alpha, X(i));
-        scalar mirror_factor = TWO_TERMS ? conjugate_if(HERMITIAN, multiply(alpha, Y(i))) : factor;
+        scalar factor = scale_by(alpha, X(i));
+        scalar mirror_factor = TWO_TERMS ? conjugate_if(HERMITIAN, scale_by(alpha, Y(i))) : factor;
         XPU_UNROLL
         for (i32 c = 0; c < STRIP; c++) {
             i32 j = min(left + c, p.columns - 1);

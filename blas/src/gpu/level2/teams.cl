@@ -48,7 +48,7 @@ XPU_FN void store_output(KernelProfile p, XPU_GLOBAL const stored* a, i32 i, sca
         sum = multiply_add(HERMITIAN ? from_real(real_part(diagonal)) : diagonal, widen(*x), sum);
     }
     sum = scale_by(alpha, sum);
-    *y = narrow(is_zero(beta) ? sum : multiply_add(beta, widen(*y), sum));
+    *y = narrow(is_zero(beta) ? sum : scale_add(beta, widen(*y), sum));
 }
 
 // The parameters that all the kernels of this product start with.
