@@ -108,6 +108,18 @@ pub struct DeviceInfo {
 }
 
 impl DeviceInfo {
+    /// A card's lanes times its clock in MHz: enough to rank a discrete one above an integrated one.
+    pub fn estimated_speed(&self) -> u64 {
+        let lanes_per_unit = match self.capabilities.architecture {
+            Architecture::Nvidia(_) => 128,
+            Architecture::Amd(_) => 64,
+            _ => 8,
+        };
+        lanes_per_unit
+            * u64::from(self.capabilities.compute_units)
+            * u64::from(self.clock_mhz.max(1))
+    }
+
     /// A description with no memory or capabilities, for a provider to complete.
     pub fn new(selector: Selector, kind: DeviceKind, name: impl Into<String>) -> Self {
         Self {

@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::device::WeakDevice;
-use crate::{Architecture, Backend, Device, DeviceInfo, DeviceKind, Error, Result, Selector};
+use crate::{Backend, Device, DeviceInfo, DeviceKind, Error, Result, Selector};
 
 /// Finds and opens the devices of one backend.
 pub trait Provider: Send + Sync {
@@ -54,7 +54,7 @@ impl Inventory {
             .iter()
             .filter(|info| info.kind == DeviceKind::Gpu && info.capabilities.kernels)
             .filter(|info| info.backend != Backend::OpenCl || !self.has_native_twin(info));
-        gpus.min_by_key(|info| (Reverse(estimated_speed(info)), info.selector))
+        gpus.min_by_key(|info| (Reverse(info.estimated_speed()), info.selector))
             .or_else(|| self.devices.iter().find(|info| info.backend == Backend::Cpu))
     }
 
@@ -70,16 +70,6 @@ impl Inventory {
     fn has_native_twin(&self, info: &DeviceInfo) -> bool {
         self.same_card(info).any(|twin| twin.capabilities.kernels)
     }
-}
-
-/// Lanes times clock: enough to rank a discrete card above an integrated one.
-fn estimated_speed(info: &DeviceInfo) -> u64 {
-    let lanes_per_unit = match info.capabilities.architecture {
-        Architecture::Nvidia(_) => 128,
-        Architecture::Amd(_) => 64,
-        _ => 8,
-    };
-    lanes_per_unit * u64::from(info.capabilities.compute_units) * u64::from(info.clock_mhz.max(1))
 }
 
 /// A set of providers, and the devices that are open through them.

@@ -39,7 +39,7 @@ pub fn wait_list(function: &mut Function) -> &'static str {
 
 /// The function, if clBLAS has it.
 pub fn function(routine: &Routine) -> Option<Function> {
-    if matches!(routine.function, "dsdot" | "sdsdot") {
+    if routine.is_extension || matches!(routine.function, "dsdot" | "sdsdot") {
         return None;
     }
     let (index, precision) = routine.prefix.split_at(usize::from(routine.prefix.starts_with('i')));

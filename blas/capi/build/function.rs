@@ -33,6 +33,12 @@ impl Function {
         format!("&{:?}", self.parameters.iter().map(|(name, ..)| name).collect::<Vec<_>>())
     }
 
+    /// A call of it with its own parameters.
+    pub fn call(&self) -> String {
+        let names: Vec<&str> = self.parameters.iter().map(|(name, ..)| name.as_str()).collect();
+        format!("{}({})", self.name, names.join(", "))
+    }
+
     pub fn rust(&self) -> String {
         let Self { name, parameters, result, body } = self;
         let parameters: Vec<String> =
@@ -40,7 +46,7 @@ impl Function {
         let (parameters, result) =
             (parameters.join(", "), result.as_ref().map_or("()", |(rust, _)| rust));
         format!(
-            "#[unsafe(no_mangle)]\nunsafe extern \"C\" fn {name}({parameters}) -> {result} {{\n    {body}\n}}\n"
+            "#[unsafe(no_mangle)]\nunsafe extern \"C-unwind\" fn {name}({parameters}) -> {result} {{\n    {body}\n}}\n"
         )
     }
 

@@ -1,6 +1,7 @@
 //! Reads `routines.txt`.
 
 /// One routine in one precision.
+#[derive(Clone)]
 pub struct Routine {
     pub prefix: &'static str,
     pub name: &'static str,
@@ -11,6 +12,8 @@ pub struct Routine {
     pub arguments: Vec<Argument>,
     pub result: Option<&'static str>,
     pub has_scratch: bool,
+    pub cost: &'static str,
+    pub is_extension: bool,
 }
 
 #[derive(Clone)]
@@ -40,12 +43,22 @@ pub enum Role {
 
 pub fn parse(table: &'static str) -> Vec<Routine> {
     let rows = table.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
-    rows.flat_map(|row| {
-        let fields: Vec<&str> = row.split('|').map(str::trim).collect();
-        let [prefixes, name, function, arguments] = fields[..] else { panic!("bad row: {row}") };
-        prefixes.split(' ').map(move |prefix| Routine::new(prefix, name, function, arguments))
-    })
-    .collect()
+    let (mut routines, mut is_extension) = (Vec::new(), false);
+    for row in rows {
+        match row.split('|').map(str::trim).collect::<Vec<_>>()[..] {
+            ["[extensions]"] => is_extension = true,
+            [prefixes, name, function, arguments, ref cost @ ..] => {
+                let cost = cost.first().copied().unwrap_or_default();
+                routines.extend(prefixes.split(' ').map(|prefix| Routine {
+                    cost,
+                    is_extension,
+                    ..Routine::new(prefix, name, function, arguments)
+                }));
+            }
+            _ => panic!("bad row: {row}"),
+        }
+    }
+    routines
 }
 
 impl Routine {
@@ -73,12 +86,16 @@ impl Routine {
             let role = match bare {
                 "trans" | "transb" if qualifier == "symmetric" => Role::Flag("symmetric_transpose"),
                 "trans" | "transb" if qualifier == "hermitian" => Role::Flag("hermitian_transpose"),
+                "trans" if qualifier == "copy" => Role::Flag("copy_transpose"),
+                "layout" => Role::Flag("layout"),
                 "trans" | "transb" => Role::Flag("transpose"),
                 "side" => Role::Flag("side"),
                 "uplo" => Role::Flag("triangle"),
                 "diag" => Role::Flag("diagonal"),
                 "n" if !words.contains('A') => Role::Count,
-                "m" | "n" | "k" | "kl" | "ku" => Role::Size,
+                "m" | "n" | "k" | "kl" | "ku" | "stridea" | "strideb" | "stridec" | "count" => {
+                    Role::Size
+                }
                 "A" | "B" | "C" => Role::Matrix,
                 "AP" => Role::Packed,
                 "X" | "Y" => Role::Vector,
@@ -94,11 +111,27 @@ impl Routine {
             words.split(' ').filter(|word| !word.starts_with('=') && *word != "scratch");
         let (arguments, has_scratch) =
             (arguments.map(argument).collect(), words.ends_with("scratch"));
-        Self { prefix, name, function, scalar, real, arguments, result, has_scratch }
+        Self {
+            prefix,
+            name,
+            function,
+            scalar,
+            real,
+            arguments,
+            result,
+            has_scratch,
+            cost: "",
+            is_extension: false,
+        }
     }
 
+    /// Whether it has a layout that Fortran's arguments do not give.
     pub fn has_layout(&self) -> bool {
-        self.arguments.iter().any(|argument| matches!(argument.role, Role::Matrix | Role::Packed))
+        self.arguments[0].name != "layout"
+            && self
+                .arguments
+                .iter()
+                .any(|argument| matches!(argument.role, Role::Matrix | Role::Packed))
     }
 
     /// Its arguments for an interface that starts with the layout.
@@ -134,6 +167,8 @@ impl Argument {
     pub fn array(&self, place: String, stride: impl Fn(String) -> String) -> String {
         let (name, written) = (&self.name, self.written);
         let stride = self.stride().map_or("1".into(), |it| format!("{} as isize", stride(it)));
-        format!("&Array {{ name: {name:?}, place: {place}, stride: {stride}, written: {written} }}")
+        format!(
+            "&Array {{ name: {name:?}, place: {place}, stride: {stride}, read: true, written: {written} }}"
+        )
     }
 }

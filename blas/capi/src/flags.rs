@@ -11,13 +11,19 @@ pub enum Transpose {
     None,
     Plain,
     Conjugate,
+    /// Conjugates, and does not transpose.
+    OnlyConjugate,
 }
 
 impl Transpose {
     /// The stored shape of a matrix that has this shape once it is applied.
     #[inline(always)]
     pub fn shape(self, rows: usize, columns: usize) -> (usize, usize) {
-        if self == Self::None { (rows, columns) } else { (columns, rows) }
+        if matches!(self, Self::None | Self::OnlyConjugate) {
+            (rows, columns)
+        } else {
+            (columns, rows)
+        }
     }
 
     #[inline(always)]
@@ -26,6 +32,7 @@ impl Transpose {
             Self::None => matrix,
             Self::Plain => matrix.t(),
             Self::Conjugate => matrix.h(),
+            Self::OnlyConjugate => matrix.conjugate(),
         }
     }
 }
@@ -37,6 +44,7 @@ pub trait Flags {
     const TRIANGLES: [c_int; 2];
     const DIAGONALS: [c_int; 2];
     const SIDES: [c_int; 2];
+    const ONLY_CONJUGATE: Option<c_int> = None;
 
     #[inline(always)]
     fn layout(name: &'static str, code: c_int) -> Result<Layout> {
@@ -63,6 +71,14 @@ pub trait Flags {
     fn hermitian_transpose(name: &'static str, code: c_int) -> Result<Transpose> {
         let [none, _, conjugate] = Self::TRANSPOSES;
         decode(name, code, [none, conjugate], [Transpose::None, Transpose::Conjugate])
+    }
+
+    fn copy_transpose(name: &'static str, code: c_int) -> Result<Transpose> {
+        if Some(code) == Self::ONLY_CONJUGATE {
+            Ok(Transpose::OnlyConjugate)
+        } else {
+            Self::transpose(name, code)
+        }
     }
 
     #[inline(always)]
@@ -102,6 +118,7 @@ impl Flags for Fortran {
     const TRIANGLES: [c_int; 2] = [b'U' as _, b'L' as _];
     const DIAGONALS: [c_int; 2] = [b'N' as _, b'U' as _];
     const SIDES: [c_int; 2] = [b'L' as _, b'R' as _];
+    const ONLY_CONJUGATE: Option<c_int> = Some(b'R' as _);
 }
 
 impl Flags for Cblas {
@@ -110,6 +127,7 @@ impl Flags for Cblas {
     const TRIANGLES: [c_int; 2] = [121, 122];
     const DIAGONALS: [c_int; 2] = [131, 132];
     const SIDES: [c_int; 2] = [141, 142];
+    const ONLY_CONJUGATE: Option<c_int> = Some(114);
 }
 
 impl Flags for ClBlas {

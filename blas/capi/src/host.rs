@@ -1,57 +1,55 @@
-//! Calls over host pointers, on the device in `XPU_DEVICE` or else the CPU.
+//! Calls over host pointers.
 
 use std::ffi::{CStr, c_int};
-use std::sync::LazyLock;
 
-use xpu::Registry;
-use xpu_blas::Blas;
-
+use crate::offload::Cost;
+use crate::route;
 use crate::site::{Fault, Problem, Result, Site, guarded};
-use crate::xerbla::Handler;
+use crate::xerbla::{Handler, fail};
 
-static BLAS: LazyLock<std::result::Result<Blas, String>> = LazyLock::new(|| {
-    let selector = Registry::selector_from_environment();
-    let device = xpu::open(selector.as_deref().unwrap_or("cpu")).map_err(|it| it.to_string())?;
-    Blas::new(&device.queue()).map_err(|it| it.to_string())
-});
-
-/// Runs `routine`, and reports a fault to the interface's handler.
+/// Runs `routine` on the CPU, or on the card if it has a `cost` that pays there. A bad argument goes
+/// to the interface's handler, and its position is returned; otherwise that is 0.
 #[inline(always)]
 pub unsafe fn call<H: Handler>(
     name: &CStr,
     parameters: &[&str],
+    cost: impl FnOnce() -> Option<Cost>,
     mut routine: impl FnMut(&Site) -> Result,
-) {
+) -> c_int {
     let outcome = guarded(
         #[inline(always)]
-        || match &*BLAS {
-            Ok(blas) if blas.device().is_host() => routine(&Site { blas, buffers: None }),
-            Ok(blas) => Site::on_device(blas, &mut routine),
-            Err(message) => Err(xpu::Error::Invalid(message.clone()).into()),
+        || {
+            let route = route::current()?;
+            match &route.card {
+                Some(card) if cost().is_some_and(|cost| card.takes(cost)) => card.run(&mut routine),
+                _ => routine(&Site { blas: &route.cpu, buffers: None }),
+            }
         },
     );
-    if let Err(fault) = outcome {
-        report::<H>(name, parameters, *fault);
-    }
+    outcome.map_or_else(|fault| report::<H>(name, parameters, fault), |()| 0)
 }
 
 #[cold]
-unsafe fn report<H: Handler>(name: &CStr, parameters: &[&str], fault: Fault) {
-    match fault {
+#[allow(clippy::boxed_local, reason = "the callers' common path holds only the pointer")]
+unsafe fn report<H: Handler>(name: &CStr, parameters: &[&str], fault: Box<Fault>) -> c_int {
+    // A handler may throw or jump, so nothing is left to drop when it is called.
+    let position = match *{ fault } {
         Fault::Argument(argument, problem) => {
             let index = parameters.iter().position(|&it| it == argument).unwrap_or(0);
-            H::report(name, index as c_int + 1 + c_int::from(problem == Problem::Stride), "");
+            index as c_int + 1 + c_int::from(problem == Problem::Stride)
         }
-        Fault::Blas(error) => H::report(name, 0, &error.to_string()),
-    }
+        Fault::Blas(error) => fail(name, &error),
+    };
+    H::report(name, position);
+    position
 }
 
 #[inline(always)]
-pub fn size(name: &'static str, value: c_int) -> Result<usize> {
-    usize::try_from(value).map_err(|_| Fault::argument(name, Problem::Value))
+pub fn size(name: &'static str, value: impl TryInto<usize>) -> Result<usize> {
+    value.try_into().map_err(|_| Fault::argument(name, Problem::Value))
 }
 
 #[inline(always)]
-pub fn count(value: c_int) -> usize {
-    value.max(0) as usize
+pub fn count(value: impl TryInto<usize>) -> usize {
+    value.try_into().unwrap_or(0)
 }

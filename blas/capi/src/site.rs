@@ -37,6 +37,15 @@ impl Fault {
     }
 }
 
+impl std::fmt::Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Argument(name, _) => write!(f, "`{name}` is not valid"),
+            Self::Blas(error) => error.fmt(f),
+        }
+    }
+}
+
 impl From<xpu_blas::Error> for Box<Fault> {
     #[cold]
     fn from(error: xpu_blas::Error) -> Self {
@@ -52,7 +61,7 @@ impl From<xpu::Error> for Box<Fault> {
 
 /// Runs `work`, and keeps a panic from reaching C.
 #[inline(always)]
-pub fn guarded(work: impl FnOnce() -> Result) -> Result {
+pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     let panicked = |_| Err(xpu::Error::Invalid("libxpublas has a bug: it panicked".into()).into());
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked)
 }
@@ -72,18 +81,28 @@ impl Place {
 }
 
 /// An argument that holds elements.
+#[derive(Clone, Copy)]
 pub struct Array {
     pub name: &'static str,
     pub place: Place,
     /// Its leading dimension or increment.
     pub stride: isize,
+    pub read: bool,
     pub written: bool,
 }
 
 impl Array {
     #[inline(always)]
     pub fn result(place: Place) -> Self {
-        Self { name: "result", place, stride: 1, written: true }
+        Self { name: "result", place, stride: 1, read: false, written: true }
+    }
+
+    /// What follows the first `count` columns or rows of a matrix on the host.
+    pub fn after_lines<T>(&self, count: usize) -> Self {
+        let Place::Host(address) = self.place else { return *self };
+        let count = if address.is_null() { 0 } else { count };
+        let elements = self.stride.wrapping_mul(count as isize);
+        Self { place: Place::host(address.cast::<T>().wrapping_offset(elements)), ..*self }
     }
 }
 
@@ -109,7 +128,44 @@ impl Extent {
 
 /// The device's buffers for one call.
 #[derive(Default)]
-pub struct Buffers([OnceCell<Bound>; 5]);
+pub struct Buffers<'a> {
+    bound: [OnceCell<Bound>; 5],
+    /// The BLAS on a second queue, if the call's arrays are all on the host.
+    pub other_queue: Option<&'a Blas>,
+}
+
+impl<'a> Buffers<'a> {
+    pub fn beside(other_queue: &'a Blas) -> Self {
+        Self { other_queue: Some(other_queue), ..Self::default() }
+    }
+
+    /// Runs `routine` on a device with its own memory.
+    #[inline(never)]
+    pub unsafe fn run(self, blas: &Blas, routine: &mut dyn FnMut(&Site) -> Result) -> Result {
+        routine(&Site { blas, buffers: Some(&self) })?;
+        self.bring_back(blas)
+    }
+
+    /// Copies back what belongs on the host.
+    pub unsafe fn bring_back(self, blas: &Blas) -> Result {
+        for Bound { buffer, destination } in self.bound.iter().filter_map(OnceCell::get) {
+            if let &Some((address, extent @ Extent { run, lines, pitch })) = destination {
+                let host = ViewMut::from_raw_parts(address, extent.span());
+                copy(blas, buffer.view(), host, Rect::rows(run, lines, run, pitch))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Only a plain copy is staged on several threads.
+fn copy(blas: &Blas, from: View<u8>, to: ViewMut<u8>, rect: Rect) -> xpu::Result<()> {
+    if rect.height == 1 {
+        blas.queue().copy(from, to)
+    } else {
+        blas.queue().copy_rect(from, to, rect)
+    }
+}
 
 struct Bound {
     buffer: Buffer<u8>,
@@ -122,24 +178,10 @@ struct Bound {
 pub struct Site<'a> {
     pub blas: &'a Blas,
     /// Absent on the CPU, which uses host memory as it is.
-    pub buffers: Option<&'a Buffers>,
+    pub buffers: Option<&'a Buffers<'a>>,
 }
 
 impl<'a> Site<'a> {
-    /// Runs `routine` on a device with its own memory, and brings back what belongs on the host.
-    #[inline(never)]
-    pub unsafe fn on_device(blas: &Blas, routine: &mut dyn FnMut(&Site) -> Result) -> Result {
-        let buffers = Buffers::default();
-        routine(&Site { blas, buffers: Some(&buffers) })?;
-        for Bound { buffer, destination } in buffers.0.iter().filter_map(OnceCell::get) {
-            if let &Some((address, extent @ Extent { run, lines, pitch })) = destination {
-                let host = ViewMut::from_raw_parts(address, extent.span());
-                blas.queue().copy_rect(buffer, host, Rect::rows(run, lines, run, pitch))?;
-            }
-        }
-        Ok(())
-    }
-
     /// A view of `extent`, and the pitch that it has there.
     #[inline(always)]
     unsafe fn bind<T: Pod>(
@@ -171,7 +213,7 @@ impl<'a> Site<'a> {
     ) -> Result<(View<'a, u8>, usize)> {
         let (device, fault) = (self.blas.device(), |problem| Fault::argument(array.name, problem));
         let free =
-            self.buffers.and_then(|buffers| buffers.0.iter().find(|cell| cell.get().is_none()));
+            self.buffers.and_then(|buffers| buffers.bound.iter().find(|cell| cell.get().is_none()));
         let keep = |bound| {
             free.map(|cell| &cell.get_or_init(|| bound).buffer)
                 .ok_or_else(|| fault(Problem::Buffer))
@@ -200,11 +242,14 @@ impl<'a> Site<'a> {
                     && extent.span() > 0
                 {
                     let host = View::from_raw_parts(address, bytes.span());
-                    self.blas.queue().copy_rect(
-                        host,
-                        &mut buffer,
-                        Rect::rows(run, lines, pitch, run),
-                    )?;
+                    if array.read {
+                        copy(
+                            self.blas,
+                            host,
+                            buffer.view_mut(),
+                            Rect::rows(run, lines, pitch, run),
+                        )?;
+                    }
                     destination = array.written.then_some((address, bytes));
                 }
                 Ok((keep(Bound { buffer, destination })?.view(), extent.run.max(1)))
@@ -269,6 +314,22 @@ impl<'a> Site<'a> {
             if layout == Layout::RowMajor { (columns, rows) } else { (rows, columns) };
         let (view, ld) = self.bind_lines(array, run, lines)?;
         Ok(MatrixOf::<E>::new(E::of(view), layout, rows, columns, ld))
+    }
+
+    /// `count` matrices that start `step` apart, on the CPU.
+    pub unsafe fn batch<E: Access<'a>>(
+        &self,
+        array: &Array,
+        layout: Layout,
+        (rows, columns): (usize, usize),
+        count: usize,
+        step: usize,
+    ) -> Result<MatrixOf<'a, E>> {
+        let (run, lines) =
+            if layout == Layout::RowMajor { (columns, rows) } else { (rows, columns) };
+        let (first, ld) = self.bind_lines::<E::Entry>(array, run, lines)?;
+        let (all, _) = self.bind(array, Extent { run: first.len(), lines: count, pitch: step })?;
+        Ok(MatrixOf::<E>::new(E::of(all), layout, rows, columns, ld).strided_batch(count, step))
     }
 
     #[inline(always)]

@@ -1,21 +1,21 @@
 //! The error handlers of Fortran and CBLAS: the program's own, or those here.
 
-use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::fmt::Display;
 use std::io::Write;
 use std::sync::atomic::AtomicI32;
 
 use crate::flags::{Cblas, Fortran};
 
-thread_local! {
-    /// Why the device failed, which a handler's arguments have no room for.
-    static CAUSE: RefCell<String> = const { RefCell::new(String::new()) };
+pub trait Handler {
+    /// Reports the argument at `position`, from 1. The handler may unwind.
+    unsafe fn report(routine: &CStr, position: c_int);
 }
 
-pub trait Handler {
-    /// Reports the argument at `position`, from 1, or with 0 a failure of the device.
-    unsafe fn report(routine: &CStr, position: c_int, cause: &str);
-}
+/// Fortran with 64-bit integers.
+pub enum Fortran64 {}
+
+type Xerbla<Integer> = unsafe extern "C-unwind" fn(*const c_char, *const Integer, usize);
 
 /// The definition that the program sees. Calling ours by name would let the compiler assume that it
 /// is the one that runs.
@@ -28,19 +28,40 @@ unsafe fn lookup(symbol: &CStr, own: *const ()) -> *mut c_void {
     own.cast_mut().cast()
 }
 
-impl Handler for Fortran {
-    unsafe fn report(routine: &CStr, position: c_int, cause: &str) {
-        type Xerbla = unsafe extern "C" fn(*const c_char, *const c_int, usize);
-        CAUSE.set(cause.to_owned());
-        let handler: Xerbla = std::mem::transmute(lookup(c"xerbla_", xerbla_ as _));
-        handler(routine.as_ptr(), &position, routine.count_bytes());
-    }
+/// Defines a Fortran interface's handler, and its entry for callers with no Fortran strings.
+macro_rules! fortran_handlers {
+    ($($interface:ty, $integer:ty: $symbol:literal $xerbla:ident $array:ident;)*) => {$(
+        impl Handler for $interface {
+            unsafe fn report(routine: &CStr, position: c_int) {
+                let handler: Xerbla<$integer> = std::mem::transmute(lookup($symbol, $xerbla as _));
+                handler(routine.as_ptr(), &position.into(), routine.count_bytes());
+            }
+        }
+
+        #[unsafe(no_mangle)]
+        unsafe extern "C-unwind" fn $xerbla(routine: *const c_char, position: *const $integer, length: usize) {
+            // Callers in C pass the length as an `int`, whose upper half is undefined.
+            complain(std::slice::from_raw_parts(routine.cast(), length as u32 as usize), *position);
+        }
+
+        #[unsafe(no_mangle)]
+        unsafe extern "C-unwind" fn $array(routine: *const c_char, length: *const $integer, position: *const $integer) {
+            let mut name = [b' ' as c_char; 32];
+            name.as_mut_ptr().copy_from(routine, (*length).clamp(0, 32) as usize);
+            let handler: Xerbla<$integer> = std::mem::transmute(lookup($symbol, $xerbla as _));
+            handler(name.as_ptr(), position, name.len());
+        }
+    )*};
+}
+
+fortran_handlers! {
+    Fortran, c_int: c"xerbla_" xerbla_ xerbla_array_;
+    Fortran64, i64: c"xerbla_64_" xerbla_64_ xerbla_array_64_;
 }
 
 impl Handler for Cblas {
-    unsafe fn report(routine: &CStr, position: c_int, cause: &str) {
-        type Xerbla = unsafe extern "C" fn(c_int, *const c_char, *const c_char, ...);
-        CAUSE.set(cause.to_owned());
+    unsafe fn report(routine: &CStr, position: c_int) {
+        type Xerbla = unsafe extern "C-unwind" fn(c_int, *const c_char, *const c_char, ...);
         // While this is set, the reference's handlers expect the positions of a transposed call.
         lookup(c"RowMajorStrg", RowMajorStrg.as_ptr() as _).cast::<c_int>().write(0);
         let handler: Xerbla = std::mem::transmute(lookup(c"cblas_xerbla", cblas_xerbla as _));
@@ -48,37 +69,41 @@ impl Handler for Cblas {
     }
 }
 
-/// Prints the fault. These interfaces have no status, so a failed device ends the program rather
-/// than let it go on without its result.
-fn complain(routine: &[u8], position: c_int) {
-    let routine = String::from_utf8_lossy(routine);
-    let (routine, cause) = (routine.trim_end_matches([' ', '\0']), CAUSE.take());
+/// Ends the program, which has no status to learn from that a result is missing. No handler is asked:
+/// they know only of arguments, LAPACK's exits with 0, and others return.
+pub fn fail(routine: &CStr, cause: &dyn Display) -> ! {
+    print(routine.to_bytes(), cause);
+    std::process::exit(1)
+}
+
+pub fn print(routine: &[u8], cause: &dyn Display) {
+    write_line(format_args!("{}: {cause}", trimmed(routine)));
+}
+
+fn complain(routine: &[u8], position: impl Display) {
+    write_line(format_args!("argument {position} of {} is not valid", trimmed(routine)));
+}
+
+fn trimmed(routine: &[u8]) -> String {
+    String::from_utf8_lossy(routine).trim_end_matches([' ', '\0']).to_owned()
+}
+
+fn write_line(text: std::fmt::Arguments) {
     // There is nowhere left to report that standard error is closed.
-    if cause.is_empty() {
-        let _ =
-            writeln!(std::io::stderr(), "xpublas: argument {position} of {routine} is not valid");
-    } else {
-        let _ = writeln!(std::io::stderr(), "xpublas: {routine}: {cause}");
-        std::process::exit(1);
-    }
+    let _ = writeln!(std::io::stderr(), "xpublas: {text}");
 }
 
 #[unsafe(no_mangle)]
 static RowMajorStrg: AtomicI32 = AtomicI32::new(0);
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn xerbla_(routine: *const c_char, position: *const c_int, length: usize) {
-    // Callers in C pass the length as an `int`, whose upper half is undefined.
-    complain(std::slice::from_raw_parts(routine.cast(), length as u32 as usize), *position);
-}
+static CBLAS_CallFromC: AtomicI32 = AtomicI32::new(0);
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cblas_xerbla(position: c_int, routine: *const c_char, _format: *const c_char) {
+unsafe extern "C-unwind" fn cblas_xerbla(
+    position: c_int,
+    routine: *const c_char,
+    _format: *const c_char,
+) {
     complain(CStr::from_ptr(routine).to_bytes(), position);
-}
-
-/// LAPACK takes this from the BLAS.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn lsame_(a: *const u8, b: *const u8) -> c_int {
-    (*a).eq_ignore_ascii_case(&*b).into()
 }

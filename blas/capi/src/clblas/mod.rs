@@ -14,7 +14,7 @@ use cl3::error_codes::{
 use cl3::event::release_event;
 
 pub use self::transfer::{Transfer, Window};
-use crate::site::{Fault, Problem, Result, Site, guarded};
+use crate::site::{Buffers, Fault, Problem, Result, Site, guarded};
 
 /// Any object of OpenCL's.
 pub type Handle = *mut c_void;
@@ -74,7 +74,7 @@ unsafe fn enqueue(
     let queue = *queues.as_ref().filter(|_| queue_count > 0).ok_or(CL_INVALID_VALUE)?;
     let blas = sessions::find(queue)?;
     waits.precede(queue)?;
-    guarded(|| Site::on_device(&blas, routine)).map_err(|fault| status_of(&fault))?;
+    guarded(|| Buffers::default().run(&blas, routine)).map_err(|fault| status_of(&fault))?;
     for index in (0..queue_count as usize).filter(|_| !events.is_null()) {
         events.add(index).write(mark(queue)?);
     }

@@ -94,6 +94,17 @@ pub unsafe fn iamax<T: Field>(site: &Site, n: usize, x: &Array, result: &Array) 
 }
 
 #[inline(always)]
+pub unsafe fn iamax_from_zero<T: Field>(
+    site: &Site,
+    n: usize,
+    x: &Array,
+    result: &Array,
+) -> Result {
+    let x = input::<T>(site, x, forwards(x, n))?;
+    Ok(site.blas.iamax_into(x, Index::FromZero(site.elements(result, 1)?))?)
+}
+
+#[inline(always)]
 pub unsafe fn rot<T: Field>(
     site: &Site,
     n: usize,

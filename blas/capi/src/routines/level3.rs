@@ -1,12 +1,12 @@
 use xpu::{View, ViewMut};
-use xpu_blas::{Diagonal, Field, Layout, Matrix, Side, Triangle};
+use xpu_blas::{Blas, Diagonal, Field, Layout, Matrix, Side, Triangle};
 
 use crate::flags::Transpose;
-use crate::site::{Array, Result, Site};
+use crate::site::{Array, Buffers, Result, Site};
 
 /// A matrix that has `rows` and `columns` after its transposition.
 #[inline(always)]
-unsafe fn factor<'a, T: Field>(
+pub(super) unsafe fn factor<'a, T: Field>(
     site: &Site<'a>,
     a: &Array,
     layout: Layout,
@@ -45,8 +45,54 @@ pub unsafe fn gemm<T: Field>(
     beta: T,
     c: &Array,
 ) -> Result {
+    if let Some(other) = site.buffers.and_then(|it| it.other_queue) {
+        return match layout {
+            Layout::ColumnMajor => {
+                in_panels(site, other, [of_a, of_b], [m, n, k], [alpha, beta], [a, b, c])
+            }
+            Layout::RowMajor => {
+                in_panels(site, other, [of_b, of_a], [n, m, k], [alpha, beta], [b, a, c])
+            }
+        };
+    }
     let (a, b) = (factor::<T>(site, a, layout, of_a, m, k)?, factor(site, b, layout, of_b, k, n)?);
     Ok(site.blas.gemm(alpha, a, b, beta, site.dense(c, layout, (m, n))?)?)
+}
+
+/// A column-major product of host arrays on a card. While one queue multiplies some columns, the other
+/// fetches the last ones' result and sends the next.
+#[inline(never)]
+unsafe fn in_panels<T: Field>(
+    site: &Site,
+    other: &Blas,
+    [of_a, of_b]: [Transpose; 2],
+    [m, n, k]: [usize; 3],
+    [alpha, beta]: [T; 2],
+    [a, b, c]: [&Array; 3],
+) -> Result {
+    const LEAST_COLUMNS: usize = 1024;
+    const LAYOUT: Layout = Layout::ColumnMajor;
+    let a = factor::<T>(site, a, LAYOUT, of_a, m, k)?;
+    // The columns of a transpose lie apart, and travel faster all together.
+    let is_transposed = of_b != Transpose::None;
+    let whole_b = is_transposed.then(|| factor::<T>(site, b, LAYOUT, of_b, k, n)).transpose()?;
+    let c = Array { read: beta != T::ZERO, ..*c };
+    let width = n.div_ceil(8).next_multiple_of(256).max(LEAST_COLUMNS);
+    let mut travelling = None;
+    for (left, blas) in (0..n.max(1)).step_by(width).zip([site.blas, other].into_iter().cycle()) {
+        let columns = width.min(n - left);
+        let buffers = Buffers::default();
+        let site = Site { blas, buffers: Some(&buffers) };
+        let b = match whole_b {
+            Some(b) => b.block(0..k, left..left + columns)?,
+            None => site.dense(&b.after_lines::<T>(left), LAYOUT, (k, columns))?,
+        };
+        blas.gemm(alpha, a, b, beta, site.dense(&c.after_lines::<T>(left), LAYOUT, (m, columns))?)?;
+        if let Some((buffers, blas)) = travelling.replace((buffers, blas)) {
+            buffers.bring_back(blas)?;
+        }
+    }
+    travelling.map_or(Ok(()), |(buffers, blas)| buffers.bring_back(blas))
 }
 
 macro_rules! structured_products {

@@ -6,16 +6,17 @@ mod programs;
 mod reference_suite;
 
 use std::path::PathBuf;
+use std::process::Command;
 
-/// A folder that holds the library under its own name and as the system's BLAS.
-fn library_folder() -> tempfile::TempDir {
+/// A prefix that the library has been installed under.
+fn install() -> tempfile::TempDir {
     let built: PathBuf = std::env::current_exe().unwrap().with_file_name("libxpublas.so");
-    assert!(built.exists(), "{} is missing", built.display());
-    let folder = tempfile::tempdir().unwrap();
-    for name in ["libxpublas.so", "libblas.so.3"] {
-        std::os::unix::fs::symlink(&built, folder.path().join(name)).unwrap();
-    }
-    folder
+    let prefix = tempfile::tempdir().unwrap();
+    let mut script = Command::new("sh");
+    script.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/install.sh")).arg(prefix.path());
+    let output = script.env("XPUBLAS_LIBRARY", built).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    prefix
 }
 
 #[test]
