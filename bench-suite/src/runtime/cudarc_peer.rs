@@ -1,10 +1,12 @@
-//! The same work as a user would write it with `cudarc`: one stream, and no event tracking.
+//! The same work in the best way that `cudarc` documents: one stream without event tracking, a graph
+//! for a replay, and the same kind of host memory for a transfer.
 
 use std::sync::Arc;
 
+use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use cudarc::driver::{
-    CudaContext, CudaFunction, CudaSlice, CudaStream, DriverError, LaunchConfig, PinnedHostSlice,
-    PushKernelArg,
+    CudaContext, CudaFunction, CudaGraph, CudaSlice, CudaStream, DriverError, LaunchConfig,
+    PinnedHostSlice, PushKernelArg,
 };
 use xpu::{Device, Language, Source};
 
@@ -20,8 +22,14 @@ extern "C" __global__ void increment(unsigned* counters, unsigned count) {
     if (i < count) counters[i] += 1;
 }
 extern "C" __global__ void triad(const float* b, const float* c, float scale, float* a, size_t count) {
-    size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < count) a[i] = b[i] + scale * c[i];
+    size_t i = 4 * ((size_t)blockIdx.x * blockDim.x + threadIdx.x);
+    if (i + 4 <= count) {
+        float4 x = *(const float4*)(b + i), y = *(const float4*)(c + i);
+        *(float4*)(a + i) =
+            make_float4(x.x + scale * y.x, x.y + scale * y.y, x.z + scale * y.z, x.w + scale * y.w);
+    } else {
+        for (; i < count; i++) a[i] = b[i] + scale * c[i];
+    }
 }
 "#;
 
@@ -84,6 +92,29 @@ fn groups_of_256(items: usize) -> LaunchConfig {
     }
 }
 
+struct Launches {
+    graph: Option<CudaGraph>,
+    counters: CudaSlice<u32>,
+    function: CudaFunction,
+    count: u32,
+    manner: Manner,
+}
+
+impl Launches {
+    fn enqueue(&mut self, stream: &CudaStream) -> Result<()> {
+        for _ in 0..self.count {
+            let mut launch = stream.launch_builder(&self.function);
+            launch.arg(&mut self.counters).arg(&(ITEMS as u32));
+            // SAFETY: these are the kernel's arguments.
+            unsafe { launch.launch(groups_of_256(ITEMS))? };
+            if self.manner == Manner::WithWaits {
+                stream.synchronize()?;
+            }
+        }
+        Ok(())
+    }
+}
+
 struct Transfer {
     ordinary: Vec<u32>,
     pinned: Option<PinnedHostSlice<u32>>,
@@ -110,33 +141,26 @@ impl Peer {
         Ok(self.stream.context().load_module(image)?.load_function(name)?)
     }
 
-    /// A replay's peer is the plain launches that it replaces.
     pub(super) fn launches(self, count: u32, manner: Manner) -> Result<impl Workload + use<>> {
+        let counters = self.stream.alloc_zeros::<u32>(ITEMS)?;
+        let function = self.function("increment")?;
+        let mut launches = Launches { graph: None, counters, function, count, manner };
+        if manner == Manner::Replayed {
+            self.stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
+            let enqueued = launches.enqueue(&self.stream);
+            launches.graph = self.stream.end_capture(CUgraphInstantiate_flags(0))?;
+            enqueued?;
+            let no_graph = || Error::Failed("cudarc captured no graph".to_owned());
+            launches.graph.as_ref().ok_or_else(no_graph)?.upload()?;
+        }
         Ok(Steps {
-            state: (
-                self.stream.alloc_zeros::<u32>(ITEMS)?,
-                self.function("increment")?,
-                count,
-                manner,
-            ),
-            reset: |stream, (counters, ..)| Ok(stream.memset_zeros(counters)?),
-            run: |stream, (counters, function, count, manner)| {
-                for _ in 0..*count {
-                    let mut launch = stream.launch_builder(function);
-                    // SAFETY: these are the kernel's arguments.
-                    unsafe {
-                        launch
-                            .arg(&mut *counters)
-                            .arg(&(ITEMS as u32))
-                            .launch(groups_of_256(ITEMS))?
-                    };
-                    if *manner == Manner::WithWaits {
-                        stream.synchronize()?;
-                    }
-                }
-                Ok(())
+            state: launches,
+            reset: |stream, launches| Ok(stream.memset_zeros(&mut launches.counters)?),
+            run: |stream, launches| match &launches.graph {
+                Some(graph) => Ok(graph.launch()?),
+                None => launches.enqueue(stream),
             },
-            verify: |stream, (counters, _, count, _)| {
+            verify: |stream, Launches { counters, count, .. }| {
                 verify::equal("counters", &stream.clone_dtoh(counters)?, &[*count; ITEMS])
             },
             stream: self.stream,
@@ -215,7 +239,7 @@ impl Peer {
                     let mut launch = stream.launch_builder(function);
                     launch.arg(&*b).arg(&*c).arg(&SCALE).arg(&mut *a).arg(&count);
                     // SAFETY: these are the kernel's arguments.
-                    unsafe { launch.launch(groups_of_256(count))? };
+                    unsafe { launch.launch(groups_of_256(count.div_ceil(4)))? };
                 }
                 Ok(())
             },

@@ -55,8 +55,12 @@ const BENCHMARKS: &[Benchmark] = &[
         about: "making, clearing and dropping a buffer",
         measure: transfer::allocate,
     },
-    Benchmark { name: "upload", about: "from a Vec to the device", measure: transfer::upload },
-    Benchmark { name: "download", about: "from the device to a Vec", measure: transfer::download },
+    Benchmark { name: "upload", about: "from the host to the device", measure: transfer::upload },
+    Benchmark {
+        name: "download",
+        about: "from the device to the host",
+        measure: transfer::download,
+    },
     Benchmark {
         name: "copy",
         about: "within the device, counting bytes read and written",
@@ -83,7 +87,7 @@ fn help() -> String {
 Keys for --set:
   bytes=N,...             the sizes of buffers (default 4KiB and 256MiB; 1GiB for copy and triad)
   launches=N              launches in a row (default 1000)
-  memory=ordinary|pinned  the host's side of a transfer
+  memory=ordinary|pinned  the host's side of a transfer (default: both on a GPU, else ordinary)
 
 Examples:
   xpu bench runtime
@@ -100,7 +104,8 @@ struct Trial<'a> {
     against: Option<&'a str>,
     bytes: Option<&'a [usize]>,
     launches: u32,
-    is_pinned: bool,
+    /// `ordinary` or `pinned`, if only one was asked for.
+    memory: Option<&'a str>,
 }
 
 impl Trial<'_> {
@@ -129,7 +134,7 @@ fn run(request: &Request, session: &mut Session) -> Result<()> {
     settings.allow(&["bytes", "launches", "memory"])?;
     let bytes = settings.counts("bytes", 1..=isize::MAX as usize)?;
     let launches = settings.count("launches", 1..=1_000_000)?;
-    let is_pinned = settings.choice("memory", &["ordinary", "pinned"])? == Some("pinned");
+    let memory = settings.choice("memory", &["ordinary", "pinned"])?;
     let benchmarks = request.select(BENCHMARKS, |benchmark| benchmark.name)?;
     request.devices.iter().try_for_each(|device| check_peer(against, device))?;
     for device in &request.devices {
@@ -138,7 +143,7 @@ fn run(request: &Request, session: &mut Session) -> Result<()> {
         for &&Benchmark { name, measure, .. } in &benchmarks {
             if name != "compile" || device.compiles(Language::Portable) || !request.names.is_empty()
             {
-                measure(&mut Trial { session, device, name, against, bytes, launches, is_pinned });
+                measure(&mut Trial { session, device, name, against, bytes, launches, memory });
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::ops::DerefMut;
 
-use xpu::{Buffer, Device};
+use xpu::{Buffer, Device, DeviceKind};
 
 use super::Trial;
 use crate::{Result, Workload, verify};
@@ -51,8 +51,15 @@ pub(super) fn copy(trial: &mut Trial<'_>) {
 }
 
 fn measure(trial: &mut Trial<'_>, direction: Direction, usual: &[usize]) {
-    let (device, is_pinned) = (trial.device, trial.is_pinned);
-    for words in trial.word_counts(usual) {
+    let device = trial.device;
+    let has_bus = direction != Direction::Within && device.info().kind == DeviceKind::Gpu;
+    let pinning: &[bool] = match trial.memory {
+        Some(memory) => &[memory == "pinned"],
+        None if has_bus => &[false, true],
+        None => &[false],
+    };
+    let sizes = trial.word_counts(usual);
+    for (words, &is_pinned) in sizes.iter().flat_map(|&it| std::iter::repeat(it).zip(pinning)) {
         let case = trial.case().param("bytes", words * 4).operations(repeats(words));
         let case = match direction {
             Direction::Within => case.bytes(words as f64 * 8.0),
