@@ -37,7 +37,13 @@ pub(super) fn hwmon_of_card(sysfs: &Path, address: &str) -> Result<Box<dyn Senso
     let chips = entries(&sysfs.join("bus/pci/devices").join(address).join("hwmon"));
     let file = chips.iter().flat_map(|chip| power_files(chip)).next();
     let file = file.ok_or(format!("the card at {address} has no hwmon sensor"))?;
-    open(format!("hwmon (the card at {address}, not the host)"), &[file])
+    // AMD's driver shows the northbridge's voltage only for a GPU that is on the processor's chip.
+    let voltage = std::fs::read_to_string(file.with_file_name("in1_label")).unwrap_or_default();
+    let description = match voltage.trim() {
+        "vddnb" => format!("hwmon (the whole APU at {address}, its CPU cores included)"),
+        _ => format!("hwmon (the card at {address}, not the host)"),
+    };
+    open(description, &[file])
 }
 
 /// The board's sensor, if it has exactly one: several may cover the same rail.
@@ -128,4 +134,19 @@ fn list(files: &[PathBuf]) -> String {
         format!("{} {}", label(&file.with_file_name("")), file.display()).trim().to_owned()
     };
     files.iter().map(describe).collect::<Vec<_>>().join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_apus_sensor_is_said_to_cover_the_cpu() {
+        let sysfs = tempfile::tempdir().unwrap();
+        let chip = sysfs.path().join("bus/pci/devices/0000:c1:00.0/hwmon/hwmon3");
+        std::fs::create_dir_all(&chip).unwrap();
+        std::fs::write(chip.join("power1_average"), "15000000\n").unwrap();
+        let describe = || super::hwmon_of_card(sysfs.path(), "0000:c1:00.0").unwrap().describe();
+        assert!(describe().contains("not the host"));
+        std::fs::write(chip.join("in1_label"), "vddnb\n").unwrap();
+        assert!(describe().contains("CPU cores included"));
+    }
 }
