@@ -209,6 +209,12 @@ pub trait QueueBackend: Any + Send + Sync {
     /// Marks the end of the work enqueued so far.
     fn record(&self) -> Result<Box<dyn EventBackend>>;
 
+    /// The same, for an event whose time will be asked for. Where the device's clock cannot be
+    /// trusted, it may wait for the work so far.
+    fn record_timed(&self) -> Result<Box<dyn EventBackend>> {
+        self.record()
+    }
+
     /// Makes later work wait for an event of the same device.
     fn wait_for(&self, event: &dyn EventBackend) -> Result<()>;
 

@@ -55,8 +55,13 @@ pub struct Capabilities {
     pub tensor_cores: bool,
     /// Items that run in lock step, or 1 where that is not known.
     pub subgroup_width: u32,
-    /// The most items in a group.
+    /// The most items in a group of a kernel that needs many registers. Shape kernels by this.
+    ///
+    /// Some OpenCL drivers allow such a kernel less than they announce, which shows only when the
+    /// device is opened; until then this is what they announce.
     pub max_group_size: u32,
+    /// The most items in a group of a simple kernel, where that is more.
+    pub max_simple_group_size: Option<u32>,
     /// The most groups in a launch, along each axis.
     pub max_groups: [u32; 3],
     /// Bytes of shared memory that a kernel may declare.
@@ -67,6 +72,13 @@ pub struct Capabilities {
     pub compute_units: u32,
     /// The device's own instructions.
     pub architecture: Architecture,
+}
+
+impl Capabilities {
+    /// The most items in a group of any kernel.
+    pub fn largest_group(&self) -> u32 {
+        self.max_simple_group_size.unwrap_or(self.max_group_size)
+    }
 }
 
 /// Where OpenCL itself lists a device.

@@ -107,6 +107,12 @@ impl Device {
     }
 
     /// Loads a prebuilt program: a cubin, a code object, an OpenCL binary or an xclbin.
+    ///
+    /// # Errors
+    ///
+    /// The image is of no kind that the device takes, is cut short, or points outside itself; or the
+    /// driver refuses it. Its code is not checked: [`Queue::launch`](crate::Queue::launch) vouches
+    /// for that.
     pub fn load(&self, image: &[u8]) -> Result<Program> {
         let _span = tracing::debug_span!("load", device = %self.selector()).entered();
         Ok(Program { backend: self.0.backend.load(image)?.into(), device: self.clone() })

@@ -54,11 +54,17 @@ impl Queue {
     fn time_command(&self, name: &str, enqueue: impl FnOnce() -> Result<()>) -> Result<()> {
         let backend = self.state.backend.as_ref();
         self.state.timeline.lock().match_clocks(backend)?;
-        let start = backend.record()?;
+        let start = backend.record_timed()?;
         enqueue()?;
         let (name, device, queue) = (name.to_owned(), self.device.selector(), self.state.number);
         let mut timeline = self.state.timeline.lock();
-        timeline.pending.push_back(Command { name, device, queue, start, end: backend.record()? });
+        timeline.pending.push_back(Command {
+            name,
+            device,
+            queue,
+            start,
+            end: backend.record_timed()?,
+        });
         timeline.report_finished();
         Ok(())
     }
@@ -68,7 +74,7 @@ impl Timeline {
     fn match_clocks(&mut self, queue: &dyn QueueBackend) -> Result<()> {
         let is_fresh = self.origin.as_ref().is_some_and(|(_, at)| at.elapsed() < MAX_ORIGIN_AGE);
         if !is_fresh && self.pending.is_empty() {
-            let event = queue.record()?;
+            let event = queue.record_timed()?;
             event.wait()?;
             self.origin = Some((event, Instant::now()));
         }

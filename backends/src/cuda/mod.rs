@@ -23,8 +23,14 @@ pub use crate::driver::{
     wrap_buffer, wrap_stream,
 };
 
-const FIX: &str = "on a machine with an NVIDIA card, install its driver (525 or later); \
-                   in a container, pass the card through, as with `--gpus all`";
+const FIX: &str = if cfg!(target_os = "macos") {
+    "macOS has no CUDA; use the CPU or an OpenCL device"
+} else if cfg!(windows) {
+    "on a machine with an NVIDIA card, install its driver (528 or later)"
+} else {
+    "on a machine with an NVIDIA card, install its driver (525 or later); in a container, pass the \
+     card through, as with `--gpus all`"
+};
 
 static DRIVER: LazyLock<Result<Driver, String>> = LazyLock::new(|| {
     let name = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };

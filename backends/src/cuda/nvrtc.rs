@@ -21,6 +21,9 @@ pub fn compile(source: &Source, capability: u32) -> Result<Vec<u8>> {
     target.compile(source, device)
 }
 
+const BUILTINS: &str =
+    if cfg!(windows) { "nvrtc-builtins64_*.dll" } else { "libnvrtc-builtins.so.*" };
+
 struct Nvrtc {
     rtc: Rtc,
     cubin: Output,
@@ -41,7 +44,7 @@ impl Nvrtc {
         let symbols = Symbols::open(path)?;
         // NVRTC opens its builtins by name, which fails outside the loader's own folders.
         if let Some(folder) = path.parent().filter(|folder| folder.is_absolute()) {
-            for builtins in matches_below(folder, "libnvrtc-builtins.so.*") {
+            for builtins in matches_below(folder, BUILTINS) {
                 let _ = Symbols::open(&builtins);
             }
         }
@@ -111,29 +114,54 @@ impl Target {
     }
 }
 
+/// The capabilities of Tegra chips, which share machine code with no other card of their family.
+const TEGRA: [u32; 7] = [53, 62, 72, 87, 88, 101, 110];
+
 /// Machine code where NVRTC knows the card's family, since an older driver refuses newer PTX.
 fn architecture(capability: u32, known: &[u32]) -> Option<String> {
-    let nearest = known.iter().copied().filter(|&known| known <= capability).max()?;
+    let serves =
+        |known: &u32| *known == capability || *known < capability && !TEGRA.contains(known);
+    let nearest = known.iter().copied().filter(serves).max()?;
+    let is_family = nearest / 10 == capability / 10 && !TEGRA.contains(&capability);
     Some(match nearest {
         // Only this variant has Hopper's own instructions.
         90 if capability == 90 => "sm_90a".to_owned(),
-        _ if nearest / 10 == capability / 10 => format!("sm_{nearest}"),
+        _ if nearest == capability || is_family => format!("sm_{nearest}"),
         _ => format!("compute_{nearest}"),
     })
 }
 
-impl Compiler for Target {
-    fn compile(&self, source: &Source, device: Selector) -> Result<Vec<u8>> {
+impl Target {
+    fn compile_for(
+        &self,
+        architecture: &str,
+        source: &Source,
+        device: Selector,
+    ) -> Result<Vec<u8>> {
         let Nvrtc { rtc, cubin, ptx, .. } = &*self.nvrtc;
-        let mut options = vec![format!("--gpu-architecture={}", self.architecture)];
-        // Users' kernels include headers such as cuda_fp16.h, which lie beside the library.
-        let headers = (rtc.symbols.path.parent().filter(|folder| folder.is_absolute()))
-            .map_or_else(|| "/usr/local/cuda/include".into(), |folder| folder.join("../include"));
-        if headers.is_dir() {
+        let mut options = vec![format!("--gpu-architecture={architecture}")];
+        // Users' kernels include headers such as cuda_fp16.h, which lie near the library.
+        let levels = if cfg!(windows) { 2 } else { 1 };
+        let prefixes =
+            rtc.symbols.path.ancestors().skip(2).take(levels).filter(|it| it.is_absolute());
+        let usual = rtc.symbols.path.is_relative().then_some(Path::new("/usr/local/cuda"));
+        let mut headers = prefixes.chain(usual).map(|prefix| prefix.join("include"));
+        if let Some(headers) = headers.find(|folder| folder.is_dir()) {
             options.push(format!("--include-path={}", headers.display()));
         }
-        let output = if self.architecture.starts_with("sm_") { cubin } else { ptx };
+        let output = if architecture.starts_with("sm_") { cubin } else { ptx };
         rtc.compile(source, device, &options, output)
+    }
+}
+
+impl Compiler for Target {
+    fn compile(&self, source: &Source, device: Selector) -> Result<Vec<u8>> {
+        self.compile_for(&self.architecture, source, device)
+    }
+
+    fn compile_for_driver(&self, source: &Source, device: Selector) -> Option<Result<Vec<u8>>> {
+        let architecture = format!("compute_{}", self.architecture.strip_prefix("sm_")?);
+        Some(self.compile_for(&architecture, source, device))
     }
 
     fn identity(&self) -> String {
@@ -151,5 +179,13 @@ mod tests {
         assert_eq!(target(89).unwrap(), "sm_86");
         assert_eq!(target(120).unwrap(), "compute_90");
         assert_eq!(target(70), None);
+    }
+
+    #[test]
+    fn tegra_chips_and_other_cards_never_get_each_others_machine_code() {
+        let of_12_8 = [75, 80, 86, 87, 89, 90, 100, 101, 120];
+        let target = |capability| super::architecture(capability, &of_12_8).unwrap();
+        assert_eq!([103, 101, 87].map(target), ["sm_100", "sm_101", "sm_87"]);
+        assert_eq!([88, 110].map(target), ["compute_86", "compute_100"]);
     }
 }

@@ -41,11 +41,20 @@ unsafe impl DeviceBackend for DriverDevice {
         let device = self.context.selector;
         let compiler = (self.compiler.as_ref())
             .map_err(|remedy| Error::unsupported(device, "source text", remedy))?;
-        self.load(&compiler.compile(source, device)?)
+        // SAFETY: each image is the compiler's.
+        let load = |image: Vec<u8>| unsafe { Program::load(&self.context, &image) };
+        let program = load(compiler.compile(source, device)?).or_else(|refusal| {
+            tracing::debug!(%refusal, "the driver refused machine code");
+            let image = compiler.compile_for_driver(source, device);
+            image.and_then(|image| image.and_then(load).ok()).ok_or(refusal)
+        })?;
+        Ok(Box::new(program))
     }
 
     fn load(&self, image: &[u8]) -> Result<Box<dyn ProgramBackend>> {
-        Ok(Box::new(Program::load(&self.context, image)?))
+        super::image::check(image)?;
+        // SAFETY: it has just been checked.
+        Ok(Box::new(unsafe { Program::load(&self.context, image)? }))
     }
 
     fn compiler_identity(&self) -> Option<String> {

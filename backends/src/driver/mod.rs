@@ -8,6 +8,7 @@ mod context;
 mod device;
 mod discovery;
 mod graph;
+mod image;
 mod interop;
 pub(crate) mod library;
 mod memory;
@@ -124,6 +125,11 @@ pub(crate) trait Vendor: Send + Sync {
 pub(crate) trait Compiler: Send + Sync {
     /// The image of `source`; errors name `device`.
     fn compile(&self, source: &Source, device: Selector) -> Result<Vec<u8>>;
+
+    /// An image that the driver finishes compiling, for a card that has refused the usual one.
+    fn compile_for_driver(&self, _source: &Source, _device: Selector) -> Option<Result<Vec<u8>>> {
+        None
+    }
 
     /// All, apart from the source, that decides the image.
     fn identity(&self) -> String;

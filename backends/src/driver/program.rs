@@ -30,16 +30,13 @@ pub(super) struct Function {
 }
 
 impl Program {
-    pub(super) fn load(context: &Arc<Context>, image: &[u8]) -> Result<Self> {
-        if declared_length(image).is_none_or(|declared| declared > image.len() as u64) {
-            return Err(Error::Invalid(format!(
-                "a program image of {} bytes is cut short; build or copy it again",
-                image.len()
-            )));
-        }
+    /// # Safety
+    ///
+    /// `image` came from the compiler, or has been [checked](super::image::check).
+    pub(super) unsafe fn load(context: &Arc<Context>, image: &[u8]) -> Result<Self> {
         let _entered = context.enter()?;
         let (image, mut handle) = ([image, &[0]].concat(), Handle::NULL);
-        // SAFETY: the image is terminated and as long as its header says.
+        // SAFETY: the image is terminated and the caller vouches that it points only into itself.
         unsafe { call!(context, module_load(&mut handle, image.as_ptr()))? };
         Ok(Self(Arc::new(Module { context: context.clone(), handle, image })))
     }
@@ -128,22 +125,6 @@ impl Drop for Module {
     }
 }
 
-/// How far an image's header says that it reaches. The drivers take no length, and trust this.
-fn declared_length(image: &[u8]) -> Option<u64> {
-    let field = |at: usize, bytes: usize| {
-        let digits = image.get(at..at + bytes)?.iter().rev();
-        Some(digits.fold(0, |value, &byte| value << 8 | u64::from(byte)))
-    };
-    let table_end =
-        |start, entry| field(start, 8)?.checked_add(field(entry, 2)? * field(entry + 2, 2)?);
-    match image {
-        [0x7f, b'E', b'L', b'F', ..] => Some(table_end(32, 54)?.max(table_end(40, 58)?)),
-        // A fat binary.
-        [0x50, 0xed, 0x55, 0xba, ..] => field(8, 8)?.checked_add(field(6, 2)?),
-        _ => Some(16),
-    }
-}
-
 /// The C++ symbols in `image` that may be the function `name`, in any namespace.
 fn mangled_names<'a>(image: &'a [u8], name: &str) -> BTreeSet<&'a str> {
     let part = format!("{}{name}", name.len());
@@ -165,14 +146,5 @@ mod tests {
     fn mangled_kernels_are_found_by_their_plain_name() {
         let image = b"\0.text._Z3addPfi\0_Z4add2Pf\0_ZN2ns3addEPd\0_Z13addition_fastv\0_Z3addPfi";
         assert!(mangled_names(image, "add").into_iter().eq(["_Z3addPfi", "_ZN2ns3addEPd"]));
-    }
-
-    #[test]
-    fn an_elf_header_gives_the_end_of_its_tables() {
-        let mut header = [0; 64];
-        header[..4].copy_from_slice(b"\x7fELF");
-        (header[41], header[58], header[60]) = (1, 64, 3);
-        assert_eq!(declared_length(&header), Some(256 + 64 * 3));
-        assert_eq!(declared_length(&header[..50]), None);
     }
 }

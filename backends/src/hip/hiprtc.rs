@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use xpu_core::{Backend, Error, Result, Selector, Source};
 
+use super::names::{self, Release};
 use super::{DRIVER, rocm_candidates};
 use crate::driver::Compiler;
 use crate::driver::api::{Entry, Status};
@@ -31,17 +32,18 @@ static HIPRTC: LazyLock<Result<Hiprtc, String>> = LazyLock::new(|| {
     let driver = DRIVER.as_ref()?;
     crate::clang_clash::check_rocm()?;
     let (runtime, version) = (&driver.symbols, driver.version());
-    let major = version as u32 / 10_000_000;
+    let release = Release(version as u32 / 10_000_000, version as u32 / 100_000 % 100);
+    let files = names::compiler(cfg!(windows), release);
     // The first releases of ROCm 5 keep hipRTC inside the runtime.
-    let symbols = Symbols::open_any(&rocm_candidates("hiprtc", &[major], Some(&runtime.path)))
-        .or_else(|reason| {
+    let symbols =
+        Symbols::open_any(&rocm_candidates(&files, Some(&runtime.path))).or_else(|reason| {
             runtime.address("hiprtcCreateProgram").map(|_| runtime.clone()).ok_or(reason)
         })?;
     let manager = if symbols.address("amd_comgr_get_isa_count").is_some() {
         symbols.clone()
     } else {
-        let versions = if version >= 60_400_000 { [3] } else { [2] };
-        Symbols::open_any(&rocm_candidates("amd_comgr", &versions, Some(&symbols.path)))?
+        let files = names::code_object_manager(cfg!(windows), release);
+        Symbols::open_any(&rocm_candidates(&files, Some(&symbols.path)))?
     };
     Ok(Hiprtc {
         processors: known_processors(&manager)?,

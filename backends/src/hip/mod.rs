@@ -5,6 +5,7 @@
 //! module shares with [CUDA](crate::driver).
 
 mod hiprtc;
+mod names;
 mod vendor;
 
 use std::path::{Path, PathBuf};
@@ -21,8 +22,14 @@ pub use crate::driver::{
     wrap_buffer, wrap_stream,
 };
 
-const FIX: &str = "on a machine with an AMD card, install ROCm (5 to 7) and join the `render` \
-                   group; in a container, pass /dev/kfd and /dev/dri through";
+const FIX: &str = if cfg!(target_os = "macos") {
+    "macOS has no HIP; use the CPU or an OpenCL device"
+} else if cfg!(windows) {
+    "on a machine with an AMD card, install its driver and AMD's HIP SDK, which sets HIP_PATH"
+} else {
+    "on a machine with an AMD card, install ROCm (5 to 7) and join the `render` group; in a \
+     container, pass /dev/kfd and /dev/dri through"
+};
 
 static DRIVER: LazyLock<Result<Driver, String>> = LazyLock::new(|| {
     let symbols = open_runtime()?;
@@ -65,17 +72,12 @@ fn open_runtime() -> Result<Symbols, String> {
         #[cfg(feature = "hip-link")]
         None => Ok(Symbols::linked()),
         #[cfg(not(feature = "hip-link"))]
-        None => Symbols::open_any(&rocm_candidates("amdhip64", &[7, 6, 5], None)),
+        None => Symbols::open_any(&rocm_candidates(&names::runtime(cfg!(windows)), None)),
     }
 }
 
 /// What to try, in order, to load one of ROCm's libraries: first the files `beside` another.
-fn rocm_candidates(stem: &str, versions: &[u32], beside: Option<&Path>) -> Vec<PathBuf> {
-    let name = |version: &u32| match cfg!(windows) {
-        true => format!("{stem}_{version}.dll"),
-        false => format!("lib{stem}.so.{version}"),
-    };
-    let names: Vec<String> = versions.iter().map(name).collect();
+fn rocm_candidates(names: &[String], beside: Option<&Path>) -> Vec<PathBuf> {
     let folders: Vec<PathBuf> = (["ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"].into_iter())
         .filter_map(path_setting)
         .chain(matches_below(Path::new("/opt"), "rocm*"))
@@ -84,7 +86,7 @@ fn rocm_candidates(stem: &str, versions: &[u32], beside: Option<&Path>) -> Vec<P
     let neighbours = (beside.filter(|path| path.is_absolute()).into_iter())
         .flat_map(|path| names.iter().map(|name| path.with_file_name(name)))
         .filter(|path| path.is_file());
-    neighbours.chain(candidates(&names, &folders)).collect()
+    neighbours.chain(candidates(names, &folders)).collect()
 }
 
 #[cfg(all(test, feature = "hip-link"))]

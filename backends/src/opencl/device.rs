@@ -8,6 +8,7 @@ use xpu_core::{Device, DeviceKind, Result, Selector, Source};
 use super::api::{Owned, failure};
 use super::discovery::Found;
 use super::memory::{DeviceMemory, PinnedMemory};
+use super::probes::{self, Trust};
 use super::program::Program;
 use super::queue::CommandQueue;
 
@@ -18,6 +19,7 @@ pub(super) struct Context {
     /// The event of the last launch, where kernels must take turns. Before version 6, PoCL aborts
     /// if one kernel runs over two grids at once.
     pub(super) last_launch: Option<Mutex<Option<Owned>>>,
+    pub(super) trust: Trust,
 }
 
 impl Context {
@@ -42,10 +44,22 @@ pub(super) fn open(device: Found) -> Result<Device> {
 
 pub(super) fn open_in(handle: Owned, device: Found) -> Result<Device> {
     let last_launch = matches!(device.pocl_version(), Some(..6)).then(Mutex::default);
-    Device::new(
-        device.info.clone(),
-        OpenClDevice(Arc::new(Context { handle, device, last_launch })),
-    )
+    let mut info = device.info.clone();
+    let context = Arc::new(Context { handle, device, last_launch, trust: Trust::default() });
+    // NVIDIA's driver fits any kernel to the group size that it declares.
+    if info.capabilities.kernels && info.kind != DeviceKind::Emulator && !context.is_nvidia() {
+        let trial = Device::new(info.clone(), OpenClDevice(context.clone()))?;
+        let largest = info.capabilities.max_group_size;
+        match probes::group_size(&trial) {
+            Ok(limit) if limit < largest => {
+                info.capabilities.max_group_size = 1 << limit.max(1).ilog2();
+                info.capabilities.max_simple_group_size = Some(largest);
+            }
+            Ok(_) => {}
+            Err(error) => tracing::debug!(%error, "the limit on groups was not measured"),
+        }
+    }
+    Device::new(info, OpenClDevice(context))
 }
 
 // SAFETY: the driver allocates what is asked for, and its events report completion.

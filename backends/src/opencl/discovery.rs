@@ -18,9 +18,15 @@ use xpu_core::{
 use crate::clang_clash;
 use crate::shared::open_library;
 
-const FIX: &str = "install your device's OpenCL driver and an ICD loader (on Debian, \
-                   ocl-icd-libopencl1; pocl-opencl-icd runs on the CPU), or set \
-                   OPENCL_DYLIB_PATH to a driver that has no ICD file";
+const FIX: &str = if cfg!(target_os = "macos") {
+    "OpenCL is a part of macOS; if OPENCL_DYLIB_PATH is set, correct or unset it"
+} else if cfg!(windows) {
+    "install your graphics card's driver, which brings OpenCL.dll, or set OPENCL_DYLIB_PATH to \
+     another OpenCL library"
+} else {
+    "install your device's OpenCL driver and an ICD loader (on Debian, ocl-icd-libopencl1; \
+     pocl-opencl-icd runs on the CPU), or set OPENCL_DYLIB_PATH to a driver that has no ICD file"
+};
 
 /// A device, and what the backend needs to know beyond its description.
 #[derive(Clone)]
@@ -149,6 +155,7 @@ pub(super) fn describe(
             tensor_cores: matches!(architecture, Architecture::Nvidia(70..)),
             subgroup_width,
             max_group_size: clamp(native.max_work_group_size()?.min(longest_row) as u64),
+            max_simple_group_size: None,
             max_groups: if is_nvidia { [i32::MAX as u32, 65535, 65535] } else { [u32::MAX; 3] },
             shared_memory: clamp(native.local_mem_size()?),
             dynamic_shared_memory: 0,

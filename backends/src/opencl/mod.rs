@@ -9,6 +9,7 @@ mod discovery;
 mod event;
 mod interop;
 mod memory;
+mod probes;
 mod program;
 mod queue;
 mod transfer;

@@ -110,7 +110,7 @@ impl Program {
 }
 
 impl Context {
-    fn is_nvidia(&self) -> bool {
+    pub(super) fn is_nvidia(&self) -> bool {
         matches!(self.device.info.capabilities.architecture, Architecture::Nvidia(_))
     }
 }

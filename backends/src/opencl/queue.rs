@@ -1,6 +1,7 @@
 use std::ptr::{null, null_mut};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use cl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, create_command_queue, release_command_queue};
 use cl3::event::release_event;
@@ -86,6 +87,7 @@ impl CommandQueue {
 
     fn mark(&self) -> Result<Marker> {
         let (device, queue, mut event) = (self.device(), self.handle.get(), null_mut());
+        let enqueued = Instant::now();
         if self.context.device.has_version_1_2 {
             call!(device, clEnqueueMarkerWithWaitList(queue, 0, null(), &mut event))?;
         } else {
@@ -95,7 +97,14 @@ impl CommandQueue {
         let handle = unsafe { Owned::new(event, release_event) };
         // Until it is flushed, neither another queue nor a poll would see it complete.
         call!(device, clFlush(queue))?;
-        Ok(Marker { handle, device })
+        let (context, queue) = (self.context.clone(), queue.addr());
+        Ok(Marker { handle, context, queue, enqueued, seen: OnceLock::new(), has_host_time: false })
+    }
+
+    pub(super) fn mark_and_wait(&self) -> Result<Marker> {
+        let marker = self.mark()?;
+        marker.wait()?;
+        Ok(Marker { has_host_time: true, ..marker })
     }
 }
 
@@ -164,6 +173,15 @@ impl QueueBackend for CommandQueue {
 
     fn record(&self) -> Result<Box<dyn EventBackend>> {
         Ok(Box::new(self.mark()?))
+    }
+
+    fn record_timed(&self) -> Result<Box<dyn EventBackend>> {
+        // Waiting for another library's queue could last for ever.
+        let is_own = matches!(self.order, Order::Own { .. });
+        if is_own && !super::probes::clock_is_good(&self.context) {
+            return Ok(Box::new(self.mark_and_wait()?));
+        }
+        self.record()
     }
 
     fn wait_for(&self, event: &dyn EventBackend) -> Result<()> {

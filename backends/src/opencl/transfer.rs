@@ -12,7 +12,7 @@ use super::memory::DeviceMemory;
 use super::queue::CommandQueue;
 use crate::shared::{foreign_object, own, row_offsets};
 
-/// Bytes that the host writes of a fill, where the driver has none.
+/// Bytes that the host writes of a fill, where the driver has none that works.
 const FILL_SEED: usize = 64 << 10;
 
 #[derive(Clone, Copy)]
@@ -169,6 +169,20 @@ impl CommandQueue {
 
     /// # Safety
     ///
+    /// The buffer has `bytes` after `offset`, and the pattern's length divides both.
+    pub(super) unsafe fn driver_fill(
+        &self,
+        buffer: cl_mem,
+        pattern: &[u8],
+        offset: usize,
+        bytes: usize,
+    ) -> Result<()> {
+        let start = pattern.as_ptr().cast();
+        enqueue!(self, clEnqueueFillBuffer(buffer, start, pattern.len(), offset, bytes))
+    }
+
+    /// # Safety
+    ///
     /// The place is valid for `bytes`, and the pattern's length divides them and its offset.
     pub(super) unsafe fn enqueue_fill(
         &self,
@@ -177,12 +191,12 @@ impl CommandQueue {
         bytes: usize,
     ) -> Result<()> {
         let Side::Device(buffer, offset) = side(to)? else { return Err(foreign_object()) };
-        if self.context.device.has_version_1_2 {
+        if super::probes::fill_is_good(&self.context) {
             // Drivers write one pattern at a time, so the longest that fits is the fastest.
             let length = 1 << (offset | bytes | 16).trailing_zeros();
             let wide: [u8; 16] = std::array::from_fn(|index| pattern[index % pattern.len()]);
-            let wide = wide.as_ptr().cast();
-            return enqueue!(self, clEnqueueFillBuffer(buffer, wide, length, offset, bytes));
+            // SAFETY: the caller vouches for the place, and the length divides both its ends.
+            return unsafe { self.driver_fill(buffer, &wide[..length], offset, bytes) };
         }
         let mut seed = pattern.repeat(bytes.min(FILL_SEED) / pattern.len());
         let mut filled = seed.len();

@@ -47,6 +47,16 @@ struct DryRun {
 #[derive(Clone)]
 pub(crate) struct Kernel(Option<xpu_core::Kernel>);
 
+impl Kernel {
+    /// The most items in one of its groups. OpenCL may allow one kernel fewer than the device has.
+    fn max_group_size(&self) -> u32 {
+        self.0.as_ref().map_or(u32::MAX, xpu_core::Kernel::max_group_size)
+    }
+}
+
+/// No kernel is written for a smaller group.
+const LEAST_GROUP: u32 = 32;
+
 impl Gpu {
     pub(crate) fn new(queue: &Queue) -> Self {
         let (kernels, scratch, level3) = Default::default();
@@ -82,7 +92,7 @@ impl Gpu {
 
     /// The items in a group of a kernel that has no tuned shape: a power of two.
     fn group_size(&self) -> u32 {
-        1 << self.capabilities().max_group_size.clamp(32, 256).ilog2()
+        1 << self.capabilities().max_group_size.clamp(LEAST_GROUP, 256).ilog2()
     }
 
     /// About as many items as the device runs at once.
@@ -114,6 +124,24 @@ impl Gpu {
         let kernels = all.entry(TypeId::of::<K>()).or_insert_with(|| Box::new(Kernels::<K>::new()));
         kernels.downcast_mut::<Kernels<K>>().map(|it| it.insert(key, kernel.clone()));
         Ok(kernel)
+    }
+
+    /// Like [`kernel`](Self::kernel), for a program that `source` writes for groups of any power of
+    /// two. Gives the largest such size, up to `group`, that the kernel takes.
+    pub(crate) fn fitted_kernel<K: Hash + Eq + Clone + Send + 'static>(
+        &self,
+        key: &K,
+        entry: &'static str,
+        mut group: u32,
+        source: impl Fn(u32) -> Source,
+    ) -> Result<(Kernel, u32)> {
+        loop {
+            let kernel = self.kernel(&(key.clone(), group), entry, || source(group))?;
+            if group <= kernel.max_group_size().max(LEAST_GROUP) {
+                return Ok((kernel, group));
+            }
+            group = 1 << kernel.max_group_size().max(LEAST_GROUP).ilog2();
+        }
     }
 
     fn compile(&self, source: Source, entry: &str) -> Result<Kernel> {

@@ -28,7 +28,6 @@ impl Gpu {
     pub(super) fn run_transfer(&self, problem: &Transfer) -> Result<()> {
         let &Transfer { kind, alpha, to, epilogue, batch, .. } = problem;
         let from = problem.from.unwrap_or(to);
-        let group = self.group_size();
         let variant = Variant {
             kind,
             structure: to.structure,
@@ -38,19 +37,20 @@ impl Gpu {
             bias: epilogue.bias.is_some(),
             relu: epilogue.relu,
         };
-        let kernel = self.kernel(&variant, "transfer", || {
-            Text::new(kind)
-                .define("GROUP", group)
-                .flag("UPPER", variant.structure.triangle() == Some(Triangle::Upper))
-                .flag("LOWER", variant.structure.triangle() == Some(Triangle::Lower))
-                .flag("HERMITIAN", matches!(variant.structure, Structure::Hermitian(_)))
-                .flag("TRANSPOSED", variant.transposed)
-                .flag("CONJUGATED", variant.conjugated)
-                .flag("IN_PLACE", variant.in_place)
-                .flag("BIAS", variant.bias)
-                .flag("RELU", variant.relu)
-                .source("transfer", &[include_str!("transfer.cl")])
-        })?;
+        let (kernel, group) =
+            self.fitted_kernel(&variant, "transfer", self.group_size(), |group| {
+                Text::new(kind)
+                    .define("GROUP", group)
+                    .flag("UPPER", variant.structure.triangle() == Some(Triangle::Upper))
+                    .flag("LOWER", variant.structure.triangle() == Some(Triangle::Lower))
+                    .flag("HERMITIAN", matches!(variant.structure, Structure::Hermitian(_)))
+                    .flag("TRANSPOSED", variant.transposed)
+                    .flag("CONJUGATED", variant.conjugated)
+                    .flag("IN_PLACE", variant.in_place)
+                    .flag("BIAS", variant.bias)
+                    .flag("RELU", variant.relu)
+                    .source("transfer", &[include_str!("transfer.cl")])
+            })?;
         let tiles = to.rows.div_ceil(TILE) * to.columns.div_ceil(TILE) * batch;
         let (bias, per_row) = match epilogue.bias {
             Some(bias) => (bias.memory.skip(bias.offset * kind.size())?, bias.per_row),

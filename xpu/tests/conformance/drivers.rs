@@ -9,26 +9,32 @@ use xpu::{Backend, Error, Language, Source};
 
 use crate::support::{Stepper, is_child, run_in_child};
 
-/// Builds a library in which each of `names` is a function that returns `status`.
-fn stub(folder: &Path, stem: &str, names: &BTreeSet<&str>, status: i32) -> Option<PathBuf> {
+/// The text of a function that returns `status`, for each of `names`.
+pub fn stub_text(names: &BTreeSet<&str>, status: i32) -> String {
     let function = |name: &&str| {
         // This one returns a pointer.
         let value = if *name == "hipGetErrorString" { 0 } else { status };
         format!("#[no_mangle] pub extern \"C\" fn {name}() -> isize {{ {value} }}\n")
     };
+    names.iter().map(function).collect()
+}
+
+pub fn build_library(folder: &Path, stem: &str, text: &str) -> Option<PathBuf> {
     let (source, library) = (folder.join(format!("{stem}.rs")), folder.join(format!("{stem}.so")));
-    std::fs::write(&source, names.iter().map(function).collect::<String>()).unwrap();
-    let built = Command::new("rustc")
-        .arg("--crate-type=cdylib")
-        .arg(&source)
-        .arg("-o")
-        .arg(&library)
-        .output();
-    built.ok()?.status.success().then_some(library)
+    std::fs::write(&source, text).unwrap();
+    let mut rustc = Command::new("rustc");
+    rustc.args(["--crate-type=cdylib", "--edition=2021"]).arg(&source).arg("-o").arg(&library);
+    let built = rustc.output().ok()?;
+    eprint!("{}", String::from_utf8_lossy(&built.stderr));
+    built.status.success().then_some(library)
+}
+
+fn stub(folder: &Path, stem: &str, names: &BTreeSet<&str>, status: i32) -> Option<PathBuf> {
+    build_library(folder, stem, &stub_text(names, status))
 }
 
 /// The CUDA and HIP functions that the backends' source names.
-fn entry_points() -> BTreeSet<&'static str> {
+pub fn entry_points() -> BTreeSet<&'static str> {
     let source = concat!(
         include_str!("../../../backends/src/driver/api.rs"),
         include_str!("../../../backends/src/cuda/vendor.rs"),

@@ -40,14 +40,16 @@ fn a_second_process_does_not_compile_and_a_bad_cache_only_costs_time() {
         };
         run(folder.path(), "1");
         run(folder.path(), "0");
-        let only_child = |path: &Path| path.read_dir().unwrap().next().unwrap().unwrap().path();
-        let entry = only_child(&only_child(folder.path()));
-        let bytes = std::fs::read(&entry).unwrap();
-        std::fs::write(&entry, &bytes[..bytes.len() - 9]).unwrap();
+        let children = |path: &Path| path.read_dir().unwrap().map(|child| child.unwrap().path());
+        let entries: Vec<_> = children(folder.path()).flat_map(|it| children(&it)).collect();
+        for entry in &entries {
+            let bytes = std::fs::read(entry).unwrap();
+            std::fs::write(entry, &bytes[..bytes.len() - 9]).unwrap();
+        }
         run(folder.path(), "1");
         run(folder.path(), "0");
         // Nobody, not even root, can make a folder below a file.
-        run(&entry.join("unwritable"), "1");
+        run(&entries[0].join("unwritable"), "1");
         Ok(())
     });
 }

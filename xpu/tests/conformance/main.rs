@@ -9,6 +9,8 @@ mod kernel_cache;
 mod kernels;
 mod primitives;
 mod queues;
+#[cfg(target_os = "linux")]
+mod quirks;
 mod recovery;
 mod sequences;
 mod source_text;

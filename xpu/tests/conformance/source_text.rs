@@ -168,6 +168,11 @@ fn an_image_loads_again_and_rubbish_does_not() {
             1,
         )?;
         assert_eq!(buffer.slice(..2)?.to_vec()?, [5, step(5, 1)]);
+        if device.compiles(Language::Cuda) {
+            assert!(
+                (0..image.len() - 8).step_by(97).all(|end| device.load(&image[..end]).is_err())
+            );
+        }
         assert!(device.load(&[]).is_err() && device.load(&[b'?'; 200]).is_err());
         Ok(())
     });

@@ -54,29 +54,28 @@ pub(in crate::gpu) fn map(gpu: &Gpu, problem: &Map) -> Result<()> {
         chunk_length(kind, &[x, y, if mapping.reads_w() { w } else { y }])
     };
     let unroll = if chunk > 1 { 2 } else { 4 };
-    let kernel =
-        gpu.kernel(&Variant { kind, mapping, chunk, sequential, batched }, "map", || {
-            let [new_x, new_y] = expressions(mapping);
-            text(gpu, kind, chunk, unroll)
-                .define("NEW_X", new_x)
-                .define("NEW_Y", new_y)
-                .flag("READS_X", mapping.reads_x())
-                .flag("WRITES_X", mapping.writes_x())
-                .flag("READS_Y", mapping.reads_y())
-                .flag("READS_W", mapping.reads_w())
-                .flag("MODIFIED_ROTATION", mapping == Mapping::RotateModified)
-                .flag("SEQUENTIAL", sequential)
-                .flag("BATCHED", batched)
-                .declare::<Factors>()
-                .source("map", &[include_str!("chunk.cl"), include_str!("map.cl")])
-        })?;
+    let variant = Variant { kind, mapping, chunk, sequential, batched };
+    let (kernel, group) = gpu.fitted_kernel(&variant, "map", gpu.group_size(), |group| {
+        let [new_x, new_y] = expressions(mapping);
+        text(group, kind, chunk, unroll)
+            .define("NEW_X", new_x)
+            .define("NEW_Y", new_y)
+            .flag("READS_X", mapping.reads_x())
+            .flag("WRITES_X", mapping.writes_x())
+            .flag("READS_Y", mapping.reads_y())
+            .flag("READS_W", mapping.reads_w())
+            .flag("MODIFIED_ROTATION", mapping == Mapping::RotateModified)
+            .flag("SEQUENTIAL", sequential)
+            .flag("BATCHED", batched)
+            .declare::<Factors>()
+            .source("map", &[include_str!("chunk.cl"), include_str!("map.cl")])
+    })?;
     let mut arguments = Arguments::default();
     arguments.index(y.length).index(batch);
     arguments.value(Factors { alpha: Factor::new(kind, alpha), beta: Factor::new(kind, beta) });
     arguments.vector(x, mapping.writes_x()).step(x.step, x.memory);
     arguments.vector(y, true).step(y.step, y.memory).vector(w, false);
     let items = if sequential { batch } else { (y.length * batch).div_ceil(chunk * unroll) };
-    let group = gpu.group_size();
     let grid = Grid::linear(gpu.at_most_groups(items.div_ceil(group as usize)), group);
     // SAFETY: these are the kernel's parameters, and it keeps within the checked vectors.
     unsafe { arguments.launch(gpu, &kernel, grid) }

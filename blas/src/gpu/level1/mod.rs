@@ -23,9 +23,9 @@ fn chunk_length(kind: DType, vectors: &[&Strided]) -> usize {
 }
 
 /// A program whose kernels take `chunk` elements at once, `unroll` times.
-fn text(gpu: &Gpu, kind: DType, chunk: usize, unroll: usize) -> Text {
+fn text(group: u32, kind: DType, chunk: usize, unroll: usize) -> Text {
     Text::new(kind)
-        .define("GROUP", gpu.group_size())
+        .define("GROUP", group)
         .define("CHUNK", chunk)
         .define("CHUNK_BYTES", chunk * kind.size())
         .define("UNROLL", unroll)

@@ -19,9 +19,9 @@ struct Variant {
 }
 
 impl Variant {
-    fn source(self, gpu: &Gpu) -> Source {
+    fn source(self, group: u32) -> Source {
         let Self { kind, reduction, chunk } = self;
-        let text = text(gpu, kind, chunk, UNROLL).flag("READS_Y", reduction.reads_y());
+        let text = text(group, kind, chunk, UNROLL).flag("READS_Y", reduction.reads_y());
         let sum = |text: crate::gpu::Text, term, result, outcome| {
             text.define("TERM", term).define("RESULT", result).define("OUTCOME", outcome)
         };
@@ -56,8 +56,9 @@ impl Variant {
 pub(in crate::gpu) fn reduce(gpu: &Gpu, problem: &Reduce) -> Result<()> {
     let &Reduce { kind, reduction, x, y, addend, result } = problem;
     let variant = Variant { kind, reduction, chunk: chunk_length(kind, &[x, y]) };
-    let kernel = |entry| gpu.kernel(&variant, entry, || variant.source(gpu));
-    let group = gpu.group_size();
+    let kernel =
+        |entry| gpu.fitted_kernel(&variant, entry, gpu.group_size(), |it| variant.source(it));
+    let (first, group) = kernel("reduce")?;
     let rounds = x.length.div_ceil(group as usize * variant.chunk * UNROLL);
     // A few rounds of one group take less time than a second launch.
     let groups =
@@ -68,14 +69,13 @@ pub(in crate::gpu) fn reduce(gpu: &Gpu, problem: &Reduce) -> Result<()> {
         arguments.index(x.length).value(addend as f32).write(result).write(partials.memory());
         arguments
     };
-    let (first, grid) = (kernel("reduce")?, Grid::linear(groups as u32, group));
+    let grid = Grid::linear(groups as u32, group);
     // SAFETY: these are the kernel's parameters; it keeps within the vectors and its group's total.
     unsafe { start().vector(x, false).vector(y, false).launch(gpu, &first, grid)? };
     if groups > 1 {
+        let (finish, group) = kernel("finish")?;
         // SAFETY: these are the kernel's parameters, and the first launch wrote `groups` totals.
-        unsafe {
-            start().value(groups as u32).launch(gpu, &kernel("finish")?, Grid::linear(1, group))?
-        };
+        unsafe { start().value(groups as u32).launch(gpu, &finish, Grid::linear(1, group))? };
     }
     Ok(())
 }

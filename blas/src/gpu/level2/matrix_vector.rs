@@ -8,7 +8,7 @@ use xpu_core::{Grid, Source};
 
 use super::{Form, KernelProfile, has_warps, line};
 use crate::Result;
-use crate::gpu::{Arguments, Gpu, Kernel, level1};
+use crate::gpu::{Arguments, Gpu, Kernel, LEAST_GROUP, level1};
 use crate::primitive::{Map, Mapping, MatrixVector, Memory, Profile, Storage, Strided, Structure};
 
 /// Loads that a gathering item has in flight.
@@ -24,9 +24,29 @@ const TILED_BYTES: usize = 48 << 20;
 struct Variant {
     form: Form,
     tiled: bool,
+    group: u32,
 }
 
 impl Variant {
+    /// With the largest group that both the kernels of a gathering take.
+    fn new(gpu: &Gpu, form: Form, tiled: bool) -> Result<Self> {
+        let group = if has_warps(gpu) && !tiled { 512 } else { gpu.group_size() };
+        let mut variant = Self { form, tiled, group };
+        // The compilers of cards with warps fit each kernel to its group.
+        while !has_warps(gpu) && variant.group > LEAST_GROUP {
+            let limit = |entry| variant.kernel(gpu, entry).map(|it| it.max_group_size());
+            if limit("gather")?.min(limit("finish")?) >= variant.group {
+                break;
+            }
+            variant.group /= 2;
+        }
+        Ok(variant)
+    }
+
+    fn kernel(self, gpu: &Gpu, entry: &'static str) -> Result<Kernel> {
+        gpu.kernel(&self, entry, || self.source())
+    }
+
     /// The columns that a tile's items load at once.
     fn step(self) -> usize {
         64 / self.form.kind.accumulator().size()
@@ -36,18 +56,14 @@ impl Variant {
         1024 / self.form.kind.accumulator().size()
     }
 
-    fn group(self, gpu: &Gpu) -> u32 {
-        if has_warps(gpu) && !self.tiled { 512 } else { gpu.group_size() }
-    }
-
-    fn source(self, gpu: &Gpu) -> Source {
+    fn source(self) -> Source {
         let warp = if self.tiled { include_str!("warp.cl") } else { "" };
         let files =
             [include_str!("profile.cl"), warp, include_str!("teams.cl"), include_str!("tiles.cl")];
         (self.form.text().flag("TILED", self.tiled))
-            .define("GROUP", self.group(gpu))
+            .define("GROUP", self.group)
             .define("UNROLL", UNROLL)
-            .define("ROW_BITS", (self.group(gpu) as usize * ROWS_EACH).ilog2())
+            .define("ROW_BITS", (self.group as usize * ROWS_EACH).ilog2())
             .define("RESIDENT", if self.tiled { 3 } else { 2 })
             .define("FOLDED", self.step())
             .define("MOST_COLUMNS", self.most_columns())
@@ -88,7 +104,8 @@ pub(in crate::gpu) fn matrix_vector(gpu: &Gpu, problem: &MatrixVector) -> Result
         && is_single(problem)
         && !matches!(a.storage, Storage::Band { .. })
         && (in_place || is_large);
-    let plan = |problem| Plan { gpu, problem, variant: Variant { form, tiled }, profile };
+    let variant = Variant::new(gpu, form, tiled)?;
+    let plan = |problem| Plan { gpu, problem, variant, profile };
     if tiled {
         return plan(problem).sweep();
     }
@@ -103,7 +120,7 @@ pub(in crate::gpu) fn matrix_vector(gpu: &Gpu, problem: &MatrixVector) -> Result
         &Map { kind, mapping: Mapping::Copy, alpha, beta, x, y: &copy, w: x, batch: 1 },
     )?;
     let problem = MatrixVector { x: &copy, y, ..*problem };
-    Plan { gpu, problem: &problem, variant: Variant { form, tiled }, profile }.gather()
+    Plan { gpu, problem: &problem, variant, profile }.gather()
 }
 
 fn is_single(problem: &MatrixVector) -> bool {
@@ -113,7 +130,7 @@ fn is_single(problem: &MatrixVector) -> bool {
 
 impl<'a> Plan<'a> {
     fn kernel(&self, entry: &'static str) -> Result<Kernel> {
-        self.gpu.kernel(&self.variant, entry, || self.variant.source(self.gpu))
+        self.variant.kernel(self.gpu, entry)
     }
 
     /// The `PRODUCT` parameters.
@@ -136,7 +153,7 @@ impl<'a> Plan<'a> {
     /// column, or along a row of `partials`, must be enough to use the memory that they touch.
     fn teams(&self, terms: usize, by_rows: bool, by_columns: bool) -> (Teams, usize) {
         let (outputs, batch) = (self.problem.y.length, self.problem.batch);
-        let group = self.variant.group(self.gpu) as usize;
+        let group = self.variant.group as usize;
         let adjacent = ADJACENT_BYTES / self.problem.kind.size();
         let least_outputs = if by_rows { adjacent.min(outputs.next_power_of_two()) } else { 1 };
         let least_parts = if by_columns { adjacent.min(terms.next_power_of_two()) } else { 1 };
@@ -160,7 +177,7 @@ impl<'a> Plan<'a> {
         let Self { gpu, problem, variant, profile } = *self;
         let MatrixVector { a, x, y, .. } = problem;
         let Form { mirrored, transposed, .. } = variant.form;
-        let (terms, group) = (x.length.min(profile.width()).max(1), variant.group(gpu));
+        let (terms, group) = (x.length.min(profile.width()).max(1), variant.group);
         let (teams, groups) = self.teams(terms, mirrored || !transposed, mirrored || transposed);
         let room = gpu.resident_items() / (groups * group as usize);
         let slices = room.min((terms >> teams.part_bits) / LEAST_TERMS).max(1);
@@ -186,7 +203,7 @@ impl<'a> Plan<'a> {
 
     fn sweep(&self) -> Result<()> {
         let Self { gpu, problem, variant, profile } = *self;
-        let (Form { mirrored, transposed, kind, .. }, group) = (variant.form, variant.group(gpu));
+        let (Form { mirrored, transposed, kind, .. }, group) = (variant.form, variant.group);
         let down = profile.rows.div_ceil(group as usize * ROWS_EACH);
         let wanted = gpu.resident_items() / group as usize * 4;
         let width = (profile.columns * down / wanted).next_power_of_two();
@@ -218,7 +235,7 @@ impl<'a> Plan<'a> {
         let (teams, groups) = self.teams(count, true, false);
         let mut arguments = self.output_arguments(partials, teams)?;
         arguments.value(count as i32).value(tile_columns.ilog2());
-        let grid = line(groups, self.variant.group(self.gpu));
+        let grid = line(groups, self.variant.group);
         // SAFETY: these are the kernel's parameters; it reads the partial sums that were written.
         unsafe { arguments.launch(self.gpu, &self.kernel("finish")?, grid) }
     }

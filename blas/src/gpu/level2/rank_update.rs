@@ -17,17 +17,22 @@ struct Variant {
 
 pub(in crate::gpu) fn rank_update(gpu: &Gpu, problem: &RankUpdate) -> Result<()> {
     let &RankUpdate { kind, alpha, x, y, conjugated, mirrored, a } = problem;
-    let (form, group) = (Form::of(kind, a), gpu.group_size());
+    let form = Form::of(kind, a);
     let rows_each = 16 / kind.accumulator().size();
-    let kernel = gpu.kernel(&Variant { form, conjugated, mirrored }, "rank_update", || {
-        (form.text().define("GROUP", group).define("STRIP", STRIP))
-            .define("ROWS_EACH", rows_each)
-            .define("RESIDENT", 3)
-            .flag("CONJUGATE_X", conjugated[0])
-            .flag("CONJUGATE_Y", conjugated[1])
-            .flag("TWO_TERMS", mirrored)
-            .source("rank_update", &[include_str!("profile.cl"), include_str!("rank_update.cl")])
-    })?;
+    let variant = Variant { form, conjugated, mirrored };
+    let (kernel, group) =
+        gpu.fitted_kernel(&variant, "rank_update", gpu.group_size(), |group| {
+            (form.text().define("GROUP", group).define("STRIP", STRIP))
+                .define("ROWS_EACH", rows_each)
+                .define("RESIDENT", 3)
+                .flag("CONJUGATE_X", conjugated[0])
+                .flag("CONJUGATE_Y", conjugated[1])
+                .flag("TWO_TERMS", mirrored)
+                .source(
+                    "rank_update",
+                    &[include_str!("profile.cl"), include_str!("rank_update.cl")],
+                )
+        })?;
     let rows = a.rows.div_ceil(rows_each).next_power_of_two().min(group as usize);
     let groups =
         a.rows.div_ceil(rows * rows_each) * a.columns.div_ceil(group as usize / rows * STRIP);

@@ -60,11 +60,12 @@ pub(in crate::gpu) fn vector_solve(gpu: &Gpu, problem: &VectorSolve) -> Result<(
             )
         };
     }
-    let block = if kind.size() > 8 { 32 } else { gpu.group_size().min(64) as usize };
-    let kernel = gpu.kernel(&variant, "solve_step", || {
+    let widest = if kind.size() > 8 { 32 } else { gpu.group_size().min(64) };
+    let (kernel, block) = gpu.fitted_kernel(&variant, "solve_step", widest, |block| {
         let files = [profile_text, system_text, include_str!("solve_steps.cl")];
         variant.text().define("GROUP", block).source("solve_steps", &files)
     })?;
+    let block = block as usize;
     for first in (0..x.length).step_by(block) {
         let rows = if first == 0 { block } else { (x.length - first).min(profile.width().max(1)) };
         // SAFETY: these are the kernel's parameters; its groups write distinct rows, and read only

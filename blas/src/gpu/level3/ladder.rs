@@ -7,6 +7,7 @@ use super::tiles::{
     HopperTile, MmaTile, PortableTile, SolveTile, Tile, is_hopper, tensor_generation,
 };
 use crate::DType;
+use crate::gpu::{Gpu, Kernel};
 
 /// A family of kernels that has tiles of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -112,6 +113,16 @@ fn solve(kind: DType, info: &DeviceInfo) -> [SolveTile; 3] {
         _ => [[128, 8, 1], [128, 8, 2], [128, 8, 4]],
     };
     shapes.map(|[order, teams, item_columns]| SolveTile { order, teams, item_columns })
+}
+
+/// A tile with a smaller group, if `kernel`, which was compiled for `tile`, cannot take that tile's.
+pub(super) fn fitting(gpu: &Gpu, tile: Tile, kind: DType, kernel: &Kernel) -> Option<Tile> {
+    let fits = |tile: &Tile| tile.group_size() <= kernel.max_group_size();
+    if fits(&tile) {
+        return None;
+    }
+    std::iter::successors(shrink(tile), |&tile| shrink(tile))
+        .find(|tile| fits(tile) && tile.validate(kind, gpu.info()).is_ok())
 }
 
 /// A tile that asks less of a device.

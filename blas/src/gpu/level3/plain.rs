@@ -3,6 +3,7 @@
 use xpu_core::{Arg, Grid};
 
 use super::call::Call;
+use super::ladder::fitting;
 use super::tensor::Packing;
 use super::tensor_text::{PACKED, is_split};
 use super::tiles::{PortableTile, Tile};
@@ -44,6 +45,10 @@ pub(super) fn portable(
             .flag("SELECTS", selects)
             .source("portable", &files)
     })?;
+    if let Some(Tile::Portable(smaller)) = fitting(gpu, Tile::Portable(tile), variant.kind, &kernel)
+    {
+        return portable(gpu, call, smaller, gates);
+    }
     let mut problem = call.problem();
     problem.tiles = call.tiles((tile.rows, tile.columns)) as u32;
     let mut groups = problem.tiles;
@@ -78,8 +83,8 @@ pub(super) fn tiny(gpu: &Gpu, call: &Call) -> Result<()> {
         (8, _) => (4, 4, 4),
         _ => (2, 2, 2),
     };
-    let group = gpu.group_size().min(128);
-    let kernel = gpu.kernel(&(variant, rows, columns, depth), "tiny", || {
+    let key = (variant, rows, columns, depth);
+    let (kernel, group) = gpu.fitted_kernel(&key, "tiny", gpu.group_size().min(128), |group| {
         (variant.text())
             .define("GROUP", group)
             .define("ITEM_ROWS", rows)
@@ -100,9 +105,10 @@ pub(super) fn tiny(gpu: &Gpu, call: &Call) -> Result<()> {
 
 /// Finishes `call`, which is not sliced, from the `slices` sums of each of its results.
 pub(super) fn gather(gpu: &Gpu, call: &Call, sums: Memory, slices: usize) -> Result<()> {
-    let (variant, group) = (call.variant(), gpu.group_size());
+    let variant = call.variant();
     let sharers = if slices > 16 { 16 } else { 1 };
-    let kernel = gpu.kernel(&(variant, sharers), "gather", || {
+    let key = (variant, sharers);
+    let (kernel, group) = gpu.fitted_kernel(&key, "gather", gpu.group_size(), |group| {
         (variant.text())
             .define("GROUP", group)
             .define("SHARERS", sharers)

@@ -3,7 +3,7 @@
 use xpu_core::{Arg, Grid};
 
 use super::call::{Place, pieces, table};
-use super::ladder::Family;
+use super::ladder::{Family, fitting};
 use super::tiles::{SolveTile, Tile};
 use super::variant::{Form, OPERAND, is_rolled, is_tabled, operand_text};
 use super::{LONGEST, most_groups};
@@ -46,9 +46,13 @@ pub(crate) fn solve_order(gpu: &Gpu, problem: &Triangular) -> usize {
 
 /// Solves a problem whose order is at most [`solve_order`].
 pub(crate) fn solve_block(gpu: &Gpu, problem: &Triangular) -> Result<()> {
+    let tile = choose(gpu, problem)?;
+    assert!(problem.a.rows <= tile.order as usize, "a block past `solve_order`");
+    solve_with(gpu, problem, tile)
+}
+
+fn solve_with(gpu: &Gpu, problem: &Triangular, mut tile: SolveTile) -> Result<()> {
     let &Triangular { kind, alpha, a, b, batch } = problem;
-    let mut tile = choose(gpu, problem)?;
-    assert!(a.rows <= tile.order as usize, "a block past `solve_order`");
     tile.order = a.rows.next_power_of_two().max(32) as u32;
     let (forms, tabled) = ([&a, &b].map(Form::of), [&a, &b].map(is_tabled));
     let kernel = gpu.kernel(&(kind, forms, tabled, tile), "solve", || {
@@ -60,6 +64,9 @@ pub(crate) fn solve_block(gpu: &Gpu, problem: &Triangular) -> Result<()> {
             .declare::<System>()
             .source("solve", &[OPERAND, include_str!("kernels/solve.cl")])
     })?;
+    if let Some(Tile::Solve(smaller)) = fitting(gpu, Tile::Solve(tile), kind, &kernel) {
+        return solve_with(gpu, problem, smaller);
+    }
     for columns in pieces(0..b.columns, LONGEST) {
         let b = b.block(0, columns.start, b.rows, columns.len());
         let across = b.columns.div_ceil((tile.teams * tile.item_columns) as usize);

@@ -195,7 +195,7 @@ impl Tile {
         if matches!(self, Self::Mma(_) | Self::Hopper(_)) && info.backend == Backend::Cuda {
             shared_limit = capabilities.dynamic_shared_memory;
         }
-        let (items, most) = (self.group_size(), capabilities.max_group_size);
+        let (items, most) = (self.group_size(), capabilities.largest_group());
         if items > most {
             return Err(format!("it has {items} items in a group, and the device allows {most}"));
         }

@@ -76,8 +76,8 @@ pub(super) fn translate(
     let unsupported = |what: String, remedy: String| {
         Err(Error::unsupported(device.selector, format!("{what}, which `{name}` needs"), remedy))
     };
-    if !(1..=capabilities.max_group_size as usize).contains(&group_size) {
-        let remedy = format!("its groups have from 1 to {}", capabilities.max_group_size);
+    if !(1..=capabilities.largest_group() as usize).contains(&group_size) {
+        let remedy = format!("its groups have from 1 to {}", capabilities.largest_group());
         return unsupported(format!("groups of {group_size} items"), remedy);
     }
     let emitter = Emitter { guards: !parts.is_group, group_size, ..Emitter::default() };
