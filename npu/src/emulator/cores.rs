@@ -71,6 +71,7 @@ impl CoreState {
         };
         let view = view.map(|lines| bytemuck::cast_slice_mut::<_, u8>(lines).try_into().ok());
         let (before, was) = (self.core.bundles(), self.stop);
+        let approximations = self.core.approximations().len();
         let mut ports = TilePorts { account: &mut self.account, fabric };
         let outcome = self.core.run(view, &mut ports, BUNDLES_PER_STEP);
         let ran = self.core.bundles() - before;
@@ -81,6 +82,11 @@ impl CoreState {
         self.stop = outcome.map_err(|fault| stop(fault.to_string()))?;
         if let Some(reason) = self.account.failure.take() {
             return Err(stop(format!("at {:#06x}: {reason}", self.core.pc())));
+        }
+        for name in &self.core.approximations()[approximations..] {
+            fabric.warn(format!(
+                "`{name}` is approximate: the emulator gives the nearest value, which an NPU may not"
+            ));
         }
         if ran > 0 {
             self.account.log_running(fabric);
@@ -268,7 +274,8 @@ impl Emulator {
                     bus_patience: 0,
                     failure: None,
                 };
-                let core = Core::new(&self.programs[tile.index()], tile.column, tile.row);
+                let core =
+                    Core::of(self.generation, &self.programs[tile.index()], tile.column, tile.row);
                 self.cores
                     .insert(position, CoreState { core, enabled, stop: Stop::Budget, account });
             }

@@ -98,7 +98,7 @@ fn scheduled_code_waits_for_packed_code() {
 #[test]
 fn mistakes_are_explained() {
     for (source, message) in [
-        ("\n\nfly r0", "line 3: `fly` is no instruction"),
+        ("\n\nfly r0", "line 3: `fly` is no AIE2 instruction"),
         ("vadd.64 x0, x1, x2", "vadd.16, vadd.32, vadd.8"),
         ("vsel.16 x0, x1, x2, r3", "<r16 to r23>"),
         ("add r0, r0, #64", "<#-64 to #63>"),

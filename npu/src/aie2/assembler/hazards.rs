@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::schedule::{REACH, share_a_slot};
 use super::{Packing, Row, Statement, error};
 use crate::Result;
-use crate::aie2::isa::{Cause, DELAY_SLOTS, Effects, Operand, Register, scalar};
+use crate::aie2::isa::{Action, Cause, DELAY_SLOTS, Effects, Jump, Operand, Register, scalar};
 
 pub(super) fn check(rows: &[Row]) -> Result<()> {
     for row in rows {
@@ -118,11 +118,11 @@ fn successors(rows: &[Row]) -> Vec<Vec<usize>> {
     let mut successors: Vec<_> = (1..=rows.len()).map(|next| vec![next]).collect();
     for (at, jump) in statements().filter(|(_, own)| own.jumps()) {
         let Some(next) = successors.get_mut(at + DELAY_SLOTS) else { continue };
-        if matches!(jump.operation(), "j" | "jl" | "ret") {
+        if matches!(jump.action(), Action::Jump(Jump::Always | Jump::Call | Jump::Return)) {
             next.clear();
         }
-        if jump.operation() == "ret" {
-            let calls = statements().filter(|(_, own)| own.operation() == "jl");
+        if jump.action() == Action::Jump(Jump::Return) {
+            let calls = statements().filter(|(_, own)| own.action() == Action::Jump(Jump::Call));
             next.extend(calls.map(|(call, _)| call + DELAY_SLOTS + 1));
         }
         next.extend(target(jump));

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use super::{Packing, Row, error};
-use crate::Result;
 use crate::aie2::PROGRAM_MEMORY_BYTES;
-use crate::aie2::isa::{ALIGNMENT, Bundle, DELAY_SLOTS, Operand, Slot};
+use crate::aie2::isa::{ALIGNMENT, Action, Bundle, DELAY_SLOTS, Jump, Operand, Slot};
+use crate::{Generation, Result};
 
-pub(super) fn encode(rows: Vec<Row>) -> Result<Vec<u8>> {
-    let lengths = aligned_lengths(&rows)?;
+pub(super) fn encode(generation: Generation, rows: Vec<Row>) -> Result<Vec<u8>> {
+    let lengths = aligned_lengths(generation, &rows)?;
     let mut labels = HashMap::new();
     let mut address = 0;
     for (row, length) in rows.iter().zip(&lengths) {
@@ -44,7 +44,7 @@ pub(super) fn encode(rows: Vec<Row>) -> Result<Vec<u8>> {
             }
             instructions.push(statement.instruction);
         }
-        let code = Bundle { instructions, bytes }.encode();
+        let code = Bundle { instructions, bytes }.encode(generation);
         program.extend(
             code.ok_or_else(|| error(row.line, "no bundle format holds these instructions"))?,
         );
@@ -53,23 +53,23 @@ pub(super) fn encode(rows: Vec<Row>) -> Result<Vec<u8>> {
 }
 
 /// The lengths that a row can have, from the shortest.
-fn choices(row: &Row) -> Vec<usize> {
+fn choices(generation: Generation, row: &Row) -> Vec<usize> {
     if !row.data.is_empty() {
         return vec![row.data.len()];
     }
     let slots: Vec<_> = row.statements.iter().map(|own| own.instruction.encoding.slot).collect();
     let shortest = if row.padded && slots == [Slot::Lng] { 8 } else { 0 };
-    Bundle::lengths(&slots).filter(|length| *length >= shortest).collect()
+    Bundle::lengths(generation, &slots).filter(|length| *length >= shortest).collect()
 }
 
 /// Aligns labels and return addresses by giving earlier bundles longer formats, which costs no cycles.
-fn aligned_lengths(rows: &[Row]) -> Result<Vec<usize>> {
+fn aligned_lengths(generation: Generation, rows: &[Row]) -> Result<Vec<usize>> {
     let mut lengths: Vec<usize> = Vec::new();
     let mut since_aligned = 0;
     for (at, row) in rows.iter().enumerate() {
         let returns_here = at.checked_sub(DELAY_SLOTS + 1).is_some_and(|call| {
             rows[call].packing != Packing::Verbatim
-                && rows[call].statements.iter().any(|own| own.operation() == "jl")
+                && rows[call].statements.iter().any(|own| own.action() == Action::Jump(Jump::Call))
         });
         if returns_here || !row.labels.is_empty() {
             for earlier in (0..at).rev() {
@@ -77,7 +77,7 @@ fn aligned_lengths(rows: &[Row]) -> Result<Vec<usize>> {
                     break;
                 }
                 let others = since_aligned - lengths[earlier];
-                let choices = choices(&rows[earlier]);
+                let choices = choices(generation, &rows[earlier]);
                 let exact =
                     choices.iter().find(|length| (others + *length).is_multiple_of(ALIGNMENT));
                 lengths[earlier] = *exact.or(choices.last()).unwrap_or(&lengths[earlier]);
@@ -90,7 +90,7 @@ fn aligned_lengths(rows: &[Row]) -> Result<Vec<usize>> {
                 ));
             }
         }
-        let shortest = choices(row).first().copied().unwrap_or(ALIGNMENT);
+        let shortest = choices(generation, row).first().copied().unwrap_or(ALIGNMENT);
         since_aligned += shortest;
         lengths.push(shortest);
     }

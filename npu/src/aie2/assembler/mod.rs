@@ -7,10 +7,10 @@ mod parse;
 mod schedule;
 mod source;
 
-use super::isa::Instruction;
-use crate::{Error, Result};
+use super::isa::{Action, Instruction};
+use crate::{Error, Generation, Result};
 
-/// Assembles a core program from llvm-aie's syntax.
+/// Assembles an AIE2 core program from llvm-aie's syntax.
 ///
 /// Write one instruction a line, as if each finished before the next began and jumps had no delay
 /// slots: the assembler packs them into bundles and keeps that meaning. Between `.packed` and `.end`
@@ -31,10 +31,20 @@ pub fn assemble_with(
     source: &str,
     constants: impl IntoIterator<Item = (String, i64)>,
 ) -> Result<Vec<u8>> {
-    let items = source::read(source, constants.into_iter().collect())?;
+    assemble_for(Generation::Npu1, source, constants)
+}
+
+/// [`assemble_with`], for the cores of either generation. The constant `NPU` is 1 or 2.
+pub fn assemble_for(
+    generation: Generation,
+    source: &str,
+    constants: impl IntoIterator<Item = (String, i64)>,
+) -> Result<Vec<u8>> {
+    let own = [("NPU".to_owned(), generation as i64 + 1)];
+    let items = source::read(generation, source, own.into_iter().chain(constants).collect())?;
     let rows = schedule::schedule(items)?;
     hazards::check(&rows)?;
-    layout::encode(rows)
+    layout::encode(generation, rows)
 }
 
 fn error(line: usize, reason: impl Into<String>) -> Error {
@@ -51,12 +61,12 @@ struct Statement {
 }
 
 impl Statement {
-    fn operation(&self) -> &'static str {
-        &self.instruction.encoding.operation
+    fn action(&self) -> Action {
+        self.instruction.encoding.action()
     }
 
     fn jumps(&self) -> bool {
-        matches!(self.operation(), "j" | "jl" | "jz" | "jnz" | "jnzd" | "ret")
+        matches!(self.action(), Action::Jump(_))
     }
 }
 

@@ -2,17 +2,21 @@
 
 use super::Statement;
 use super::expression::{Constants, evaluate, is_name};
+use crate::Generation;
 use crate::aie2::isa::{
     Encoding, Field, File, Instruction, Operand, Piece, Register, Values, encodings,
 };
 
 pub(super) fn statement(
+    generation: Generation,
     line: usize,
     text: &str,
     constants: &Constants,
 ) -> Result<Statement, String> {
     let (mnemonic, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-    let named = || encodings().iter().filter(|known| known.mnemonic.eq_ignore_ascii_case(mnemonic));
+    let named = || {
+        encodings(generation).iter().filter(|known| known.mnemonic.eq_ignore_ascii_case(mnemonic))
+    };
     let words = split(rest);
     for encoding in named() {
         let Some(texts) = operand_texts(encoding, &words) else { continue };
@@ -35,6 +39,9 @@ pub(super) fn statement(
         let instruction = Instruction { encoding, operands };
         return match instruction.encode() {
             Some(_) => Ok(Statement { line, instruction, label }),
+            None if encoding.addressing.is_some() => {
+                Err("a load FIFO is [p0, lf0, r24] or [p1, lf1, r25]".into())
+            }
             None => Err(format!(
                 "`{mnemonic}` writes the first accumulator that it reads: name it twice"
             )),
@@ -42,20 +49,25 @@ pub(super) fn statement(
     }
     let forms: Vec<_> = named().map(form).collect();
     if forms.is_empty() {
-        return Err(unknown_mnemonic(mnemonic));
+        return Err(unknown_mnemonic(generation, mnemonic));
     }
     Err(format!("`{text}` has none of the forms of `{mnemonic}`:\n    {}", forms.join("\n    ")))
 }
 
-fn unknown_mnemonic(mnemonic: &str) -> String {
+fn unknown_mnemonic(generation: Generation, mnemonic: &str) -> String {
     let stem = |name: &str| name.split('.').next().unwrap_or("").to_ascii_lowercase();
-    let mut relatives: Vec<_> = encodings().iter().map(|known| known.operation.as_str()).collect();
+    let mut relatives: Vec<_> =
+        encodings(generation).iter().map(|known| known.operation.as_str()).collect();
     relatives.retain(|name| stem(name) == stem(mnemonic));
     relatives.sort_unstable();
     relatives.dedup();
     match relatives.is_empty() {
-        true => format!("`{mnemonic}` is no instruction or macro"),
-        false => format!("`{mnemonic}` is no instruction; there are {}", relatives.join(", ")),
+        true => format!("`{mnemonic}` is no {} instruction or macro", generation.core_name()),
+        false => format!(
+            "`{mnemonic}` is no {} instruction; there are {}",
+            generation.core_name(),
+            relatives.join(", ")
+        ),
     }
 }
 
@@ -64,7 +76,11 @@ fn split(text: &str) -> Vec<&str> {
     const MARKS: [char; 3] = [',', '[', ']'];
     let parts = text.split_inclusive(MARKS).flat_map(|part| {
         let (word, mark) = part.split_at(part.trim_end_matches(MARKS).len());
-        [word.trim(), mark]
+        let word = word.trim();
+        // A register may have a suffix, as in `r0.fx2flt` and `r31++`.
+        let suffix = word.find(['.', '+']).filter(|_| !word.starts_with('#'));
+        let (word, suffix) = word.split_at(suffix.unwrap_or(word.len()));
+        [word, suffix, mark]
     });
     parts.filter(|word| !word.is_empty()).collect()
 }

@@ -6,7 +6,7 @@
 
 use super::{Item, Packing, Row, Statement, error};
 use crate::Result;
-use crate::aie2::isa::{DELAY_SLOTS, Effects, Register, Slot, scalar};
+use crate::aie2::isa::{Action, DELAY_SLOTS, Effects, Register, Slot, scalar};
 
 /// No instruction affects one that issues this many bundles later.
 pub(super) const REACH: usize = 12;
@@ -97,7 +97,7 @@ impl Scheduler {
         }
 
         let effects = Effects::of(&statement.instruction);
-        let (jumps, halts) = (statement.jumps(), statement.operation() == "done");
+        let (jumps, halts) = (statement.jumps(), statement.action() == Action::Done);
         let mut time = match (jumps, halts) {
             (true, _) => self.length.saturating_sub(DELAY_SLOTS + 1),
             (_, true) => self.length,

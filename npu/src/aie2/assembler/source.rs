@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::expression::{Constants, evaluate, is_name};
 use super::{Item, Packing, Row, error, parse};
-use crate::Result;
+use crate::{Generation, Result};
 
 /// Limits far above what fits in program memory, which keep a runaway macro or `.rept` short.
 const MAX_EXPANDED_BYTES: usize = 8 << 20;
@@ -28,6 +28,7 @@ struct Macro {
 
 #[derive(Default)]
 struct Reader {
+    generation: Generation,
     constants: Constants,
     macros: HashMap<String, Macro>,
     items: Vec<Item>,
@@ -36,8 +37,12 @@ struct Reader {
     macro_calls: usize,
 }
 
-pub(super) fn read(source: &str, constants: Constants) -> Result<Vec<Item>> {
-    let mut reader = Reader { constants, ..Reader::default() };
+pub(super) fn read(
+    generation: Generation,
+    source: &str,
+    constants: Constants,
+) -> Result<Vec<Item>> {
+    let mut reader = Reader { generation, constants, ..Reader::default() };
     reader.spend(1, source.len())?;
     reader.block(&lines(source), 0)?;
     Ok(reader.items)
@@ -276,7 +281,7 @@ impl Reader {
             if part.eq_ignore_ascii_case("nop") {
                 row.padded = true;
             } else {
-                let statement = parse::statement(line, part, &self.constants);
+                let statement = parse::statement(self.generation, line, part, &self.constants);
                 row.statements.push(statement.map_err(|reason| error(line, reason))?);
             }
         }

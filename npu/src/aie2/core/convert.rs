@@ -2,15 +2,17 @@
 
 use xpu_core::host::Simd;
 
+use super::blocks;
 use super::flags::{self, FloatUnit, HUGE, INVALID, IS_ZERO, TINY};
 use super::lanes::{Lane, array, load, store, widen, widen_nibbles};
-use super::op::{Conversion, Widths};
-use super::registers::{ROW, Registers};
+use super::op::{Conversion, Converter, Rows};
+use super::registers::{ROW, Registers, WIDEST, Wide};
+use super::scalar::scale;
 use crate::aie2::isa::scalar;
 
 /// Rounding as an addition before the low bits are dropped.
 #[derive(Clone, Copy)]
-struct Rounding {
+pub(super) struct Rounding {
     bits: u32,
     positive: i64,
     negative: i64,
@@ -20,7 +22,7 @@ struct Rounding {
 
 impl Rounding {
     #[inline(always)]
-    fn new(mode: u32, bits: u32) -> Self {
+    pub fn new(mode: u32, bits: u32) -> Self {
         let all = (1 << bits) - 1;
         let (below_half, half) = (all >> 1, (all + 1) >> 1);
         let (positive, negative, odd) = match mode {
@@ -47,132 +49,235 @@ impl Rounding {
         let bias = if value < 0 { self.negative } else { self.positive } + (self.odd & -(kept & 1));
         kept + (((value & ((1 << self.bits) - 1)) + bias) >> self.bits)
     }
+
+    /// The same in 32 bits, for fewer than 31 that are dropped.
+    #[inline(always)]
+    pub fn apply_to_word(self, value: i32) -> i32 {
+        let kept = value >> self.bits;
+        let bias = if value < 0 { self.negative } else { self.positive } as i32
+            + (self.odd as i32 & -(kept & 1));
+        kept + (((value & ((1 << self.bits) - 1)) + bias) >> self.bits)
+    }
 }
 
 /// The control registers' say in one conversion.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Controls {
+    pub signed: bool,
+    /// Whether the lanes are of the wider of their two widths.
+    pub mode: bool,
+    pub shift: u8,
+    pub saturation: u8,
+    pub rounding: u8,
+    pub records_flags: bool,
+}
+
+/// What narrow lanes can hold, and whether other values are clamped to it.
 #[derive(Clone, Copy)]
 struct Limits {
-    signed: bool,
-    /// What the narrow lanes can hold, and whether other values are clamped to it.
     range: (i64, i64),
     saturates: bool,
 }
 
-impl Registers {
+impl Controls {
     #[inline(always)]
-    fn limits(&self, widths: Widths, sign_register: u8) -> Limits {
-        let signed = widths.signed || self.get(sign_register) != 0;
-        let highest = (1 << (widths.narrow - u8::from(signed))) - 1;
-        let saturation = self.get(scalar::SATURATION);
-        let lowest = match saturation {
-            _ if !signed => 0,
+    fn limits(self, bits: u8) -> Limits {
+        let highest = (1 << (bits - u8::from(self.signed))) - 1;
+        let lowest = match self.saturation {
+            _ if !self.signed => 0,
             0 | 1 => -highest - 1,
             _ => -highest,
         };
-        Limits { signed, range: (lowest, highest), saturates: saturation != 0 }
+        Limits { range: (lowest, highest), saturates: self.saturation != 0 }
+    }
+}
+
+impl Registers {
+    #[inline(always)]
+    pub fn controls(&self, conversion: &Conversion) -> Controls {
+        Controls {
+            signed: self.get(conversion.sign) != 0,
+            mode: self.get(conversion.mode) != 0,
+            shift: self.get(conversion.shift) as u8,
+            saturation: self.get(scalar::SATURATION) as u8,
+            rounding: self.get(scalar::ROUNDING) as u8,
+            records_flags: self.get(scalar::TO_BFLOAT_MASK) != 0,
+        }
     }
 
-    /// Converts `from` into `to`, and raises its flags. `rows` is the size of the wide side.
+    /// Converts `from` into a register, and raises the flags.
     #[inline(always)]
     pub fn convert(
         &mut self,
         simd: impl Simd,
-        conversion: Conversion,
-        from: &[u8; 4 * ROW],
-        to: &mut [u8; 4 * ROW],
-        rows: u8,
+        conversion: &Conversion,
+        controls: Controls,
+        from: &[u8; WIDEST],
+        to: Rows,
     ) {
-        simd.call(
-            #[inline(always)]
-            || self.convert_lanes(conversion, from, to, rows),
-        );
+        if matches!(conversion.converter, Converter::ToBlocks | Converter::MergeBlocks) {
+            let mut blocks = Wide::default();
+            conversion.apply(simd, controls, from, &mut blocks.0);
+            return self.write_blocks(to, blocks.0.first_chunk().expect("room for blocks"));
+        }
+        let flags = conversion.apply(simd, controls, from, self.result(to));
+        self.raise_conversion_flags(conversion, flags);
     }
 
     #[inline(always)]
-    fn convert_lanes(
-        &mut self,
-        conversion: Conversion,
-        from: &[u8; 4 * ROW],
-        to: &mut [u8; 4 * ROW],
-        rows: u8,
-    ) {
-        match conversion {
-            Conversion::Upshift { widths, shift } => {
-                let Limits { signed, saturates, .. } = self.limits(widths, scalar::UPS_SIGN);
-                let how = (signed, self.get(shift), saturates);
-                let overflowed = match (widths.narrow, widths.wide, rows) {
-                    (8, ..) => upshift::<i8, i32, 32>(from, to, how),
-                    (16, 32, 2) => upshift::<i16, i32, 16>(from, to, how),
-                    (16, 32, _) => upshift::<i16, i32, 32>(from, to, how),
-                    (16, ..) => upshift::<i16, i64, 16>(from, to, how),
-                    (.., 2) => upshift::<i32, i64, 8>(from, to, how),
-                    _ => upshift::<i32, i64, 16>(from, to, how),
-                };
-                self.raise(scalar::UPSHIFT_OVERFLOW, 2, overflowed);
-            }
-            Conversion::ShiftRoundSaturate { widths, shift } => {
-                // The six bits of a shift register stand for -4 to 59.
-                let shift = ((self.get(shift) + 4) & 63) as i32 - 4;
-                let rounding = Rounding::new(self.get(scalar::ROUNDING), shift.max(0) as u32);
-                let how = (rounding, (-shift).max(0) as u32, self.limits(widths, scalar::SRS_SIGN));
-                let overflowed = match (widths.narrow, widths.wide, rows) {
-                    (8, ..) => narrow::<i32, i8, 32>(from, to, how),
-                    (16, 32, 2) => narrow::<i32, i16, 16>(from, to, how),
-                    (16, 32, _) => narrow::<i32, i16, 32>(from, to, how),
-                    (16, ..) => narrow::<i64, i16, 16>(from, to, how),
-                    (.., 2) => narrow::<i64, i32, 8>(from, to, how),
-                    _ => narrow::<i64, i32, 16>(from, to, how),
-                };
-                self.raise(scalar::NARROWING_OVERFLOW, 2, overflowed);
-            }
-            Conversion::Pack(widths) => {
-                let Limits { signed, range, saturates } = self.limits(widths, scalar::PACK_SIGN);
-                let wraps = !saturates || signed && self.get(scalar::SATURATION) == 2;
-                let (lowest, highest) =
-                    if wraps { (i32::MIN.into(), i32::MAX.into()) } else { range };
-                let clamp = |value: i32| value.max(lowest as i32).min(highest as i32) as u8;
-                let packed: [u8; ROW] = if widths.narrow == 8 {
-                    let lanes = widen::<i16, i32, 32>(from, signed);
-                    array(|index| clamp(lanes[index]))
-                } else {
-                    let lanes = widen::<i8, i32, 64>(from, signed);
-                    array(|index| clamp(lanes[2 * index]) & 15 | clamp(lanes[2 * index + 1]) << 4)
-                };
-                to[..ROW].copy_from_slice(&packed);
-            }
-            Conversion::Unpack(widths) => {
-                let signed = self.limits(widths, scalar::UNPACK_SIGN).signed;
-                match widths.narrow {
-                    8 => store(widen::<i8, i16, 32>(from, signed), to),
-                    _ => to[..2 * ROW].copy_from_slice(&widen_nibbles::<64>(from, signed)),
-                }
-            }
-            Conversion::ToFloat => _ = upshift::<i16, i32, 16>(from, to, (false, 16, false)),
-            Conversion::ToBfloat => {
-                let rounding = Rounding::new(self.get(scalar::ROUNDING), 16);
-                let lanes = load::<i32, 16>(from);
-                let rounded: [i16; 16] = array(|index| to_bfloat(lanes[index], rounding));
-                store(rounded, to);
-                if self.get(scalar::TO_BFLOAT_MASK) == 0 {
-                    return;
-                }
-                let raised = any::<16>(|index| {
-                    let magnitude = lanes[index] & i32::MAX;
-                    let result = i32::from(rounded[index]) << 16;
-                    flags::of_float(result, magnitude != 0, magnitude < 0x7f80_0000)
-                });
-                self.raise_float(FloatUnit::ToBfloat, 0, raised);
-            }
-            Conversion::Floor { shift } => {
-                let exponent = 1023 + ((self.get(shift) << 26) as i32 >> 26);
-                let scale = f64::from_bits((exponent as u64) << 52);
-                let lanes = load::<i16, 16>(from);
-                store::<i32, 16>(array(|index| floor(lanes[index], scale).0), to);
-                let raised = any::<16>(|index| floor(lanes[index], scale).1);
-                self.raise_float(FloatUnit::ToInteger, 1, raised);
-            }
+    pub fn raise_conversion_flags(&mut self, conversion: &Conversion, flags: u32) {
+        if flags == 0 {
+            return;
+        }
+        let delay = conversion.flags_delay;
+        match conversion.converter {
+            Converter::Upshift => self.raise(scalar::UPSHIFT_OVERFLOW, delay, true),
+            Converter::ShiftRoundSaturate => self.raise(scalar::NARROWING_OVERFLOW, delay, true),
+            Converter::ToBfloat => self.raise_float(FloatUnit::ToBfloat, delay, flags),
+            _ => self.raise_float(FloatUnit::ToInteger, delay, flags),
         }
     }
+}
+
+impl Conversion {
+    /// The size of the narrow side, which is one row or two.
+    #[inline(always)]
+    pub fn narrow_rows(&self) -> u8 {
+        1 + u8::from(self.rows > self.times)
+    }
+
+    /// Converts `from` into `to`, and gives the flags that this raises.
+    #[inline(always)]
+    pub fn apply(
+        &self,
+        simd: impl Simd,
+        controls: Controls,
+        from: &[u8; WIDEST],
+        to: &mut [u8; WIDEST],
+    ) -> u32 {
+        let rounding = u32::from(controls.rounding);
+        // Runs `$part` on each 512 bits of the wide side and its share of the narrow side.
+        macro_rules! parts {
+            (|$from:ident: $from_bytes:literal, $to:ident: $to_bytes:literal| $part:expr) => {
+                simd.call(
+                    #[inline(always)]
+                    || {
+                        let parts = from
+                            .as_chunks::<$from_bytes>()
+                            .0
+                            .iter()
+                            .zip(to.as_chunks_mut::<$to_bytes>().0);
+                        let mut flags = 0;
+                        for ($from, $to) in parts.take(usize::from(self.rows / 2)) {
+                            flags |= u32::from($part);
+                        }
+                        flags
+                    },
+                )
+            };
+        }
+        match (self.converter, controls.mode, self.times) {
+            (Converter::Upshift, false, 4) => {
+                parts!(|from: 16, to: 64| upshift::<i8, i32, 16>(from, to, controls))
+            }
+            (Converter::Upshift, false, _) => {
+                parts!(|from: 32, to: 64| upshift::<i16, i32, 16>(from, to, controls))
+            }
+            (Converter::Upshift, true, 4) => {
+                parts!(|from: 16, to: 64| upshift::<i16, i64, 8>(from, to, controls))
+            }
+            (Converter::Upshift, true, _) => {
+                parts!(|from: 32, to: 64| upshift::<i32, i64, 8>(from, to, controls))
+            }
+            (Converter::ShiftRoundSaturate, false, 4) => {
+                parts!(|from: 64, to: 16| narrow::<i32, i8, 16>(from, to, controls))
+            }
+            (Converter::ShiftRoundSaturate, false, _) => {
+                parts!(|from: 64, to: 32| narrow::<i32, i16, 16>(from, to, controls))
+            }
+            (Converter::ShiftRoundSaturate, true, 4) => {
+                parts!(|from: 64, to: 16| narrow::<i64, i16, 8>(from, to, controls))
+            }
+            (Converter::ShiftRoundSaturate, true, _) => {
+                parts!(|from: 64, to: 32| narrow::<i64, i32, 8>(from, to, controls))
+            }
+            (Converter::Pack, ..) => parts!(|from: 64, to: 32| pack(from, to, controls)),
+            (Converter::Unpack, ..) => parts!(|from: 32, to: 64| unpack(from, to, controls)),
+            (Converter::ToFloat, ..) => parts!(|from: 32, to: 64| {
+                upshift::<i16, i32, 16>(from, to, Controls { shift: 16, signed: true, ..Controls::default() })
+            }),
+            (Converter::ToBfloat, ..) => parts!(|from: 64, to: 32| to_bfloats(from, to, controls)),
+            (Converter::Floor, ..) => parts!(|from: 32, to: 64| {
+                let (lanes, scale) = (load::<i16, 16>(from), scale(controls.shift.into()));
+                store::<i32, 16>(array(|index| floor(lanes[index], scale).0), to);
+                any::<16>(|index| floor(lanes[index], scale).1)
+            }),
+            (Converter::Exp2, ..) => nearest_bfloats(f32::exp2, from, to),
+            (Converter::Tanh, ..) => nearest_bfloats(f32::tanh, from, to),
+            (Converter::ToBlocks | Converter::MergeBlocks, _, length) => simd.call(
+                #[inline(always)]
+                || {
+                    match length {
+                        8 => blocks::from_floats::<8>(from, to, rounding),
+                        _ if self.converter == Converter::ToBlocks => {
+                            blocks::from_floats::<16>(from, to, rounding)
+                        }
+                        _ => blocks::merge(from, to, rounding),
+                    }
+                    0
+                },
+            ),
+        }
+    }
+}
+
+/// It raises no flag.
+#[inline(always)]
+fn pack(from: &[u8; 2 * ROW], to: &mut [u8; ROW], controls: Controls) -> u32 {
+    let Limits { range, saturates } = controls.limits(4 << u8::from(controls.mode));
+    let wraps = !saturates || controls.signed && controls.saturation == 2;
+    let (lowest, highest) = if wraps { (i32::MIN.into(), i32::MAX.into()) } else { range };
+    let clamp = |value: i32| value.max(lowest as i32).min(highest as i32) as u8;
+    *to = if controls.mode {
+        let lanes = widen::<i16, i32, 32>(from, controls.signed);
+        array(|index| clamp(lanes[index]))
+    } else {
+        let lanes = widen::<i8, i32, 64>(from, controls.signed);
+        array(|index| clamp(lanes[2 * index]) & 15 | clamp(lanes[2 * index + 1]) << 4)
+    };
+    0
+}
+
+/// It raises no flag.
+#[inline(always)]
+fn unpack(from: &[u8; ROW], to: &mut [u8; 2 * ROW], controls: Controls) -> u32 {
+    match controls.mode {
+        true => store(widen::<i8, i16, 32>(from, controls.signed), to),
+        false => *to = widen_nibbles(from, controls.signed),
+    }
+    0
+}
+
+#[inline(always)]
+fn to_bfloats(from: &[u8], to: &mut [u8], controls: Controls) -> u32 {
+    let rounding = Rounding::new(controls.rounding.into(), 16);
+    let lanes = load::<i32, 16>(from);
+    let rounded: [i16; 16] = array(|index| to_bfloat(lanes[index], rounding));
+    store(rounded, to);
+    if !controls.records_flags {
+        return 0;
+    }
+    any::<16>(|index| {
+        let magnitude = lanes[index] & i32::MAX;
+        flags::of_float(i32::from(rounded[index]) << 16, magnitude != 0, magnitude < 0x7f80_0000)
+    })
+}
+
+/// The nearest bfloat16 to a function of each of 16 floats. It raises no flag.
+fn nearest_bfloats(function: fn(f32) -> f32, from: &[u8], to: &mut [u8]) -> u32 {
+    let results = load::<i32, 16>(from).map(|bits| function(f32::from_bits(bits as u32)));
+    store(results.map(|result| half::bf16::from_f32(result).to_bits() as i16), to);
+    0
 }
 
 /// The flags of all lanes together.
@@ -187,33 +292,39 @@ fn any<const N: usize>(of_lane: impl FnMut(usize) -> u32) -> u32 {
 
 /// Says whether a lane overflowed.
 #[inline(always)]
-fn upshift<Narrow: Lane, Wide: Lane, const N: usize>(
+fn upshift<Narrow: Lane, Broad: Lane, const N: usize>(
     from: &[u8],
     to: &mut [u8],
-    (signed, shift, saturate): (bool, u32, bool),
+    controls: Controls,
 ) -> bool {
-    let lanes = widen::<Narrow, Wide, N>(from, signed);
-    store::<Wide, N>(array(|index| Wide::wrap(lanes[index].signed() << (shift & 63))), to);
-    if shift as usize + usize::from(!signed) <= 8 * (Wide::BYTES - Narrow::BYTES) {
+    let (signed, shift) = (controls.signed, u32::from(controls.shift));
+    let lanes = widen::<Narrow, Broad, N>(from, signed);
+    store::<Broad, N>(array(|index| Broad::wrap(lanes[index].signed() << (shift & 63))), to);
+    if shift as usize + usize::from(!signed) <= 8 * (Broad::BYTES - Narrow::BYTES) {
         return false;
     }
-    let highest = i64::MAX >> (64 - 8 * Wide::BYTES);
+    let highest = i64::MAX >> (64 - 8 * Broad::BYTES);
     let exact = |index: usize| i128::from(lanes[index].signed()) << (shift & 63);
     let clamped = |index| exact(index).clamp((!highest).into(), highest.into());
-    if saturate {
-        store::<Wide, N>(array(|index| Wide::wrap(clamped(index) as i64)), to);
+    if controls.saturation != 0 {
+        store::<Broad, N>(array(|index| Broad::wrap(clamped(index) as i64)), to);
     }
     (0..N).any(|index| clamped(index) != exact(index))
 }
 
 /// Says whether a lane overflowed.
 #[inline(always)]
-fn narrow<Wide: Lane, Narrow: Lane, const N: usize>(
+fn narrow<Broad: Lane, Narrow: Lane, const N: usize>(
     from: &[u8],
     to: &mut [u8],
-    (rounding, left, limits): (Rounding, u32, Limits),
+    controls: Controls,
 ) -> bool {
-    let lanes = load::<Wide, N>(from);
+    // The six bits of a shift register stand for -4 to 59.
+    let shift = i32::from((controls.shift + 4) & 63) - 4;
+    let rounding = Rounding::new(controls.rounding.into(), shift.max(0) as u32);
+    let left = (-shift).max(0) as u32;
+    let limits = controls.limits(8 * Narrow::BYTES as u8);
+    let lanes = load::<Broad, N>(from);
     let rounded: [i64; N] = match rounding.bits {
         0 => array(|index| lanes[index].signed()),
         _ => array(|index| rounding.apply(lanes[index].signed())),

@@ -4,10 +4,11 @@ use super::flags::{self, FloatUnit};
 use super::lanes::{array, load, store};
 use super::multiply::{NEGATE_FIRST, NEGATE_SECOND};
 use super::op::Rows;
-use super::registers::{ROW, Registers};
+use super::registers::{ROW, Registers, Wide};
 
 /// The hardware's floating-point adder, which takes all its terms at once. It rounds each to
 /// 23 bits below the largest exponent among them, adds exactly, and rounds again.
+#[derive(Clone, Copy)]
 pub(super) struct FloatSum {
     terms: [[f64; 16]; 10],
     count: usize,
@@ -16,9 +17,22 @@ pub(super) struct FloatSum {
 }
 
 impl FloatSum {
+    pub const EMPTY: Self = Self { terms: [[0.0; 16]; 10], count: 0, unit: [0.0; 16] };
+
     #[inline(always)]
-    pub fn new() -> Self {
-        Self { terms: [[0.0; 16]; 10], count: 0, unit: [0.0; 16] }
+    pub fn clear(&mut self) {
+        self.count = 0;
+        self.unit = [0.0; 16];
+    }
+
+    /// Adds a term whose own exponent is its place among the others.
+    #[inline(always)]
+    pub fn add_exactly(&mut self, term: [f64; 16]) {
+        let power = |lane: usize| f64::from_bits(term[lane].to_bits() & 0x7ff << 52);
+        self.unit =
+            array(|lane| if power(lane) > self.unit[lane] { power(lane) } else { self.unit[lane] });
+        self.terms[self.count] = term;
+        self.count += 1;
     }
 
     /// Adds the product of two vectors of floats.
@@ -67,28 +81,30 @@ impl FloatSum {
 }
 
 impl Registers {
-    /// Adds an instruction's accumulators to `sum`.
+    /// Adds an instruction's accumulators to its products, and sends the sums to `to`.
+    /// Their flags come a cycle later.
     #[inline(always)]
-    pub fn add_float_accumulators(
-        &self,
-        sum: &mut FloatSum,
-        first: Option<Rows>,
-        second: Option<Rows>,
+    pub fn finish_floats(
+        &mut self,
+        sums: &mut [FloatSum; 4],
+        accumulators: [Rows; 2],
         configuration: u32,
+        to: Rows,
     ) {
-        for (rows, negate) in [(first, NEGATE_FIRST), (second, NEGATE_SECOND)] {
-            if let Some(rows) = rows {
-                let floats = load(self.stored::<{ 2 * ROW }>(rows.first));
-                sum.add(floats, [1.0_f32.to_bits() as i32; 16], configuration & negate != 0);
+        let mut result = Wide::default();
+        let mut raised = 0;
+        for (part, sum) in sums.iter_mut().enumerate().take(usize::from(to.count / 2)) {
+            for (rows, negate) in accumulators.into_iter().zip([NEGATE_FIRST, NEGATE_SECOND]) {
+                if rows.count > 0 {
+                    let floats = load(&self.accumulator(rows)[2 * ROW * part..]);
+                    sum.add(floats, [1.0_f32.to_bits() as i32; 16], configuration & negate != 0);
+                }
             }
+            let (totals, flags) = sum.total();
+            store(totals, &mut result.0[2 * ROW * part..]);
+            raised |= flags;
         }
-    }
-
-    /// Sends a sum to `to`; its flags come a cycle later.
-    #[inline(always)]
-    pub fn finish_float_sum(&mut self, sum: &FloatSum, to: Rows) {
-        let (totals, flags) = sum.total();
-        store(totals, self.result(to));
-        self.raise_float(FloatUnit::Sum, to.delay + 1, flags);
+        self.write(to, &result.0);
+        self.raise_float(FloatUnit::Sum, to.delay + 1, raised);
     }
 }

@@ -7,7 +7,6 @@ use xpu_core::host::Simd;
 use super::lanes::{Lane, array, load, store};
 use super::op::{Lanewise, LanewiseOp, Target};
 use super::registers::{ROW, Registers};
-use crate::aie2::isa::scalar;
 
 trait Bits:
     Lane
@@ -50,7 +49,7 @@ impl Registers {
         let difference = |a: T, b: T| T::wrap(a.signed() - b.signed());
         let sum = |a: T, b: T| T::wrap(a.signed() + b.signed());
 
-        let signed = op.signed || self.get(scalar::ADD_SIGN) != 0;
+        let signed = self.get(op.sign) != 0;
         let (below, at_least): ([bool; N], [bool; N]) = if op.bfloat {
             // Ordered by sign and magnitude, so -0 is below +0; nothing compares with a NaN.
             let magnitude = T::wrap(0x7fff);
@@ -89,8 +88,8 @@ impl Registers {
             Invert => (array(|lane| !a[lane]), Some(array(|lane| a[lane] < zero))),
             IsZero => (a, Some(array(|lane| a[lane] == zero))),
         };
-        if let Some(to) = op.to {
-            store(values, self.result(to));
+        if op.to.count > 0 {
+            store(values, self.result(op.to));
         }
         let to = Target { register: op.mask, delay: 1 };
         match flags {

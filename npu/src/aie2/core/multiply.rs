@@ -3,11 +3,11 @@
 use xpu_core::host::Simd;
 
 use super::floats::FloatSum;
-use super::lanes::{Lane, array, load, store, widen, widen_nibbles};
-use super::op::{Accumulate, Rows};
-use super::registers::{ROW, Registers};
-
-type Vector = [u8; 2 * ROW];
+use super::lanes::{Lane, array, load, store};
+use super::op::{Accumulate, Factors, Rows};
+use super::registers::{Registers, WIDEST, Wide};
+use super::terms::Multiplication;
+use super::{blocks, shapes};
 
 const ZERO_FIRST: u32 = 1;
 pub(super) const Y_SIGNED: u32 = 1 << 8;
@@ -16,6 +16,7 @@ const SHIFT_FIRST: u32 = 1 << 10;
 pub(super) const NEGATE_PRODUCT: u32 = 1 << 11;
 pub(super) const NEGATE_FIRST: u32 = 1 << 12;
 pub(super) const NEGATE_SECOND: u32 = 1 << 13;
+const NEGATED_TERMS: u32 = 255 << 16;
 
 /// The accumulator's lane type, the factors' widths, and which shape of that kind.
 #[inline(always)]
@@ -23,234 +24,205 @@ pub(super) fn mode(configuration: u32) -> (u32, u32, u32) {
     (configuration >> 1 & 3, configuration >> 3 & 3, configuration >> 5 & 7)
 }
 
-/// Whether `accumulate` knows a configuration: a sum, or a dense product of real numbers.
-#[inline(always)]
-pub(super) fn is_plain(op: &Accumulate, configuration: u32) -> bool {
-    if op.shifts_floats(configuration) {
-        return false;
-    }
-    let Some(factors) = op.factors else { return op.float || mode(configuration).0 < 2 };
-    match mode(configuration) {
-        _ if configuration >> 16 & 255 != 0 || factors.mask.is_some() => false,
-        (2, 3, 0 | 1) => op.float,
-        (0 | 1, 0, 0) | (0, 1, 0..=4) | (0 | 1, 2, 0 | 1) | (0, 3, 0 | 1) | (1, 3, 0..=3) => {
-            !op.float
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Lanes {
+    /// No instruction is waiting.
+    None,
+    Words,
+    Longs,
+    Floats,
+}
+
+/// An instruction between its first cycle, in which it multiplies, and the one in which it adds.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Sum {
+    lanes: Lanes,
+    to: Rows,
+    first: Rows,
+    second: Rows,
+    configuration: u32,
+    pub integers: Wide,
+    /// One for each 16 lanes.
+    pub floats: [FloatSum; 4],
+}
+
+impl Sum {
+    pub const IDLE: Self = {
+        let none =
+            Rows { first: 0, count: 0, delay: 0, forwarding: crate::aie2::isa::Forwarding::None };
+        Self {
+            lanes: Lanes::None,
+            to: none,
+            first: none,
+            second: none,
+            configuration: 0,
+            integers: Wide([0; WIDEST]),
+            floats: [FloatSum::EMPTY; 4],
         }
-        _ => false,
-    }
-}
+    };
 
-impl Accumulate {
-    /// Whether it would shift the bits of floats, which the hardware does and no intrinsic asks for.
+    /// Multiplies, or says why the configuration is of no use.
     #[inline(always)]
-    pub fn shifts_floats(&self, configuration: u32) -> bool {
-        configuration & (SHIFT_FIRST | ZERO_FIRST) == SHIFT_FIRST
-            && self.float
-            && self.first.is_some()
-    }
-
-    /// The configuration with the mnemonic's negations, the first accumulator unless it is ignored,
-    /// and the destination as seen from this cycle.
-    #[inline(always)]
-    pub fn in_third_cycle(&self, configuration: u32) -> (u32, Option<Rows>, Rows) {
-        let first = self.first.filter(|_| configuration & ZERO_FIRST == 0);
-        let to = Rows { delay: self.to.delay - 2, ..self.to };
-        (configuration ^ u32::from(self.negations), first, to)
-    }
-}
-
-impl Registers {
-    /// The instruction's third cycle, in which it reads its accumulators.
-    /// `factors` holds the two vectors that it read in its first.
-    #[inline(always)]
-    pub fn accumulate(
+    pub fn start(
         &mut self,
         simd: impl Simd,
+        registers: &Registers,
         op: &Accumulate,
-        configuration: u32,
-        factors: &[u8; 4 * ROW],
-    ) {
-        let (configuration, first, to) = op.in_third_cycle(configuration);
-        let ([x, y], _) = factors.as_chunks() else { return };
-        let factors = op.factors.map(|_| (x, y));
-        if op.float {
-            simd.call(
+    ) -> Result<(), String> {
+        let given = registers.get(op.configuration);
+        let configuration = given ^ u32::from(op.negations);
+        self.configuration = configuration;
+        self.to = op.to;
+        self.first = if configuration & ZERO_FIRST == 0 { op.first } else { Rows::default() };
+        self.second = op.second;
+        let is_plain = configuration & NEGATED_TERMS == 0;
+        let (lanes, is_known) = if op.float {
+            let is_known = simd.call(
                 #[inline(always)]
-                || {
-                    let mut sum = FloatSum::new();
-                    self.add_float_accumulators(&mut sum, first, op.second, configuration);
-                    if let Some((x, y)) = factors {
-                        add_float_products(&mut sum, x, y, configuration);
-                    }
-                    self.finish_float_sum(&sum, to);
-                },
+                || self.multiply_floats(registers, op, is_plain),
             );
-        } else if mode(configuration).0 == 0 {
-            simd.call(
-                #[inline(always)]
-                || {
-                    let products = match factors {
-                        Some((x, y)) => products32(x, y, configuration),
-                        None => [0; 32],
-                    };
-                    store(
-                        self.integer_sum(products, first, op.second, configuration),
-                        self.result(to),
-                    );
-                },
-            );
+            // The hardware would shift the bits of floats, which no intrinsic asks for.
+            (Lanes::Floats, is_known && (configuration & SHIFT_FIRST == 0 || self.first.count == 0))
         } else {
-            simd.call(
+            let is_known = match op.factors {
+                Factors::None => {
+                    self.integers = Wide::default();
+                    mode(configuration).0 < 2
+                }
+                Factors::Dense
+                    if is_plain
+                        && shapes::multiply(
+                            simd,
+                            registers,
+                            op,
+                            configuration,
+                            &mut self.integers.0,
+                        ) =>
+                {
+                    true
+                }
+                _ => Multiplication::run(registers, op, configuration, self),
+            };
+            (if mode(configuration).0 == 0 { Lanes::Words } else { Lanes::Longs }, is_known)
+        };
+        if !is_known {
+            return Err(unknown(given));
+        }
+        self.lanes = lanes;
+        Ok(())
+    }
+
+    /// Says whether the shape is known.
+    #[inline(always)]
+    fn multiply_floats(&mut self, registers: &Registers, op: &Accumulate, is_plain: bool) -> bool {
+        let configuration = self.configuration;
+        let negate = configuration & NEGATE_PRODUCT != 0;
+        let sums = &mut self.floats[..usize::from(op.to.count / 2).min(4)];
+        sums.iter_mut().for_each(FloatSum::clear);
+        let [x, y] = [op.x, op.y].map(|rows| registers.stored::<WIDEST>(rows.first));
+        let float = |bytes: &[u8; WIDEST], at: usize| i32::from(i16::load(&bytes[2 * at..])) << 16;
+        match (op.factors, mode(configuration), sums) {
+            (Factors::None, ..) => {}
+            _ if !is_plain => return false,
+            (Factors::Dense, (2, 3, 0), [sum]) => {
+                for k in 0..8 {
+                    let rows = array(|lane| float(x, lane / 4 * 8 + k));
+                    sum.add(rows, array(|lane| float(y, 4 * k + lane % 4)), negate);
+                }
+            }
+            (Factors::Dense, (2, 3, 1), [sum]) => {
+                for k in [0, 16] {
+                    sum.add(
+                        array(|lane| float(x, k + lane)),
+                        array(|lane| float(y, k + lane)),
+                        negate,
+                    );
+                }
+            }
+            (Factors::Dense, (2, 3, 1), sums) => {
+                for (sum, k) in sums.iter_mut().take(op.x.count.into()).zip([0, 16, 32, 48]) {
+                    sum.add(
+                        array(|lane| float(x, k + lane)),
+                        array(|lane| float(y, k + lane)),
+                        negate,
+                    );
+                }
+            }
+            (Factors::Blocks, (2, 1, _), sums) => {
+                blocks::multiply(registers, op, configuration, sums)
+            }
+            _ => return Multiplication::run(registers, op, configuration, self),
+        }
+        true
+    }
+
+    /// Adds the accumulators, if this is the cycle of an instruction, and sends the sum on its way.
+    #[inline(always)]
+    pub fn finish(&mut self, simd: impl Simd, registers: &mut Registers) {
+        if self.lanes == Lanes::None {
+            return;
+        }
+        match (std::mem::replace(&mut self.lanes, Lanes::None), self.to.count) {
+            (Lanes::Words, 4) => self.add_integers::<i32, 32>(registers),
+            (Lanes::Words, _) => self.add_integers::<i32, 64>(registers),
+            (Lanes::Longs, 4) => self.add_integers::<i64, 16>(registers),
+            (Lanes::Longs, _) => self.add_integers::<i64, 32>(registers),
+            _ => simd.call(
                 #[inline(always)]
                 || {
-                    let products = match factors {
-                        Some((x, y)) => products64(x, y, configuration),
-                        None => [0; 16],
-                    };
-                    store(
-                        self.integer_sum(products, first, op.second, configuration),
-                        self.result(to),
-                    );
+                    registers.finish_floats(
+                        &mut self.floats,
+                        [self.first, self.second],
+                        self.configuration,
+                        self.to,
+                    )
                 },
-            );
+            ),
         }
     }
 
     #[inline(always)]
-    pub fn integer_sum<T: Lane, const N: usize>(
-        &self,
-        mut sum: [T; N],
-        first: Option<Rows>,
-        second: Option<Rows>,
-        configuration: u32,
-    ) -> [T; N] {
-        if configuration & NEGATE_PRODUCT != 0 {
-            sum = array(|lane| T::wrap(sum[lane].signed().wrapping_neg()));
+    fn add_integers<T: Lane, const N: usize>(&self, registers: &mut Registers) {
+        const UNUSUAL: u32 = SHIFT_FIRST | NEGATE_PRODUCT | NEGATE_FIRST | NEGATE_SECOND;
+        if self.configuration & UNUSUAL != 0 || self.second.count > 0 {
+            return self.add_any_integers::<T, N>(registers);
         }
-        let first_shift = if configuration & SHIFT_FIRST != 0 { 16 } else { 0 };
-        for (rows, negate, shift) in
-            [(first, NEGATE_FIRST, first_shift), (second, NEGATE_SECOND, 0)]
-        {
-            let Some(rows) = rows else { continue };
-            let mut term = load::<T, N>(&self.read::<{ 4 * ROW }>(rows));
-            if shift != 0 {
-                term = array(|lane| T::wrap(term[lane].signed() << 16));
-            }
-            if configuration & negate != 0 {
-                term = array(|lane| T::wrap(term[lane].signed().wrapping_neg()));
-            }
-            sum = array(|lane| T::wrap(sum[lane].signed().wrapping_add(term[lane].signed())));
+        let mut sum = load::<T, N>(&self.integers.0);
+        if self.first.count > 0 {
+            let first = load::<T, N>(registers.accumulator(self.first));
+            sum = array(|lane| T::wrap(sum[lane].signed().wrapping_add(first[lane].signed())));
         }
-        sum
+        store(sum, registers.result(self.to));
+    }
+
+    #[inline(never)]
+    fn add_any_integers<T: Lane, const N: usize>(&self, registers: &mut Registers) {
+        let shift = if self.configuration & SHIFT_FIRST != 0 { 16 } else { 0 };
+        let accumulator = |rows: Rows| (rows.count > 0).then(|| registers.accumulator(rows));
+        let terms = [
+            (Some(&self.integers.0), NEGATE_PRODUCT, 0),
+            (accumulator(self.first), NEGATE_FIRST, shift),
+            (accumulator(self.second), NEGATE_SECOND, 0),
+        ];
+        let mut sum = [T::default(); N];
+        for (term, negation, shift) in terms {
+            let Some(term) = term.map(|bytes| load::<T, N>(bytes)) else { continue };
+            let flip = -i64::from(self.configuration & negation != 0);
+            let signed = |lane: usize| (term[lane].signed() << shift ^ flip).wrapping_sub(flip);
+            sum = array(|lane| T::wrap(sum[lane].signed().wrapping_add(signed(lane))));
+        }
+        store(sum, registers.result(self.to));
     }
 }
 
-#[inline(always)]
-fn add_float_products(sum: &mut FloatSum, x: &Vector, y: &Vector, configuration: u32) {
-    let (x, y) = (load::<i16, 32>(x), load::<i16, 32>(y));
-    let (x, y) = (|at: usize| i32::from(x[at]) << 16, |at: usize| i32::from(y[at]) << 16);
-    let negate = configuration & NEGATE_PRODUCT != 0;
-    if mode(configuration).2 == 0 {
-        for k in 0..8 {
-            sum.add(array(|lane| x(lane / 4 * 8 + k)), array(|lane| y(4 * k + lane % 4)), negate);
-        }
-    } else {
-        for k in [0, 16] {
-            sum.add(array(|lane| x(k + lane)), array(|lane| y(k + lane)), negate);
-        }
-    }
-}
-
-/// Multiplies a matrix of `INNER` columns by one of `COLUMNS` columns, in each of `CHANNELS`
-/// interleaved channels. Rows of `x` start `STEP` elements apart, so a step of 1 is a convolution.
-#[inline(always)]
-fn matrices<
-    T: Lane,
-    const N: usize,
-    const INNER: usize,
-    const COLUMNS: usize,
-    const CHANNELS: usize,
-    const STEP: usize,
->(
-    x: &mut [T],
-    y: &mut [T],
-) -> [T; N] {
-    // Seen through the widening, the compiler would pick lanes out one at a time.
-    std::hint::black_box((&mut *x, &mut *y));
-    let mut sum = [T::default(); N];
-    for k in 0..INNER {
-        let row = |lane| lane / (COLUMNS * CHANNELS);
-        let x: [T; N] = array(|lane| x[(row(lane) * STEP + k) * CHANNELS + lane % CHANNELS]);
-        let y: [T; N] = array(|lane| y[k * COLUMNS * CHANNELS + lane % (COLUMNS * CHANNELS)]);
-        sum = array(|lane| T::wrap(sum[lane].signed() + x[lane].signed() * y[lane].signed()));
-    }
-    sum
-}
-
-#[inline(always)]
-fn products32(x: &Vector, y: &Vector, configuration: u32) -> [i32; 32] {
-    let (x_signed, y_signed) = (configuration & X_SIGNED != 0, configuration & Y_SIGNED != 0);
-    match mode(configuration) {
-        (_, 0, _) => {
-            let mut y = widen::<i8, i32, 128>(&widen_nibbles::<128>(y, y_signed), true);
-            matrices::<_, 32, 16, 8, 1, 16>(&mut widen::<i8, i32, 64>(x, x_signed), &mut y)
-        }
-        (_, 1, variant) => {
-            let (x, y) =
-                (&mut widen::<i8, i32, 64>(x, x_signed), &mut widen::<i8, i32, 64>(y, y_signed));
-            match variant {
-                0 => matrices::<_, 32, 8, 8, 1, 8>(x, y),
-                1 => matrices::<_, 32, 2, 1, 32, 2>(x, y),
-                2 => matrices::<_, 32, 4, 1, 8, 1>(x, y),
-                3 => matrices::<_, 32, 8, 1, 4, 1>(x, y),
-                _ => matrices::<_, 32, 8, 1, 1, 1>(x, y),
-            }
-        }
-        (_, 2, variant) => {
-            let (x, y) =
-                (&mut widen::<i16, i32, 32>(x, x_signed), &mut widen::<i8, i32, 32>(y, y_signed));
-            match variant {
-                0 => matrices::<_, 32, 4, 8, 1, 4>(x, y),
-                _ => matrices::<_, 32, 4, 4, 2, 4>(x, y),
-            }
-        }
-        (.., variant) => {
-            let (x, y) =
-                (&mut widen::<i16, i32, 32>(x, x_signed), &mut widen::<i16, i32, 32>(y, y_signed));
-            match variant {
-                0 => matrices::<_, 32, 2, 8, 1, 2>(x, y),
-                _ => matrices::<_, 32, 1, 1, 32, 1>(x, y),
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn products64(x: &Vector, y: &Vector, configuration: u32) -> [i64; 16] {
-    let (x_signed, y_signed) = (configuration & X_SIGNED != 0, configuration & Y_SIGNED != 0);
-    let short = |bytes: &Vector, signed| widen::<i16, i64, 16>(bytes, signed);
-    match mode(configuration) {
-        (_, 0, _) => matrices::<_, 16, 2, 4, 1, 2>(
-            &mut widen::<i32, i64, 8>(x, x_signed),
-            &mut short(y, y_signed),
-        ),
-        (_, 2, variant) => {
-            let (x, y) =
-                (&mut widen::<i16, i64, 32>(x, x_signed), &mut widen::<i8, i64, 64>(y, y_signed));
-            match variant {
-                0 => matrices::<_, 16, 8, 8, 1, 8>(x, y),
-                _ => matrices::<_, 16, 8, 4, 1, 8>(x, y),
-            }
-        }
-        (.., 1) => matrices::<_, 16, 4, 4, 1, 4>(&mut short(x, x_signed), &mut short(y, y_signed)),
-        (.., variant) => {
-            let (x, y) =
-                (&mut widen::<i16, i64, 32>(x, x_signed), &mut widen::<i16, i64, 32>(y, y_signed));
-            match variant {
-                0 => matrices::<_, 16, 4, 8, 1, 4>(x, y),
-                2 => matrices::<_, 16, 2, 1, 16, 2>(x, y),
-                _ => matrices::<_, 16, 4, 1, 1, 1>(x, y),
-            }
-        }
-    }
+#[cold]
+fn unknown(configuration: u32) -> String {
+    let (accumulator, factors, variant) = mode(configuration);
+    format!(
+        "configuration {configuration:#x} (accumulator mode {accumulator}, factor mode {factors}, \
+         variant {variant}, negated terms {:#x}) is none that AMD's intrinsics give this instruction, \
+         or none that is emulated",
+        configuration >> 16 & 255
+    )
 }

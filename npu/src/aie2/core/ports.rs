@@ -2,7 +2,7 @@
 
 use super::execute::Interruption;
 use super::lanes::{load, store};
-use super::op::{Payload, PortOp, Target};
+use super::op::{CascadeRead, Payload, PortOp, Target};
 use super::registers::{ROW, Registers};
 use crate::aie2::isa::scalar;
 use crate::aie2::{Ports, Stop, StreamWord, Wait};
@@ -16,7 +16,7 @@ impl Registers {
         let wait = |wait| Err(Interruption::Stop(Stop::Waiting(wait)));
         ports.clock(self.now);
         match *op {
-            PortOp::Lock { condition: Some(condition), .. } if self.get(condition) == 0 => {}
+            PortOp::Lock { condition, .. } if self.get(condition) == 0 => {}
             PortOp::Lock { acquire, lock, value, .. } => {
                 let (lock, value) = (self.value(lock), self.get(value) as i32);
                 if !acquire {
@@ -36,7 +36,7 @@ impl Registers {
             }
             PortOp::WriteStream { payload, last, blocking } => {
                 let word =
-                    StreamWord { data: self.payload(payload), last: self.value(last) & 1 == 1 };
+                    StreamWord { data: self.payload(payload), last: self.get(last) & 1 == 1 };
                 let written = ports.write_stream(word);
                 if !blocking {
                     self.set(
@@ -47,34 +47,45 @@ impl Registers {
                     return wait(Wait::StreamOut);
                 }
             }
-            PortOp::ReadCascade { to, upper } => {
-                let enabled = self.get(scalar::CASCADE_IN_ENABLE) != 0;
-                let Some(word) = (if enabled { ports.read_cascade() } else { Some([0; 16]) })
-                else {
-                    return wait(Wait::CascadeIn);
-                };
-                // A word fills half of a whole accumulator, and clears the other half.
-                let result = self.result(to);
-                result.fill(0);
-                store(word.map(u32::cast_signed), &mut result[2 * ROW * usize::from(upper)..]);
-            }
             PortOp::WriteCascade { from } => {
                 let word = load(self.stored::<{ 2 * ROW }>(from)).map(i32::cast_unsigned);
                 if self.get(scalar::CASCADE_OUT_ENABLE) != 0 && !ports.write_cascade(&word) {
                     return wait(Wait::CascadeOut);
                 }
             }
-            PortOp::ReadRegister { to, pointer } => {
-                self.set(to, ports.read_register(self.get(pointer) & !PROCESSOR_BUS)?);
+            PortOp::ReadRegister { to, ref address } => {
+                let offset = self.address(address) & !PROCESSOR_BUS;
+                self.set(to, ports.read_register(offset)?);
             }
             PortOp::WriteRegister { .. } if !ports.is_bus_ready() => return wait(Wait::Bus),
-            PortOp::WriteRegister { from, pointer } => {
-                ports.write_register(self.get(pointer) & !PROCESSOR_BUS, self.get(from))?;
+            PortOp::WriteRegister { from, ref address } => {
+                let value = self.get(from);
+                ports.write_register(self.address(address) & !PROCESSOR_BUS, value)?;
             }
             PortOp::ReadCounter { to } => self.set_pair(to, self.now),
             PortOp::Event(event) => ports.event(event.into(), self.now),
             PortOp::Done => return Err(Interruption::Stop(Stop::Done)),
         }
+        Ok(())
+    }
+
+    /// Changes nothing if it has to wait.
+    pub fn read_cascade(
+        &mut self,
+        read: CascadeRead,
+        ports: &mut dyn Ports,
+    ) -> Result<(), Interruption> {
+        ports.clock(self.now);
+        let enabled = self.get(scalar::CASCADE_IN_ENABLE) != 0;
+        let word = if enabled { ports.read_cascade() } else { Some([0; 16]) };
+        let word = word.ok_or(Interruption::Stop(Stop::Waiting(Wait::CascadeIn)))?;
+        let part = self.value(read.part);
+        if read.increment {
+            self.set_now(read.part.register, part.wrapping_add(1));
+        }
+        let result = self.result(read.to);
+        result.fill(0);
+        store(word.map(u32::cast_signed), &mut result[2 * ROW * (part % 4) as usize..]);
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::registers::Registers;
 use super::tests::Open;
 use super::*;
-use crate::aie2::isa::scalar;
+use crate::aie2::isa::{row, scalar};
 use crate::aie2::{DATA_MEMORY_BYTES, assemble};
 
 const INPUT: usize = 0x2000;
@@ -28,7 +28,7 @@ impl Replay {
         let (pipeline, memory) =
             (Some(Box::new(Pipeline::new(2))), Box::new([0; DATA_MEMORY_BYTES]));
         let mut replay = Self { pipeline, memory, noise: Rng::with_seed(seed) };
-        replay.disturb(0..64);
+        replay.disturb((0..60).chain(row::MASKS..row::MASKS + 4));
         replay
     }
 

@@ -1,10 +1,10 @@
-//! Sparse and complex multiplications, worked out term by term.
+//! AIE2's sparse and complex multiplications, worked out term by term.
 
-use super::floats::FloatSum;
 use super::lanes::{Lane, array, store};
-use super::multiply::{NEGATE_PRODUCT, X_SIGNED, Y_SIGNED, mode};
-use super::op::Accumulate;
-use super::registers::{ROW, Registers, Wide};
+use super::multiply::{NEGATE_PRODUCT, Sum, X_SIGNED, Y_SIGNED, mode};
+use super::op::{Accumulate, Factors};
+use super::registers::{ROW, Registers};
+use crate::aie2::isa::row;
 
 /// A multiplier mode.
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ struct Shape {
 impl Shape {
     /// The mode of a multiplication that is not dense and real, or why it has none.
     fn of(op: &Accumulate, configuration: u32) -> Option<Self> {
-        let sparse = op.factors?.mask.is_some();
+        let sparse = op.factors == Factors::Sparse;
         let (x_bits, y_bits, lanes, terms, columns) = match (mode(configuration), sparse, op.float)
         {
             ((1, 0, 1), false, false) => (32, 16, 16, 2, None),
@@ -39,13 +39,7 @@ impl Shape {
             (_, 16) if !op.float => true,
             _ => negated == 0,
         };
-        (may_negate && !op.shifts_floats(configuration)).then_some(Self {
-            x_bits,
-            y_bits,
-            lanes,
-            terms,
-            columns,
-        })
+        (may_negate && op.to.count < 8).then_some(Self { x_bits, y_bits, lanes, terms, columns })
     }
 
     /// Which elements of the factors a term of a lane multiplies, unless the mask leaves it out.
@@ -87,45 +81,44 @@ fn element(bytes: &[u8], bits: usize, index: usize, signed: bool) -> i64 {
     if signed { top >> (64 - bits) } else { (top as u64 >> (64 - bits)) as i64 }
 }
 
-/// A multiplication between its first cycle and its third.
+/// The factors of a multiplication.
 #[derive(Clone, Copy)]
 pub(super) struct Multiplication {
     shape: Shape,
-    x: Wide,
+    x: [u8; 4 * ROW],
     y: [u8; 2 * ROW],
     mask: [u8; ROW / 2],
 }
 
 impl Multiplication {
-    /// Reads the factors, or says why the configuration is of no use.
+    /// Puts the products into `sum`, and says whether the configuration names one of these shapes.
     #[inline(never)]
-    pub fn start(
-        registers: &Registers,
-        op: &Accumulate,
-        configuration: u32,
-    ) -> Result<Self, String> {
-        let Some((shape, factors)) = Shape::of(op, configuration).zip(op.factors) else {
-            let ((accumulator, factors, variant), negated) =
-                (mode(configuration), configuration >> 16 & 255);
-            return Err(format!(
-                "configuration {configuration:#x} (accumulator mode {accumulator}, factor mode \
-                 {factors}, variant {variant}, negated terms {negated:#x}) is none that AMD's \
-                 intrinsics give this instruction"
-            ));
-        };
-        let mut x = Wide(*registers.stored(factors.x));
-        if !factors.wide {
-            x.0[2 * ROW..].fill(0);
+    pub fn run(registers: &Registers, op: &Accumulate, configuration: u32, sum: &mut Sum) -> bool {
+        let Some(shape) = Shape::of(op, configuration) else { return false };
+        let mut x = *registers.stored(op.x.first);
+        x[usize::from(op.x.count) * ROW..].fill(0);
+        let mask = *registers.stored(row::MASKS + op.y.first / 2);
+        let factors = Self { shape, x, y: *registers.stored(op.y.first), mask };
+        if op.float {
+            for term in 0..shape.terms {
+                let pairs: [_; 16] = array(|lane| factors.factors(configuration, lane, term));
+                let (x, y) =
+                    (pairs.map(|it| (it.0 as i32) << 16), pairs.map(|it| (it.1 as i32) << 16));
+                sum.floats[0].add(x, y, configuration & NEGATE_PRODUCT != 0);
+            }
+        } else if shape.lanes == 32 {
+            store(factors.products::<i32, 32>(configuration), &mut sum.integers.0);
+        } else {
+            store(factors.products::<i64, 16>(configuration), &mut sum.integers.0);
         }
-        let mask = *registers.stored(factors.mask.unwrap_or(0));
-        Ok(Self { shape, x, y: *registers.stored(factors.y), mask })
+        true
     }
 
     /// A term's two factors, the first one negated if the configuration says so.
     fn factors(&self, configuration: u32, lane: usize, term: usize) -> (i64, i64) {
         let Self { shape, x, y, mask } = self;
         let Some((x_at, y_at)) = shape.elements(mask, lane, term) else { return (0, 0) };
-        let x = element(&x.0, shape.x_bits, x_at, configuration & X_SIGNED != 0);
+        let x = element(x, shape.x_bits, x_at, configuration & X_SIGNED != 0);
         let y = element(y, shape.y_bits, y_at, configuration & Y_SIGNED != 0);
         (if shape.negates(configuration, lane, term) { -x } else { x }, y)
     }
@@ -135,30 +128,5 @@ impl Multiplication {
             let terms = (0..self.shape.terms).map(|term| self.factors(configuration, lane, term));
             T::wrap(terms.map(|(x, y)| x * y).sum())
         })
-    }
-
-    /// Adds the accumulators to the products, and sends the sums on their way.
-    #[inline(never)]
-    pub fn finish(&self, registers: &mut Registers, op: &Accumulate, configuration: u32) {
-        let (configuration, first, to) = op.in_third_cycle(configuration);
-        if op.float {
-            let mut sum = FloatSum::new();
-            registers.add_float_accumulators(&mut sum, first, op.second, configuration);
-            for term in 0..self.shape.terms {
-                let factors: [_; 16] = array(|lane| self.factors(configuration, lane, term));
-                let (x, y) =
-                    (factors.map(|it| (it.0 as i32) << 16), factors.map(|it| (it.1 as i32) << 16));
-                sum.add(x, y, configuration & NEGATE_PRODUCT != 0);
-            }
-            registers.finish_float_sum(&sum, to);
-        } else if self.shape.lanes == 32 {
-            let products = self.products::<i32, 32>(configuration);
-            let sums = registers.integer_sum(products, first, op.second, configuration);
-            store(sums, registers.result(to));
-        } else {
-            let products = self.products::<i64, 16>(configuration);
-            let sums = registers.integer_sum(products, first, op.second, configuration);
-            store(sums, registers.result(to));
-        }
     }
 }

@@ -3,8 +3,8 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::aie2::isa::{Instruction, Operand, encodings};
-use crate::aie2::{CascadeWord, DATA_MEMORY_BYTES, StreamWord, assemble};
+use crate::aie2::isa::{Action, Field, Instruction, Operand, Slot, encodings};
+use crate::aie2::{CascadeWord, DATA_MEMORY_BYTES, StreamWord, assemble_for};
 
 /// Locks that are always free, and streams that never stall.
 #[derive(Default)]
@@ -26,7 +26,7 @@ impl Ports for Open {
         true
     }
     fn read_cascade(&mut self) -> Option<CascadeWord> {
-        Some([self.0.len() as u32; 16])
+        Some(std::array::from_fn(|lane| 0x3f81_0203 + lane as u32))
     }
     fn write_cascade(&mut self, word: &CascadeWord) -> bool {
         self.0.extend(word);
@@ -43,10 +43,10 @@ impl Ports for Open {
 
 type EndState = (Vec<(String, String)>, Vec<u8>, Vec<u32>);
 
-fn run(program: &[u8], host: Level) -> Result<EndState, Fault> {
+fn run(generation: Generation, program: &[u8], host: Level) -> Result<EndState, Fault> {
     let (mut memory, mut ports) = (Box::new([0; DATA_MEMORY_BYTES]), Open::default());
     Rng::with_seed(0).fill(&mut memory[..]);
-    let mut core = Core { host, ..Core::new(program, 1, 2) };
+    let mut core = Core { host, ..Core::of(generation, program, 1, 2) };
     core.run([None, None, None, Some(&mut memory)], &mut ports, 20_000)?;
     Ok((core.registers(), memory.to_vec(), ports.0))
 }
@@ -54,14 +54,18 @@ fn run(program: &[u8], host: Level) -> Result<EndState, Fault> {
 /// Fills the registers from memory. r12 to r15 and r24 to r31 hold modes, and the pointers share a few rows.
 const SET_UP: &str = "
     .irp n, 0, 1, 2, 3, 4, 5, 6, 7
-        movxm p\\n, #0x78000 + 32 * (\\n % 3)
-        mova m\\n, #32
+        movxm p\\n, #0x78000 + 32 * NPU * (\\n % 3)
+        mova m\\n, #32 * NPU
         lda r\\n, [p0, #4 * \\n]
     .endr
     .irp n, 0, 1, 2
         vlda wl\\n, [p0, #64 * \\n]
         vlda wh\\n, [p0, #64 * \\n + 32]
-        vups.s32.s16 cm\\n, x\\n, s0
+        .if NPU == 1
+            vups.s32.s16 cm\\n, x\\n, s0
+        .else
+            vups.4x dm\\n, x\\n, s0, upsSign1
+        .endif
     .endr
     movxm sp, #0x78040
     movxm r12, #0xa039a
@@ -78,44 +82,57 @@ const SET_UP: &str = "
     mova r29, #28
     mova r30, #0x388
     mova r31, #0x310
+    .if NPU == 2
+        mova r8, #0x30c
+        mova r9, #0x31a
+    .endif
 ";
 
 /// Any instruction that runs on, on few registers, so that most depend on each other.
-fn random_instruction(random: &mut Rng) -> String {
+fn random_instruction(generation: Generation, random: &mut Rng) -> String {
     loop {
-        let encoding = random.choice(encodings()).unwrap();
+        let encoding = random.choice(encodings(generation)).unwrap();
         let name = encoding.operation.as_str();
         let moves_away = name.starts_with('j') || name.starts_with("padd") || name.contains(".4x");
         let needs_a_stream = name.contains(".compr") || name.contains(".sparse");
         if moves_away
             || needs_a_stream
             || matches!(name, "ret" | "done" | "divs")
-            || encoding.mentions("cntr")
+            || encoding.action() == Action::ReadCounter
         {
             continue;
         }
         let sparse = encoding.operands.iter().any(|it| {
             matches!(it.decode(it.mask), Some(Operand::Register(Register { file: File::Qx, .. })))
         });
-        let choose = |field: &crate::aie2::isa::Field| {
+        let has_blocks = encoding
+            .operands
+            .iter()
+            .any(|it| matches!(it.decode(0), Some(Operand::Register(own)) if own.has_exponents()));
+        let choose = |field: &Field| {
             let allowed: &[&str] = match (field.letter, name) {
+                _ if field.mask == 0 => return field.decode(0),
                 ('c', _) if sparse && name.ends_with(".f") => &["r15"],
                 ('c', _) if sparse => &["r13", "r14"],
+                ('c', _) if has_blocks => &["r8"],
+                ('c', _) if generation == Generation::Npu2 && encoding.slot == Slot::Vec => {
+                    if name.ends_with(".f") { &["r28"] } else { &["r24", "r26", "r9"] }
+                }
                 ('c', "vshuffle") => &["r27", "r29"],
                 ('c', _) if name.ends_with(".f") => &["r28", "r29"],
-                ('c', _) if encoding.slot == crate::aie2::isa::Slot::Vec => {
+                ('c', _) if encoding.slot == Slot::Vec => {
                     &["r24", "r25", "r26", "r27", "r30", "r31", "r12"]
                 }
                 ('s', _) => &["s0", "s1"],
                 // An offset from the stack pointer could leave the memory.
-                ('i', _) if encoding.addressing.is_some() && field.mask.count_ones() == 12 => {
-                    return Some(Operand::Number(-32));
+                ('i', _) if encoding.addressing.is_some() && field.mask.count_ones() >= 9 => {
+                    return Some(Operand::Number(-64));
                 }
-                _ if field.mask == 0 => return field.decode(0),
                 _ => &[
                     "r0", "r1", "r2", "r16", "r17", "r17:r16", "s1", "x0", "x1", "x2", "wl0",
                     "wh0", "wl1", "wh2", "cm0", "cm1", "bml0", "bmh0", "bml1", "amll0", "amhh1",
-                    "q0", "qx0", "qx1",
+                    "q0", "qx0", "qx1", "dm0", "dm1", "cml0", "cmh1", "bmll0", "bmhl1", "ex0",
+                    "ex1", "y0", "el0", "eh1", "r1:r0",
                 ],
             };
             let named =
@@ -126,44 +143,68 @@ fn random_instruction(random: &mut Rng) -> String {
         };
         let Some(operands) = encoding.operands.iter().map(choose).collect() else { continue };
         let instruction = Instruction { encoding, operands };
-        if instruction.encode().is_some() && lower::lower(&instruction, 0, &mut Vec::new()).is_ok()
-        {
+        if instruction.encode().is_some() && lower::lower(&mut [instruction.clone()], 0).is_ok() {
             return instruction.to_string();
         }
     }
 }
 
+/// Whether scheduling or a host's SIMD changes what `lines` do, unless they stop the run.
+fn differs(generation: Generation, lines: &[String]) -> Option<bool> {
+    let program = |between| {
+        let source = format!("{SET_UP}\n{}\ndone", lines.join(between));
+        assemble_for(generation, &source, []).unwrap()
+    };
+    let one_by_one = program("\n.rept 12\nnop\n.endr\n");
+    let expected = Ok(run(generation, &one_by_one, Level::all().next().unwrap()).ok()?);
+    let scheduled = program("\n");
+    Some(Level::all().any(|host| run(generation, &scheduled, host) != expected))
+}
+
 #[test]
 fn scheduling_and_host_simd_change_no_result() {
     let mut random = Rng::with_seed(7);
-    for _ in 0..400 {
-        let lines: Vec<_> = (0..30).map(|_| random_instruction(&mut random)).collect();
-        let source = format!("{SET_UP}\n{}\ndone", lines.join("\n"));
-        let one_by_one = format!("{SET_UP}\n{}\ndone", lines.join("\n.rept 12\nnop\n.endr\n"));
-        let expected = run(&assemble(&one_by_one).unwrap(), Level::all().next().unwrap()).unwrap();
-        let scheduled = assemble(&source).unwrap();
-        for host in Level::all() {
-            assert!(run(&scheduled, host).unwrap() == expected, "{host:?} differs on\n{source}");
+    let mut failures = Vec::new();
+    for generation in Generation::ALL {
+        let mut compared = 0;
+        for _ in 0..400 {
+            let mut lines: Vec<_> =
+                (0..30).map(|_| random_instruction(generation, &mut random)).collect();
+            let Some(fails) = differs(generation, &lines) else { continue };
+            compared += 1;
+            if fails && failures.len() < 12 {
+                for index in (0..lines.len()).rev() {
+                    let line = lines.remove(index);
+                    if differs(generation, &lines) != Some(true) {
+                        lines.insert(index, line);
+                    }
+                }
+                failures.push(lines);
+            }
         }
+        assert!(compared > 100, "only {compared} programs ran on {generation}");
     }
+    assert!(failures.is_empty(), "{failures:#?}");
 }
 
 #[test]
 fn no_program_panics() {
     let mut random = Rng::with_seed(8);
-    let set_up = assemble(SET_UP).unwrap();
-    let mut faults = 0;
-    for _ in 0..3000 {
-        let mut program = set_up.clone();
-        while program.len() < set_up.len() + 100 {
-            let bytes = random.u128(..).to_le_bytes();
-            if let Some(bundle) = Bundle::decode(&bytes) {
-                program.extend(&bytes[..bundle.bytes]);
+    for generation in Generation::ALL {
+        let set_up = assemble_for(generation, SET_UP, []).unwrap();
+        let mut faults = 0;
+        for _ in 0..2000 {
+            let mut program = set_up.clone();
+            while program.len() < set_up.len() + 100 {
+                let bytes = random.u128(..).to_le_bytes();
+                if let Some(bundle) = Bundle::decode(generation, &bytes) {
+                    program.extend(&bytes[..bundle.bytes]);
+                }
+            }
+            for host in Level::all() {
+                faults += usize::from(run(generation, &program, host).is_err());
             }
         }
-        for host in Level::all() {
-            faults += usize::from(run(&program, host).is_err());
-        }
+        assert!(faults > 0);
     }
-    assert!(faults > 0);
 }

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::{Encoding, Field, Piece, Register, Slot, Values, encodings};
+use super::table::encodings_in;
+use super::{Encoding, Field, Piece, Register, Slot, Values};
+use crate::Generation;
 
 /// The value of an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,10 +23,10 @@ pub(crate) struct Instruction {
 impl Instruction {
     /// The instruction that `bits` codes in `slot`. Patterns overlap; which registers exist
     /// tells them apart.
-    pub fn decode(slot: Slot, bits: u64) -> Option<Self> {
-        encodings()
+    pub fn decode(generation: Generation, slot: Slot, bits: u64) -> Option<Self> {
+        encodings_in(generation, slot)
             .iter()
-            .filter(|encoding| encoding.slot == slot && bits & encoding.mask == encoding.bits)
+            .filter(|encoding| bits & encoding.mask == encoding.bits)
             .find_map(|encoding| {
                 let operands = encoding.operands.iter().map(|field| field.decode(bits));
                 Some(Self { encoding, operands: operands.collect::<Option<_>>()? })
@@ -42,9 +44,8 @@ impl Instruction {
     }
 
     /// The no-op of a slot.
-    pub fn nop(slot: Slot) -> Self {
-        let encoding = encodings().iter().find(|encoding| encoding.slot == slot);
-        Self { encoding: encoding.expect("every slot has a no-op"), operands: Vec::new() }
+    pub fn nop(generation: Generation, slot: Slot) -> Self {
+        Self { encoding: &encodings_in(generation, slot)[0], operands: Vec::new() }
     }
 
     /// Each register that it names or implies, with the field that says when and how.
@@ -97,6 +98,9 @@ impl fmt::Display for Instruction {
         self.encoding.syntax.iter().try_for_each(|piece| match piece {
             Piece::Text(text) => out.write_str(text),
             Piece::Operand(index) => match self.operands[*index] {
+                Operand::Register(register) if self.encoding.generation == Generation::Npu2 => {
+                    out.write_str(&register.to_string().to_ascii_lowercase())
+                }
                 Operand::Register(register) => write!(out, "{register}"),
                 Operand::Number(number) => write!(out, "#{number}"),
             },
@@ -110,21 +114,22 @@ mod tests {
 
     #[test]
     fn the_table_has_every_encoding() {
-        let count = |slot| encodings().iter().filter(|encoding| encoding.slot == slot).count();
+        let count = |slot| encodings_in(Generation::Npu1, slot).len();
         assert_eq!(Slot::ALL.map(count), [132, 58, 157, 46, 145, 6, 62]);
     }
 
     #[test]
     fn no_encoding_shadows_another() {
         let mut random = fastrand::Rng::with_seed(1);
-        for encoding in encodings() {
+        for encoding in Generation::ALL.into_iter().flat_map(crate::aie2::isa::encodings) {
             let mut tried = 0;
             while tried < 40 {
                 let bits = random.u64(..);
                 let operands = encoding.operands.iter().map(|field| field.decode(bits));
                 let Some(operands) = operands.collect() else { continue };
                 let written = Instruction { encoding, operands };
-                let read = Instruction::decode(encoding.slot, written.encode().unwrap()).unwrap();
+                let bits = written.encode().unwrap();
+                let read = Instruction::decode(encoding.generation, encoding.slot, bits).unwrap();
                 assert_eq!(read.to_string(), written.to_string());
                 tried += 1;
             }

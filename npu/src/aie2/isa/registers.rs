@@ -1,10 +1,10 @@
-//! Register names, and the classes through which operand fields select them.
+//! The registers of both generations. Those that both have share their names and their numbers.
 
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::LazyLock;
 
-/// Scalar registers are numbered as the `mov` instruction codes them.
+/// Scalar registers are numbered as AIE2's `mov` codes them, and those new in AIE2P from 128.
 pub(crate) mod scalar {
     pub const fn r(index: u8) -> u8 {
         4 * index
@@ -28,6 +28,18 @@ pub(crate) mod scalar {
         m(index) + 96
     }
 
+    /// The low half of the exponents that go with an `x` register. The high half is 4 further on.
+    pub const fn exponents(index: u8) -> u8 {
+        128 + 8 * index
+    }
+
+    /// The first of [`ADDED`](super::ADDED).
+    pub(super) const FIRST_ADDED: u8 = exponents(12);
+    /// Flags that AIE2P's block and scalar float units raise.
+    pub const UNMODELLED_FLAGS: std::ops::Range<u8> = FIRST_ADDED + 4..FIRST_ADDED + 8;
+    /// Registers that say that lanes are signed until a program changes them.
+    pub const SIGNED_AT_RESET: std::ops::Range<u8> = FIRST_ADDED + 19..FIRST_ADDED + 24;
+
     pub const LOOP_START: u8 = 7;
     pub const DATA_POINTER: u8 = 23;
     pub const LINK: u8 = 39;
@@ -35,18 +47,13 @@ pub(crate) mod scalar {
     pub const LOOP_END: u8 = 71;
     pub const LOOP_COUNT: u8 = 87;
 
-    pub const ADD_SIGN: u8 = 1;
     pub const TO_BFLOAT_MASK: u8 = 9;
     pub const TO_INTEGER_MASK: u8 = 17;
     pub const SUM_MASK: u8 = 25;
     pub const CASCADE_OUT_ENABLE: u8 = 33;
-    pub const PACK_SIGN: u8 = 41;
     pub const ROUNDING: u8 = 49;
     pub const CASCADE_IN_ENABLE: u8 = 57;
-    pub const SRS_SIGN: u8 = 65;
     pub const SATURATION: u8 = 73;
-    pub const UPS_SIGN: u8 = 81;
-    pub const UNPACK_SIGN: u8 = 89;
 
     pub const CARRY: u8 = 5;
     pub const BUFFER_UNDERFLOW: u8 = 13;
@@ -61,8 +68,40 @@ pub(crate) mod scalar {
 
     /// Whether a register holds exception flags, which instructions only ever add to.
     pub const fn is_exception(index: u8) -> bool {
-        index & 7 == 5 && !matches!(index, CARRY | STREAM_OUT_STATUS | STREAM_IN_STATUS)
+        match index {
+            CARRY | STREAM_OUT_STATUS | STREAM_IN_STATUS => false,
+            ..128 => index & 7 == 5,
+            _ => index >= FIRST_ADDED + 4 && index < FIRST_ADDED + 10,
+        }
     }
+
+    /// The bits that a register keeps.
+    pub const fn width(index: u8) -> u32 {
+        match index {
+            LOOP_COUNT => 32,
+            ROUNDING => 4,
+            SATURATION | STREAM_IN_STATUS => 2,
+            TO_BFLOAT_MASK | TO_INTEGER_MASK | SUM_MASK => 5,
+            TO_BFLOAT_FLAGS | TO_INTEGER_FLAGS | SUM_FLAGS => 5,
+            _ if index >= FIRST_ADDED + 8 => 1,
+            _ if index >= FIRST_ADDED => 8,
+            _ if index & 3 == 0 => 32,
+            _ if index & 3 == 1 => 1,
+            _ if index & 31 == 11 => 6,
+            _ => 20,
+        }
+    }
+}
+
+/// Where each kind of wide register starts among the rows of 256 bits. The vectors start at 0.
+pub(crate) mod row {
+    pub const ACCUMULATORS: u8 = 24;
+    /// The two load FIFOs, the store FIFO, and the load FIFOs' extra storage.
+    pub const FIFOS: u8 = 64;
+    /// An accumulator that no instruction names, through which the cascade reaches the adder.
+    pub const CASCADE: u8 = 80;
+    /// The sparsity masks, each in the low half of its row.
+    pub const MASKS: u8 = 88;
 }
 
 const CONTROL: [&str; 12] = [
@@ -93,12 +132,40 @@ const STATUS: [&str; 10] = [
 ];
 const SPECIAL: [&str; 7] = ["ls", "dp", "lr", "CORE_ID", "le", "lc", "sp"];
 
+/// The control and status registers that AIE2P adds.
+const ADDED: [&str; 24] = [
+    "crF2BMask",
+    "crFPCnvFl2FxMask",
+    "crFPCnvFx2FlMask",
+    "crFPNlfMask",
+    "srF2BFlags",
+    "srFPCnvFl2Fx",
+    "srFPCnvFx2Fl",
+    "srFPNlf",
+    "srFifo_of",
+    "srFifo_uf",
+    "crPackSize",
+    "crUnpackSize",
+    "crSRSMode",
+    "crUPSMode",
+    "packSign0",
+    "unpackSign0",
+    "srsSign0",
+    "upsSign0",
+    "vaddSign0",
+    "packSign1",
+    "unpackSign1",
+    "srsSign1",
+    "upsSign1",
+    "vaddSign1",
+];
+
 /// A family of registers. The vector families are views of the same storage, as are the
 /// accumulator families.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum File {
     Scalar,
-    /// Two of r16 to r31 as 64 bits.
+    /// An even `r` register and the next, as 64 bits.
     Pair,
     /// The modifier, size, stride and count of a two-dimensional walk.
     Walk2,
@@ -107,13 +174,26 @@ pub(crate) enum File {
     W,
     X,
     Y,
+    /// One or two vectors with their exponents: block floats.
+    Ex,
+    Ey,
+    /// AIE2's accumulators of 256, 512 and 1,024 bits.
     Am,
     Bm,
     Cm,
-    /// A sparsity mask; `Qx` and `Qw` join one to the vector of the same number.
+    /// AIE2P's of 512, 1,024 and 2,048 bits.
+    DmQuarter,
+    DmHalf,
+    Dm,
+    Fifo,
+    FifoHalf,
+    /// A sparsity mask; the others join masks to the vectors of the same number.
     Q,
     Qx,
     Qw,
+    Qy,
+    Qex,
+    Qey,
 }
 
 /// One register.
@@ -132,8 +212,9 @@ impl Register {
     pub fn named(name: &str) -> Option<Self> {
         static NAMES: LazyLock<HashMap<String, Register>> = LazyLock::new(|| {
             use File::*;
-            [Scalar, Pair, Walk2, W, X, Y, Am, Bm, Cm, Q, Qx, Qw]
+            [Scalar, Pair, Walk2, W, X, Y, Ex, Ey, Am, Bm, Cm, DmQuarter, DmHalf, Dm]
                 .into_iter()
+                .chain([Fifo, FifoHalf, Q, Qx, Qw, Qy, Qex, Qey])
                 .flat_map(Register::all)
                 .map(|register| (register.to_string().to_ascii_lowercase(), register))
                 .collect()
@@ -143,46 +224,70 @@ impl Register {
 
     /// Every register of a family.
     pub fn all(file: File) -> impl Iterator<Item = Self> {
-        (0..128).filter_map(move |index| Self::checked(file, index))
+        (0..256).filter_map(move |index| Self::checked(file, index))
     }
 
-    fn checked(file: File, index: u32) -> Option<Self> {
+    pub(super) fn checked(file: File, index: u32) -> Option<Self> {
         let exists = match file {
+            File::Scalar if index >= scalar::FIRST_ADDED.into() => {
+                index as usize - usize::from(scalar::FIRST_ADDED) < ADDED.len()
+            }
+            File::Scalar if index >= 128 => index & 3 == 0,
             File::Scalar if index & 7 == 1 => index / 8 < 12,
             File::Scalar if index & 7 == 5 => index / 8 < 10,
             File::Scalar if index & 15 == 7 => index / 16 < 7,
             File::Scalar => index & 1 == 0 || index & 15 == 3 || index & 31 == 11,
-            File::Pair | File::Walk2 | File::Qw => index < 8,
-            File::Walk3 | File::Q | File::Qx => index < 4,
+            File::Pair => index < 16,
+            File::Walk2 | File::Qw => index < 8,
+            File::Walk3 | File::Q | File::Qx | File::Qex => index < 4,
+            File::Qy | File::Qey => index < 2,
             File::W => index < 24,
-            File::X => index < 12,
-            File::Y => (2..6).contains(&index),
+            File::X | File::Ex => index < 12,
+            File::Y | File::Ey => index < 6,
             File::Am => index < 36,
             File::Bm => index < 18,
             File::Cm => index < 9,
+            File::DmQuarter => index < 20,
+            File::DmHalf => index < 10,
+            File::Dm => index < 5,
+            File::Fifo => index < 3,
+            File::FifoHalf => index < 7,
         };
         exists.then_some(Self { file, index: index as u8 })
     }
 
-    /// Where a vector or accumulator lies among the 64 rows of 256 bits, and how many it covers.
+    /// Where a vector or accumulator lies among the rows of 256 bits, and how many it covers.
     pub fn rows(self) -> (u8, u8) {
         let index = self.index;
         match self.file {
             File::W => (index, 1),
             File::Qw => (index ^ 1, 1),
-            File::X | File::Qx => (2 * index, 2),
-            File::Y => (4 * index, 4),
-            File::Am => (24 + index, 1),
-            File::Bm => (24 + 2 * index, 2),
-            File::Cm => (24 + 4 * index, 4),
-            File::Q => (60 + index, 1),
+            File::X | File::Ex | File::Qx | File::Qex => (2 * index, 2),
+            File::Y | File::Ey | File::Qy | File::Qey => (4 * index, 4),
+            File::Am => (row::ACCUMULATORS + index, 1),
+            File::Bm | File::DmQuarter => (row::ACCUMULATORS + 2 * index, 2),
+            File::Cm | File::DmHalf => (row::ACCUMULATORS + 4 * index, 4),
+            File::Dm => (row::ACCUMULATORS + 8 * index, 8),
+            File::Fifo => (row::FIFOS + 4 * index, 4),
+            File::FifoHalf => (row::FIFOS + 2 * index, 2),
+            File::Q => (row::MASKS + index, 1),
             File::Scalar | File::Pair | File::Walk2 | File::Walk3 => (0, 0),
         }
     }
 
+    /// Whether it includes the exponents of its vectors.
+    pub fn has_exponents(self) -> bool {
+        matches!(self.file, File::Ex | File::Ey | File::Qex | File::Qey)
+    }
+
+    /// Whether it includes the sparsity masks of its vectors.
+    pub fn has_masks(self) -> bool {
+        matches!(self.file, File::Qw | File::Qx | File::Qy | File::Qex | File::Qey)
+    }
+
     /// The scalar register that is this one, or the low half of this pair.
     pub fn low(self) -> u8 {
-        if self.file == File::Pair { scalar::r(16 + 2 * self.index) } else { self.index }
+        if self.file == File::Pair { scalar::r(2 * self.index) } else { self.index }
     }
 }
 
@@ -191,6 +296,10 @@ impl fmt::Display for Register {
         let index = usize::from(self.index);
         let half = |bit: usize| ['l', 'h'][bit & 1];
         match self.file {
+            File::Scalar if self.index >= scalar::FIRST_ADDED => {
+                out.write_str(ADDED[usize::from(self.index - scalar::FIRST_ADDED)])
+            }
+            File::Scalar if index >= 128 => write!(out, "e{}{}", half(index / 4), index / 8 - 16),
             File::Scalar => match index & 7 {
                 0 | 4 => write!(out, "r{}", index / 4),
                 2 | 6 => write!(out, "{}{}", ["m", "dn", "dj", "dc"][index / 32], index / 4 % 8),
@@ -200,7 +309,7 @@ impl fmt::Display for Register {
                 _ if index & 8 == 0 => write!(out, "p{}", index / 16),
                 _ => write!(out, "s{}", index / 32),
             },
-            File::Pair => write!(out, "r{}:r{}", 17 + 2 * index, 16 + 2 * index),
+            File::Pair => write!(out, "r{}:r{}", 2 * index + 1, 2 * index),
             File::Walk2 | File::Walk3 => write!(out, "d{index}"),
             File::W => write!(out, "w{}{}", half(index), index / 2),
             File::X => write!(out, "x{index}"),
@@ -208,60 +317,21 @@ impl fmt::Display for Register {
             File::Am => write!(out, "am{}{}{}", half(index / 2), half(index), index / 4),
             File::Bm => write!(out, "bm{}{}", half(index), index / 2),
             File::Cm => write!(out, "cm{index}"),
+            File::DmQuarter => write!(out, "bm{}{}{}", half(index / 2), half(index), index / 4),
+            File::DmHalf => write!(out, "cm{}{}", half(index), index / 2),
+            File::Dm => write!(out, "dm{index}"),
+            File::Ex => write!(out, "ex{index}"),
+            File::Ey => write!(out, "ey{index}"),
+            File::Fifo => out.write_str(["lf0", "lf1", "sf"][index]),
+            File::FifoHalf => {
+                out.write_str(["lfl0", "lfh0", "lfl1", "lfh1", "sfl", "sfh", "lfe"][index])
+            }
+            File::Qy => write!(out, "qy{index}"),
+            File::Qex => write!(out, "qex{index}"),
+            File::Qey => write!(out, "qey{index}"),
             File::Q => write!(out, "q{index}"),
             File::Qx => write!(out, "qx{index}"),
             File::Qw => write!(out, "qw{}{}", half(index + 1), index / 2),
         }
-    }
-}
-
-/// The register that `code`, a field of `width` bits, selects in a class of the table.
-pub(super) fn select(class: &str, code: u32, width: u32) -> Option<Register> {
-    let of = Register::checked;
-    let fixed = |index: u8| Some(Register::scalar(index));
-    // The even vectors' low halves, the odd ones', then the high halves likewise.
-    let banked = |code: u32| of(File::W, (code & 7) << 2 | code >> 2 & 2 | code >> 4 & 1);
-    let small = code as u8;
-    match class {
-        "r" => fixed(scalar::r(small)),
-        "index" | "mask" => fixed(scalar::r(16 + small)),
-        "p" => fixed(scalar::p(small)),
-        "m" => fixed(scalar::m(small)),
-        "dj" => fixed(scalar::dj(small)),
-        "s" => fixed(scalar::s(small)),
-        "cr" => of(File::Scalar, 8 * code + 1),
-        "any" => of(File::Scalar, code),
-        "stored" | "mova" if code & 1 == 0 => fixed(small),
-        "stored" | "mova" if code & 15 == 13 => fixed(scalar::p(small / 16)),
-        "stored" if code == 5 => fixed(scalar::LINK),
-        "mova" if code == 21 => fixed(scalar::LOOP_COUNT),
-        "movx" if code & 1 == 0 => fixed(scalar::r(small / 2)),
-        "movx" => fixed(scalar::LOOP_COUNT),
-        "l" => of(File::Pair, code >> (width - 3)),
-        "d" => of(File::Walk2, code),
-        "d3" => of(File::Walk3, code),
-        "w" => of(File::W, code),
-        "w1" => banked(code),
-        "x" => of(File::X, code),
-        "y" => of(File::Y, code + 2),
-        "am" => of(File::Am, code),
-        "bm" => of(File::Bm, code),
-        "cm" => of(File::Cm, code),
-        "q" => of(File::Q, code),
-        "qx" => of(File::Qx, code),
-        "qw" => of(File::Qw, code),
-        "to256" if code & 1 == 1 => of(File::Am, code >> 1),
-        "to256" if code & 2 == 0 => banked(code >> 2),
-        "to256" => of(File::Q, code >> 5),
-        "from256" if code >> 6 == 6 => banked(code & 31),
-        "from256" if code >> 6 == 7 => of(File::Q, code >> 4 & 3),
-        "from256" if code & 5 == 1 => of(File::Am, code >> 3),
-        "to512" if code & 1 == 1 => of(File::Bm, code >> 1),
-        "to512" => of(File::X, code >> 2),
-        "from512" if code >> 7 == 3 => of(File::X, code & 15),
-        "from512" => of(File::Bm, code >> 4),
-        "shuffled" if code & 1 == 1 => of(File::Bm, code & 14 | code >> 4),
-        "shuffled" => of(File::X, code >> 1),
-        _ => None,
     }
 }

@@ -1,9 +1,30 @@
-//! Expands `instructions.txt`, whose header explains its notation, into encodings.
+//! Expands a generation's `instructions.txt` into encodings.
+//!
+//! A row is `syntax | bits | meaning | what else it touches`, and [`Meaning`] explains the third.
+//!
+//! | Notation | Stands for |
+//! |---|---|
+//! | `r:d>2` | an operand of register class `r`, coded in the bits `d`, written in cycle 2 |
+//! | `cm:a<3` | read in cycle 3; with no mark, read in cycle 1 |
+//! | `r29:i` | a fixed register, in the part that the letter names |
+//! | `#s:i` | a signed number; `#u` is unsigned and `#n` always negative |
+//! | `-` | a bit that is ignored; bits run from the highest down |
+//! | `step=32` | the unit of the row's number |
+//! | `memory<5` | memory is read in cycle 5; `memory>5`, written |
+//!
+//! A line that starts with `{name}` adds `text | bits | second text | third text` to a set, and a
+//! row that names sets stands for every combination of their members. `{name}` is the bits in the
+//! column of bits and the text elsewhere; `{name'}`, `{name''}` and `{name#}` are the second text,
+//! the third text and the bits. An operand of class `d` or `d3` puts `.2d` or `.3d` into the
+//! mnemonic, at its `@` or else after its first word.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use super::registers::{Register, select};
+use super::classes::select;
+use super::meaning::Meaning;
+use super::{Action, Register};
+use crate::Generation;
 
 /// A place in a bundle. `Lng` fills both `Alu` and `Mv`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,8 +50,9 @@ impl Slot {
         Self::ALL.into_iter().find(|slot| slot.name() == name)
     }
 
-    pub fn bits(self) -> u32 {
-        [21, 16, 21, 20, 22, 42, 26][self as usize]
+    pub fn bits(self, generation: Generation) -> u32 {
+        [[21, 16, 21, 20, 22, 42, 26], [20, 17, 20, 20, 22, 42, 26]][generation as usize]
+            [self as usize]
     }
 }
 
@@ -70,15 +92,19 @@ pub(crate) enum Addressing {
     Offset { pointer: usize },
     /// The pointer, which then moves by the next operand.
     PostModify { pointer: usize },
+    /// A FIFO's pointer, content and count; then, if there is one, what the pointer moves by.
+    Fifo { pointer: usize },
 }
 
 /// One way to fill a slot.
 #[derive(Debug)]
 pub(crate) struct Encoding {
+    pub generation: Generation,
     pub slot: Slot,
     pub mnemonic: String,
     /// The mnemonic without `.2d` or `.3d`.
     pub operation: String,
+    pub meaning: Meaning,
     pub syntax: Vec<Piece>,
     pub mask: u64,
     pub bits: u64,
@@ -91,75 +117,102 @@ pub(crate) struct Encoding {
 }
 
 impl Encoding {
-    pub fn is_nop(&self) -> bool {
-        self.mnemonic.starts_with("nop")
-    }
-
-    /// Whether the syntax has a fixed word such as `SS`.
-    pub fn mentions(&self, word: &str) -> bool {
-        self.syntax.iter().any(|piece| matches!(piece, Piece::Text(text) if text.contains(word)))
+    pub fn action(&self) -> Action {
+        self.meaning.action
     }
 }
 
-/// Every encoding, each slot's starting with its no-op.
-pub(crate) fn encodings() -> &'static [Encoding] {
-    static TABLE: LazyLock<Vec<Encoding>> =
-        LazyLock::new(|| Table::default().read(include_str!("instructions.txt")));
-    &TABLE
+/// Every encoding of a generation, slot by slot, each slot's starting with its no-op.
+pub(crate) fn encodings(generation: Generation) -> &'static [Encoding] {
+    static TABLES: [LazyLock<Vec<Encoding>>; 2] = [
+        LazyLock::new(|| Table::read(Generation::Npu1, include_str!("aie2/instructions.txt"))),
+        LazyLock::new(|| Table::read(Generation::Npu2, include_str!("aie2p/instructions.txt"))),
+    ];
+    &TABLES[generation as usize]
 }
 
-type Columns<'a> = [&'a str; 3];
+/// The encodings of one slot.
+pub(super) fn encodings_in(generation: Generation, slot: Slot) -> &'static [Encoding] {
+    let all = encodings(generation);
+    &all[all.partition_point(|it| it.slot < slot)..all.partition_point(|it| it.slot <= slot)]
+}
 
 #[derive(Default)]
 struct Table<'a> {
-    sets: HashMap<&'a str, Vec<Columns<'a>>>,
+    generation: Generation,
+    sets: HashMap<&'a str, Vec<[&'a str; 4]>>,
     classes: HashMap<(String, u32), Values>,
     encodings: Vec<Encoding>,
 }
 
 impl<'a> Table<'a> {
-    fn read(mut self, text: &'a str) -> Vec<Encoding> {
+    fn read(generation: Generation, text: &'a str) -> Vec<Encoding> {
+        let mut table = Self { generation, ..Self::default() };
         let mut slot = Slot::Alu;
         for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with("//")) {
             let mut parts = line.split('|').map(str::trim);
-            let [syntax, bits, extra] = [(); 3].map(|()| parts.next().unwrap_or(""));
+            let columns @ [syntax, bits, second, third] =
+                [(); 4].map(|()| parts.next().unwrap_or(""));
             if let Some(next) = Slot::named(line.trim_matches(['[', ']'])) {
                 slot = next;
             } else if let Some((name, text)) =
                 syntax.strip_prefix('{').and_then(|s| s.split_once('}'))
                 && !bits.contains('{')
             {
-                self.sets.entry(name).or_default().push([text.trim(), bits, extra]);
+                table.sets.entry(name).or_default().push([text.trim(), bits, second, third]);
             } else {
-                self.expand(slot, syntax, bits, extra);
+                table.expand(slot, columns.map(str::to_owned));
             }
         }
-        self.encodings
+        table.encodings.sort_by_key(|encoding| encoding.slot);
+        table.encodings
     }
 
-    fn expand(&mut self, slot: Slot, syntax: &str, bits: &str, extra: &str) {
-        let Some(name) = bits.split(['{', '}']).nth(1) else {
-            let encoding = self.encoding(slot, syntax, &bits.replace(' ', ""), extra);
+    fn expand(&mut self, slot: Slot, columns: [String; 4]) {
+        let Some(name) = columns.iter().find_map(|column| column.split(['{', '}']).nth(1)) else {
+            let [syntax, bits, meaning, extra] = &columns;
+            let encoding = self.encoding(slot, syntax, &bits.replace(' ', ""), meaning, extra);
             return self.encodings.push(encoding);
         };
-        let (first, second) = (format!("{{{name}}}"), format!("{{{name}'}}"));
-        for [text, code, second_text] in self.sets[name].clone() {
-            let syntax = syntax.replace(&first, text).replace(&second, second_text);
-            self.expand(slot, &syntax, &bits.replace(&first, code), extra);
+        let name = name.trim_end_matches(['\'', '#']);
+        let marks = ["", "#", "'", "''"].map(|mark| format!("{{{name}{mark}}}"));
+        for member in self.sets[name].clone() {
+            let mut filled = columns.clone();
+            filled[1] = filled[1].replace(&marks[0], member[1]);
+            for (mark, text) in marks.iter().zip(member) {
+                for column in filled.iter_mut().filter(|column| column.contains(mark)) {
+                    *column = column.replace(mark, text);
+                }
+            }
+            self.expand(slot, filled);
         }
     }
 
-    fn encoding(&mut self, slot: Slot, syntax: &str, pattern: &str, extra: &str) -> Encoding {
-        assert_eq!(pattern.len(), slot.bits() as usize, "the table's row for `{syntax}`");
+    fn encoding(
+        &mut self,
+        slot: Slot,
+        syntax: &str,
+        pattern: &str,
+        meaning: &str,
+        extra: &str,
+    ) -> Encoding {
+        assert_eq!(
+            pattern.len(),
+            slot.bits(self.generation) as usize,
+            "the table's row for `{syntax}`"
+        );
         let (operation, text) = syntax.split_once(' ').unwrap_or((syntax, ""));
         let dimensions = [(" d:", ".2d"), (" d3:", ".3d")]
             .iter()
             .find_map(|(class, suffix)| text.contains(class).then_some(*suffix));
-        let (stem, rest) = operation.split_at(operation.find('.').unwrap_or(operation.len()));
+        let after_first_word = operation.split_at(operation.find('.').unwrap_or(operation.len()));
+        let (stem, rest) = operation.split_once('@').unwrap_or(after_first_word);
         let mut encoding = Encoding {
+            generation: self.generation,
             slot,
             mnemonic: [stem, dimensions.unwrap_or(""), rest].concat(),
-            operation: operation.to_owned(),
+            operation: [stem, rest].concat(),
+            meaning: Meaning::read(meaning).unwrap_or_else(|| panic!("the meaning of `{syntax}`")),
             syntax: Vec::new(),
             mask: positions(pattern, '0') | positions(pattern, '1'),
             bits: positions(pattern, '1'),
@@ -182,7 +235,7 @@ impl<'a> Table<'a> {
 
         const PUNCTUATION: [char; 4] = [' ', ',', '[', ']'];
         for part in text.split_inclusive(PUNCTUATION) {
-            let word = part.trim_end_matches(PUNCTUATION);
+            let word = part.split(['.', '+']).next().unwrap_or(part).trim_end_matches(PUNCTUATION);
             let mut literal = part;
             if let Some(field) = self.field(word, pattern, step) {
                 encoding.syntax.push(Piece::Operand(encoding.operands.len()));
@@ -191,6 +244,7 @@ impl<'a> Table<'a> {
             } else if part == "[" {
                 let pointer = encoding.operands.len();
                 encoding.addressing = Some(match text.contains("],") {
+                    _ if text.contains("f:") => Addressing::Fifo { pointer },
                     true => Addressing::PostModify { pointer },
                     false => Addressing::Offset { pointer },
                 });
@@ -202,19 +256,21 @@ impl<'a> Table<'a> {
 
     fn field(&mut self, word: &str, pattern: &str, step: i64) -> Option<Field> {
         let (name, written, cycle) = timed(word);
-        let Some((class, letter)) = name.split_once(':') else {
-            let values = Values::Registers([Some(Register::named(name)?)].into());
-            return Some(Field { letter: ' ', mask: 0, values, written, cycle });
-        };
+        let (class, letter) = name.rsplit_once(':').unwrap_or((name, " "));
         let letter = letter.chars().next()?;
         let mask = positions(pattern, letter);
+        if mask == 0 {
+            let values = Values::Registers([Some(Register::named(class)?)].into());
+            return Some(Field { letter, mask, values, written, cycle });
+        }
         let width = mask.count_ones();
         let values = match class {
             "#u" => Values::Numbers { lowest: 0, step },
             "#s" => Values::Numbers { lowest: -(step << (width - 1)), step },
             "#n" => Values::Numbers { lowest: -(step << width), step },
             _ => {
-                let registers = (0..1 << width).map(|code| select(class, code, width));
+                let registers =
+                    (0..1 << width).map(|code| select(self.generation, class, code, width));
                 let known = self.classes.entry((class.to_owned(), width));
                 known.or_insert_with(|| Values::Registers(registers.collect())).clone()
             }

@@ -2,7 +2,11 @@
 //!
 //! The rules for register ports, locks and streams follow llvm-aie's scheduling model.
 
-use super::{Addressing, Field, File, Instruction, Operand, Register, Slot, scalar};
+use super::{
+    Action, Addressing, Converter, Field, File, Instruction, Mark, Operand, Register, Slot, row,
+    scalar,
+};
+use crate::Generation;
 
 /// The bundles that still run after a jump.
 pub(crate) const DELAY_SLOTS: usize = 5;
@@ -16,9 +20,9 @@ const LOCK_RESUMES: i32 = 8;
 pub(crate) enum Forwarding {
     #[default]
     None,
-    /// Between instructions of the move slot, for whole vectors and their low halves.
+    /// Between instructions of the move slot, for whole vectors, their low halves and their exponents.
     Move,
-    /// Between integer instructions of the vector slot, for accumulators.
+    /// From integer instructions of the vector slot to that slot, for accumulators.
     Accumulator,
 }
 
@@ -28,15 +32,18 @@ pub(crate) fn forwarding(
     field: &Field,
     register: Register,
 ) -> Forwarding {
-    let operation = instruction.encoding.operation.as_str();
-    let low_or_whole =
-        register.file == File::X || register.file == File::W && register.index & 1 == 0;
-    let converts = operation.starts_with("vups") || operation.starts_with("vsrsm");
+    let meaning = instruction.encoding.meaning;
+    let on_move_path = match register.file {
+        File::X | File::Ex => true,
+        File::W => register.index & 1 == 0,
+        File::Scalar => (scalar::exponents(0)..scalar::exponents(12)).contains(&register.index),
+        _ => false,
+    };
+    let on_accumulator_path = matches!(register.file, File::Cm | File::Dm)
+        && !meaning.has(if field.written { Mark::Float } else { Mark::Unforwarded });
     match instruction.encoding.slot {
-        Slot::Mv if low_or_whole && !converts => Forwarding::Move,
-        Slot::Vec if register.file == File::Cm && (field.written || operation != "vmov.d") => {
-            Forwarding::Accumulator
-        }
+        Slot::Mv if on_move_path && !meaning.has(Mark::Unforwarded) => Forwarding::Move,
+        Slot::Vec if on_accumulator_path => Forwarding::Accumulator,
         _ => Forwarding::None,
     }
 }
@@ -62,13 +69,19 @@ struct Claim {
 #[derive(Clone, Copy, Debug)]
 struct Access {
     register: Register,
-    scalars: u128,
-    rows: u64,
+    /// A bit for each scalar register that it covers, in two words, then for each row.
+    places: [u128; 3],
     written: bool,
     /// Whether it only raises flags, which may happen in any order.
     raises: bool,
     cycle: i32,
     forwarding: Forwarding,
+}
+
+impl Access {
+    fn overlaps(&self, other: &Self) -> bool {
+        self.places.iter().zip(other.places).any(|(own, theirs)| own & theirs != 0)
+    }
 }
 
 /// Why one instruction must issue at least `bundles` after another; a negative number lets it go first.
@@ -106,9 +119,17 @@ pub(crate) struct Effects {
 impl Effects {
     pub fn of(instruction: &Instruction) -> Self {
         let encoding = instruction.encoding;
-        let operation = encoding.operation.as_str();
-        let lock = operation.starts_with("acq") || operation.starts_with("rel");
-        let stream = ["SS", "ms", "SCD", "MCD"].iter().any(|word| encoding.mentions(word));
+        let action = encoding.action();
+        let lock = matches!(action, Action::Acquire | Action::Release);
+        let stream = instruction.registers().any(|(field, _)| field.letter == 'e')
+            || matches!(
+                action,
+                Action::ReadStream
+                    | Action::WriteStream
+                    | Action::WritePacketHeader
+                    | Action::WriteControlHeader
+                    | Action::WriteCascade
+            );
         let first_touch = encoding.loads.or(encoding.stores).map(i32::from);
         let mut effects = Self {
             accesses: Vec::new(),
@@ -119,9 +140,13 @@ impl Effects {
             lock,
             ordered: lock
                 || stream
-                || operation == "event"
-                || operation.ends_with(".tm")
-                || encoding.mentions("cntr"),
+                || matches!(
+                    action,
+                    Action::Event
+                        | Action::ReadRegister
+                        | Action::WriteRegister
+                        | Action::ReadCounter
+                ),
         };
         for (field, register) in instruction.registers() {
             let forwarding = forwarding(instruction, field, register);
@@ -146,27 +171,36 @@ impl Effects {
         let index = register.index;
         let walk = |index| 1 << scalar::dn(index) | 1 << scalar::dj(index) | 1 << scalar::dc(index);
         let scalars: u128 = match register.file {
-            File::Scalar => 1 << index,
+            File::Scalar if index < 128 => 1 << index,
             File::Pair => 0x11 << register.low(),
             File::Walk2 => 1 << scalar::m(index) | walk(index),
             File::Walk3 => 1 << scalar::m(index) | walk(index) | walk(index + 4),
             _ => 0,
         };
+        let mut added =
+            if register.file == File::Scalar && index >= 128 { 1 << (index - 128) } else { 0 };
         let (first, count) = register.rows();
-        let mask = match register.file {
-            File::Qx => 1 << (60 + index),
-            File::Qw => 1 << (60 + index / 2),
-            _ => 0,
-        };
-        let rows = ((1 << count) - 1) << first | mask;
-        let access = Access { register, scalars, rows, written, raises: false, cycle, forwarding };
+        let mut rows = ((1 << count) - 1) << first;
+        for vector in (first..first + count).map(|row| row / 2) {
+            if register.has_masks() {
+                rows |= 1 << (row::MASKS + vector);
+            }
+            if register.has_exponents() {
+                added |= 0x11 << (scalar::exponents(vector) - 128);
+            }
+        }
+        let places = [scalars, added, rows];
+        let access = Access { register, places, written, raises: false, cycle, forwarding };
         self.accesses.push(access);
         self.accesses.last_mut().expect("just pushed")
     }
 
     fn add_addressing(&mut self, instruction: &Instruction) {
-        let (Some(Addressing::Offset { pointer }) | Some(Addressing::PostModify { pointer })) =
-            instruction.encoding.addressing
+        let Some(
+            Addressing::Offset { pointer }
+            | Addressing::PostModify { pointer }
+            | Addressing::Fifo { pointer },
+        ) = instruction.encoding.addressing
         else {
             return;
         };
@@ -197,9 +231,27 @@ impl Effects {
         use {File::*, Slot::*};
         let encoding = instruction.encoding;
         let slot = if encoding.slot == Lng { Mv } else { encoding.slot };
+        let is_aie2p = encoding.generation == Generation::Npu2;
         for (field, register) in instruction.registers().filter(|(field, _)| field.mask != 0) {
             let cycle = field.cycle;
             match (register.file, field.written, slot) {
+                (Scalar, true, Lda) if register.index >= 128 => {
+                    self.claim(Port::Write('w', Lda), cycle)
+                }
+                (Scalar, false, St) if register.index >= 128 && field.letter == 'a' => {
+                    self.claim(Port::Read('w'), cycle);
+                }
+                (Scalar, ..) if register.index >= 128 => {}
+                (Scalar, true, Alu) if is_aie2p && cycle > 1 => {
+                    self.claim(Port::Write('r', Lda), cycle)
+                }
+                (Scalar, false, Mv)
+                    if is_aie2p
+                        && field.letter == 'b'
+                        && matches!(encoding.action(), Action::Scalar(_)) =>
+                {
+                    self.claim(Port::Read('r'), cycle);
+                }
                 (Scalar | Pair, true, _) if field.letter != 'p' => {
                     if register.low() & 3 == 0 || slot == Mv {
                         self.claim(Port::Write('r', slot), cycle);
@@ -212,7 +264,7 @@ impl Effects {
                         self.claim(Port::Write('p', Mv), cycle);
                     }
                 }
-                (Scalar, false, Vec) => self.claim(Port::Read('r'), cycle),
+                (Scalar, false, Vec) if !is_aie2p => self.claim(Port::Read('r'), cycle),
                 (Scalar, false, Lda | St) if field.letter == 'a' => {
                     self.claim(Port::Read('r'), cycle);
                     self.claim(
@@ -221,21 +273,52 @@ impl Effects {
                     );
                 }
                 (Scalar, false, Alu) if field.letter == 'p' => self.claim(Port::Read('p'), cycle),
-                (Scalar, false, Mv) if encoding.operation.starts_with("mov") => {
+                (Scalar, false, Mv)
+                    if encoding.action() == Action::Scalar(super::Arithmetic::Move) =>
+                {
                     self.claim(Port::Read('p'), cycle);
                 }
-                (W | X, true, Lda | St) => self.claim(Port::Write('w', Lda), cycle),
-                (W | X | Q, true, Mv) => self.claim(Port::Write('w', Mv), cycle),
-                (W | X, false, St | Ldb) => self.claim(Port::Read('w'), cycle),
-                (Am | Bm | Cm, true, Vec) => self.claim(Port::Write('a', Vec), cycle),
-                (Am | Bm | Cm, true, _) => self.claim(Port::Write('a', Mv), cycle),
-                (Am | Bm | Cm, false, _) if slot != Vec || field.letter == 'b' => {
+                (W | X | Ex, true, Lda | St) => self.claim(Port::Write('w', Lda), cycle),
+                (W | X | Ex | Q, true, Mv) => self.claim(Port::Write('w', Mv), cycle),
+                (W | X | Y | Ex, false, St | Ldb) => self.claim(Port::Read('w'), cycle),
+                (W | X | Y | Ex, true, Ldb) if is_aie2p => self.claim(Port::Write('w', Ldb), cycle),
+                (Fifo | FifoHalf, true, _) if slot != Ldb => {
+                    self.claim(Port::Write('f', Mv), cycle)
+                }
+                (DmQuarter | DmHalf | Dm, false, St) => {}
+                (Am | Bm | Cm | DmQuarter | DmHalf | Dm, true, Vec) => {
+                    self.claim(Port::Write('a', Vec), cycle)
+                }
+                (Am | Bm | Cm | DmQuarter | DmHalf | Dm, true, _) => {
+                    self.claim(Port::Write('a', Mv), cycle)
+                }
+                (Am | Bm | Cm | DmQuarter | DmHalf | Dm, false, _)
+                    if slot != Vec || field.letter == 'b' =>
+                {
                     self.claim(Port::Read('a'), cycle);
                 }
                 _ => {}
             }
         }
-        if encoding.operation.contains("shuffle") || encoding.operation.contains("shfl") {
+        // The store FIFO's count and the cascade's place pass through the ports of the move slot.
+        for (field, _) in instruction.registers().filter(|(field, _)| field.mask == 0) {
+            if matches!(field.letter, 'n' | 'q') {
+                self.claim(Port::Read('l'), field.cycle);
+                self.claim(Port::Write('r', Mv), field.cycle);
+            }
+        }
+        let reads_scalar = |(field, register): (&Field, Register)| {
+            !field.written
+                && matches!(register.file, Scalar | Pair)
+                && register.low() < 128
+                && register.low() & 3 == 0
+        };
+        if is_aie2p && slot == Mv && instruction.registers().any(reads_scalar) {
+            self.claim(Port::Read('l'), 1);
+        }
+        let shuffles = encoding.action() == Action::Shuffle
+            || encoding.action() == Action::Broadcast && encoding.operands.len() == 3;
+        if shuffles && !is_aie2p {
             self.claim(Port::Write('w', Mv), 2);
             self.claim(Port::Write('a', Mv), 2);
         }
@@ -243,23 +326,23 @@ impl Effects {
 
     fn add_units(&mut self, instruction: &Instruction, stream: bool) {
         let encoding = instruction.encoding;
-        let operation = encoding.operation.as_str();
-        if encoding.loads.is_some() && encoding.slot == Slot::Lda || operation.contains(".4x") {
+        let (action, converter) = (encoding.action(), encoding.meaning.converter);
+        if encoding.loads.is_some() && encoding.slot == Slot::Lda || action == Action::Gather {
             self.claim(Port::Unit("load unit A"), 2);
         }
         if let Some(cycle) = encoding.stores {
             self.claim(Port::Unit("the store unit"), cycle - 3);
-            if operation.contains(".conv") {
+            if converter == Some(Converter::ToBfloat) && cycle > 5 {
                 self.claim(Port::Unit("the store unit"), 2);
             }
         }
-        if operation.contains("ups") {
+        if converter == Some(Converter::Upshift) {
             self.claim(
                 Port::Unit("the upshift unit"),
                 if encoding.loads.is_some() { 7 } else { 1 },
             );
         }
-        if operation.ends_with(".tm") {
+        if matches!(action, Action::ReadRegister | Action::WriteRegister) {
             self.claim(Port::Unit("the processor bus"), 1);
         }
         if let Some((first, last)) = self.memory {
@@ -281,13 +364,30 @@ impl Effects {
         registers.chain(ports).chain(memory).max().unwrap_or(1) as usize
     }
 
+    /// Whether what it writes in its first cycle may land before the rest of its bundle issues:
+    /// none of `later` touches it, and it is no flag or loop register.
+    pub fn may_write_at_once(&self, later: &[Self]) -> bool {
+        use scalar::{LOOP_COUNT, LOOP_END, LOOP_START};
+        let is_watched = |Register { file, index }| {
+            file == File::Scalar
+                && (scalar::is_exception(index)
+                    || matches!(index, LOOP_COUNT | LOOP_END | LOOP_START))
+        };
+        let mut writes =
+            self.accesses.iter().filter(|own| own.written && own.cycle == 1 && !own.raises);
+        writes.all(|own| {
+            !is_watched(own.register)
+                && later.iter().flat_map(|it| &it.accesses).all(|theirs| !own.overlaps(theirs))
+        })
+    }
+
     /// What holds `later` back, if it is to see all that this instruction does and disturb none of it.
     /// With `aliasing` off, accesses through different pointer registers never meet.
     pub fn dependences(&self, later: &Self, aliasing: bool, mut found: impl FnMut(Dependence)) {
         let mut need = |bundles, cause| found(Dependence { bundles, cause });
         for first in &self.accesses {
             for second in &later.accesses {
-                if first.scalars & second.scalars == 0 && first.rows & second.rows == 0 {
+                if !first.overlaps(second) {
                     continue;
                 }
                 let gap = first.cycle - second.cycle;
@@ -328,7 +428,8 @@ impl Effects {
             })
         })?;
         let file = |letter| match letter {
-            'r' => "scalar",
+            'r' | 'l' => "scalar",
+            'f' => "FIFO",
             'w' => "vector",
             'a' => "accumulator",
             _ => "address",
