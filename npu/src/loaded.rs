@@ -69,7 +69,7 @@ impl Binary {
         let unsupported = |remedy: &str| {
             Err(xpu_core::Error::unsupported(device.selector(), "NPU designs", remedy).into())
         };
-        match (Generation::of(device), device.info().kind) {
+        match (Generation::of(device.info()), device.info().kind) {
             (Some(generation), _) => {
                 generation.check("the instruction stream", Some(stream.generation()))?;
                 generation.check("the design", self.image.generation())?;

@@ -70,6 +70,9 @@ impl Uses {
         }
         // A program to launch, and its arguments.
         self.inputs.extend(values::<std::ffi::OsString>(matches, id).map(|it| at(it.as_ref())));
+        // A kernel's assembly, in place of a built-in design.
+        let designs = values::<String>(matches, id).filter(|it| id == "design" && it.contains('.'));
+        self.inputs.extend(designs.map(|it| at(it.as_ref())));
         // A trace's `--load` and `--save`.
         self.inputs.extend(values::<(u64, PathBuf)>(matches, id).map(|it| at(&it.1)));
         self.outputs.extend(values::<(u64, usize, PathBuf)>(matches, id).map(|it| at(&it.2)));

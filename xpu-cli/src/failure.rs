@@ -8,13 +8,18 @@ use std::process::ExitCode;
 #[derive(Debug)]
 pub struct Failure {
     message: String,
-    is_bad_input: bool,
+    status: u8,
 }
 
 impl Failure {
     /// Exit status 2 if the input was at fault, else 1.
     pub fn new(message: impl Display, is_bad_input: bool) -> Self {
-        Self { message: message.to_string(), is_bad_input }
+        Self::with_status(message, if is_bad_input { 2 } else { 1 })
+    }
+
+    /// The exit status of another program, passed on.
+    pub fn with_status(message: impl Display, status: u8) -> Self {
+        Self { message: message.to_string(), status }
     }
 
     /// Bad usage or input: exit status 2.
@@ -30,13 +35,13 @@ impl Failure {
     /// Both messages. It is bad input only if both are.
     pub fn and(self, other: Self) -> Self {
         let message = format!("{}\nerror: {}", self.message, other.message);
-        Self::new(message, self.is_bad_input && other.is_bad_input)
+        Self::with_status(message, self.status.min(other.status))
     }
 
     pub fn report(self) -> ExitCode {
         // With standard error closed, the status is all that can be said.
         let _ = writeln!(std::io::stderr(), "error: {}", self.message);
-        ExitCode::from(if self.is_bad_input { 2 } else { 1 })
+        ExitCode::from(self.status)
     }
 }
 

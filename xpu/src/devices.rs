@@ -13,6 +13,8 @@ static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
         Box::new(xpu_backends::hip::HipProvider),
         #[cfg(feature = "opencl")]
         Box::new(xpu_backends::opencl::OpenClProvider),
+        #[cfg(feature = "npu")]
+        Box::new(xpu_xdna::XdnaProvider),
         Box::new(xpu_backends::xrt::XrtProvider),
         #[cfg(feature = "npu")]
         Box::new(xpu_npu::EmulatorProvider(xpu_npu::Generation::Npu1)),
@@ -46,16 +48,32 @@ pub fn default_device() -> Result<Device> {
 /// Opens the device in `XPU_DEVICE` if it runs NPU designs, else a real NPU, else `npu-emu`.
 #[cfg(feature = "npu")]
 pub fn default_npu() -> Result<Device> {
-    use xpu_core::{Backend, DeviceKind, Provider};
+    open_npu(None)
+}
 
-    let named = Registry::selector_from_environment().filter(|text| {
-        [Backend::Xrt, Backend::NpuEmulator, Backend::Npu2Emulator]
-            .iter()
-            .any(|it| text.to_lowercase().starts_with(it.name()))
-    });
+/// Opens the device in `XPU_DEVICE` if it runs NPU designs, else a real NPU of this generation,
+/// else its emulator.
+#[cfg(feature = "npu")]
+pub fn default_npu_for(generation: xpu_npu::Generation) -> Result<Device> {
+    open_npu(Some(generation))
+}
+
+#[cfg(feature = "npu")]
+fn open_npu(generation: Option<xpu_npu::Generation>) -> Result<Device> {
+    use xpu_core::{DeviceInfo, Provider};
+    use xpu_npu::Generation;
+
+    let drivers: [&dyn Provider; 2] = [&xpu_xdna::XdnaProvider, &xpu_backends::xrt::XrtProvider];
+    let backends = drivers.map(Provider::backend).into_iter();
+    let mut backends = backends.chain(Generation::ALL.map(Generation::emulator));
+    let named = Registry::selector_from_environment()
+        .filter(|text| backends.any(|it| text.to_lowercase().starts_with(it.name())));
+    let suits = |info: &DeviceInfo| {
+        Generation::of(info).is_some_and(|found| generation.is_none_or(|wanted| wanted == found))
+    };
     let selector = named.or_else(|| {
-        let devices = xpu_backends::xrt::XrtProvider.discover().ok()?;
-        Some(devices.iter().find(|info| info.kind == DeviceKind::Npu)?.selector.to_string())
+        let mut real = drivers.iter().flat_map(|driver| driver.discover().unwrap_or_default());
+        Some(real.find(suits)?.selector.to_string())
     });
-    REGISTRY.open(selector.as_deref().unwrap_or(Backend::NpuEmulator.name()))
+    REGISTRY.open(selector.as_deref().unwrap_or(generation.unwrap_or_default().emulator().name()))
 }

@@ -59,7 +59,7 @@ pub use xpu_macros::{kernel, kernel_fn, kernel_struct};
 pub use xpu_pim as pim;
 pub use xpu_primitives as primitives;
 #[cfg(feature = "npu")]
-pub use {devices::default_npu, xpu_npu as npu};
+pub use {devices::default_npu, devices::default_npu_for, xpu_npu as npu, xpu_xdna as xdna};
 
 pub mod kernel {
     //! The types of kernels written in Rust, which [`#[kernel]`](macro@crate::kernel) makes.

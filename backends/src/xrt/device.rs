@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use xpu_core::backend::{DeviceBackend, Memory, ProgramBackend, QueueBackend};
-use xpu_core::{Backend, Device, DeviceInfo, DeviceKind, Error, Result, Selector, Source};
+use xpu_core::{
+    Architecture, Backend, Device, DeviceInfo, DeviceKind, Error, Result, Selector, Source,
+};
 use xpu_xrt_sys::{self as sys, Exception, UniquePtr};
 
 use super::memory::XrtMemory;
 use super::program::XrtProgram;
 use super::queue::XrtQueue;
+use super::{PCI_BUS, hardware};
 
 const TIMEOUT: &str = "XPU_XRT_TIMEOUT";
 const NPU_TIMEOUT_MILLISECONDS: u32 = 60_000;
@@ -18,6 +21,7 @@ pub struct Handle {
     pub device: UniquePtr<sys::Device>,
     pub selector: Selector,
     pub is_npu: bool,
+    pub architecture: Architecture,
     /// 0 is no limit.
     pub timeout_milliseconds: u32,
 }
@@ -40,6 +44,9 @@ pub fn discover() -> Result<Vec<DeviceInfo>, Exception> {
         (info.memory, info.max_allocation) = (host.memory, host.max_allocation);
         info.driver = format!("XRT {}", sys::version());
         info.pci_address = device.pci_address().ok().map(|address| address.to_lowercase());
+        if let Some(address) = &info.pci_address {
+            info.capabilities.architecture = hardware::architecture(PCI_BUS.as_ref(), address);
+        }
         (info.capabilities.max_group_size, info.capabilities.max_groups) = (1, [1; 3]);
         Ok(info)
     };
@@ -62,10 +69,9 @@ pub fn open(info: DeviceInfo) -> Result<Device> {
         Err(_) => 0,
     };
     let device = sys::open_device(selector.index).map_err(failed(selector, "xrt::device"))?;
-    Device::new(
-        info,
-        XrtDevice(Arc::new(Handle { device, selector, is_npu, timeout_milliseconds })),
-    )
+    let architecture = info.capabilities.architecture.clone();
+    let handle = Handle { device, selector, is_npu, architecture, timeout_milliseconds };
+    Device::new(info, XrtDevice(Arc::new(handle)))
 }
 
 struct XrtDevice(Arc<Handle>);

@@ -30,6 +30,16 @@ pub fn find(bus: &Path) -> Option<Hardware> {
     })
 }
 
+/// The array of the NPU at a PCI address, if it is a known one.
+#[cfg(feature = "xrt")]
+pub fn architecture(bus: &Path, address: &str) -> xpu_core::Architecture {
+    match std::fs::read_to_string(bus.join(address).join("device")).unwrap_or_default().trim() {
+        "0x1502" => xpu_core::Architecture::Aie2,
+        "0x17f0" => xpu_core::Architecture::Aie2p,
+        _ => xpu_core::Architecture::Generic,
+    }
+}
+
 /// `problem` is what XRT said, if it failed.
 pub fn explain(
     hardware: Option<Hardware>,

@@ -46,7 +46,10 @@ impl XrtMemory {
 
     pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
         match &*self.storage.lock() {
-            Storage::Host(bytes) => into.copy_from_slice(&bytes[offset..][..into.len()]),
+            Storage::Host(bytes) => match bytes.get(offset..offset + into.len()) {
+                Some(bytes) => into.copy_from_slice(bytes),
+                None => return Err(Error::Invalid("the buffer is too short".to_owned())),
+            },
             Storage::Device(buffer, _) => {
                 buffer.read(offset, into).map_err(failed(self.handle.selector, "xrt::bo::read"))?;
             }

@@ -1,4 +1,5 @@
-//! Ryzen AI NPUs and Alveo cards, through XRT. It has run against XRT's no-op shim, and on neither.
+//! Ryzen AI NPUs and Alveo cards, through XRT. It has run against XRT's no-op shim and a model of
+//! the NPU's driver, and on neither an NPU nor a card.
 //!
 //! XRT links at build time, under the feature `xrt`. A program is an xclbin, given to
 //! [`Device::load`]; a launch has a grid of one item. `XPU_XRT_TIMEOUT` limits a launch, in
@@ -22,16 +23,14 @@ use xpu_core::{Backend, Device, DeviceInfo, Provider, Result, Unavailable};
 #[cfg(feature = "xrt")]
 pub use xpu_xrt_sys as sys;
 
+const PCI_BUS: &str = "/sys/bus/pci/devices";
+
 /// Provides `xrt:0`, `xrt:1` and so on. Without the feature `xrt` it only says what it would find.
 pub struct XrtProvider;
 
 /// Why there is no device, given what the PCI bus has.
 fn unavailable(problem: Option<String>) -> Unavailable {
-    hardware::explain(
-        hardware::find(Path::new("/sys/bus/pci/devices")),
-        cfg!(feature = "xrt"),
-        problem,
-    )
+    hardware::explain(hardware::find(Path::new(PCI_BUS)), cfg!(feature = "xrt"), problem)
 }
 
 impl Provider for XrtProvider {

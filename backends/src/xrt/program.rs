@@ -10,8 +10,8 @@ use super::device::{Handle, failed};
 use super::memory::Bank;
 use crate::shared::foreign_object;
 
-const CACHEABLE: u32 = 1 << 24;
-const HOST_ONLY: u32 = 1 << 29;
+pub const CACHEABLE: u32 = 1 << 24;
+pub const HOST_ONLY: u32 = 1 << 29;
 
 /// Whether the file, and each section that its table lists, lies within `image`.
 fn is_whole(image: &[u8]) -> Option<()> {
@@ -75,11 +75,11 @@ impl ProgramBackend for XrtProgram {
         }
         let kernel = self.context.kernel(name).map_err(&failed)?;
         let parameters = self.xclbin.parameters(plain).map_err(&failed)?;
-        let first_buffer = parameters.iter().position(|parameter| parameter.is_buffer);
+        let stream = parameters.windows(2).position(|pair| pair[0].is_buffer && !pair[1].is_buffer);
         let parameters = parameters.into_iter().enumerate().map(|(index, parameter)| {
-            // An NPU kernel's first buffer holds its instructions, which the firmware reads.
+            // The firmware reads an NPU kernel's instructions, which come before their length.
             let flags = match self.handle.is_npu {
-                true if Some(index) == first_buffer => CACHEABLE,
+                true if Some(index) == stream => CACHEABLE,
                 true => HOST_ONLY,
                 false => 0,
             };

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use xpu_core::backend::{EventBackend, KernelBackend, Place, QueueBackend, RawArg};
 use xpu_core::host::HostEvent;
-use xpu_core::{Error, Grid, Rect, Result};
+use xpu_core::{Architecture, Error, Grid, Rect, Result};
 use xpu_xrt_sys::{self as sys, UniquePtr};
 
 use super::device::{Handle, failed};
-use super::memory::{XrtMemory, zeros};
-use super::program::XrtKernel;
+use super::memory::{Bank, XrtMemory, zeros};
+use super::program::{CACHEABLE, HOST_ONLY, XrtKernel};
 use crate::shared::{own, row_offsets};
 
 const COMPLETED: u32 = 4;
@@ -53,9 +53,22 @@ impl XrtQueue {
             state => format!("it ended in command state {state}"),
         };
         if self.handle.is_npu {
-            fault += "; npu-emu explains a deadlock or a bad access";
+            fault += "; npu-emu and npu2-emu explain a deadlock or a bad access";
         }
         Err(Error::KernelFault { device, kernel, fault })
+    }
+
+    /// Keeps an instruction stream from a firmware that cannot run it.
+    fn check_stream(&self, memory: &XrtMemory, offset: usize) -> Result<()> {
+        let mut header = [0; 4];
+        memory.read(offset, &mut header)?;
+        let (what, remedy) = match (header, &self.handle.architecture) {
+            ([0x7F, b'E', b'L', b'F'], _) => ("instruction ELFs", "run it on xdna:0"),
+            ([0, 1, 3, _] | [1, 0, 3, _], Architecture::Aie2p) => ("npu1's code", "build for npu2"),
+            ([0, 1, 4, _] | [1, 0, 4, _], Architecture::Aie2) => ("npu2's code", "build for npu1"),
+            _ => return Ok(()),
+        };
+        Err(Error::unsupported(self.handle.selector, what, remedy))
     }
 
     /// # Safety
@@ -147,8 +160,21 @@ impl QueueBackend for XrtQueue {
                         ));
                     }
                     placed.push((memory, bank));
+                    if bank.flags == CACHEABLE {
+                        self.check_stream(memory, offset)?;
+                    }
                     let buffer = memory.in_bank(bank, offset)?;
                     run.pin_mut().set_buffer(index, &buffer).map_err(&failed)?;
+                    buffers.push(buffer);
+                }
+                // AMD's own kernels declare their buffers as integers.
+                (RawArg::Memory(memory, offset), None)
+                    if self.handle.is_npu && parameter.bytes == 8 =>
+                {
+                    let bank = Bank { group: 0, flags: HOST_ONLY };
+                    let buffer = own::<XrtMemory>(memory)?.in_bank(bank, offset)?;
+                    let address = buffer.address().map_err(&failed)?.to_le_bytes();
+                    run.pin_mut().set_value(index, &address).map_err(&failed)?;
                     buffers.push(buffer);
                 }
                 (RawArg::Value(bytes), None) if bytes.len() == parameter.bytes => {

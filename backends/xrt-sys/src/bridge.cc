@@ -135,7 +135,14 @@ void Run::set_value(int32_t argument, rust::Slice<const uint8_t> bytes) {
 void Run::start() { handle.start(); }
 
 uint32_t Run::wait(uint32_t milliseconds) const {
-  return handle.wait(std::chrono::milliseconds(milliseconds));
+  try {
+    return handle.wait(std::chrono::milliseconds(milliseconds));
+  } catch (const std::exception&) {
+    // The NPU's plug-in takes an expired wait for a finished one, and XRT then throws.
+    const ert_cmd_state state = handle.state();
+    if (milliseconds == 0) throw;
+    return state < ERT_CMD_STATE_COMPLETED ? ERT_CMD_STATE_TIMEOUT : state;
+  }
 }
 
 void Run::abort() { handle.abort(); }

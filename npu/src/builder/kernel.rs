@@ -9,7 +9,7 @@ use elf::endian::LittleEndian;
 
 use super::FifoId;
 use crate::aie2::{DATA_MEMORY_BYTES, PROGRAM_MEMORY_BYTES};
-use crate::format::parse_file;
+use crate::format::{LARGEST_FILE, parse_file};
 use crate::{Error, Result};
 
 /// Where a core sees the first of its four memories; its own is the last.
@@ -49,6 +49,12 @@ impl Kernel {
     /// A kernel in assembly. The symbol `STACK` is the start of 1 KiB that is kept free.
     pub fn assembly(source: impl Into<String>) -> Self {
         Self::new(Code::Assembly(source.into()))
+    }
+
+    /// A kernel in a file of assembly.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let text = xpu_files::read_text(&path, LARGEST_FILE);
+        text.map(Self::assembly).map_err(|source| Error::Io { path: path.as_ref().into(), source })
     }
 
     /// A linked core program, such as mlir-aie's `core_0_2.elf`.

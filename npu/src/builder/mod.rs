@@ -8,9 +8,11 @@ mod configuration;
 mod kernel;
 mod routing;
 mod sequence;
+mod streaming;
 
 pub use access::Access;
 pub use kernel::Kernel;
+pub use streaming::Streamed;
 
 use crate::format::{Image, Instructions};
 use crate::hardware::{ROWS, TileKind};

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::Serialize;
-use xpu_core::{Architecture, Backend, Capabilities, Device};
+use xpu_core::{Architecture, Backend, Capabilities, DeviceInfo};
 
 use crate::{Error, Result};
 
@@ -68,8 +68,8 @@ impl Generation {
     }
 
     /// The generation of an NPU, real or emulated.
-    pub fn of(device: &Device) -> Option<Self> {
-        Self::ALL.into_iter().find(|it| it.architecture() == device.capabilities().architecture)
+    pub fn of(device: &DeviceInfo) -> Option<Self> {
+        Self::ALL.into_iter().find(|it| it.architecture() == device.capabilities.architecture)
     }
 
     fn architecture(self) -> Architecture {

@@ -119,6 +119,11 @@ impl Test {
         self
     }
 
+    /// The size of each buffer, in bytes.
+    pub fn sizes(&self) -> impl Iterator<Item = usize> {
+        self.arguments.iter().map(|argument| argument.size)
+    }
+
     /// The arithmetic operations of one run, if they were stated.
     pub fn operation_count(&self) -> Option<u64> {
         self.operations

@@ -138,3 +138,96 @@ fn a_full_disk_is_a_failed_run_and_not_bad_input() {
     let failed = npu_in(folder.path(), &line);
     assert!(failed.status == 1 && failed.err.contains("/dev/full"), "{failed:?}");
 }
+
+const COUNT: &str = include_str!("../../../backends/xdna/tests/hosts/count.s");
+
+fn words(values: impl Iterator<Item = u32>) -> Vec<u8> {
+    values.flat_map(u32::to_le_bytes).collect()
+}
+
+#[test]
+fn a_kernel_in_a_file_is_built_and_run() {
+    let folder = tempfile::tempdir().unwrap();
+    let write =
+        |name: &str, content: &[u8]| std::fs::write(folder.path().join(name), content).unwrap();
+    let npu = |arguments: &str| npu_in(folder.path(), arguments);
+    write("count.s", COUNT.as_bytes());
+    let as_windows_saves_it = format!("\u{FEFF}{}", COUNT.replace('\n', "\r\n"));
+    write("From.S", as_windows_saves_it.replace("r2, #1", "r2, #STEP").as_bytes());
+    write("wrong.s", b"\n  jump #nowhere");
+    write("x.bin", &words(0..1024));
+    write("y.bin", &words(1..1025));
+    write("z.bin", &words((0..1024).map(|at| at + 5 * (1 + at % 512 / 128))));
+
+    let checked = "--buffer in:x.bin --buffer out:4096 --expect y.bin";
+    for device in ["npu-emu"] {
+        assert!(npu(&format!("run count.s -d {device} {checked}")).text().contains("PASS"));
+        npu(&format!("build count.s -d {device} --buffer in:4096 --buffer out:4096 -o .")).text();
+        let report = npu(&format!("run -x final.xclbin -i insts.bin {checked} --json")).json();
+        assert_eq!((&report["status"], &report["device"]), (&"pass".into(), &device.into()));
+    }
+    let shared =
+        "run From.S --set STEP=5 --cores 2 --objects 4 --buffer inout:x.bin --expect z.bin";
+    assert!(npu(shared).text().contains("PASS"));
+    npu(&format!("run wrong.s {checked}")).is_refused("wrong.s: line 2");
+    npu(&format!("run count.s --objects 3 {checked}")).is_refused("do not divide into 3");
+    npu(&format!("run count.s {checked} --timeline count.s")).is_refused("written over");
+    npu("run count.s").is_refused("--buffer");
+    npu("build count.s --buffer inout:65536 -o .").is_refused("--objects");
+}
+
+#[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
+mod on_the_model_of_the_driver {
+    use super::*;
+
+    /// Runs `xpu` itself as the program.
+    fn exec(folder: &Path, options: &str, arguments: &str) -> Ran {
+        let mut outer = command(format!("npu exec {options} --").split_whitespace());
+        run(outer
+            .arg(env!("CARGO_BIN_EXE_xpu"))
+            .args(arguments.split_whitespace())
+            .current_dir(folder))
+    }
+
+    #[test]
+    fn the_backend_xdna_finds_the_npu_and_runs_designs() {
+        let folder = tempfile::tempdir().unwrap();
+        for device in ["npu-emu"] {
+            let options = format!("-d {device} --timeline {device}.json");
+            let report =
+                exec(folder.path(), &options, "npu run vector-add --iters 3 --json").json();
+            assert_eq!((&report["status"], &report["device"]), (&"pass".into(), &"xdna:0".into()));
+            assert!(folder.path().join(format!("{device}.json")).is_file());
+        }
+    }
+
+    #[test]
+    fn a_strix_is_not_sent_a_phoenixs_code() {
+        let (folder, _) = passthrough();
+        let line = "npu run passthrough -x final.xclbin -i insts.bin";
+        let refused = exec(folder.path(), "-d npu2-emu", &format!("{line} -d xdna:0"));
+        refused.is_refused("is for npu1 (Phoenix, AIE2), and the device is npu2");
+        assert!(exec(folder.path(), "-d npu2-emu", line).text().contains("on npu-emu"));
+    }
+
+    #[test]
+    fn a_stop_is_explained_and_fails_even_a_program_that_ignores_it() {
+        let (folder, _) = passthrough();
+        npu_in(folder.path(), "build vector-add -o other").text();
+        let script =
+            "\"$0\" npu run passthrough -d xdna:0 -x other/final.xclbin -i insts.bin; exit $1";
+        for (status, expected) in [("0", 1), ("7", 7)] {
+            let mut outer = command("npu exec -d npu-emu --dump state -- sh -c".split(' '));
+            let ran =
+                run(outer.args([script, env!("CARGO_BIN_EXE_xpu"), status]).current_dir(&folder));
+            assert_eq!(ran.status, expected, "{}", ran.err);
+            for text in
+                ["deadlock: shim (0,0) MM2S 1", "timed out in the driver; run it on npu-emu"]
+            {
+                assert!(ran.err.contains(text), "{}", ran.err);
+            }
+        }
+        assert!(folder.path().join("state/state.txt").is_file());
+        xpu("npu exec -- ./absent").is_refused("./absent");
+    }
+}

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use xpu::DType;
+use xpu::npu::builder::Streamed;
 use xpu::npu::harness::{Buffers, Test, Tolerance, Values};
 
 use crate::failure::Failure;
 
 #[derive(Args)]
-#[command(next_help_heading = "Buffers of your own binary")]
+#[command(next_help_heading = "Buffers of your own binary or kernel")]
 pub struct OwnBuffers {
     /// The kernel's next buffer: in:FILE, out:BYTES[:FILE] or inout:FILE[:FILE]; raw or .npy
     #[arg(long, value_name = "SPEC", value_parser = buffer)]
@@ -48,9 +49,28 @@ impl Buffer {
             Self::InOut(read, written) => [Some(read), written.as_deref()],
         }
     }
+
+    pub fn streamed(&self, bytes: usize) -> Streamed {
+        match self {
+            Self::In(_) => Streamed::In(bytes),
+            Self::Out(..) => Streamed::Out(bytes),
+            Self::InOut(..) => Streamed::InOut(bytes),
+        }
+    }
+
+    /// Its size, where a number may stand in place of a file.
+    pub fn bytes(&self) -> Result<usize, Failure> {
+        match self {
+            Self::Out(bytes, _) => Ok(*bytes),
+            Self::In(file) | Self::InOut(file, _) => match file.to_string_lossy().parse() {
+                Ok(bytes) => Ok(bytes),
+                Err(_) => Ok(Values::read(file)?.bytes.len()),
+            },
+        }
+    }
 }
 
-fn buffer(text: &str) -> Result<Buffer, String> {
+pub fn buffer(text: &str) -> Result<Buffer, String> {
     let usage = "expected in:FILE, out:BYTES[:FILE] or inout:FILE[:FILE]";
     let (role, rest) = text.split_once(':').filter(|(_, rest)| !rest.is_empty()).ok_or(usage)?;
     let (first, saved) =

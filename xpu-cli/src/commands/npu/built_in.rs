@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::{Map, Value, json};
-use xpu::npu::designs;
+use xpu::npu::{Generation, designs};
 
+use super::buffers::{Buffer, buffer};
+use super::source::{Shape, is_source};
 use crate::failure::Failure;
 use crate::output;
 
@@ -40,31 +42,63 @@ impl List {
     }
 }
 
-/// Write a built-in design as final.xclbin and insts.bin
+const EXAMPLES: &str = "\
+Examples:
+  xpu npu build matmul --set m=128 -o build
+  xpu npu build kernel.s -d npu2-emu --buffer in:4096 --buffer out:4096 -o build";
+
+/// Write a built-in design or your own kernel as final.xclbin and insts.bin
 #[derive(Args)]
-#[command(after_help = "Example:\n  xpu npu build matmul --set m=128 -o build")]
+#[command(after_help = EXAMPLES)]
 pub struct Build {
-    /// One of `xpu npu list`
+    /// One of `xpu npu list`, or a kernel's assembly in FILE.s
     design: String,
 
     /// The folder for the two files
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
 
-    /// Set one of the design's parameters
+    /// Build for this device's generation [default: a real NPU, else npu-emu]
+    #[arg(short, long)]
+    device: Option<String>,
+
+    /// Set one of the design's parameters, or define a symbol for FILE.s
     #[arg(long, value_name = "KEY=VALUE", value_parser = parameter)]
     set: Vec<(String, u64)>,
+
+    /// The next buffer of FILE.s: in:BYTES, out:BYTES or inout:BYTES; a file gives its size
+    #[arg(long, value_name = "SPEC", value_parser = buffer)]
+    buffer: Vec<Buffer>,
+
+    #[command(flatten)]
+    shape: Shape,
 }
 
 impl Build {
     pub fn run(self) -> Result<(), Failure> {
-        designs::find(&self.design)?.design(&self.set)?.build()?.write(&self.output)?;
-        output::text(format!("wrote final.xclbin and insts.bin in {}", self.output.display()))
+        let device = self.device.as_deref().map_or_else(xpu::default_npu, xpu::open)?;
+        let generation = Generation::of(device.info()).ok_or_else(|| {
+            Failure::usage(format!("{} is no NPU; choose npu-emu or npu2-emu", device.selector()))
+        })?;
+        let binary = if is_source(&self.design) {
+            let buffers = self.buffer.iter().map(|buffer| Ok(buffer.streamed(buffer.bytes()?)));
+            let buffers = buffers.collect::<Result<Vec<_>, Failure>>()?;
+            self.shape.build(&self.design, &self.set, &buffers, generation)?
+        } else if self.buffer.is_empty() {
+            super::build(designs::find(&self.design)?.design(&self.set)?, generation)?
+        } else {
+            return Err(Failure::usage(
+                "--buffer goes with FILE.s, and not with a built-in design",
+            ));
+        };
+        binary.write(&self.output)?;
+        let folder = self.output.display();
+        output::text(format!("wrote final.xclbin and insts.bin for {generation} in {folder}"))
     }
 }
 
 pub fn parameter(text: &str) -> Result<(String, u64), String> {
     let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
     let value = value.trim().parse().map_err(|_| format!("{value:?} is not a whole number"))?;
-    Ok((key.trim().to_lowercase(), value))
+    Ok((key.trim().to_owned(), value))
 }

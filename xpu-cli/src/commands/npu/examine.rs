@@ -16,7 +16,7 @@ use crate::output;
 #[derive(Args)]
 #[command(after_help = "Example:\n  xpu npu inspect final.xclbin insts.bin --svg array.svg")]
 pub struct Inspect {
-    /// An xclbin, PDI or CDO, an instruction stream, or one of each
+    /// An xclbin, PDI or CDO, an instruction stream, or one of each; or a full ELF
     #[arg(value_name = "FILE", num_args = 1..=2, required_unless_present_any = ["xclbin", "instr"])]
     files: Vec<PathBuf>,
 
@@ -57,6 +57,9 @@ impl Inspect {
             }
         }
         let kernel = self.kernel.unwrap_or_default();
+        if let (Some(image), None) = (&image, &stream) {
+            stream = image.instructions(&kernel)?;
+        }
         let inspection = Inspection::new(image.as_ref(), &kernel, stream.as_ref())?;
         match (&self.svg, &image) {
             (Some(path), Some(_)) => write_file(path, inspection.svg().as_bytes())?,
@@ -71,7 +74,7 @@ impl Inspect {
 #[derive(Args)]
 #[command(after_help = "Example:\n  xpu npu disasm final.xclbin --tile 0,2")]
 pub struct Disassemble {
-    /// An xclbin, PDI or CDO, a core's ELF, or raw code
+    /// An xclbin, PDI, CDO or full ELF, a core's ELF, or raw code
     file: PathBuf,
 
     /// Only this core
@@ -94,7 +97,7 @@ impl Disassemble {
     pub fn run(self) -> Result<(), Failure> {
         let bytes = read_file(&self.file, LARGEST_FILE)?;
         let named = |error: xpu::npu::Error| error.in_file(&self.file);
-        if bytes.starts_with(b"\x7fELF") {
+        if bytes.starts_with(b"\x7fELF") && !Image::recognises(&bytes) {
             let kernel = Kernel::from_elf(&bytes).map_err(named)?;
             return output::text(aie2::disassemble(kernel.compiled_program().unwrap_or_default()));
         } else if !Image::recognises(&bytes) {

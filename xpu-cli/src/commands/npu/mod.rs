@@ -3,11 +3,15 @@
 mod buffers;
 mod built_in;
 mod examine;
+mod exec;
 mod report;
 mod run;
+mod source;
 
 pub use buffers::Buffer;
 use clap::Subcommand;
+use xpu::npu::builder::Design;
+use xpu::npu::{Binary, Generation};
 
 use crate::failure::Failure;
 
@@ -15,11 +19,13 @@ pub const EXAMPLES: &str = "\
 Examples:
   xpu npu run
   xpu npu inspect final.xclbin insts.bin
-  xpu npu run -x final.xclbin -i insts.bin --buffer in:x.npy --buffer out:4096:y.npy";
+  xpu npu run -x final.xclbin -i insts.bin --buffer in:x.npy --buffer out:4096:y.npy
+  xpu npu exec -- ./test";
 
 #[derive(Subcommand)]
 pub enum Arguments {
     Run(Box<run::Run>),
+    Exec(exec::Exec),
     List(built_in::List),
     Build(built_in::Build),
     Inspect(examine::Inspect),
@@ -31,6 +37,7 @@ impl Arguments {
     pub fn run(self) -> Result<(), Failure> {
         match self {
             Self::Run(arguments) => arguments.run(),
+            Self::Exec(arguments) => arguments.run(),
             Self::List(arguments) => arguments.run(),
             Self::Build(arguments) => arguments.run(),
             Self::Inspect(arguments) => arguments.run(),
@@ -38,6 +45,10 @@ impl Arguments {
             Self::Trace(arguments) => arguments.run(),
         }
     }
+}
+
+fn build(design: Design, _: Generation) -> xpu::npu::Result<Binary> {
+    design.build()
 }
 
 impl From<xpu::npu::Error> for Failure {

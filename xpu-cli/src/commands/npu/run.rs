@@ -4,13 +4,15 @@ use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use clap::{Args, value_parser};
+use xpu::Device;
 use xpu::npu::emulator::DEFAULT_MAX_BUNDLES;
 use xpu::npu::harness::Options;
-use xpu::npu::{Binary, designs};
+use xpu::npu::{Binary, Generation, designs};
 
 use super::buffers::OwnBuffers;
 use super::built_in::parameter;
 use super::report::Report;
+use super::source::{Shape, is_source};
 use crate::failure::Failure;
 
 const DEFAULT_DESIGN: &str = "vector-exp";
@@ -20,13 +22,14 @@ Examples:
   xpu npu run
   xpu npu run matmul --set m=128 -v --timeline timeline.json
   xpu npu run vector-exp -x build/final.xclbin -i build/insts.bin -k MLIR_AIE
-  xpu npu run -x final.xclbin -i insts.bin --buffer in:x.npy --buffer out:4096:y.npy --expect y0.npy";
+  xpu npu run -x final.xclbin -i insts.bin --buffer in:x.npy --buffer out:4096:y.npy --expect y0.npy
+  xpu npu run kernel.s --buffer in:x.npy --buffer out:4096:y.npy";
 
 /// Run a design on an NPU or the emulator, and check it
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Run {
-    /// A built-in design, which with -x and -i gives only the inputs and the check [default: vector-exp]
+    /// Your own kernel in FILE.s, or a built-in design, which with -x gives only the inputs and the check [default: vector-exp]
     design: Option<String>,
 
     /// Takes the number in mlir-aie's `-v 1`, since our -v has no value.
@@ -36,11 +39,11 @@ pub struct Run {
     #[arg(from_global)]
     verbose: u8,
 
-    /// The xclbin, or on the emulator a bare PDI
-    #[arg(short, long, value_name = "FILE", requires = "instr")]
+    /// The xclbin, a bare PDI, or a full ELF, which needs no -i
+    #[arg(short, long, value_name = "FILE")]
     xclbin: Option<PathBuf>,
 
-    /// The instruction stream, as text or raw words
+    /// The instruction stream, as text, raw words or an ELF
     #[arg(short, long, value_name = "FILE", requires = "xclbin")]
     instr: Option<PathBuf>,
 
@@ -48,12 +51,12 @@ pub struct Run {
     #[arg(short, long, value_name = "NAME")]
     kernel: Option<String>,
 
-    /// npu-emu or xrt:N [default: a real NPU, else npu-emu]
+    /// npu-emu, npu2-emu, xdna:N or xrt:N [default: a real NPU that suits the design, else an emulator]
     #[arg(short, long)]
     device: Option<String>,
 
-    /// Set one of a built-in design's parameters
-    #[arg(long, value_name = "KEY=VALUE", value_parser = parameter, conflicts_with = "buffer")]
+    /// Set one of a built-in design's parameters, or define a symbol for FILE.s
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parameter)]
     set: Vec<(String, u64)>,
 
     /// The seed of a built-in design's inputs
@@ -108,6 +111,9 @@ pub struct Run {
 
     #[command(flatten)]
     own: OwnBuffers,
+
+    #[command(flatten)]
+    shape: Shape,
 }
 
 impl Run {
@@ -128,12 +134,42 @@ impl Run {
         Ok((design, level.unwrap_or(self.verbose)))
     }
 
+    fn own_binary(&self) -> xpu::npu::Result<Option<Binary>> {
+        let read = |image| match &self.instr {
+            Some(instructions) => Binary::read(image, instructions),
+            None => Binary::read_elf(image),
+        };
+        self.xclbin.as_ref().map(read).transpose()
+    }
+
+    /// The device for a binary of this generation, or for one that has yet to be built.
+    fn device(&self, generation: Option<Generation>) -> Result<Device, Failure> {
+        let device = match (&self.device, generation) {
+            (Some(selector), _) => return Ok(xpu::open(selector)?),
+            (None, Some(generation)) => xpu::default_npu_for(generation)?,
+            (None, None) => xpu::default_npu()?,
+        };
+        match Generation::of(device.info()) {
+            Some(generation) if self.timeline.is_some() || self.dump.is_some() => {
+                Ok(xpu::npu::emulator_device_of(generation)?)
+            }
+            _ => Ok(device),
+        }
+    }
+
     pub fn run(self) -> Result<(), Failure> {
         let (design, verbosity) = self.words()?;
-        let files = self.xclbin.as_ref().zip(self.instr.as_ref());
-        let own_binary =
-            files.map(|(xclbin, instructions)| Binary::read(xclbin, instructions)).transpose()?;
+        let own_binary = self.own_binary()?;
+        let device = self.device(own_binary.as_ref().map(|it| it.instructions.generation()))?;
+        let generation = Generation::of(device.info()).unwrap_or_default();
         let (name, binary, test, saved) = match (design, own_binary) {
+            (Some(file), None) if is_source(file) => {
+                let (test, saved) = self.own.test()?;
+                let buffers = self.own.buffer.iter().zip(test.sizes());
+                let buffers: Vec<_> =
+                    buffers.map(|(buffer, bytes)| buffer.streamed(bytes)).collect();
+                (Some(file), self.shape.build(file, &self.set, &buffers, generation)?, test, saved)
+            }
             (None, Some(binary)) if self.set.is_empty() => {
                 let (test, saved) = self.own.test()?;
                 (None, binary, test, saved)
@@ -143,19 +179,15 @@ impl Run {
             }
             _ if !self.own.buffer.is_empty() => {
                 return Err(Failure::usage(
-                    "--buffer goes with -x and -i, and without a built-in design",
+                    "--buffer goes with either -x or FILE.s, and without a built-in design",
                 ));
             }
             (name, binary) => {
                 let design = designs::find(name.unwrap_or(DEFAULT_DESIGN))?;
-                let binary = binary.map_or_else(|| design.design(&self.set)?.build(), Ok)?;
+                let build = || super::build(design.design(&self.set)?, generation);
+                let binary = binary.map_or_else(build, Ok)?;
                 (Some(design.name), binary, design.test(&self.set, self.seed)?, Vec::new())
             }
-        };
-        let device = match &self.device {
-            Some(selector) => xpu::open(selector)?,
-            None if self.timeline.is_some() || self.dump.is_some() => xpu::npu::emulator_device()?,
-            None => xpu::default_npu()?,
         };
         let options = Options {
             kernel: self.kernel.clone().unwrap_or_default(),
