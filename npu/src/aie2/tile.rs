@@ -60,6 +60,12 @@ pub trait Ports {
     /// Writes one of the tile's own registers over the processor bus.
     fn write_register(&mut self, offset: u32, value: u32) -> Result<(), String>;
 
+    /// Whether the core may use the tile now. If not, it stops before any instruction that would,
+    /// as if its budget were spent.
+    fn is_within_reach(&self) -> bool {
+        true
+    }
+
     /// Comes before each other call, with the bundles that the core has run since its reset.
     fn clock(&mut self, _bundles: u64) {}
 

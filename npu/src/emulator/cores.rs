@@ -3,10 +3,12 @@
 use super::activity::{Activity, CoreStatistics};
 use super::fabric::Fabric;
 use super::{Actor, CacheLine, Cause, Diagnosis, Emulator, Step};
-use crate::aie2::{CascadeWord, Core, Ports, Stop, StreamWord, Wait};
-use crate::hardware::{CORE_CONTROL, Endpoint, Register, Tile, TileKind};
+use crate::aie2::{CascadeWord, Core, DataMemory, Fault, Ports, Stop, StreamWord, Wait};
+use crate::hardware::{CASCADE_CONTROL, CORE_CONTROL, Endpoint, Register, Tile, TileKind};
 
-const BUNDLES_PER_STEP: u64 = 16 * 1024;
+const BUNDLES_PER_ROUND: u64 = 16 * 1024;
+/// A core that runs this many bundles without using its tile is taken to be computing.
+const QUIET_BUNDLES: u64 = 32;
 const CASCADE_DEPTH: usize = 4;
 /// The most rounds for which a write over the processor bus lets DMAs go first.
 const BUS_PATIENCE: u32 = 256;
@@ -15,8 +17,6 @@ const ENABLE: u32 = 1;
 const RESET: u32 = 2;
 const CORE_STATUS: u32 = 0x3_2004;
 const DONE: u32 = 1 << 20;
-/// Bit 0 takes the cascade from the west, not the north; bit 1 sends it east, not south.
-const CASCADE_CONTROL: u32 = 0x3_6060;
 
 /// A core that has left reset.
 pub struct CoreState {
@@ -24,6 +24,10 @@ pub struct CoreState {
     pub enabled: bool,
     pub stop: Stop,
     pub account: Account,
+    /// The bundles that it may still run in this round.
+    pub allowance: u64,
+    /// A running mean of the bundles for which it computes at a stretch.
+    pub stretch: u64,
 }
 
 /// What the array records about a core.
@@ -32,6 +36,9 @@ pub struct Account {
     /// The core's count of bundles at its latest call, and at its latest synchronisation.
     pub bundles: u64,
     pub synchronised_at: u64,
+    /// The bundles and the approximate instructions that have been reported.
+    counted: u64,
+    approximations: usize,
     /// The cycles in which it ran no bundle.
     idle: u64,
     running_since: u64,
@@ -47,52 +54,78 @@ impl CoreState {
         self.core.bundles() + self.account.idle
     }
 
-    /// Runs the core until it has to wait, and says whether it moved.
-    pub fn step(&mut self, memories: &mut [Vec<CacheLine>], fabric: &mut Fabric) -> Step<bool> {
-        let tile = self.account.tile;
+    /// Gives the core its bundles for this round.
+    pub fn begin_turn(&mut self, fabric: &Fabric) {
         if self.stop == Stop::Waiting(Wait::Bus) {
             let patience = &mut self.account.bus_patience;
             *patience = if fabric.dmas_moved { patience.saturating_sub(1) } else { 0 };
         }
-        let blocked = match self.stop {
-            Stop::Waiting(Wait::Lock { lock, value }) => {
-                fabric.core_lock(tile, lock).is_some_and(|id| !fabric.locks.get(id).grants(value))
-            }
-            stop => stop == Stop::Done,
-        };
-        if blocked || !self.enabled {
-            return Ok(false);
+        self.allowance =
+            if self.enabled && self.stop != Stop::Done { BUNDLES_PER_ROUND } else { 0 };
+    }
+
+    /// Runs the core until it has to wait or has left the tile alone for a while, and says whether it moved.
+    pub fn step(&mut self, memories: &mut [Vec<CacheLine>], fabric: &mut Fabric) -> Step<bool> {
+        let tile = self.account.tile;
+        if let Stop::Waiting(Wait::Lock { lock, value }) = self.stop
+            && fabric.core_lock(tile, lock).is_some_and(|id| !fabric.locks.get(id).grants(value))
+        {
+            self.allowance = 0;
         }
-        // Whatever lies in place of a missing neighbour has no core's memory size.
-        let (own, missing) = (tile.index(), memories.len() - 1);
-        let west = tile.shifted(-1, 0).map_or(missing, Tile::index);
-        let Ok(view) = memories.get_disjoint_mut([own - 1, west, own + 1, own]) else {
-            return Ok(false);
-        };
-        let view = view.map(|lines| bytemuck::cast_slice_mut::<_, u8>(lines).try_into().ok());
         let (before, was) = (self.core.bundles(), self.stop);
-        let approximations = self.core.approximations().len();
-        let mut ports = TilePorts { account: &mut self.account, fabric };
-        let outcome = self.core.run(view, &mut ports, BUNDLES_PER_STEP);
-        let ran = self.core.bundles() - before;
-        self.account.bundles = self.core.bundles();
-        self.account.statistics.bundles += ran;
+        while self.allowance > 0 {
+            let Ok(view) = memories.get_disjoint_mut(self.view(memories.len())) else {
+                self.allowance = 0;
+                break;
+            };
+            let mut ports = TilePorts { account: &mut self.account, fabric, is_used: false };
+            let outcome = self.core.run(view.map(data_memory), &mut ports, QUIET_BUNDLES);
+            let is_used = ports.is_used;
+            self.settle_up(outcome, fabric)?;
+            if !is_used {
+                break;
+            }
+        }
+        Ok(self.core.bundles() > before || self.stop != was)
+    }
+
+    /// Where its four memories are among `count`. Whatever lies in place of a missing neighbour has no
+    /// core's memory size.
+    pub fn view(&self, count: usize) -> [usize; 4] {
+        let (tile, own) = (self.account.tile, self.account.tile.index());
+        [own - 1, tile.shifted(-1, 0).map_or(count - 1, Tile::index), own + 1, own]
+    }
+
+    /// Takes note of a run.
+    pub fn settle_up(&mut self, outcome: Result<Stop, Fault>, fabric: &mut Fabric) -> Step<()> {
+        let account = &mut self.account;
+        account.bundles = self.core.bundles();
+        let ran = account.bundles - std::mem::replace(&mut account.counted, self.core.bundles());
+        account.statistics.bundles += ran;
         fabric.idle_work += ran;
+        let tile = account.tile;
         let stop = |reason| Diagnosis::new(Cause::CoreFault, Actor::Core(tile), reason);
         self.stop = outcome.map_err(|fault| stop(fault.to_string()))?;
-        if let Some(reason) = self.account.failure.take() {
+        if let Some(reason) = account.failure.take() {
             return Err(stop(format!("at {:#06x}: {reason}", self.core.pc())));
         }
-        for name in &self.core.approximations()[approximations..] {
+        for name in &self.core.approximations()[account.approximations..] {
+            account.approximations += 1;
             fabric.warn(format!(
                 "`{name}` is approximate: the emulator gives the nearest value, which an NPU may not"
             ));
         }
-        if ran > 0 {
-            self.account.log_running(fabric);
+        self.allowance =
+            if self.stop == Stop::Budget { self.allowance.saturating_sub(ran) } else { 0 };
+        if self.allowance == 0 {
+            account.log_running(fabric);
         }
-        Ok(ran > 0 || self.stop != was)
+        Ok(())
     }
+}
+
+pub fn data_memory(lines: &mut Vec<CacheLine>) -> Option<&mut DataMemory> {
+    bytemuck::cast_slice_mut::<_, u8>(lines).try_into().ok()
 }
 
 impl Account {
@@ -120,6 +153,7 @@ impl Fabric {
 struct TilePorts<'a> {
     account: &'a mut Account,
     fabric: &'a mut Fabric,
+    is_used: bool,
 }
 
 impl TilePorts<'_> {
@@ -153,6 +187,7 @@ impl TilePorts<'_> {
 
 impl Ports for TilePorts<'_> {
     fn clock(&mut self, bundles: u64) {
+        self.is_used = true;
         self.account.bundles = bundles;
     }
 
@@ -268,6 +303,8 @@ impl Emulator {
                     tile,
                     bundles: 0,
                     synchronised_at: 0,
+                    counted: 0,
+                    approximations: 0,
                     idle: now,
                     running_since: now,
                     statistics: CoreStatistics::new(tile),
@@ -276,8 +313,17 @@ impl Emulator {
                 };
                 let core =
                     Core::of(self.generation, &self.programs[tile.index()], tile.column, tile.row);
-                self.cores
-                    .insert(position, CoreState { core, enabled, stop: Stop::Budget, account });
+                self.cores.insert(
+                    position,
+                    CoreState {
+                        core,
+                        enabled,
+                        stop: Stop::Budget,
+                        account,
+                        allowance: 0,
+                        stretch: 0,
+                    },
+                );
             }
             Err(_) => {}
         }

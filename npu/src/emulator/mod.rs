@@ -18,6 +18,7 @@ mod pattern;
 mod polling;
 mod streams;
 mod trace_units;
+mod turns;
 
 use std::sync::Arc;
 
@@ -369,9 +370,7 @@ impl Emulator {
         for position in 0..self.fabric.streams.controlled.len() {
             moved |= self.serve_control(self.fabric.streams.controlled[position])?;
         }
-        for core in &mut self.cores {
-            moved |= core.step(&mut self.memories, &mut self.fabric)?;
-        }
+        moved |= self.run_cores()?;
         if self.fabric.host_traffic {
             self.fabric.idle_work = 0;
         }

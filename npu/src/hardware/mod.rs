@@ -13,9 +13,9 @@ pub(crate) use descriptor::{
 };
 pub use descriptor::{Descriptor, Dimension, LockStep, PacketHeader, Task};
 pub use generation::Generation;
+pub(crate) use switch::{DROP_HEADER, PORT_ENABLE, PORT_PACKETS, SHIM_MUX, shim_dma_port};
 pub use switch::{Endpoint, Port, Route, Side};
-pub(crate) use switch::{PORT_ENABLE, PORT_PACKETS, SHIM_MUX, shim_dma_port};
-pub(crate) use tile::{CORE_CONTROL, PROGRAM_MEMORY, ROWS, Register};
+pub(crate) use tile::{CASCADE_CONTROL, CORE_CONTROL, PROGRAM_MEMORY, ROWS, Register};
 pub use tile::{Channel, Direction, Tile, TileKind};
 
 /// Register values by array address; a register that was never written reads 0.

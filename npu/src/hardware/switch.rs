@@ -8,7 +8,7 @@ use super::{Channel, Direction, Registers, Tile, TileKind};
 
 pub const PORT_ENABLE: u32 = 1 << 31;
 pub const PORT_PACKETS: u32 = 1 << 30;
-const DROP_HEADER: u32 = 1 << 7;
+pub const DROP_HEADER: u32 = 1 << 7;
 pub const SHIM_MUX: u32 = 0x1_F000;
 pub const SHIM_DEMUX: u32 = 0x1_F004;
 

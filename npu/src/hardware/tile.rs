@@ -10,6 +10,8 @@ use crate::aie2::{DATA_MEMORY_BYTES, PROGRAM_MEMORY_BYTES};
 pub const ROWS: u8 = 6;
 pub const PROGRAM_MEMORY: u32 = 0x2_0000;
 pub const CORE_CONTROL: u32 = 0x3_2000;
+/// Bit 0 takes the cascade from the west, not the north; bit 1 sends it east, not south.
+pub const CASCADE_CONTROL: u32 = 0x3_6060;
 
 /// A position in the array. Columns count from the first one of the design's partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]

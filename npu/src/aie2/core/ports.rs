@@ -14,6 +14,9 @@ impl Registers {
     /// Changes nothing if it has to wait.
     pub fn use_port(&mut self, op: &PortOp, ports: &mut dyn Ports) -> Result<(), Interruption> {
         let wait = |wait| Err(Interruption::Stop(Stop::Waiting(wait)));
+        if !ports.is_within_reach() {
+            return Err(Interruption::Stop(Stop::Budget));
+        }
         ports.clock(self.now);
         match *op {
             PortOp::Lock { condition, .. } if self.get(condition) == 0 => {}

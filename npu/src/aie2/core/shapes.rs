@@ -23,12 +23,38 @@ pub(super) fn matrices<
 ) -> [T; N] {
     // Seen through the widening, the compiler would pick lanes out one at a time.
     std::hint::black_box((&mut *x, &mut *y));
-    let mut sum = [T::default(); N];
+    let mut all = [T::default(); N];
+    // The compiler unrolls 32 lanes whole, and only then finds the shuffles.
+    all[..N.min(32)]
+        .copy_from_slice(&lanes::<T, N, INNER, COLUMNS, CHANNELS, STEP, 0>(x, y)[..N.min(32)]);
+    if N > 32 {
+        all[N / 2..]
+            .copy_from_slice(&lanes::<T, N, INNER, COLUMNS, CHANNELS, STEP, 32>(x, y)[..N / 2]);
+    }
+    all
+}
+
+/// The lanes of [`matrices`] from `FIRST` on, repeated if there are fewer than 32.
+#[inline(always)]
+fn lanes<
+    T: Lane,
+    const N: usize,
+    const INNER: usize,
+    const COLUMNS: usize,
+    const CHANNELS: usize,
+    const STEP: usize,
+    const FIRST: usize,
+>(
+    x: &[T],
+    y: &[T],
+) -> [T; 32] {
+    let mut sum = [T::default(); 32];
     for k in 0..INNER {
-        let row = |lane| lane / (COLUMNS * CHANNELS);
-        let x: [T; N] = array(|lane| x[(row(lane) * STEP + k) * CHANNELS + lane % CHANNELS]);
-        let y: [T; N] = array(|lane| y[k * COLUMNS * CHANNELS + lane % (COLUMNS * CHANNELS)]);
-        sum = array(|lane| T::wrap(sum[lane].signed() + x[lane].signed() * y[lane].signed()));
+        let lane = |at: usize| (FIRST + at) % N;
+        let row = |at| lane(at) / (COLUMNS * CHANNELS);
+        let x: [T; 32] = array(|at| x[(row(at) * STEP + k) * CHANNELS + lane(at) % CHANNELS]);
+        let y: [T; 32] = array(|at| y[k * COLUMNS * CHANNELS + lane(at) % (COLUMNS * CHANNELS)]);
+        sum = array(|at| T::wrap(sum[at].signed() + x[at].signed() * y[at].signed()));
     }
     sum
 }
