@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::kernel::{Code, Compiled, FIRST_MEMORY, OWN_MEMORY};
+use super::routing::SLOTS;
 use super::{Access, Design, Fifo, FifoId, Kernel, Link};
 use crate::aie2::{self, DATA_MEMORY_BYTES};
 use crate::hardware::{Channel, Descriptor, Direction, LockStep, Tile, TileKind};
@@ -31,6 +32,12 @@ pub struct Plan {
     pub tiles: BTreeMap<Tile, TilePlan>,
     /// The channel at each end of each FIFO that is a stream.
     pub ends: BTreeMap<(FifoId, Tile), Channel>,
+    /// The tile, offset and value of each run-time parameter.
+    pub parameters: Vec<(Tile, u32, u32)>,
+    /// The channel that receives the trace.
+    pub trace: Option<Channel>,
+    /// The channel out of a shim of each FIFO of packets.
+    packet_senders: Vec<Channel>,
     /// The buffers of each FIFO that two cores share.
     shared: BTreeMap<FifoId, Pool>,
 }
@@ -48,7 +55,7 @@ pub fn exhausted(tile: Tile, resource: &'static str, detail: String) -> Error {
     Error::Exhausted { tile, resource, detail }
 }
 
-pub fn allocate(design: &Design) -> Result<Plan> {
+pub fn allocate(design: &Design, columns: u8) -> Result<Plan> {
     let mut plan = Plan::default();
     for (tile, _) in &design.kernels {
         plan.tile(*tile).memory_used = STACK_BYTES;
@@ -85,6 +92,17 @@ pub fn allocate(design: &Design) -> Result<Plan> {
             };
             return Err(fifo.error(format!("has a loose end in {tile}; {remedy}")));
         }
+    }
+    if design.trace.is_some() {
+        let mut channels = (0..columns).flat_map(|column| Tile::shim(column).channels());
+        let is_free = |channel: &Channel| plan.ends.values().all(|used| used != channel);
+        let channel = channels.find(|it| it.direction == Direction::ToMemory && is_free(it));
+        let channel = channel.ok_or_else(|| {
+            let detail = "the trace needs one, and every shim's S2MM channels are taken";
+            exhausted(Tile::shim(0), "DMA channels", detail.into())
+        })?;
+        plan.tile(channel.tile).channels.push((channel, None));
+        plan.trace = Some(channel);
     }
     Ok(plan)
 }
@@ -148,6 +166,14 @@ impl Plan {
             return Err(fifo.error(format!("is used twice in {tile}")));
         }
         let sends = fifo.producer == tile;
+        let shares = sends && fifo.packet.is_some() && tile.kind() == TileKind::Shim;
+        let users = |channel| self.packet_senders.iter().filter(|it| **it == channel).count();
+        if let Some(channel) = tile.channels().find(|&it| shares && (1..SLOTS).contains(&users(it)))
+        {
+            self.packet_senders.push(channel);
+            self.ends.insert((id, tile), channel);
+            return Ok(());
+        }
         let direction = if sends { Direction::ToStream } else { Direction::ToMemory };
         let ring = ring(fifo, sends, pools.unwrap_or_default())?;
         let plan = self.tile(tile);
@@ -185,6 +211,7 @@ impl Plan {
             plan.descriptors.insert(ids[position], Descriptor { next, ..descriptor });
         }
         plan.channels.push((channel, ids.first().copied()));
+        self.packet_senders.extend(shares.then_some(channel));
         self.ends.insert((id, tile), channel);
         Ok(())
     }
@@ -218,7 +245,12 @@ impl Plan {
                     symbols.push((name.clone(), (OWN_MEMORY + offset).into()));
                     self.tile(tile).data.push((offset, content.clone()));
                 }
-                self.tile(tile).program = aie2::assemble_with(source, symbols)
+                for (name, value) in &kernel.parameters {
+                    let offset = self.memory(tile, 4, &format!("`{name}`"))?;
+                    symbols.push((name.clone(), (OWN_MEMORY + offset).into()));
+                    self.parameters.push((tile, offset, *value));
+                }
+                self.tile(tile).program = aie2::assemble_for(design.generation, source, symbols)
                     .map_err(|source| Error::Kernel { tile, source: Box::new(source) })?;
             }
             Code::Compiled(_) if !kernel.regions.is_empty() || !kernel.constants.is_empty() => {
@@ -228,6 +260,15 @@ impl Plan {
                 return Err(Error::Invalid(reason));
             }
             Code::Compiled(compiled) => {
+                let (subject, built_for) =
+                    (format!("the ELF on {tile}"), aie2::generation_of(&compiled.program));
+                design.generation.check(&subject, built_for)?;
+                for (name, value) in &kernel.parameters {
+                    let offset = compiled.offset_of(name, 4).ok_or_else(|| {
+                        Error::Invalid(format!("{subject} has no `{name}` in its own memory"))
+                    })?;
+                    self.parameters.push((tile, offset, *value));
+                }
                 self.tile(tile).program.clone_from(&compiled.program);
                 self.tile(tile).data.clone_from(&compiled.data);
             }
@@ -311,13 +352,7 @@ impl Plan {
 }
 
 fn linked_buffers(compiled: &Compiled, port: &str, fifo: &Fifo) -> Result<Vec<u32>> {
-    let offset_of = |index: usize| {
-        let name = format!("{port}_buff_{index}");
-        let address = compiled.symbols.iter().find(|symbol| symbol.0 == name)?.1;
-        let fits =
-            |&offset: &u32| u64::from(offset) + fifo.bytes as u64 <= DATA_MEMORY_BYTES as u64;
-        address.checked_sub(OWN_MEMORY).filter(fits)
-    };
+    let offset_of = |index: usize| compiled.offset_of(&format!("{port}_buff_{index}"), fifo.bytes);
     let offsets: Vec<_> = (0..64).map_while(offset_of).collect();
     if offsets.len() == fifo.depth {
         return Ok(offsets);
@@ -359,6 +394,7 @@ fn ring(fifo: &Fifo, sends: bool, pools: &[Pool]) -> Result<Vec<Descriptor>> {
             address: descriptor.address + u64::from(first_byte + offset) / 4,
             acquire: lock(sends, -1),
             release: lock(!sends, 1),
+            packet: fifo.packet.filter(|_| sends),
             ..descriptor
         })
     });

@@ -1,10 +1,12 @@
 //! A plan as register writes, in the order that AMD's compiler uses.
 
+use super::Design;
 use super::allocation::{Plan, TilePlan};
-use super::routing::Connections;
+use super::routing::Switches;
 use crate::format::Operation;
 use crate::hardware::{
-    CORE_CONTROL, PORT_ENABLE, PORT_PACKETS, PROGRAM_MEMORY, Task, Tile, TileKind, shim_dma_port,
+    CASCADE_CONTROL, CORE_CONTROL, DROP_HEADER, PORT_ENABLE, PORT_PACKETS, PROGRAM_MEMORY, Port,
+    Task, Tile, TileKind, shim_dma_port,
 };
 
 const ENABLE: u32 = 1;
@@ -78,6 +80,32 @@ impl Writes {
         }
     }
 
+    fn connect(&mut self, switches: &Switches) {
+        let mut set = |port: Port, is_master, first: u32, step: u32, value| {
+            if let Some(number) = port.number(is_master) {
+                self.word(port.tile, port.tile.switch_offset() + first + step * number, value);
+            }
+        };
+        for (&master, &slave) in &switches.circuits {
+            set(master, true, 0, 4, PORT_ENABLE | slave.number(false).unwrap_or(0));
+            set(slave, false, 0x100, 4, PORT_ENABLE);
+        }
+        for (&master, shared) in &switches.shared {
+            let is_last = master.across().is_none();
+            let drop = if is_last && !shared.carries_trace { DROP_HEADER } else { 0 };
+            // Each has an arbiter to itself, and takes its selector 0.
+            set(master, true, 0, 4, PORT_ENABLE | PORT_PACKETS | drop | 1 << 3 | shared.arbiter);
+        }
+        for (&slave, slots) in &switches.slots {
+            set(slave, false, 0x100, 4, PORT_ENABLE | PORT_PACKETS);
+            for (slot, (&id, master)) in (0..).zip(slots) {
+                let rule =
+                    u32::from(id) << 24 | 31 << 16 | 1 << 8 | switches.shared[master].arbiter;
+                set(slave, false, 0x200 + 4 * slot, 16, rule);
+            }
+        }
+    }
+
     fn connect_shim(&mut self, tile: Tile, plan: &TilePlan) {
         for (offset, value) in TOKEN_ROUTE {
             self.word(tile, tile.switch_offset() + offset, value);
@@ -89,17 +117,16 @@ impl Writes {
     }
 }
 
-pub fn operations(plan: &Plan, connections: Connections) -> Vec<Operation> {
+pub fn operations(design: &Design, plan: &Plan, switches: Switches) -> Vec<Operation> {
     let of_kind = |kind: TileKind| plan.tiles.iter().filter(move |(tile, _)| tile.kind() == kind);
     let mut writes = Writes::default();
     of_kind(TileKind::Core).for_each(|(&tile, plan)| writes.load_core(tile, plan));
     plan.tiles.iter().for_each(|(&tile, plan)| writes.start_dmas(tile, plan));
-    for (master, slave) in connections {
-        let (tile, base) = (master.tile, master.tile.switch_offset());
-        if let (Some(master), Some(slave)) = (master.number(true), slave.number(false)) {
-            writes.word(tile, base + 4 * master, PORT_ENABLE | slave);
-            writes.word(tile, base + 0x100 + 4 * slave, PORT_ENABLE);
-        }
+    writes.connect(&switches);
+    for &[from, to] in &design.cascades {
+        let sideways = u32::from(from.row == to.row);
+        writes.bits(from, CASCADE_CONTROL, 2, sideways << 1);
+        writes.bits(to, CASCADE_CONTROL, 1, sideways);
     }
     of_kind(TileKind::Shim).for_each(|(&tile, plan)| writes.connect_shim(tile, plan));
     of_kind(TileKind::Core).for_each(|(&tile, _)| writes.bits(tile, CORE_CONTROL, ENABLE, ENABLE));

@@ -25,6 +25,7 @@ pub struct Kernel {
     pub(super) constants: Vec<(String, i64)>,
     /// The name, size and first bytes of each region of its own memory.
     pub(super) regions: Vec<(String, usize, Vec<u8>)>,
+    pub(super) parameters: Vec<(String, u32)>,
 }
 
 #[derive(Clone, Debug)]
@@ -41,9 +42,24 @@ pub struct Compiled {
     pub symbols: Vec<(String, u32)>,
 }
 
+impl Compiled {
+    /// Where a symbol lies in the tile's own memory, if `bytes` fit there.
+    pub fn offset_of(&self, name: &str, bytes: usize) -> Option<u32> {
+        let address = self.symbols.iter().find(|symbol| symbol.0 == name)?.1;
+        let fits = |&offset: &u32| u64::from(offset) + bytes as u64 <= DATA_MEMORY_BYTES as u64;
+        address.checked_sub(OWN_MEMORY).filter(fits)
+    }
+}
+
 impl Kernel {
     fn new(code: Code) -> Self {
-        Self { code, ports: Vec::new(), constants: Vec::new(), regions: Vec::new() }
+        Self {
+            code,
+            ports: Vec::new(),
+            constants: Vec::new(),
+            regions: Vec::new(),
+            parameters: Vec::new(),
+        }
     }
 
     /// A kernel in assembly. The symbol `STACK` is the start of 1 KiB that is kept free.
@@ -94,6 +110,15 @@ impl Kernel {
     pub fn constant(mut self, name: impl Into<String>, value: impl TryInto<i64>) -> Self {
         // The assembler refuses this in any operand, as it would the true value.
         self.constants.push((name.into(), value.try_into().unwrap_or(i64::MAX)));
+        self
+    }
+
+    /// A word of the tile's memory that the instruction stream writes as each run starts, so that
+    /// one xclbin serves every value. The symbol is its address; an ELF must have one of that name.
+    ///
+    /// A kernel reads it after it has acquired the run's first input.
+    pub fn parameter(mut self, name: impl Into<String>, value: u32) -> Self {
+        self.parameters.push((name.into(), value));
         self
     }
 

@@ -9,17 +9,19 @@ mod kernel;
 mod routing;
 mod sequence;
 mod streaming;
+mod tracing;
 
 pub use access::Access;
 pub use kernel::Kernel;
 pub use streaming::Streamed;
 
 use crate::format::{Image, Instructions};
-use crate::hardware::{ROWS, TileKind};
+use crate::hardware::{PacketHeader, ROWS, TileKind};
 use crate::{Binary, Error, Generation, Result, Tile};
 
-const COLUMNS: u8 = 4;
 const MOST_HOST_BUFFERS: usize = 16;
+/// A packet id has five bits, and traces take the last.
+const MOST_PACKET_FIFOS: u8 = 31;
 
 /// A queue of equal objects from one tile to one or more others.
 #[derive(Clone, Debug)]
@@ -31,6 +33,7 @@ pub struct Fifo {
     depth: usize,
     gather: Option<Access>,
     scatter: Option<Access>,
+    packet: Option<PacketHeader>,
 }
 
 impl Fifo {
@@ -49,6 +52,7 @@ impl Fifo {
             depth: 2,
             gather: None,
             scatter: None,
+            packet: None,
         }
     }
 
@@ -67,6 +71,13 @@ impl Fifo {
         Self { scatter: Some(order), ..self }
     }
 
+    /// Sends the objects as packets, to one consumer. Such FIFOs share wires, and up to four of them
+    /// share a channel out of a shim, in the order of their [`send`](Design::send)s. A packet that
+    /// its consumer has no room for holds up those behind it.
+    pub fn packets(self) -> Self {
+        Self { packet: Some(PacketHeader { id: 0, kind: 0 }), ..self }
+    }
+
     fn ends(&self) -> impl Iterator<Item = Tile> {
         std::iter::once(self.producer).chain(self.consumers.iter().copied())
     }
@@ -75,7 +86,7 @@ impl Fifo {
         Error::Invalid(format!("FIFO `{}` {problem}", self.name))
     }
 
-    fn check(&self) -> Result<()> {
+    fn check(&self, generation: Generation) -> Result<()> {
         let is_shim = |tile: &Tile| tile.kind() == TileKind::Shim;
         let repeated =
             self.ends().enumerate().find(|&(at, tile)| self.ends().take(at).any(|it| it == tile));
@@ -86,6 +97,10 @@ impl Fifo {
             Err(self.error(format!("has a depth of {}; a lock counts from 1 to 63", self.depth)))
         } else if self.consumers.is_empty() {
             Err(self.error("has no consumer"))
+        } else if self.packet.is_some() && self.consumers.len() > 1 {
+            Err(self.error("sends packets, and so takes one consumer"))
+        } else if self.packet.is_some_and(|header| header.id >= MOST_PACKET_FIFOS) {
+            Err(self.error(format!("finds all {MOST_PACKET_FIFOS} packet ids taken")))
         } else if let Some((_, tile)) = repeated {
             Err(self.error(format!("has two ends in {tile}")))
         } else if self.gather.is_some() && is_shim(&self.producer)
@@ -93,16 +108,17 @@ impl Fifo {
         {
             Err(self.error("has an order for its end in a shim; give that to `send` or `receive`"))
         } else {
-            self.ends().try_for_each(check_tile)
+            self.ends().try_for_each(|tile| check_tile(generation, tile))
         }
     }
 }
 
-fn check_tile(tile: Tile) -> Result<()> {
-    if tile.column < COLUMNS && tile.row < ROWS {
+fn check_tile(generation: Generation, tile: Tile) -> Result<()> {
+    let columns = generation.usable_columns();
+    if tile.column < columns && tile.row < ROWS {
         return Ok(());
     }
-    Err(Error::Invalid(format!("npu1 has {COLUMNS} columns of four cores, and no {tile}")))
+    Err(Error::Invalid(format!("{generation} has {columns} columns of four cores, and no {tile}")))
 }
 
 /// A FIFO of a [`Design`].
@@ -128,20 +144,29 @@ struct HostTransfer {
     sends: bool,
 }
 
-/// A design for npu1. Its methods only record; [`Design::build`] checks everything.
+/// A design. Its methods only record; [`Design::build`] checks everything.
 #[derive(Clone, Debug, Default)]
 pub struct Design {
+    generation: Generation,
     host_buffers: Vec<usize>,
     fifos: Vec<Fifo>,
     links: Vec<Link>,
     kernels: Vec<(Tile, Kernel)>,
     transfers: Vec<HostTransfer>,
+    cascades: Vec<[Tile; 2]>,
+    /// The traced cores, and the bytes of their trace.
+    trace: Option<(Vec<Tile>, usize)>,
 }
 
 impl Design {
-    /// An empty design.
+    /// An empty design for npu1.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Has it built for this generation. Its kernels see that as the symbol `NPU`, 1 or 2.
+    pub fn target(&mut self, generation: Generation) {
+        self.generation = generation;
     }
 
     /// Declares the kernel's next buffer argument.
@@ -151,7 +176,11 @@ impl Design {
     }
 
     /// Adds a FIFO. One between neighbouring cores lives in memory that both can reach.
-    pub fn fifo(&mut self, fifo: Fifo) -> FifoId {
+    pub fn fifo(&mut self, mut fifo: Fifo) -> FifoId {
+        if let Some(header) = &mut fifo.packet {
+            let earlier = self.fifos.iter().filter(|other| other.packet.is_some());
+            header.id = earlier.count().try_into().unwrap_or(u8::MAX);
+        }
         self.fifos.push(fifo);
         FifoId(self.fifos.len() - 1)
     }
@@ -178,6 +207,22 @@ impl Design {
         self.kernels.push((tile, kernel));
     }
 
+    /// The tiles that have a kernel.
+    pub fn cores(&self) -> Vec<Tile> {
+        self.kernels.iter().map(|&(tile, _)| tile).collect()
+    }
+
+    /// Leads the cascade of one core (`mcd`) to that of the core below it or to its right (`scd`).
+    pub fn cascade(&mut self, from: Tile, to: Tile) {
+        self.cascades.push([from, to]);
+    }
+
+    /// Has cores report their events, lock operations and stalls. The trace fills one more host
+    /// buffer of `bytes`, which the harness supplies, and takes a channel into a shim.
+    pub fn trace(&mut self, cores: impl IntoIterator<Item = Tile>, bytes: usize) {
+        self.trace = Some((cores.into_iter().collect(), bytes));
+    }
+
     /// Has each run read from a host buffer into a FIFO that starts in a shim.
     pub fn send(&mut self, fifo: FifoId, buffer: HostBuffer, access: Access) {
         self.transfers.push(HostTransfer { fifo, buffer, access, sends: true });
@@ -195,21 +240,25 @@ impl Design {
         let tiles =
             self.fifos.iter().flat_map(Fifo::ends).chain(self.kernels.iter().map(|it| it.0));
         let columns = tiles.map(|tile| tile.column + 1).max().unwrap_or(1);
-        let plan = allocation::allocate(self)?;
+        let plan = allocation::allocate(self, columns)?;
         let switches = routing::route(self, &plan, columns)?;
         Ok(Binary {
             image: Image::with_buffers(
-                Generation::Npu1,
-                &configuration::operations(&plan, switches),
+                self.generation,
+                &configuration::operations(self, &plan, switches),
                 columns,
-                self.host_buffers.len(),
+                self.buffer_count(),
             )?,
             instructions: Instructions::from_operations(
-                Generation::Npu1,
+                self.generation,
                 &sequence::operations(self, &plan)?,
                 columns,
             )?,
         })
+    }
+
+    fn buffer_count(&self) -> usize {
+        self.host_buffers.len() + usize::from(self.trace.is_some())
     }
 
     fn get(&self, id: FifoId) -> Result<&Fifo> {
@@ -220,20 +269,50 @@ impl Design {
 
     fn check(&self) -> Result<()> {
         let invalid = |reason: String| Err(Error::Invalid(reason));
-        if self.host_buffers.len() > MOST_HOST_BUFFERS {
-            let count = self.host_buffers.len();
+        if self.buffer_count() > MOST_HOST_BUFFERS {
+            let count = self.buffer_count();
             return invalid(format!(
                 "a kernel takes {MOST_HOST_BUFFERS} host buffers, not {count}"
             ));
         }
         for (position, &(tile, _)) in self.kernels.iter().enumerate() {
-            check_tile(tile)?;
+            check_tile(self.generation, tile)?;
             if tile.kind() != TileKind::Core {
                 return invalid(format!("{tile} has no core to run a kernel"));
             } else if self.kernels[..position].iter().any(|earlier| earlier.0 == tile) {
                 return invalid(format!("{tile} is given two kernels"));
             }
         }
-        self.fifos.iter().try_for_each(Fifo::check)
+        let traced = self.trace.iter().flat_map(|(cores, _)| cores);
+        let cores = self.cores();
+        if let Some(tile) =
+            traced.chain(self.cascades.as_flattened()).find(|it| !cores.contains(it))
+        {
+            return invalid(format!(
+                "{tile} has no kernel, so it cannot be traced or be on a cascade"
+            ));
+        }
+        for (position, &[from, to]) in self.cascades.iter().enumerate() {
+            if ![from.shifted(0, -1), from.shifted(1, 0)].contains(&Some(to)) {
+                return invalid(format!(
+                    "a cascade goes one core down or to the right, not from {from} to {to}"
+                ));
+            } else if self.cascades[..position]
+                .iter()
+                .any(|other| other[0] == from || other[1] == to)
+            {
+                return invalid(format!(
+                    "the cascade from {from} to {to} shares an end with another"
+                ));
+            }
+        }
+        if let Some((_, bytes)) = self.trace
+            && (bytes == 0 || bytes > 1 << 30 || !bytes.is_multiple_of(32))
+        {
+            return invalid(format!(
+                "a trace is whole packets of 32 bytes, up to 1 GiB, and not {bytes} bytes"
+            ));
+        }
+        self.fifos.iter().try_for_each(|fifo| fifo.check(self.generation))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::allocation::Plan;
 use super::configuration::{TOKEN_PACKET, Writes};
-use super::{Design, FifoId, HostTransfer};
+use super::{Design, FifoId, HostTransfer, tracing};
 use crate::format::Operation;
 use crate::hardware::{Channel, Descriptor, Task, TileKind};
 use crate::{Error, Result};
@@ -33,7 +33,10 @@ pub fn operations(design: &Design, plan: &Plan) -> Result<Vec<Operation>> {
     }
     let mut shim_ends =
         plan.ends.iter().filter(|(_, channel)| channel.tile.kind() == TileKind::Shim);
-    if let Some((&(id, tile), _)) = shim_ends.find(|(_, channel)| !queues.contains_key(channel)) {
+    let is_moved = |id| design.transfers.iter().any(|transfer| transfer.fifo == id);
+    if let Some((&(id, tile), _)) =
+        shim_ends.find(|(end, channel)| !is_moved(end.0) || !queues.contains_key(channel))
+    {
         return Err(design
             .get(id)?
             .error(format!("has a loose end in {tile}; `send` or `receive` there")));
@@ -50,16 +53,25 @@ pub fn operations(design: &Design, plan: &Plan) -> Result<Vec<Operation>> {
     order.sort_by(|a, b| a.0.total_cmp(&b.0));
     let wait = |channel| Operation::Wait { channel, columns: 1, rows: 1 };
     let mut writes = Writes::default();
+    plan.parameters.iter().for_each(|&(tile, offset, value)| writes.word(tile, offset, value));
+    let trace = design.trace.as_ref().zip(plan.trace);
+    if let Some(((cores, bytes), channel)) = trace {
+        let descriptor =
+            Descriptor { valid: true, length: *bytes as u32 / 4, ..Descriptor::default() };
+        let first = describe(&mut writes, channel, 0, design.host_buffers.len(), descriptor);
+        writes.word(
+            channel.tile,
+            channel.queue_offset(),
+            Task { first, runs: 1, token: false }.encode(),
+        );
+        tracing::start(&mut writes, cores, channel.tile);
+    }
     for (_, channel, number, &Piece { buffer, descriptor, runs }) in order {
         let tile = channel.tile;
         if number >= TASKS_IN_FLIGHT {
             writes.0.push(wait(channel));
         }
-        let first = channel.position() * TASKS_IN_FLIGHT as u8 + (number % TASKS_IN_FLIGHT) as u8;
-        let at = tile.descriptor_offset(first);
-        writes.block(tile, at, &descriptor.encode(TileKind::Shim));
-        let (address, offset) = (tile.address(at + 4), 4 * descriptor.address);
-        writes.0.push(Operation::Patch { address, buffer: buffer as u32, offset });
+        let first = describe(&mut writes, channel, number, buffer, descriptor);
         if number == 0 {
             writes.bits(tile, channel.control_offset(), 31 << 8, TOKEN_PACKET << 8);
         }
@@ -68,7 +80,26 @@ pub fn operations(design: &Design, plan: &Plan) -> Result<Vec<Operation>> {
     for (&channel, pieces) in &queues {
         writes.0.extend(std::iter::repeat_n(wait(channel), pieces.len().min(TASKS_IN_FLIGHT)));
     }
+    if let Some((_, channel)) = trace {
+        tracing::stop(&mut writes, channel.tile);
+    }
     Ok(writes.0)
+}
+
+/// Writes the descriptor of a channel's task `number`, and gives its id.
+fn describe(
+    writes: &mut Writes,
+    channel: Channel,
+    number: usize,
+    buffer: usize,
+    descriptor: Descriptor,
+) -> u8 {
+    let id = channel.position() * TASKS_IN_FLIGHT as u8 + (number % TASKS_IN_FLIGHT) as u8;
+    let (tile, at) = (channel.tile, channel.tile.descriptor_offset(id));
+    writes.block(tile, at, &descriptor.encode(TileKind::Shim));
+    let (address, offset) = (tile.address(at + 4), 4 * descriptor.address);
+    writes.0.push(Operation::Patch { address, buffer: buffer as u32, offset });
+    id
 }
 
 fn pieces(design: &Design, plan: &Plan, transfer: &HostTransfer) -> Result<(Channel, Vec<Piece>)> {
@@ -87,8 +118,11 @@ fn pieces(design: &Design, plan: &Plan, transfer: &HostTransfer) -> Result<(Chan
     let pieces = transfer.access.in_host(bytes).map_err(|problem| {
         fifo.error(format!("has an access to host buffer {buffer} that {problem}"))
     })?;
-    Ok((
-        channel,
-        pieces.into_iter().map(|(descriptor, runs)| Piece { buffer, descriptor, runs }).collect(),
-    ))
+    let packet = fifo.packet.filter(|_| transfer.sends);
+    let piece = |(descriptor, runs)| Piece {
+        buffer,
+        descriptor: Descriptor { packet, ..descriptor },
+        runs,
+    };
+    Ok((channel, pieces.into_iter().map(piece).collect()))
 }

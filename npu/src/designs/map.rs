@@ -24,7 +24,7 @@ pub(super) fn design(
     inputs: &[Input],
     source: &str,
 ) -> Result<Design> {
-    let cores = sizes.checked("cores", 1, 4)?;
+    let cores = sizes.columns("cores")?;
     let elements = sizes.checked("elements", cores * STEP_BYTES / element_bytes, MOST_ELEMENTS)?;
     let share = elements * element_bytes / cores;
     let object = STEP_BYTES * divisor(share / STEP_BYTES, MOST_STEPS_IN_AN_OBJECT);

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use super::{BuiltIn, Sizes, bfloats};
 use crate::builder::{Access, Design, Fifo, Kernel};
 use crate::harness::{Test, Tolerance};
-use crate::{Result, Tile};
+use crate::{Generation, Result, Tile};
 
 const PARAMETERS: &[(&str, u64)] = &[("m", 512), ("k", 512), ("n", 512), ("columns", 4)];
 const LARGEST_SIDE: usize = 4096;
@@ -22,37 +22,41 @@ const TILE_BYTES: usize = 2 * SIDE * DEEP;
 
 pub(super) const INTEGER: BuiltIn = BuiltIn {
     name: "matmul",
-    summary: "an i16 matrix product, summed in i32, on up to 16 cores",
+    summary: "an i16 matrix product, summed in i32, on four cores a column",
     parameters: PARAMETERS,
-    design: |sizes| {
-        design(sizes, 4, concat!(include_str!("matmul_i16.s"), include_str!("matmul.s")))
-    },
+    design: |sizes| design(sizes, [[4, 4], [4, 8]], kernel!(sizes, "matmul_i16.s")),
     test: integer_test,
 };
 
 pub(super) const BFLOAT: BuiltIn = BuiltIn {
     name: "matmul-bf16",
-    summary: "a bf16 matrix product, summed in f32, on up to 16 cores",
+    summary: "a bf16 matrix product, summed in f32, on four cores a column",
     parameters: PARAMETERS,
-    design: |sizes| {
-        design(sizes, 8, concat!(include_str!("matmul_bf16.s"), include_str!("matmul.s")))
-    },
+    design: |sizes| design(sizes, [[8, 4], [DEEP, SIDE]], kernel!(sizes, "matmul_bf16.s")),
     test: bfloat_test,
 };
 
-/// A block of A is 4 x `inner`, and one of B is `inner` x 4.
-fn design(sizes: &Sizes, inner: usize, source: &str) -> Result<Design> {
-    let columns = sizes.checked("columns", 1, 4)?;
+/// `widths` has, for each generation, the columns in a block of A and in one of B or C.
+fn design(sizes: &Sizes, widths: [[usize; 2]; 2], macros: &str) -> Result<Design> {
+    let columns = sizes.columns("columns")?;
     let m = sizes.checked("m", BAND, LARGEST_SIDE)?;
     let k = sizes.checked("k", DEEP, LARGEST_SIDE)?;
     let n = sizes.checked("n", SIDE * columns, LARGEST_SIDE)?;
     let (bands, tiles) = (m / BAND, n / columns / SIDE);
 
-    let blocks = |columns: usize, bytes: usize, width: usize| {
+    let [inner, outer] = widths[sizes.generation as usize];
+    let blocks = |[rows, columns]: [usize; 2], bytes: usize, width: usize| {
         let (run, row) = (width * bytes, columns * bytes);
-        Access::bytes(run).repeat(4, row).repeat(columns / width, run).repeat(SIDE / 4, 4 * row)
+        Access::bytes(run).repeat(4, row).repeat(columns / width, run).repeat(rows / 4, 4 * row)
     };
-    let b_blocks = Access::bytes(4 * 2).repeat(DEEP, SIDE * 2).repeat(SIDE / 4, 4 * 2);
+    let (b_blocks, loops) = match sizes.generation {
+        Generation::Npu1 => {
+            let columns = Access::bytes(4 * 2).repeat(DEEP, SIDE * 2).repeat(SIDE / 4, 4 * 2);
+            (columns, include_str!("aie2/matmul.s"))
+        }
+        Generation::Npu2 => (blocks([DEEP, SIDE], 2, outer), ""),
+    };
+    let source = [macros, loops, include_str!("matmul.s")].concat();
 
     let mut design = Design::new();
     let [a, b, c] = [2 * m * k, 2 * k * n, 4 * m * n].map(|bytes| design.host_buffer(bytes));
@@ -71,9 +75,9 @@ fn design(sizes: &Sizes, inner: usize, source: &str) -> Result<Design> {
         for (row, core) in cores.into_iter().enumerate() {
             let a_tile = Fifo::new(format!("a{column}_{row}"), TILE_BYTES, memory, [core]);
             let c_tile = Fifo::new(format!("c{column}_{row}"), TILE_BYTES, core, [memory]);
-            a_tiles.push(design.fifo(a_tile.gather(blocks(DEEP, 2, inner))));
-            c_tiles.push(design.fifo(c_tile.scatter(blocks(SIDE, 4, 4))));
-            let kernel = Kernel::assembly(source).constant("DEPTH", (k / DEEP) as i64);
+            a_tiles.push(design.fifo(a_tile.gather(blocks([SIDE, DEEP], 2, inner))));
+            c_tiles.push(design.fifo(c_tile.scatter(blocks([SIDE, SIDE], 4, outer))));
+            let kernel = Kernel::assembly(&source).constant("DEPTH", (k / DEEP) as i64);
             design.kernel(
                 core,
                 kernel.port("a", a_tiles[row]).port("b", b_shared).port("c", c_tiles[row]),

@@ -12,6 +12,16 @@
 //! # Ok::<(), xpu_npu::Error>(())
 //! ```
 
+/// The file of this name in `aie2` or `aie2p`, whichever suits the [`Sizes`].
+macro_rules! kernel {
+    ($sizes:expr, $file:literal) => {
+        match $sizes.generation {
+            crate::Generation::Npu1 => include_str!(concat!("aie2/", $file)),
+            crate::Generation::Npu2 => include_str!(concat!("aie2p/", $file)),
+        }
+    };
+}
+
 mod map;
 mod matmul;
 mod passthrough;
@@ -27,7 +37,7 @@ use half::bf16;
 
 use crate::builder::Design;
 use crate::harness::Test;
-use crate::{Error, Result};
+use crate::{Error, Generation, Result};
 
 /// Every built-in design; the first is the default.
 pub const ALL: &[BuiltIn] = &[
@@ -72,19 +82,27 @@ pub struct BuiltIn {
 }
 
 impl BuiltIn {
-    /// The design, with `settings` in place of its default sizes.
+    /// The design for npu1, with `settings` in place of its default sizes.
     pub fn design(&self, settings: &[(String, u64)]) -> Result<Design> {
-        (self.design)(&self.sizes(settings)?)
+        self.design_for(Generation::Npu1, settings)
     }
 
-    /// Inputs made from `seed`, and the check of the results.
+    /// The same, for either generation.
+    pub fn design_for(&self, generation: Generation, settings: &[(String, u64)]) -> Result<Design> {
+        let mut design = (self.design)(&self.sizes(generation, settings)?)?;
+        design.target(generation);
+        Ok(design)
+    }
+
+    /// Inputs made from `seed`, and the check of the results. They suit both generations.
     pub fn test(&self, settings: &[(String, u64)], seed: u64) -> Result<Test> {
-        let sizes = self.sizes(settings)?;
+        // The wider array takes all the sizes that the other does.
+        let sizes = self.sizes(Generation::Npu2, settings)?;
         (self.design)(&sizes)?;
         Ok((self.test)(&sizes, &mut Rng::with_seed(seed)))
     }
 
-    fn sizes(&self, settings: &[(String, u64)]) -> Result<Sizes> {
+    fn sizes(&self, generation: Generation, settings: &[(String, u64)]) -> Result<Sizes> {
         let mut values = self.parameters.to_vec();
         for (key, value) in settings {
             let Some(known) = values.iter_mut().find(|(name, _)| name.eq_ignore_ascii_case(key))
@@ -97,13 +115,14 @@ impl BuiltIn {
             };
             known.1 = *value;
         }
-        Ok(Sizes { design: self.name, values })
+        Ok(Sizes { design: self.name, generation, values })
     }
 }
 
 /// The value of each of a design's parameters.
 struct Sizes {
     design: &'static str,
+    generation: Generation,
     values: Vec<(&'static str, u64)>,
 }
 
@@ -112,6 +131,11 @@ impl Sizes {
         let value =
             self.values.iter().find(|(name, _)| *name == key).map_or(0, |(_, value)| *value);
         usize::try_from(value).unwrap_or(usize::MAX)
+    }
+
+    /// A size that counts columns of the array.
+    fn columns(&self, key: &str) -> Result<usize> {
+        self.checked(key, 1, self.generation.usable_columns().into())
     }
 
     /// A size that must be a multiple of `step` and at most `most`.

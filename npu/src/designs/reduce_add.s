@@ -23,7 +23,11 @@ object:
         vadd.32 x1, x1, x0
     .endr
     mova r16, #0
-    vextract.s32 r0, x1, r16
+    .if NPU == 1
+        vextract.s32 r0, x1, r16
+    .else
+        vextract.32 r0, x1, r16, vaddSign1
+    .endif
     acquire output, r11, p1
     st r0, [p1, #0]
     release output, r11

@@ -30,12 +30,14 @@ pub(super) const DESIGN: BuiltIn = BuiltIn {
 };
 
 fn design(sizes: &Sizes) -> Result<Design> {
-    let cores = sizes.checked("cores", 1, 4)?;
+    let cores = sizes.columns("cores")?;
     let length = sizes.checked("length", 32, LONGEST_ROW)?;
     let rows = sizes.checked("rows", cores, MOST_ELEMENTS / length)?;
-    let kernel =
-        Kernel::assembly(concat!(include_str!("power_of_two.s"), include_str!("softmax.s")))
-            .constant("UNROLLED", divisor(length / 32, 16) as i64);
+    let kernel = Kernel::assembly(
+        [include_str!("power_of_two.s"), kernel!(sizes, "softmax.s"), include_str!("softmax.s")]
+            .concat(),
+    )
+    .constant("UNROLLED", divisor(length / 32, 16) as i64);
     let row_bytes = 2 * length;
     Ok(map::across_columns(
         cores,

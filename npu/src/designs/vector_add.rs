@@ -16,7 +16,7 @@ pub(super) const DESIGN: BuiltIn = BuiltIn {
             sizes,
             2,
             &[Input::Stream("a"), Input::Stream("b")],
-            include_str!("vector_add.s"),
+            kernel!(sizes, "vector_add.s"),
         )
     },
     test: |sizes, random| {

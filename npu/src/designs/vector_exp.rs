@@ -14,8 +14,8 @@ pub(super) const DESIGN: BuiltIn = BuiltIn {
     summary: "exp(x) of bf16 values; the default input is all 65,536 of them",
     parameters: &[("elements", 65_536), ("cores", 4)],
     design: |sizes| {
-        let source = concat!(include_str!("power_of_two.s"), include_str!("vector_exp.s"));
-        map::design(sizes, 2, &[Input::Stream("a")], source)
+        let source = [include_str!("power_of_two.s"), kernel!(sizes, "vector_exp.s")].concat();
+        map::design(sizes, 2, &[Input::Stream("a")], &source)
     },
     test: |sizes, _| {
         let count = sizes.get("elements");

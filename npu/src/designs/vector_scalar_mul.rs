@@ -10,7 +10,7 @@ pub(super) const DESIGN: BuiltIn = BuiltIn {
     parameters: &[("elements", 4096), ("cores", 4)],
     design: |sizes| {
         let inputs = [Input::Stream("a"), Input::Word("b")];
-        map::design(sizes, 2, &inputs, include_str!("vector_scalar_mul.s"))
+        map::design(sizes, 2, &inputs, kernel!(sizes, "vector_scalar_mul.s"))
     },
     test: |sizes, random| {
         let factor = random.i16(2..);

@@ -3,7 +3,7 @@
 use xpu_npu::designs::{ALL, find};
 use xpu_npu::format::Image;
 use xpu_npu::harness::Test;
-use xpu_npu::{Binary, aie2};
+use xpu_npu::{Binary, Generation, aie2};
 
 use crate::support::{compiled, passes, run, says};
 
@@ -12,8 +12,15 @@ fn sizes(pairs: &[(&str, u64)]) -> Vec<(String, u64)> {
 }
 
 fn built(name: &str, pairs: &[(&str, u64)]) -> (Test, Binary) {
+    built_for(Generation::Npu1, name, pairs)
+}
+
+fn built_for(generation: Generation, name: &str, pairs: &[(&str, u64)]) -> (Test, Binary) {
     let (design, sizes) = (find(name).unwrap(), sizes(pairs));
-    (design.test(&sizes, 11).unwrap(), design.design(&sizes).unwrap().build().unwrap())
+    (
+        design.test(&sizes, 11).unwrap(),
+        design.design_for(generation, &sizes).unwrap().build().unwrap(),
+    )
 }
 
 /// The bundles of a first run, start-up included.
@@ -23,8 +30,9 @@ fn bundles(test: &Test, binary: &Binary) -> u64 {
 
 #[test]
 fn each_passes_twice_from_its_two_files() {
-    for design in ALL {
-        let (test, binary) = built(design.name, &[]);
+    for (design, generation) in ALL.iter().flat_map(|it| Generation::ALL.map(|own| (it, own))) {
+        println!("{} on {generation}", design.name);
+        let (test, binary) = built_for(generation, design.name, &[]);
         let folder = tempfile::tempdir().unwrap();
         binary.write(folder.path()).unwrap();
         let [image, instructions] =
@@ -54,6 +62,20 @@ fn sizes_are_parameters() {
     ];
     for (name, pairs) in others {
         let (test, binary) = built(name, pairs);
+        passes(&test, &binary, 2);
+    }
+}
+
+#[test]
+fn npu2_has_eight_columns() {
+    for design in ALL.iter().filter(|design| design.name != "reduce-add") {
+        let pairs: &[_] = match design.name {
+            "matmul" | "matmul-bf16" => &[("m", 256), ("k", 192), ("n", 256), ("columns", 8)],
+            _ => &[("cores", 8)],
+        };
+        says(design.design(&sizes(pairs)), "from 1 to 4");
+        let (test, binary) = built_for(Generation::Npu2, design.name, pairs);
+        assert_eq!(binary.image.columns(), 8);
         passes(&test, &binary, 2);
     }
 }

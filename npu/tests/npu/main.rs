@@ -18,3 +18,4 @@ mod sparse;
 mod support;
 mod third_party;
 mod waiting;
+mod wiring;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use xpu_npu::emulator::Diagnosis;
 use xpu_npu::harness::{Element, Options, Outcome, Test};
-use xpu_npu::{Binary, Error, Result, emulator_device};
+use xpu_npu::{Binary, Error, Result, emulator_device_of};
 
 /// A file among other people's compiled designs, which `docs/npu.md` lists. Skips without them.
 pub fn data(name: &str) -> Option<PathBuf> {
@@ -23,7 +23,7 @@ pub fn compiled(name: &str) -> Option<Binary> {
 }
 
 pub fn run_with(test: &Test, binary: &Binary, options: Options) -> Result<Outcome> {
-    test.run(&emulator_device()?, binary, &options)
+    test.run(&emulator_device_of(binary.instructions.generation())?, binary, &options)
 }
 
 pub fn run(test: &Test, binary: &Binary) -> Result<Outcome> {

@@ -147,12 +147,6 @@ fn inspection_finds_the_buffer_sizes_and_cores() {
 }
 
 #[test]
-fn an_npu2_binary_is_refused() {
-    let Some(binary) = compiled("npu2-gqt") else { return };
-    says(run(&Test::new().input(&[0u8; 512]).output::<u8>(16_384), &binary), "is for npu2");
-}
-
-#[test]
 fn a_trace_from_silicon_decodes_as_mlir_aie_decodes_it() {
     let Some(name) = data("trace/mode0_add_one_objfifo_r0") else { return };
     let recordings = Trace::read(name.with_extension("bin")).unwrap().recordings();

@@ -1,17 +1,16 @@
-// Three passes over a row: its maximum, the exponentials and their sum, and the division.
-.include "fifo.s"
-.noalias
-
-// Runs the macro `body` for each 32 values of the row.
-.macro each_vector body
-    movx r13, #a.bytes / 64 / UNROLLED
-pass\@:
-    .rept UNROLLED
-        \body
-    .endr
-    add r13, r13, #-1
-    jnz r13, #pass\@
-.endm
+    mova r3, #28                    // float accumulators
+    fill x5, LOG2_E_HIGH
+    fill x6, LOG2_E_LOW
+    fill x7, LOG2_E_HIGH ^ 0x8000
+    fill x8, LOG2_E_LOW ^ 0x8000
+    vmov wh5, wl7
+    vmov wh6, wl8
+    movxm r2, #0xc2fc0000           // -126 as a float: the least power of two in the normal range
+    vbcst.32 x7, r2
+    fill x8, 0x3f80                 // 1
+    fill x9, 0x4000                 // 2
+    vconv.fp32.bf16 bmh8, wl9
+    fill x9, 0
 
 .macro find_maximum
     vldb wl1, [p0], #32
@@ -40,44 +39,11 @@ pass\@:
     vst wh3, [p1], #32
 .endm
 
-.macro divide
-    .rept 2
-        vldb wl1, [p0], #32
-        vmul.f bml0, x1, x3, r0
-        vst.conv.bf16.fp32 bml0, [p1], #32
-    .endr
+.macro clear_sum
+    vmov bml7, x9
 .endm
 
-    mova r3, #28                    // float accumulators
-    fill x5, LOG2_E_HIGH
-    fill x6, LOG2_E_LOW
-    fill x7, LOG2_E_HIGH ^ 0x8000
-    fill x8, LOG2_E_LOW ^ 0x8000
-    vmov wh5, wl7
-    vmov wh6, wl8
-    movxm r2, #0xc2fc0000           // -126 as a float: the least power of two in the normal range
-    vbcst.32 x7, r2
-    fill x8, 0x3f80                 // 1
-    fill x9, 0x4000                 // 2
-    vconv.fp32.bf16 bmh8, wl9
-    fill x9, 0
-    open a, r10
-    open output, r11
-row:
-    acquire a, r10, p0
-    fill x0, 0xff80                 // minus infinity
-    each_vector find_maximum
-    .irp bytes, 32, 16, 8, 4, 2
-        mova r2, #\bytes
-        vshift x1, x0, x0, r2
-        vmax_lt.bf16 x0, r16, x0, x1
-    .endr
-
-    acquire output, r11, p1
-    mov p0, r10
-    vmov bml7, x9
-    each_vector exponentiate
-    release a, r10
+.macro invert_sum
     .irp bytes, 32, 16, 8, 4
         mova r2, #\bytes
         vmov x1, bml7
@@ -98,9 +64,12 @@ row:
         vmul.f bml0, x1, x3, r0
         vconv.bf16.fp32 wl3, bml0
     .endr
+.endm
 
-    mov p0, r11
-    mov p1, r11
-    each_vector divide
-    release output, r11
-    j #row
+.macro divide
+    .rept 2
+        vldb wl1, [p0], #32
+        vmul.f bml0, x1, x3, r0
+        vst.conv.bf16.fp32 bml0, [p1], #32
+    .endr
+.endm
