@@ -172,7 +172,8 @@ impl Queue {
     /// Marks the end of the work enqueued so far.
     pub fn record(&self) -> Result<Event> {
         self.refuse_recording("an event")?;
-        Ok(Event { backend: self.state.backend.record_timed()?.into(), queue: self.clone() })
+        let backend = self.state.backend.record_timed()?.into();
+        Ok(Event { backend, queue: self.clone(), awaited: None })
     }
 
     /// Makes later work wait for `event`. For an event of another device, the caller waits.

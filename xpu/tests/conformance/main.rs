@@ -4,6 +4,7 @@ mod buffers;
 mod copies;
 mod drivers;
 mod errors;
+mod futures;
 mod interop;
 mod kernel_cache;
 mod kernels;
