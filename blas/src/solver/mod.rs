@@ -118,6 +118,7 @@ impl Solver<'_> {
     /// Runs `factor`, then waits for its failures. It gets a zero for each matrix, in which kernels
     /// keep the greatest `u32::MAX - column`, and one more zero to count with.
     fn watched(&self, factor: impl FnOnce(Memory) -> Result<()>) -> Result<Option<Failure>> {
+        xpu_core::refuse_while_recording("a factorisation, which waits for its outcome")?;
         let mut status = self.room::<u32>(self.batch + 1)?;
         self.queue.fill(&mut status, 0)?;
         factor(Memory::new(status.view_mut()))?;

@@ -3,7 +3,8 @@
 use xpu::prelude::*;
 use xpu::{ViewMut, primitives};
 use xpu_blas::{
-    Blas, Diagonal, Epilogue, Index, Matrix, MatrixMut, Result, Side, Triangle, Vector, VectorMut,
+    Blas, Diagonal, Epilogue, Index, Matrix, MatrixMut, Result, Side, Transpose, Triangle, Vector,
+    VectorMut,
 };
 
 use crate::cases::everywhere;
@@ -142,6 +143,30 @@ fn what_cannot_be_replayed_is_refused() -> Result<()> {
         let doubling = device.queue().record_sequence(|_| blas.scal(2.0, &mut x))?;
         assert!(doubling.replay(&x).is_err());
         assert_eq!(x.to_vec()?, [1.0, 2.0]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_solve_is_recorded_and_a_factorisation_is_refused() -> Result<()> {
+    for blas in everywhere() {
+        let device = blas.device();
+        let mut a = device.upload(&[0.0_f32, 2.0, 4.0, 1.0])?;
+        let mut pivots = device.zeros::<u32>(2)?;
+        let mut b = device.zeros::<f32>(2)?;
+        let mut factor = || blas.getrf(MatrixMut::row_major(&mut a, 2, 2), &mut pivots);
+        let refusal = blas.queue().record_sequence(|_| factor()).unwrap_err();
+        assert!(refusal.to_string().contains("a factorisation"), "{refusal}");
+        factor()?;
+        let solve = blas.queue().record_sequence(|_| {
+            let side = MatrixMut::column_major(&mut b, 2, 1);
+            blas.getrs(Transpose::None, Matrix::row_major(&a, 2, 2), &pivots, side)
+        })?;
+        for (side, solution) in [([4.0, 6.0], [1.0, 2.0]), ([2.0, 13.0], [3.0, 1.0])] {
+            blas.queue().copy(&side, &mut b)?;
+            solve.replay((&a, &pivots, &mut b))?;
+            assert_eq!(b.to_vec()?, solution);
+        }
     }
     Ok(())
 }
