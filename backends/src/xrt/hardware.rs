@@ -48,6 +48,10 @@ pub fn explain(
 ) -> Unavailable {
     let problem = problem.map(|problem| format!(" ({problem})")).unwrap_or_default();
     let (reason, fix) = match hardware {
+        None if !cfg!(target_os = "linux") => (
+            "xpu reaches NPUs and Alveo cards only on Linux".to_owned(),
+            "the emulators `npu-emu` and `npu2-emu` run here".to_owned(),
+        ),
         None if has_feature => (
             format!("XRT finds no NPU or Alveo card{problem}"),
             "in a container, pass /dev/accel or /dev/dri through".to_owned(),
