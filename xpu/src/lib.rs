@@ -40,6 +40,14 @@ pub use devices::{default_device, devices, open, registry};
 pub use xpu_backends as backends;
 #[cfg(feature = "blas")]
 pub use xpu_blas as blas;
+#[cfg(any(
+    feature = "cudarc",
+    feature = "dlpack",
+    feature = "nalgebra",
+    feature = "ndarray",
+    feature = "opencl3"
+))]
+pub use xpu_bridges as bridges;
 #[cfg(feature = "collectives")]
 pub use xpu_collectives as collectives;
 pub use xpu_core::{

@@ -19,8 +19,8 @@ use crate::driver::Driver;
 use crate::driver::api::Api;
 use crate::driver::library::{Symbols, path_setting};
 pub use crate::driver::{
-    IpcHandle, context, device_pointer, enqueue, entry_point, event, export, import, stream,
-    wrap_buffer, wrap_stream,
+    IpcHandle, adopt_stream, context, device_pointer, enqueue, entry_point, event, export, import,
+    stream, wrap_buffer, wrap_stream,
 };
 
 const FIX: &str = if cfg!(target_os = "macos") {

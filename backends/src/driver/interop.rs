@@ -65,8 +65,22 @@ pub fn enqueue<R>(
 ///
 /// The stream belongs to the device's primary context and outlives the queue.
 pub unsafe fn wrap_stream(device: &Device, stream: *mut c_void) -> Result<Queue> {
+    // SAFETY: the caller's promise is the stronger.
+    unsafe { adopt_stream(device, stream, ()) }
+}
+
+/// Like [`wrap_stream`], and the queue holds `keeper` until its work has finished.
+///
+/// # Safety
+///
+/// The stream belongs to the device's primary context and outlives `keeper`.
+pub unsafe fn adopt_stream(
+    device: &Device,
+    stream: *mut c_void,
+    keeper: impl Send + Sync + 'static,
+) -> Result<Queue> {
     let context = own_device(device)?.context.clone();
-    let stream = Stream { context, handle: Handle(stream), is_owned: false };
+    let stream = Stream { context, handle: Handle(stream), keeper: Some(Box::new(keeper)) };
     // SAFETY: the caller vouches for the stream's device.
     Ok(unsafe { Queue::from_backend(device, Box::new(stream)) })
 }

@@ -18,8 +18,8 @@ pub(crate) mod rtc;
 
 pub use api::IpcHandle;
 pub use interop::{
-    context, device_pointer, enqueue, entry_point, event, export, import, stream, wrap_buffer,
-    wrap_stream,
+    adopt_stream, context, device_pointer, enqueue, entry_point, event, export, import, stream,
+    wrap_buffer, wrap_stream,
 };
 use xpu_core::backend::Place;
 use xpu_core::{Backend, DeviceInfo, Error, Rect, Result, Selector, Source};

@@ -25,7 +25,8 @@ const MAX_PITCH: usize = i32::MAX as usize;
 pub(super) struct Stream {
     pub(super) context: Arc<Context>,
     pub(super) handle: Handle,
-    pub(super) is_owned: bool,
+    /// For another library's stream, whatever keeps that alive.
+    pub(super) keeper: Option<Box<dyn Send + Sync>>,
 }
 
 impl Stream {
@@ -34,7 +35,7 @@ impl Stream {
         let mut handle = Handle::NULL;
         // SAFETY: it writes a local.
         unsafe { call!(context, stream_create(&mut handle, NON_BLOCKING))? };
-        Ok(Self { context: context.clone(), handle, is_owned: true })
+        Ok(Self { context: context.clone(), handle, keeper: None })
     }
 
     fn finish_with_host(&self, places: [Place<'_>; 2]) -> Result<()> {
@@ -200,7 +201,7 @@ impl QueueBackend for Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        if self.is_owned {
+        if self.keeper.is_none() {
             // SAFETY: `new` made it, and nothing else destroys it.
             self.context.release(|| unsafe { call!(self.context, stream_destroy(self.handle)) });
         }

@@ -23,6 +23,13 @@ impl Items {
         }
     }
 
+    pub(crate) fn into_part(self) -> Self {
+        match self {
+            Self::One | Self::Part => Self::Part,
+            Self::Batch(_) | Self::BatchOfParts => Self::BatchOfParts,
+        }
+    }
+
     /// The distance of the farthest item.
     pub(crate) fn reach(count: usize, step: Step) -> u128 {
         match step {

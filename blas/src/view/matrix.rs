@@ -101,6 +101,11 @@ impl<'a, E: Elements<'a>> MatrixOf<'a, E> {
         Self::new(elements, Layout::ColumnMajor, rows, columns, rows.max(1))
     }
 
+    /// The same matrix, which can no longer be made a batch, and so uses no elements but its own.
+    pub fn into_part(self) -> Self {
+        Self::from_parts(self.operand, self.items.into_part())
+    }
+
     /// The elements in some rows and columns.
     pub fn block(self, rows: Range<usize>, columns: Range<usize>) -> Result<Self> {
         self.part("block", rows, columns).map(|operand| Self::from_parts(operand, self.items))

@@ -51,6 +51,11 @@ impl<'a, E: Elements<'a>> VectorOf<'a, E> {
         Self::from_parts(strided, self.items.batched(offsets.len()))
     }
 
+    /// The same vector, which can no longer be made a batch, and so uses no elements but its own.
+    pub fn into_part(self) -> Self {
+        Self::from_parts(self.strided, self.items.into_part())
+    }
+
     /// The number of elements.
     #[inline(always)]
     pub fn len(&self) -> usize {
