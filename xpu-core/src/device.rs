@@ -6,7 +6,7 @@ use crate::allocation::Allocation;
 use crate::allocator::Allocator;
 use crate::backend::DeviceBackend;
 use crate::host::Executor;
-use crate::kernel::launch::Kernels;
+use crate::kernel::prepare::Kernels;
 use crate::pinned::PinnedRanges;
 use crate::program::Programs;
 use crate::queue::QueueState;

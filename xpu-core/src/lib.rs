@@ -14,6 +14,9 @@
 //! # Ok::<(), xpu_core::Error>(())
 //! ```
 
+// The attributes' output names this crate, and complex arithmetic is written with them.
+extern crate self as xpu_core;
+
 mod allocation;
 mod allocator;
 pub mod backend;
@@ -21,7 +24,6 @@ mod buffer;
 mod copy;
 mod device;
 pub mod dialect;
-mod dtype;
 mod error;
 mod event;
 pub mod host;
@@ -48,7 +50,6 @@ pub use buffer::Buffer;
 pub use bytemuck::{self, Pod, Zeroable};
 pub use copy::{Pitch, Rect};
 pub use device::{Device, Statistics};
-pub use dtype::{DType, Element, UnknownDType, c32, c64};
 pub use error::{Error, Result};
 pub use event::Event;
 #[doc(no_inline)]
@@ -64,6 +65,9 @@ pub use sequence::{Lend, Loans, Scratch, Sequence, refuse_while_recording};
 pub use tile_map::{TileLayout, TileMap};
 pub use timeline::DEVICE_TIME_TARGET;
 pub use view::{View, ViewMut};
+pub use xpu_ir::{DType, Element, UnknownDType, c32, c64, for_dtype};
 pub use xpu_macros::{
-    core_kernel as kernel, core_kernel_fn as kernel_fn, core_kernel_struct as kernel_struct,
+    core_kernel as kernel, core_kernel_enum as kernel_enum, core_kernel_fn as kernel_fn,
+    core_kernel_impl as kernel_impl, core_kernel_struct as kernel_struct,
+    core_kernel_trait as kernel_trait,
 };

@@ -62,7 +62,7 @@ pub use xpu_core::{
 pub use xpu_core::{Pod, Zeroable, bf16, bytemuck, f16, half};
 #[cfg(feature = "files")]
 pub use xpu_files as files;
-pub use xpu_macros::{kernel, kernel_fn, kernel_struct};
+pub use xpu_macros::{kernel, kernel_enum, kernel_fn, kernel_impl, kernel_struct, kernel_trait};
 #[cfg(feature = "pim")]
 pub use xpu_pim as pim;
 pub use xpu_primitives as primitives;
@@ -77,9 +77,13 @@ pub mod kernel {
 
 /// What a program that defines and launches kernels needs.
 pub mod prelude {
-    pub use xpu_core::kernel::{Float, Group, Integer, Item, Number, PerDevice, Scalar};
-    pub use xpu_core::{Buffer, Device, Queue, bf16, f16};
-    pub use xpu_macros::{kernel, kernel_fn, kernel_struct};
+    pub use xpu_core::kernel::{
+        Atomic, Float, Group, Integer, Item, Number, PerDevice, Row, Scalar, Strided,
+    };
+    pub use xpu_core::{Buffer, Device, Queue, bf16, c32, c64, f16};
+    pub use xpu_macros::{
+        kernel, kernel_enum, kernel_fn, kernel_impl, kernel_struct, kernel_trait,
+    };
 }
 
 /// The manual's examples, as tests.
@@ -97,6 +101,7 @@ mod manual {
         Readme "../README.md";
         FirstHour "../docs/first-hour.md" if "trace";
         Kernels "../docs/kernels.md";
+        Language "../docs/language.md";
         Runtime "../docs/runtime.md";
         Blas "../docs/blas.md" if "blas";
         Solvers "../docs/solvers.md" if "blas";

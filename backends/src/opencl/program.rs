@@ -38,6 +38,7 @@ impl Program {
         let handle = create_program_with_source(context.handle.get(), &[&(text + "\n")])
             .map_err(failure(context.selector(), "clCreateProgramWithSource"))?;
         let is_portable = source.language == Language::Portable;
+        let ptx;
         let mut options = Vec::new();
         if is_portable {
             // Drivers print their count of warnings on standard error.
@@ -56,8 +57,9 @@ impl Program {
             if context.device.pocl_version() == Some(3) && source.text.contains("xpu_barrier") {
                 options.push("-cl-opt-disable");
             }
-            if context.is_nvidia() {
-                options.push("-DXPU_PTX");
+            if let Architecture::Nvidia(version) = context.device.info.capabilities.architecture {
+                ptx = format!("-DXPU_PTX={version}");
+                options.push(&ptx);
             }
         }
         options.extend(source.options.iter().map(String::as_str));

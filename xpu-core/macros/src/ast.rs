@@ -1,12 +1,14 @@
-//! The kernel subset, after `match` and patterns have been reduced to `if` and `let`.
+//! The kernel subset, after patterns, closures and iterators have been reduced to `if`, `let`
+//! and `for`.
 
 use proc_macro2::{Span, TokenStream};
-use syn::{BinOp, Ident, Member, Path, Type};
+use syn::{BinOp, ExprPath, Ident, LitStr, Member, Path, Type};
 
 /// What kind of function a body belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Item,
+    Row,
     Group,
     Helper,
 }
@@ -16,6 +18,21 @@ pub struct Parameter {
     pub passing: Passing,
     /// The type of the value, or of one element.
     pub ty: Type,
+    pub origin: Origin,
+}
+
+/// What the user wrote for a parameter.
+pub enum Origin {
+    Itself,
+    /// A method's `self`.
+    Receiver,
+    /// A kernel's `bool` of this name, which travels as a byte.
+    Flag(Ident),
+    /// An `Atomic<T>`.
+    Atomic(Box<Type>),
+    /// A `Strided<T, N>`, with its `N`. This is its elements, and the next parameter its layout.
+    Strided(Box<Type>, TokenStream),
+    Layout,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,6 +40,7 @@ pub enum Passing {
     Value { mutable: bool },
     Reference { mutable: bool },
     Slice { mutable: bool },
+    Atomic,
 }
 
 #[derive(Clone, Default)]
@@ -38,7 +56,16 @@ pub enum Statement {
         mutable: bool,
         ty: Option<Box<Type>>,
         value: Expr,
+        may_be_unused: bool,
     },
+    /// A part of the slice `whole`.
+    Slice {
+        name: Ident,
+        whole: Ident,
+        range: Range,
+    },
+    /// Has rustc check that these patterns cover the variable's type.
+    Exhaustive(Ident, Vec<TokenStream>),
     Shared {
         name: Ident,
         ty: Box<Type>,
@@ -86,26 +113,32 @@ pub enum Kind {
     /// A question to the `Item` or `Group`, such as `x`.
     Position(Ident),
 
-    /// An operator or a method, by the name of its function in core.
-    Operation(&'static str, Signature, Vec<Expr>),
+    Operation(Operation, Vec<Expr>),
     Cast(Box<Expr>, Box<Type>),
+    /// `T::from(value)`.
+    Widen(Box<Expr>, Box<Type>),
     FromBits(Box<Expr>, Ident),
     And(Box<Expr>, Box<Expr>),
     Or(Box<Expr>, Box<Expr>),
-    Call(Path, Vec<Argument>),
+    Call(Callee, Vec<Argument>),
 
     Array(Vec<Expr>),
     Repeat(Box<Expr>, Length),
     Tuple(Vec<Expr>),
-    Struct(Path, Vec<(Ident, Expr)>),
+    /// A struct or a variant.
+    Struct(Path, Vec<(Member, Expr)>),
+    /// Whether a value matches `Path { .. }`.
+    IsVariant(Box<Expr>, Path),
+    /// A field of the variant or struct `Path`, or a blank for another variant.
+    VariantField(Box<Expr>, Path, Member),
 
     Assign {
         place: Box<Expr>,
-        operation: Option<(&'static str, Signature)>,
+        operation: Option<Operation>,
         value: Box<Expr>,
     },
     Atomic {
-        name: Ident,
+        name: &'static str,
         place: Box<Expr>,
         operands: Vec<Expr>,
     },
@@ -120,6 +153,8 @@ pub enum Kind {
         value: Box<Expr>,
     },
 
+    Report(Report),
+
     Block(Block),
     If(Box<Expr>, Block, Block),
     For(Box<For>),
@@ -131,8 +166,78 @@ pub enum Kind {
 
     Items(Box<Items>),
     Barrier,
-    Reduce(&'static str, Box<Expr>),
+    Reduce(Reduction, Box<Expr>),
     ExclusiveSum(Ident),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Operation {
+    /// One that a struct may have too.
+    Operator(Operator),
+    /// One of numbers alone, by the name of its function in core.
+    Function(&'static str, Signature),
+}
+
+/// Each is named as its trait is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Operator {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    Neg,
+}
+
+impl Operator {
+    pub const ALL: [Self; 6] = [Self::Add, Self::Sub, Self::Mul, Self::Div, Self::Rem, Self::Neg];
+
+    pub fn name(self, span: Span) -> Ident {
+        Ident::new(&format!("{self:?}"), span)
+    }
+}
+
+/// Each is named as the IR's is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reduction {
+    Sum,
+    Min,
+    Max,
+}
+
+impl Reduction {
+    /// The function in core that combines two values.
+    pub fn function(self) -> &'static str {
+        match self {
+            Self::Sum => "add",
+            Self::Min => "min",
+            Self::Max => "max",
+        }
+    }
+}
+
+#[derive(Clone)]
+pub enum Callee {
+    /// A `#[kernel_fn]`.
+    Helper(Path),
+    /// A function of a `#[kernel_impl]`, as in `Type::name`.
+    Associated(ExprPath),
+    Method {
+        receiver: Box<Expr>,
+        /// Whether the method may borrow the receiver itself mutably. Otherwise it gets a copy.
+        is_lent: bool,
+        name: Ident,
+        turbofish: TokenStream,
+    },
+}
+
+/// A failed assertion or a printed line.
+#[derive(Clone)]
+pub struct Report {
+    pub is_assertion: bool,
+    pub text: LitStr,
+    /// The format's arguments, some of which have names.
+    pub values: Vec<(Option<Ident>, Expr)>,
 }
 
 /// How an operation's result and operands are typed.
@@ -140,8 +245,12 @@ pub enum Kind {
 pub enum Signature {
     /// All have one type.
     Same,
-    /// Operands of one type give a `bool`.
+    /// A float gives a `bool`.
     Test,
+    /// Two of one type give a `bool`.
+    Compare,
+    /// Two `u32` give an `i32`.
+    SignedDot,
     /// An integer gives a `u32`.
     Count,
     /// The second operand is any integer.
@@ -186,7 +295,6 @@ pub enum Stepping {
 pub struct Items {
     pub space: Space,
     pub uses_per_item: bool,
-    pub has_continue: bool,
     pub body: Block,
 }
 
@@ -196,6 +304,17 @@ pub enum Space {
     Group(Ident),
     Line(Ident, Range),
     Tile { row: Ident, rows: Range, column: Ident, columns: Range },
+}
+
+impl Passing {
+    pub fn is_mutable(self) -> bool {
+        match self {
+            Self::Value { mutable } | Self::Reference { mutable } | Self::Slice { mutable } => {
+                mutable
+            }
+            Self::Atomic => true,
+        }
+    }
 }
 
 impl Kind {
@@ -219,6 +338,14 @@ impl Expr {
         }
     }
 
+    /// Whether it is a place that has no index.
+    pub fn is_variable_or_field(&self) -> bool {
+        match &self.kind {
+            Kind::Field(base, _) => base.is_variable_or_field(),
+            kind => matches!(kind, Kind::Variable(_) | Kind::Referent(_)),
+        }
+    }
+
     /// Whether evaluating it might change what another operand reads.
     pub fn may_write(&self) -> bool {
         let any = |operands: &[Expr]| operands.iter().any(Self::may_write);
@@ -232,10 +359,18 @@ impl Expr {
             Kind::Field(it, _) | Kind::Len(it) | Kind::Cast(it, _) | Kind::FromBits(it, _) => {
                 it.may_write()
             }
+            Kind::Widen(it, _) | Kind::IsVariant(it, _) | Kind::VariantField(it, ..) => {
+                it.may_write()
+            }
             Kind::Repeat(it, _) | Kind::WideLoad { index: it, .. } => it.may_write(),
             Kind::Index(a, b) | Kind::And(a, b) | Kind::Or(a, b) => a.may_write() || b.may_write(),
-            Kind::Operation(_, _, all) | Kind::Array(all) | Kind::Tuple(all) => any(all),
+            Kind::Operation(_, all) | Kind::Array(all) | Kind::Tuple(all) => any(all),
             Kind::Struct(_, fields) => fields.iter().any(|(_, value)| value.may_write()),
+            Kind::Call(Callee::Method { receiver, is_lent, .. }, _)
+                if *is_lent || receiver.may_write() =>
+            {
+                true
+            }
             Kind::Call(_, arguments) => arguments.iter().any(Argument::may_write),
             Kind::Block(inner) => block(inner),
             Kind::If(condition, yes, no) => condition.may_write() || block(yes) || block(no),

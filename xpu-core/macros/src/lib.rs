@@ -2,12 +2,13 @@
 //!
 //! [`parse`] accepts the kernel subset and enforces its rules. [`lower`] then writes the tree out
 //! twice: as a Rust body for the CPU, and as a function over typed handles that `xpu-core` runs to
-//! emit C. rustc types both, so the macro need not see the helpers, structs and constants that a
+//! build the IR. rustc types both, so the macro need not see the helpers, structs and constants that a
 //! kernel names. [`expand`] wraps the two in the items that a program calls.
 
 mod ast;
 mod expand;
 mod lower;
+mod names;
 mod parse;
 
 use proc_macro::TokenStream;
@@ -32,7 +33,13 @@ attributes! {
     kernel => kernel in xpu;
     kernel_fn => helper in xpu;
     kernel_struct => structure in xpu;
+    kernel_enum => enumeration in xpu;
+    kernel_impl => implementation in xpu;
+    kernel_trait => interface in xpu;
     core_kernel => kernel in xpu_core;
     core_kernel_fn => helper in xpu_core;
     core_kernel_struct => structure in xpu_core;
+    core_kernel_enum => enumeration in xpu_core;
+    core_kernel_impl => implementation in xpu_core;
+    core_kernel_trait => interface in xpu_core;
 }

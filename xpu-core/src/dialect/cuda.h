@@ -57,6 +57,8 @@ typedef u16 bf16;
 #define xpu_atomic_xor atomicXor
 #define xpu_atomic_swap atomicExch
 #define xpu_atomic_compare_swap atomicCAS
+#define xpu_atomic_load_64(p) (*(p))
+#define xpu_atomic_compare_swap_64 atomicCAS
 
 #define xpu_f32_to_bits(x) __float_as_uint(x)
 #define xpu_f32_from_bits(x) __uint_as_float(x)

@@ -25,6 +25,7 @@
 //! | `xpu_item_x()`, `xpu_group_x()`, `xpu_groups_x()` | The item within its group, the group, and their number; also `_y` and `_z` |
 //! | `xpu_barrier()` | Waits for the group, and orders its accesses to shared memory and buffers |
 //! | `xpu_atomic_add(p, v)` | On `i32` and `u32`; also `sub`, `min`, `max`, `and`, `or`, `xor`, `swap`, `compare_swap(p, old, new)`, and `load` and `store` on a `volatile` pointer |
+//! | `xpu_atomic_load_64(p)`, `xpu_atomic_compare_swap_64(p, old, new)` | The same two on `u64` |
 //! | `xpu_f32_to_bits(x)`, `xpu_f32_from_bits(x)` | Reinterpret; also for `f64` |
 //! | `xpu_count_ones_32(x)`, `xpu_leading_zeros_32(x)` | Count bits; also `_64` |
 //! | `XPU_SUBGROUP`, `xpu_shuffle(x, lane)` | Where defined: the subgroup's width, and another lane's `u32` |

@@ -52,9 +52,11 @@ typedef u16 bf16;
 // OpenCL C 1.2 has no atomic load or store, and only NVIDIA defines what a volatile one does.
 #ifdef XPU_PTX
 #define xpu_atomic_load(p) (*(p))
+#define xpu_atomic_load_64(p) (*(p))
 #define xpu_atomic_store(p, value) (*(p) = (value))
 #else
 #define xpu_atomic_load(p) atomic_or(p, 0)
+#define xpu_atomic_load_64(p) xpu_atomic_compare_swap_64(p, (u64)0, (u64)0)
 #define xpu_atomic_store atomic_xchg
 #endif
 // Kernels cannot reach the host's memory.
@@ -69,6 +71,12 @@ typedef u16 bf16;
 #define xpu_atomic_xor atomic_xor
 #define xpu_atomic_swap atomic_xchg
 #define xpu_atomic_compare_swap atomic_cmpxchg
+#ifdef cl_khr_int64_base_atomics
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#define xpu_atomic_compare_swap_64 atom_cmpxchg
+#else
+#define xpu_atomic_compare_swap_64(p, old, new) this_device_has_no_64_bit_atomics_so_use_32_bits
+#endif
 
 #define xpu_f32_to_bits(x) as_uint((f32)(x))
 #define xpu_f32_from_bits(x) as_float((u32)(x))
@@ -96,7 +104,7 @@ XPU_FN f16 xpu_f32_to_f16(f32 x) {
     return bits;
 }
 
-// The backend defines XPU_PTX for NVIDIA's driver, which takes inline PTX.
+// The backend defines XPU_PTX, as the compute capability, for NVIDIA's driver, which takes inline PTX.
 #ifdef XPU_PTX
 #define XPU_SUBGROUP 32
 XPU_FN u32 xpu_shuffle(u32 x, u32 lane) {

@@ -49,6 +49,9 @@ impl PerDevice {
 /// The group size of a kernel that names none.
 pub const DEFAULT_GROUP_SIZE: PerDevice = PerDevice::with(256, |it| it.max_group_size.min(256));
 
+/// The same for a row kernel. On the CPU a row pays for each item that a reduction combines.
+pub const DEFAULT_ROW_SIZE: PerDevice = PerDevice::with(64, |it| it.max_group_size.min(256));
+
 /// What a kernel may name from outside its body.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot use a constant of type `{Self}`",

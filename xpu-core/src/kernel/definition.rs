@@ -1,8 +1,11 @@
 use std::fmt;
 
+use xpu_ir::{Kernel, Passing, Shape};
+
 use super::cpu::context::Outcome;
 use super::cpu::work::Work;
-use super::emit::{self, Handle, Tracer};
+use super::prepare;
+use super::trace::{self, Handle, Tracer};
 use crate::{Capabilities, Device, DeviceInfo, Result, Source};
 
 /// A `#[kernel]`, from its `definition()` function.
@@ -12,10 +15,10 @@ pub struct Definition(#[doc(hidden)] pub Parts);
 pub struct Parts {
     /// The function's name.
     pub name: &'static str,
-    /// Those after the `Item` or `Group`.
+    /// Those after the `Item`, `Row` or `Group`.
     pub parameters: &'static [Parameter],
-    /// Whether it is a group kernel.
-    pub is_group: bool,
+    /// What it runs once for.
+    pub shape: Shape,
     /// Whether it has a loop or a call, so that even a few items may be worth several threads.
     pub may_be_long: bool,
     /// The items in a group.
@@ -36,18 +39,6 @@ pub struct Parameter {
     pub size: usize,
 }
 
-/// How a parameter is passed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs, reason = "`mutable` is the parameter's `mut`")]
-pub enum Passing {
-    /// `T`.
-    Value { mutable: bool },
-    /// `&T`: in an item kernel, the item's own element of a buffer.
-    Reference { mutable: bool },
-    /// `&[T]`.
-    Slice { mutable: bool },
-}
-
 impl Definition {
     /// The function's name.
     pub fn name(&self) -> &'static str {
@@ -59,15 +50,20 @@ impl Definition {
         u32::try_from((self.0.group_size)(device.capabilities())).unwrap_or(u32::MAX)
     }
 
+    /// The kernel as it is traced for `device`, after the passes. It prints with `{}`.
+    pub fn ir(&self, device: &DeviceInfo) -> Result<Kernel> {
+        trace::trace(&self.0, &device.capabilities, (self.0.group_size)(&device.capabilities))
+    }
+
     /// The kernel in the [portable C dialect](crate::dialect), as `device` would compile it.
     pub fn source(&self, device: &DeviceInfo) -> Result<Source> {
-        let group_size = (self.0.group_size)(&device.capabilities);
-        Ok(emit::translate(&self.0, device, group_size)?.source)
+        let kernel = self.ir(device)?;
+        Ok(prepare::source(&kernel, &prepare::print(&kernel, device)?))
     }
 
     /// Compiles it for `device` now, rather than at its first launch.
     pub fn compile(&'static self, device: &Device) -> Result<()> {
-        super::launch::prepare(device, self).map(drop)
+        prepare::prepare(device, self).map(drop)
     }
 }
 

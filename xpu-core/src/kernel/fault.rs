@@ -1,25 +1,27 @@
-//! How an item kernel on a GPU reports an index out of bounds.
+//! How a kernel on a GPU reports an index out of bounds, a failed assertion or a printed line.
 //!
-//! The first item to meet one fills a record that belongs to its queue. Where kernels can write
+//! It writes to a [record] that belongs to its queue. Where kernels can write
 //! host memory, it also raises a flag there, so that a host that has waited for the queue learns for
 //! nothing that all is well. Elsewhere the host reads the record if such a kernel has run since it
 //! last looked.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use parking_lot::Mutex;
+use xpu_ir::c::record;
+use xpu_ir::{Literal, Site, Type};
 
+use super::prepare::{Reporter, Reporters};
+use super::report;
 use crate::backend::{Memory, Place, QueueBackend};
 use crate::queue::QueueState;
 use crate::{Device, Error, Queue, Result};
 
-/// The kernel's number on its device (0 for no fault), the array's number in the kernel, the item.
+/// The words of a record that come before its lines.
 #[derive(Clone, Copy)]
-pub(crate) struct Fault([u32; 3]);
-
-/// The record's fields, and then the address of its flag or 0.
-type Layout = [u64; 3];
+pub(crate) struct Fault([u32; record::LINES]);
 
 #[derive(Default)]
 pub(crate) struct Faults {
@@ -32,6 +34,7 @@ struct Record {
     /// On the device, since every failing item contends for it.
     memory: Box<dyn Memory>,
     flag: Option<Box<dyn Memory>>,
+    reporters: Reporters,
 }
 
 impl Record {
@@ -39,18 +42,31 @@ impl Record {
         let backend = &device.0.backend;
         let flag = backend.maps_pinned_memory().then(|| backend.allocate_pinned(size_of::<u32>()));
         let flag = flag.and_then(Result::ok).flatten();
-        let record = Self { memory: backend.allocate(size_of::<Layout>())?, flag };
-        let address = record.flag().map_or(0, |flag| {
+        let (memory, reporters) =
+            (backend.allocate(record::WORDS * 4)?, &device.0.kernels.reporters);
+        let made = Self { memory, flag, reporters: reporters.clone() };
+        let address = made.flag().map_or(0, |flag| {
             flag.store(0, Ordering::Release);
-            flag.as_ptr().expose_provenance()
+            flag.as_ptr().expose_provenance() as u64
         });
-        let words: Layout = [0, 0, address as u64];
         // Fills, since a copy would wait for all earlier work.
-        for (index, word) in bytemuck::bytes_of(&words).chunks(4).enumerate() {
-            // SAFETY: the memory holds the layout.
-            unsafe { queue.fill(Place::Device(record.memory.as_ref(), index * 4), word, 4)? };
-        }
-        Ok(record)
+        made.fill(queue, 0..record::WORDS, 0)?;
+        made.fill(queue, record::FLAG..record::FLAG + 1, address as u32)?;
+        made.fill(queue, record::FLAG + 1..record::FLAG + 2, (address >> 32) as u32)?;
+        Ok(made)
+    }
+
+    fn fill(&self, queue: &dyn QueueBackend, words: Range<usize>, value: u32) -> Result<()> {
+        let place = Place::Device(self.memory.as_ref(), words.start * 4);
+        // SAFETY: the callers name words of the record.
+        unsafe { queue.fill(place, &value.to_ne_bytes(), words.len() * 4) }
+    }
+
+    /// Waits for the queue, and reads `words` from `first` on.
+    fn read(&self, queue: &dyn QueueBackend, first: usize, words: &mut [u32]) -> Result<()> {
+        let place = Place::Device(self.memory.as_ref(), first * 4);
+        // SAFETY: the callers name words of the record.
+        unsafe { queue.copy(place, Place::Host(words.as_mut_ptr().cast()), size_of_val(words)) }
     }
 
     fn flag(&self) -> Option<&AtomicU32> {
@@ -58,36 +74,70 @@ impl Record {
         Some(unsafe { self.flag.as_ref()?.host_address()?.cast().as_ref() })
     }
 
-    /// Waits for the queue, and takes the fault out of the record.
+    /// Waits for the queue, prints the lines, and takes the fault out of the record.
     fn take(&self, queue: &dyn QueueBackend) -> Result<Option<Fault>> {
-        let (place, mut fields) = (Place::Device(self.memory.as_ref(), 0), [0; 3]);
-        // SAFETY: both places hold the fields.
-        unsafe { queue.copy(place, Place::Host(fields.as_mut_ptr().cast()), size_of::<Fault>())? };
-        if fields[0] == 0 {
+        // Lowered first, so that a kernel which runs after the read leaves it raised.
+        self.flag().inspect(|flag| flag.store(0, Ordering::Release));
+        let mut words = [0; record::LINES];
+        self.read(queue, 0, &mut words)?;
+        if words[record::LINE_COUNT] > 0 {
+            self.print(queue, words[record::LINE_COUNT] as usize)?;
+        }
+        if words[record::KERNEL] == 0 {
             return Ok(None);
         }
-        // No kernel raises the flag again until the record has been cleared.
-        self.flag().inspect(|flag| flag.store(0, Ordering::Release));
-        // SAFETY: the memory holds the fields.
-        unsafe { queue.fill(place, &[0; 4], size_of::<Fault>())? };
-        Ok(Some(Fault(fields)))
+        self.fill(queue, 0..record::LINE_COUNT, 0)?;
+        Ok(Some(Fault(words)))
     }
+
+    fn print(&self, queue: &dyn QueueBackend, count: usize) -> Result<()> {
+        let mut lines = vec![0; count.min(record::MAX_LINES) * record::LINE_WORDS];
+        self.read(queue, record::LINES, &mut lines)?;
+        self.fill(queue, record::LINE_COUNT..record::LINE_COUNT + 1, 0)?;
+        for line in lines.chunks(record::LINE_WORDS) {
+            let reporter = self.reporters.numbered(line[0]);
+            if let Some((Site::Print(message), types)) =
+                reporter.as_ref().and_then(|it| it.site(line[1]))
+            {
+                report::print(*message, &values(types, &line[2..]));
+            }
+        }
+        report::print_omitted(count);
+        queue.finish()
+    }
+}
+
+impl Reporter {
+    fn site(&self, number: u32) -> Option<&(Site, Vec<Type>)> {
+        self.sites.get((number as usize).wrapping_sub(1))
+    }
+}
+
+fn values(types: &[Type], words: &[u32]) -> Vec<Literal> {
+    let bits = words.chunks(2).map(|it| u64::from(it[0]) | u64::from(it[1]) << 32);
+    types.iter().zip(bits).map(|(ty, bits)| Literal::from_bits(ty, bits)).collect()
 }
 
 impl Fault {
     pub(crate) fn error(self, device: &Device) -> Error {
-        let [kernel, array, item] = self.0;
-        let prepared = device.0.kernels.numbered(kernel);
-        let array =
-            prepared.as_ref().and_then(|it| it.arrays.get((array as usize).wrapping_sub(1)));
-        Error::KernelFault {
-            device: device.selector(),
-            kernel: prepared.as_ref().map_or("unknown", |it| it.name).to_owned(),
-            fault: format!(
-                "item {item} used an index outside `{}`; the CPU device also gives the index",
-                array.unwrap_or(&"an array")
+        let (words, position) = (&self.0, self.0[record::POSITION]);
+        let reporter = device.0.kernels.reporters.numbered(words[record::KERNEL]);
+        let fault = match reporter
+            .as_ref()
+            .and_then(|it| Some((it.shape, it.site(words[record::SITE])?)))
+        {
+            Some((shape, (Site::Index(array), _))) => format!(
+                "{} {position} used an index outside `{array}`; the CPU device also gives the index",
+                report::describe_position(shape)
             ),
-        }
+            Some((shape, (Site::Assertion(message), types))) => {
+                let text = (message.format)(&values(types, &words[record::VALUES..]));
+                report::describe_assertion(shape, position, &text)
+            }
+            _ => "something has overwritten the queue's record of faults".to_owned(),
+        };
+        let kernel = reporter.map_or("unknown", |it| it.name).to_owned();
+        Error::KernelFault { device: device.selector(), kernel, fault }
     }
 }
 

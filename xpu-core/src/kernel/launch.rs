@@ -1,87 +1,29 @@
 //! Launching a `#[kernel]`: the checks that make it safe, and its way to each kind of device.
 
-use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
-
-use parking_lot::Mutex;
 use smallvec::SmallVec;
+use xpu_ir::{Kernel, Passing, Shape};
 
-use super::definition::{Definition, Parts, Passing};
-use super::{Extent, cpu, emit};
+use super::definition::{Definition, Parameter};
+use super::prepare::{self, Compiled, Prepared};
+use super::{Extent, cpu};
 use crate::allocation::Access;
 use crate::backend::RawArg;
-use crate::program::LoadedKernel;
-use crate::{Arg, Device, Error, Grid, Queue, Result};
+use crate::{Arg, Device, Error, Grid, Pod, Queue, Result};
 
-/// A prime, since addresses are evenly spaced.
-const SLOTS: usize = 509;
-
-/// The kernels that are ready on a device, by the address of their definitions.
-pub(crate) struct Kernels {
-    all: Mutex<HashMap<usize, Arc<Prepared>>>,
-    /// The first kernel whose address fell on each slot, which a launch finds without a lock.
-    slots: Box<[Slot]>,
+/// What a launch can copy to a device.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot take a `{Self}` from its launch",
+    note = "values and elements are numbers, or arrays and `#[kernel_struct]`s of numbers; pass a \
+            `bool` as a parameter of its own, and an enum as a number"
+)]
+pub trait Argument {
+    /// The size of one.
+    const BYTES: usize;
 }
 
-type Slot = OnceLock<(usize, Arc<Prepared>)>;
-
-impl Default for Kernels {
-    fn default() -> Self {
-        Self { all: Mutex::default(), slots: vec![OnceLock::new(); SLOTS].into() }
-    }
-}
-
-pub(super) struct Prepared {
-    pub(super) name: &'static str,
-    /// The arrays whose indices it checks.
-    pub(super) arrays: Vec<&'static str>,
-    /// From 1, for the fault record.
-    number: u32,
-    /// `None` on the CPU.
-    loaded: Option<Arc<LoadedKernel>>,
-    group_size: u32,
-    /// Whether each parameter is followed by its length.
-    takes_length: Vec<bool>,
-    /// How many items one thread can take on.
-    batch: u32,
-}
-
-impl Kernels {
-    pub(super) fn numbered(&self, number: u32) -> Option<Arc<Prepared>> {
-        self.all.lock().values().find(|kernel| kernel.number == number).cloned()
-    }
-}
-
-/// Translates and compiles a kernel. The CPU translates too, so that it refuses what a GPU would.
-pub(super) fn prepare(device: &Device, definition: &'static Definition) -> Result<Arc<Prepared>> {
-    let (key, parts) = (std::ptr::from_ref(definition).addr(), &definition.0);
-    if let Some(prepared) = device.0.kernels.all.lock().get(&key) {
-        return Ok(prepared.clone());
-    }
-    if !device.capabilities().kernels {
-        let remedy = device.info().note.as_deref().unwrap_or("choose the CPU or a GPU");
-        return Err(Error::unsupported(device.selector(), "general kernels", remedy));
-    }
-    let mut group_size = (parts.group_size)(device.capabilities());
-    let (translation, loaded) = loop {
-        let translation = emit::translate(parts, device.info(), group_size)?;
-        if device.executor().is_some() {
-            break (translation, None);
-        }
-        let kernel = device.compile(&translation.source)?.kernel(&translation.entry)?;
-        // An item kernel that needs many registers can do with smaller groups.
-        if parts.is_group || group_size == 1 || kernel.max_group_size() as usize >= group_size {
-            break (translation, Some(kernel.loaded));
-        }
-        group_size /= 2;
-    };
-    let emit::Translation { arrays, takes_length, batch, .. } = translation;
-    let mut kernels = device.0.kernels.all.lock();
-    let (name, number, group_size) = (parts.name, kernels.len() as u32 + 1, group_size as u32);
-    let prepared = Prepared { name, arrays, number, loaded, group_size, takes_length, batch };
-    let prepared = kernels.entry(key).or_insert(Arc::new(prepared));
-    device.0.kernels.slots[key % SLOTS].get_or_init(|| (key, prepared.clone()));
-    Ok(prepared.clone())
+#[diagnostic::do_not_recommend]
+impl<T: Pod> Argument for T {
+    const BYTES: usize = size_of::<T>();
 }
 
 /// Checks and enqueues a launch.
@@ -97,32 +39,63 @@ pub unsafe fn launch(
 ) -> Result<()> {
     let (device, parts) = (queue.device(), &definition.0);
     let (sides, count) = extent.checked(parts.name)?;
-    check_buffers(device, parts, count, args)?;
-    let key = std::ptr::from_ref(definition).addr();
-    let prepared = match device.0.kernels.slots[key % SLOTS].get() {
-        Some((owner, prepared)) if *owner == key => prepared,
-        _ => &prepare(device, definition)?,
+    check_buffers(device, (parts.name, parts.shape), parts.parameters, count, args)?;
+    let prepared = match device.0.kernels.find(definition) {
+        Some(prepared) => prepared,
+        None => &prepare::prepare(device, definition)?,
     };
-    match &prepared.loaded {
+    match &**prepared {
         _ if count == 0 => Ok(()),
         // SAFETY: the arguments are checked, and the caller promises the rest.
-        Some(loaded) => unsafe { enqueue(queue, parts, prepared, loaded, sides, args) },
-        None if queue.is_recording() => {
-            let device = device.clone();
+        Prepared::Compiled(it) => unsafe { enqueue(queue, parts.parameters, it, sides, args) },
+        Prepared::Host(accumulators) if queue.is_recording() => {
+            let (device, accumulators) = (device.clone(), accumulators.clone());
             // SAFETY: as above; a replay is lent the same buffers again.
             queue.record_command(args, move |_, args| unsafe {
-                cpu::work::run(&device, parts, sides, args)
+                cpu::work::run(&device, parts, &accumulators, sides, args)
             })
         }
         // SAFETY: as above.
-        None => unsafe { cpu::work::run(device, parts, sides, args) },
+        Prepared::Host(it) => unsafe { cpu::work::run(device, parts, it, sides, args) },
     }
 }
 
-fn check_buffers(device: &Device, parts: &Parts, count: u32, args: &[Arg<'_>]) -> Result<()> {
-    let kernel = parts.name;
-    let buffers =
-        parts.parameters.iter().zip(args).filter_map(|(it, arg)| Some((it, arg.region()?)));
+/// Compiles and enqueues a kernel that was made with the IR's [`Builder`](xpu_ir::Builder).
+///
+/// # Errors
+///
+/// As for a `#[kernel]`. The CPU runs only Rust, so it refuses.
+///
+/// # Safety
+///
+/// `args` have the types of the kernel's parameters, and those that it writes are
+/// [`Arg::write`]s. Every access that it does not check is in bounds, and none races.
+pub unsafe fn launch_ir(
+    queue: &Queue,
+    kernel: &Kernel,
+    extent: impl Into<Extent>,
+    args: &[Arg<'_>],
+) -> Result<()> {
+    let (device, entry) = (queue.device(), &kernel.entry);
+    let (sides, count) = extent.into().checked(entry.name)?;
+    let parameters: Vec<_> = (entry.parameters.iter().map(|id| &entry[*id]))
+        .map(|it| Parameter { name: it.name, passing: it.passing, size: it.ty.bytes() })
+        .collect();
+    check_buffers(device, (entry.name, kernel.shape), &parameters, count, args)?;
+    prepare::require_kernels(device)?;
+    let compiled = prepare::compile(device, kernel.clone())?;
+    // SAFETY: the arguments are checked, and the caller promises the rest.
+    unsafe { enqueue(queue, &parameters, &compiled, sides, args) }
+}
+
+fn check_buffers(
+    device: &Device,
+    (kernel, shape): (&str, Shape),
+    parameters: &[Parameter],
+    count: u32,
+    args: &[Arg<'_>],
+) -> Result<()> {
+    let buffers = parameters.iter().zip(args).filter_map(|(it, arg)| Some((it, arg.region()?)));
     for (position, (parameter, (region, access))) in buffers.clone().enumerate() {
         let what = || format!("`{}` of kernel `{kernel}`", parameter.name);
         region.check_on(device, format_args!("`{}` of kernel `{kernel}`", parameter.name))?;
@@ -142,6 +115,15 @@ fn check_buffers(device: &Device, parts: &Parts, count: u32, args: &[Arg<'_>]) -
                 what(),
                 actual(),
                 Extent::LIMIT
+            )));
+        } else if shape == Shape::Row
+            && parameter.passing == (Passing::Slice { mutable: true })
+            && !(region.bytes as u64).is_multiple_of(bytes_of(count))
+        {
+            return Err(Error::Invalid(format!(
+                "{} has {} elements, which do not make {count} equal rows",
+                what(),
+                actual()
             )));
         }
         // The borrow checker rules this out, except between buffers that wrap one native handle.
@@ -164,18 +146,18 @@ fn check_buffers(device: &Device, parts: &Parts, count: u32, args: &[Arg<'_>]) -
 /// As for [`launch`], whose checks have passed.
 unsafe fn enqueue(
     queue: &Queue,
-    parts: &Parts,
-    prepared: &Prepared,
-    loaded: &Arc<LoadedKernel>,
+    parameters: &[Parameter],
+    prepared: &Compiled,
     sides: [u32; 3],
     args: &[Arg<'_>],
 ) -> Result<()> {
     // Filled in place: `collect` would copy each whole array.
     let mut lengths = SmallVec::<[u32; 16]>::new();
-    for (parameter, arg) in parts.parameters.iter().zip(args) {
+    for (parameter, arg) in parameters.iter().zip(args) {
         lengths.push(arg.region().map_or(0, |(region, _)| (region.bytes / parameter.size) as u32));
     }
     let shape;
+    let number = prepared.number.unwrap_or(0);
     let mut raw = SmallVec::<[RawArg<'_>; 32]>::new();
     for ((arg, length), &takes_length) in args.iter().zip(&lengths).zip(&prepared.takes_length) {
         if let Some(arg) = arg.raw() {
@@ -186,21 +168,23 @@ unsafe fn enqueue(
         }
     }
     let mut grid = Grid::new(sides, [prepared.group_size, 1, 1]);
-    let may_fail = !prepared.arrays.is_empty();
-    if !parts.is_group {
+    let may_fail = prepared.number.is_some();
+    if prepared.shape == Shape::Item {
         let count = sides.iter().product::<u32>();
         // Several items to a thread keep more loads in flight, once there are enough to go round.
         let plenty = queue.device().capabilities().compute_units.saturating_mul(2048);
         let batch = if count / prepared.batch >= plenty { prepared.batch } else { 1 };
         grid.groups = [count.div_ceil(prepared.group_size * batch), 1, 1];
-        shape = [count, sides[0], sides[1], batch, prepared.number];
+        shape = [count, sides[0], sides[1], batch, number];
         raw.push(RawArg::Value(bytemuck::bytes_of(&shape)));
+    } else if may_fail {
+        raw.push(RawArg::Value(bytemuck::bytes_of(&number)));
     }
     if may_fail {
         raw.push(RawArg::Memory(queue.state.fault_record(queue.device())?, 0));
     }
-    // SAFETY: `raw` has the layout that the translation declared.
-    unsafe { queue.launch_loaded(loaded, &grid, args, &raw)? };
+    // SAFETY: `raw` has the layout that the printer of C declared.
+    unsafe { queue.launch_loaded(&prepared.loaded, &grid, args, &raw)? };
     if may_fail {
         queue.expect_fault();
     }

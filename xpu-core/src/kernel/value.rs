@@ -1,25 +1,78 @@
 //! The types that kernels compute with.
 
+use std::marker::PhantomData;
+use std::mem::offset_of;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Sub};
-use std::rc::Rc;
+
+use num_complex::Complex;
+use xpu_ir::{Literal, Type};
 
 use super::cpu::arithmetic::{Arithmetic, IntegerArithmetic};
-use super::cpu::cast::{CastFrom, CastInto};
+use super::cpu::cast::{Bits, CastFrom, CastInto};
 use super::cpu::maths::Maths;
-use crate::{Element, bf16, f16};
+use crate::{DType, Element, bf16, f16};
 
-/// What a kernel's variables may hold: scalars, `bool`, and arrays, tuples and `#[kernel_struct]`s.
+/// What a kernel's variables may hold: scalars, `bool` and complex numbers, and arrays, tuples,
+/// `Option`s, `#[kernel_struct]`s and `#[kernel_enum]`s of them.
 ///
 /// # Safety
 ///
-/// All zeros is a valid value, and the hidden description matches the type. `#[kernel_struct]`
-/// writes the only implementations outside this crate.
+/// The hidden description matches the type. The attributes write the only implementations outside
+/// this crate.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot hold a `{Self}`",
+    note = "mark a struct with `#[kernel_struct]`, and an enum with `#[kernel_enum]`"
+)]
 pub unsafe trait Value: Copy + Send + Sync + 'static {
+    /// Zeros, and an enum's first variant.
+    #[doc(hidden)]
+    const BLANK: Self;
+
     #[doc(hidden)]
     fn describe() -> Type;
 
     #[doc(hidden)]
     fn flatten(&self, scalars: &mut Vec<Literal>);
+
+    #[doc(hidden)]
+    fn variant_tag(&self) -> u32 {
+        0
+    }
+
+    /// A blank of an enum's variant, and its name.
+    #[doc(hidden)]
+    fn variant_with_tag(_: u32) -> Option<(Self, &'static str)> {
+        None
+    }
+}
+
+/// A value with fields. A kernel looks a field up in a twin of the type, so that no `Deref` of the
+/// type itself can supply one that lies elsewhere.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot use the fields of `{Self}`",
+    note = "mark a struct with `#[kernel_struct]`"
+)]
+pub trait Structure: Value {
+    /// A [`Field`] for each field, of the same name and visibility.
+    type Fields;
+    /// Where they all lie.
+    const FIELDS: Self::Fields;
+}
+
+/// Where an `F` lies in a `T`.
+pub struct Field<T, F> {
+    pub(super) position: usize,
+    pub(super) offset: usize,
+    types: PhantomData<fn(T, F) -> (T, F)>,
+}
+
+impl<T, F> Field<T, F> {
+    /// # Safety
+    ///
+    /// The field at `position` is an `F`, `offset` bytes in.
+    pub const unsafe fn new(position: usize, offset: usize) -> Self {
+        Self { position, offset, types: PhantomData }
+    }
 }
 
 /// A [`Number`], `f16` or `bf16`: what `as` converts between.
@@ -55,6 +108,7 @@ pub trait Integer:
 pub trait Float:
     Number
     + Maths
+    + Bits
     + Add<Output = Self>
     + Sub<Output = Self>
     + Mul<Output = Self>
@@ -67,78 +121,25 @@ pub trait Float:
     const EPSILON: Self;
 }
 
-/// A value's type, at run time.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Type {
-    /// `()`, or no value at all.
-    Unit,
-    /// `bool`.
-    Bool,
-    /// An integer.
-    Integer {
-        /// Whether it is in two's complement.
-        signed: bool,
-        /// Its width.
-        bits: u32,
-    },
-    /// `f32` or `f64`.
-    Float(u32),
-    /// `f16` or `bf16`, by name.
-    Half(&'static str),
-    /// An element type and a length.
-    Array(Rc<Type>, usize),
-    /// A struct's or a tuple's name and fields.
-    Struct(&'static str, Rc<[(&'static str, Type)]>),
-}
-
-impl Type {
-    pub(super) const U32: Self = Self::Integer { signed: false, bits: 32 };
-
-    /// A struct with `fields`, in order.
-    pub fn structure(name: &'static str, fields: &[(&'static str, Self)]) -> Self {
-        Self::Struct(name, fields.into())
-    }
-
-    /// Its size, where it has no padding.
-    pub(super) fn bytes(&self) -> usize {
-        match self {
-            Self::Unit => 0,
-            Self::Bool => 1,
-            Self::Half(_) => 2,
-            Self::Integer { bits, .. } | Self::Float(bits) => *bits as usize / 8,
-            Self::Array(element, length) => element.bytes().saturating_mul(*length),
-            Self::Struct(_, fields) => fields.iter().map(|(_, field)| field.bytes()).sum(),
-        }
-    }
-}
-
-/// A scalar's value, at run time.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Literal {
-    /// An integer, a `bool`, or the bits of a 16-bit float.
-    Integer(i128),
-    /// An `f32` or an `f64`.
-    Float(f64),
-}
-
-/// The value whose bytes are all zero.
+/// The value whose numbers are all zero.
 #[inline(always)]
-pub fn zeroed<T: Value>() -> T {
-    // SAFETY: `Value` promises that this is valid.
-    unsafe { std::mem::zeroed() }
+pub fn blank<T: Value>() -> T {
+    T::BLANK
 }
 
 macro_rules! scalar_value {
-    ($ty:ty, $description:expr, |$it:ident| $literal:expr) => {
-        // SAFETY: zero is a value of every scalar.
+    ($ty:ty, $description:expr, $zero:expr, |$it:ident| $bits:expr) => {
+        // SAFETY: it is what it is described as.
         unsafe impl Value for $ty {
+            const BLANK: Self = $zero;
+
             fn describe() -> Type {
                 $description
             }
 
             fn flatten(&self, scalars: &mut Vec<Literal>) {
                 let $it = *self;
-                scalars.push($literal);
+                scalars.push(Literal::from_bits(&$description, $bits as u64));
             }
         }
     };
@@ -157,17 +158,15 @@ macro_rules! number {
 
 macro_rules! integers {
     ($($ty:ty)*) => {$(
-        scalar_value!($ty, Type::Integer { signed: <$ty>::MIN != 0, bits: <$ty>::BITS }, |it| {
-            Literal::Integer(it.into())
-        });
+        scalar_value!($ty, <$ty>::DTYPE.into(), 0, |it| it);
         number!($ty);
         impl Integer for $ty {}
     )*};
 }
 
 macro_rules! floats {
-    ($($ty:ty: $bits:literal)*) => {$(
-        scalar_value!($ty, Type::Float($bits), |it| Literal::Float(it.into()));
+    ($($ty:ty)*) => {$(
+        scalar_value!($ty, <$ty>::DTYPE.into(), 0.0, |it| it.to_bits());
         number!($ty);
         impl Float for $ty {
             const INFINITY: Self = <$ty>::INFINITY;
@@ -177,15 +176,17 @@ macro_rules! floats {
 }
 
 integers!(i8 u8 i16 u16 i32 u32 i64 u64);
-floats!(f32: 32 f64: 64);
-scalar_value!(bool, Type::Bool, |it| Literal::Integer(it.into()));
-scalar_value!(f16, Type::Half("f16"), |it| Literal::Integer(it.to_bits().into()));
-scalar_value!(bf16, Type::Half("bf16"), |it| Literal::Integer(it.to_bits().into()));
+floats!(f32 f64);
+scalar_value!(bool, Type::Bool, false, |it| it);
+scalar_value!(f16, f16::DTYPE.into(), f16::ZERO, |it| it.to_bits());
+scalar_value!(bf16, bf16::DTYPE.into(), bf16::ZERO, |it| it.to_bits());
 impl Scalar for f16 {}
 impl Scalar for bf16 {}
 
 // SAFETY: it has no bytes.
 unsafe impl Value for () {
+    const BLANK: Self = ();
+
     fn describe() -> Type {
         Type::Unit
     }
@@ -193,10 +194,12 @@ unsafe impl Value for () {
     fn flatten(&self, _: &mut Vec<Literal>) {}
 }
 
-// SAFETY: zeros are valid for each element.
+// SAFETY: its elements are described in order.
 unsafe impl<T: Value, const N: usize> Value for [T; N] {
+    const BLANK: Self = [T::BLANK; N];
+
     fn describe() -> Type {
-        Type::Array(T::describe().into(), N)
+        T::describe().array(N)
     }
 
     fn flatten(&self, scalars: &mut Vec<Literal>) {
@@ -206,8 +209,10 @@ unsafe impl<T: Value, const N: usize> Value for [T; N] {
 
 macro_rules! tuple {
     ($($part:ident $position:tt),*) => {
-        // SAFETY: zeros are valid for each part. A tuple is not `Pod`, so its layout stays private.
+        // SAFETY: its parts are described in order. A tuple is not `Pod`, so its layout stays private.
         unsafe impl<$($part: Value),*> Value for ($($part,)*) {
+            const BLANK: Self = ($($part::BLANK,)*);
+
             fn describe() -> Type {
                 Type::structure("tuple", &[$((stringify!($position), $part::describe())),*])
             }
@@ -216,9 +221,62 @@ macro_rules! tuple {
                 $(self.$position.flatten(scalars);)*
             }
         }
+
+        impl<$($part: Value),*> Structure for ($($part,)*) {
+            type Fields = ($(Field<Self, $part>,)*);
+            // SAFETY: these are the parts' own offsets.
+            const FIELDS: Self::Fields = unsafe { ($(Field::new($position, offset_of!(Self, $position)),)*) };
+        }
     };
 }
 
 tuple!(A 0, B 1);
 tuple!(A 0, B 1, C 2);
 tuple!(A 0, B 1, C 2, D 3);
+
+// SAFETY: it is `repr(C)`, with these two fields.
+unsafe impl<T: Float> Value for Complex<T> {
+    const BLANK: Self = Self { re: T::BLANK, im: T::BLANK };
+
+    fn describe() -> Type {
+        if T::DTYPE.is_double() { DType::C64 } else { DType::C32 }.into()
+    }
+
+    fn flatten(&self, scalars: &mut Vec<Literal>) {
+        [self.re, self.im].flatten(scalars);
+    }
+}
+
+impl<T: Float> Structure for Complex<T> {
+    type Fields = ComplexFields<T>;
+    // SAFETY: these are the parts' own offsets.
+    const FIELDS: Self::Fields =
+        unsafe { ComplexFields { re: Field::new(0, 0), im: Field::new(1, offset_of!(Self, im)) } };
+}
+
+pub struct ComplexFields<T> {
+    pub re: Field<Complex<T>, T>,
+    pub im: Field<Complex<T>, T>,
+}
+
+// SAFETY: it is described as every enum is. It is not `Pod`, so its layout stays private.
+unsafe impl<T: Value> Value for Option<T> {
+    const BLANK: Self = None;
+
+    fn describe() -> Type {
+        let data = Type::structure("Some", &[("0", T::describe())]);
+        Type::structure("Option", &[("tag", Type::U32), ("Some", data)])
+    }
+
+    fn flatten(&self, scalars: &mut Vec<Literal>) {
+        (self.variant_tag(), self.unwrap_or(T::BLANK)).flatten(scalars);
+    }
+
+    fn variant_tag(&self) -> u32 {
+        self.is_some().into()
+    }
+
+    fn variant_with_tag(tag: u32) -> Option<(Self, &'static str)> {
+        [(None, "None"), (Some(T::BLANK), "Some")].get(tag as usize).copied()
+    }
+}

@@ -1,69 +1,102 @@
-//! `#[kernel_fn]`.
+//! `#[kernel_fn]`, and what methods share with it.
 
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{ItemFn, Result};
 
-use super::{Generics, cpu_function, handle_type, namespace, traced_body};
-use crate::ast::{Parameter, Passing};
+use super::{Generics, cpu_body, cpu_signature, handle_type, namespace, traced_body};
+use crate::ast::{Origin, Parameter, Passing};
 use crate::lower::cpu::Cpu;
-use crate::lower::hidden;
-use crate::lower::trace::c_name;
+use crate::names::{hidden, user_name};
 use crate::parse::{Function, Options};
 
 pub fn helper(options: &Options, item: ItemFn) -> Result<TokenStream> {
     let function = Function::parse(item, options, false)?;
-    let (support, t, result) = (options.support(), hidden("t"), &function.result);
-    let Generics { declared, bounds, .. } = Generics::of(&function);
-    let on_cpu = cpu_function(&function, &Cpu { support: support.clone(), group_size: quote!(1) });
-
-    let names = function.parameters.iter().map(|parameter| &parameter.name);
-    let handles = function.parameters.iter().map(|parameter| handle_type(parameter, &support));
-    let body = traced_body(
-        &function,
-        &support,
-        |Parameter { name, .. }, description| quote!(#t.helper_parameter(#description, #name)),
-    );
-    let text = c_name(function.name());
-    let namespace = namespace(
-        &function,
-        quote! {
-            #on_cpu
-
-            #[doc(hidden)]
-            #[cold]
-            #[inline(never)]
-            #[allow(unused_variables)]
-            pub fn trace #declared(#t: &#support::Tracer, #(#names: #handles),*) -> #support::Handle<#result> #bounds {
-                if !#t.open_helper::<#result>(#text) {
-                    return #t.nothing();
-                }
-                #t.close_helper(#body)
-            }
-        },
-    );
-    let host = host_function(&function, &support);
+    function.refuse_receiver()?;
+    let (support, name) = (options.support(), function.name());
+    let on_cpu = on_cpu(&function, &support, quote!(pub fn on_cpu));
+    let trace = trace(&function, &support, quote!(pub fn trace));
+    let namespace = namespace(&function, quote!(#on_cpu #trace));
+    // One that takes no buffer stays callable from ordinary Rust.
+    let takes_buffer =
+        |it: &Parameter| matches!(it.passing, Passing::Slice { .. } | Passing::Atomic);
+    let host = (!function.parameters.iter().any(takes_buffer))
+        .then(|| host_function(&function, &support, quote!(#name::on_cpu)));
     Ok(quote!(#namespace #host))
 }
 
-/// A helper that takes no buffer stays callable from ordinary Rust.
-fn host_function(function: &Function, support: &TokenStream) -> Option<TokenStream> {
-    let parameter = |Parameter { name, passing, ty }: &Parameter| match passing {
-        Passing::Value { .. } => Some(quote!(#name: #ty)),
-        Passing::Reference { mutable: false } => Some(quote!(#name: &#ty)),
-        Passing::Reference { mutable: true } => Some(quote!(#name: &mut #ty)),
-        Passing::Slice { .. } => None,
-    };
-    let parameters = function.parameters.iter().map(parameter).collect::<Option<Vec<_>>>()?;
+/// The form for the CPU, after `head`, which ends in its name.
+pub fn on_cpu(function: &Function, support: &TokenStream, head: TokenStream) -> TokenStream {
+    let cpu = Cpu { support: support.clone(), group_size: quote!(1) };
+    let (signature, body) = (cpu_signature(function, support), cpu_body(function, &cpu));
+    quote!(#[doc(hidden)] #[inline(always)] #head #signature #body)
+}
+
+/// The parameters and result of the form over handles, after any in `receiver`.
+pub fn trace_signature(
+    function: &Function,
+    support: &TokenStream,
+    receiver: TokenStream,
+) -> TokenStream {
+    let (t, result) = (hidden("t"), &function.result);
+    let Generics { declared, bounds, .. } = Generics::of(function);
     let names = function.parameters.iter().map(|parameter| &parameter.name);
+    let handles = function.parameters.iter().map(|parameter| handle_type(parameter, support));
+    quote!(#declared(#receiver #(#names: #handles,)* #t: &#support::Tracer) -> #support::Handle<#result> #bounds)
+}
+
+/// The form over handles, after `head`, which ends in its name.
+pub fn trace(function: &Function, support: &TokenStream, head: TokenStream) -> TokenStream {
+    let (t, text) = (hidden("t"), user_name(function.name()));
+    let signature = trace_signature(function, support, quote!());
+    let body = traced_body(
+        function,
+        support,
+        |Parameter { name, .. }, description| quote!(#t.helper_parameter(#description, #name)),
+    );
+    quote! {
+        #[doc(hidden)]
+        #[cold]
+        #[inline(never)]
+        #[allow(unused_variables)]
+        #head #signature {
+            if !#t.open_helper(#text) {
+                return #t.nothing();
+            }
+            #t.close_helper(#body)
+        }
+    }
+}
+
+/// The function as ordinary Rust sees it, which calls its form for the CPU.
+pub fn host_function(
+    function: &Function,
+    support: &TokenStream,
+    on_cpu: TokenStream,
+) -> TokenStream {
+    let parameter = |Parameter { name, passing, ty, origin }: &Parameter| {
+        let mutable = passing.is_mutable().then(|| quote!(mut));
+        match (passing, origin) {
+            (Passing::Value { .. }, Origin::Receiver) => (quote!(self), quote!(self)),
+            (_, Origin::Receiver) => (quote!(&#mutable self), quote!(self)),
+            (Passing::Value { .. }, _) => (quote!(#name: #ty), quote!(#name)),
+            (Passing::Reference { .. }, _) => (quote!(#name: &#mutable #ty), quote!(#name)),
+            _ if passing.is_mutable() => {
+                (quote!(#name: &mut [#ty]), quote!(#support::Slice::of_mut(#name)))
+            }
+            _ => (quote!(#name: &[#ty]), quote!(#support::Slice::of(#name))),
+        }
+    };
+    let (parameters, arguments): (Vec<_>, Vec<_>) =
+        function.parameters.iter().map(parameter).unzip();
     let (attributes, visibility) = (&function.item.attrs, &function.item.vis);
     let (name, result, cx) = (function.name(), &function.result, hidden("cx"));
     let Generics { declared, turbofish, bounds } = Generics::of(function);
-    Some(quote! {
+    quote! {
         #(#attributes)*
         #[allow(dead_code, clippy::too_many_arguments, clippy::unused_unit)]
         #visibility fn #name #declared(#(#parameters),*) -> #result #bounds {
-            #support::call_from_host(|#cx| #name::on_cpu #turbofish(#cx, #(#names),*))
+            #support::call_from_host(|#cx| #on_cpu #turbofish(#(#arguments,)* #cx))
         }
-    })
+    }
 }

@@ -4,25 +4,28 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{ItemFn, Result};
 
-use super::{Generics, cpu_function, namespace, passing, traced_body};
-use crate::ast::{Length, Parameter, Passing, Role};
+use super::{Generics, cpu_body, cpu_signature, namespace, passing, traced_body};
+use crate::ast::{Length, Origin, Parameter, Passing, Role};
 use crate::lower::cpu::Cpu;
-use crate::lower::hidden;
-use crate::lower::trace::c_name;
+use crate::names::{hidden, user_name};
 use crate::parse::{Function, Options};
 
 pub fn kernel(options: &Options, item: ItemFn) -> Result<TokenStream> {
     let function = Function::parse(item, options, true)?;
     let support = options.support();
-    let default_size = Length::Constant(syn::parse_quote!(#support::DEFAULT_GROUP_SIZE));
+    let default_size = Length::Constant(match function.role {
+        Role::Row => syn::parse_quote!(#support::DEFAULT_ROW_SIZE),
+        _ => syn::parse_quote!(#support::DEFAULT_GROUP_SIZE),
+    });
     let group_size = function.group_size.clone().unwrap_or(default_size);
     let cpu = Cpu { support: support.clone(), group_size: group_size.on_cpu(&support) };
+    let (signature, body) = (cpu_signature(&function, &support), cpu_body(&function, &cpu));
     let members = [
         launch(&function, options),
         definition(&function, options, &group_size),
         trace(&function, &support),
         run(&function, &support),
-        cpu_function(&function, &cpu),
+        quote!(#[inline(always)] fn on_cpu #signature #body),
     ];
     Ok(namespace(&function, members.into_iter().collect()))
 }
@@ -32,15 +35,32 @@ fn launch(function: &Function, options: &Options) -> TokenStream {
     let Generics { turbofish, bounds, .. } = Generics::of(function);
     let generics = &function.item.sig.generics.params;
     let [queue, extent, definition] = ["queue", "extent", "definition"].map(hidden);
-    let (parameters, arguments): (Vec<_>, Vec<_>) = (function.parameters.iter())
-        .map(|Parameter { name, passing, ty }| match passing {
-            Passing::Value { .. } => (quote!(#name: #ty), quote!(value(&#name))),
-            Passing::Reference { mutable: false } | Passing::Slice { mutable: false } => {
-                (quote!(#name: impl Into<#home::View<'views, #ty>>), quote!(read(#name)))
+    let (mut parameters, mut conversions, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
+    for (position, Parameter { name, passing, ty, origin }) in
+        function.parameters.iter().enumerate()
+    {
+        let (declared, argument) = match passing {
+            Passing::Value { .. } => (quote!(#ty), quote!(value(&#name))),
+            _ if passing.is_mutable() => {
+                (quote!(impl #support::Into<#home::ViewMut<'views, #ty>>), quote!(write(#name)))
             }
-            _ => (quote!(#name: impl Into<#home::ViewMut<'views, #ty>>), quote!(write(#name))),
-        })
-        .unzip();
+            _ => (quote!(impl #support::Into<#home::View<'views, #ty>>), quote!(read(#name))),
+        };
+        arguments.push(argument);
+        match origin {
+            Origin::Flag(flag) => {
+                parameters.push(quote!(#flag: #support::bool));
+                conversions.push(quote!(let #name = #flag as #ty;));
+            }
+            Origin::Strided(_, axes) => {
+                let layout = &function.parameters[position + 1].name;
+                parameters.push(quote!(#name: #home::kernel::Strided<'views, #ty, #axes>));
+                conversions.push(quote!(let (#name, #layout) = #support::unpack(#name);));
+            }
+            Origin::Layout => {}
+            _ => parameters.push(quote!(#name: #declared)),
+        }
+    }
     let (safety, documentation) = match function.role {
         Role::Group => (
             quote!(unsafe),
@@ -49,17 +69,19 @@ fn launch(function: &Function, options: &Options) -> TokenStream {
              written before it is read, and accesses that might race are atomic or have a barrier \
              between them.",
         ),
+        Role::Row => (quote!(), "Enqueues the kernel once for each row of `extent`."),
         _ => (quote!(), "Enqueues the kernel once for each item of `extent`."),
     };
     quote! {
         #[doc = #documentation]
         #visibility #safety fn launch<'views, #generics>(
             #queue: &#home::Queue,
-            #extent: impl Into<#home::kernel::Extent>,
+            #extent: impl #support::Into<#home::kernel::Extent>,
             #(#parameters),*
         ) -> #home::Result<()> #bounds {
-            let #definition = Self::definition #turbofish();
-            unsafe { #support::launch(#queue, #definition, #extent.into(), &[#(#home::Arg::#arguments),*]) }
+            let (#definition, #extent) = (Self::definition #turbofish(), #support::Into::into(#extent));
+            #(#conversions)*
+            unsafe { #support::launch(#queue, #definition, #extent, &[#(#home::Arg::#arguments),*]) }
         }
     }
 }
@@ -67,12 +89,16 @@ fn launch(function: &Function, options: &Options) -> TokenStream {
 fn definition(function: &Function, options: &Options, group_size: &Length) -> TokenStream {
     let (home, support, visibility) = (&options.home, options.support(), &function.item.vis);
     let Generics { declared, turbofish, bounds } = Generics::of(function);
-    let (name, is_group, may_be_long) =
-        (c_name(function.name()), function.role == Role::Group, function.may_be_long);
+    let (name, may_be_long) = (user_name(function.name()), function.may_be_long);
+    let shape = match function.role {
+        Role::Group => quote!(Group),
+        Role::Row => quote!(Row),
+        _ => quote!(Item),
+    };
     let parameters = function.parameters.iter().map(|parameter| {
         let (name, passing, ty) =
-            (c_name(&parameter.name), passing(parameter, &support), &parameter.ty);
-        quote!(#support::Parameter { name: #name, passing: #passing, size: size_of::<#ty>() })
+            (user_name(&parameter.name), passing(parameter, &support), &parameter.ty);
+        quote!(#support::Parameter { name: #name, passing: #passing, size: <#ty as #support::Argument>::BYTES })
     });
     let device = hidden("device");
     let group_size = group_size.on_device(&support, &quote!(#device));
@@ -83,7 +109,7 @@ fn definition(function: &Function, options: &Options, group_size: &Length) -> To
                 &#home::kernel::Definition(#support::Parts {
                     name: #name,
                     parameters: &[#(#parameters),*],
-                    is_group: #is_group,
+                    shape: #support::Shape::#shape,
                     may_be_long: #may_be_long,
                     group_size: |#device| #group_size,
                     trace: Self::trace #turbofish,
@@ -102,7 +128,9 @@ fn trace(function: &Function, support: &TokenStream) -> TokenStream {
             function,
             support,
             |Parameter { passing, ty, .. }, description| match passing {
-                Passing::Slice { .. } => quote!(#t.slice_parameter::<#ty>(#description)),
+                Passing::Slice { .. } | Passing::Atomic => {
+                    quote!(#t.slice_parameter::<#ty>(#description))
+                }
                 _ => quote!(#t.parameter::<#ty>(#description)),
             },
         );
@@ -118,9 +146,10 @@ fn trace(function: &Function, support: &TokenStream) -> TokenStream {
 /// takes the buffers as references, which is how LLVM learns that they do not overlap.
 fn run(function: &Function, support: &TokenStream) -> TokenStream {
     let Generics { declared, turbofish, bounds } = Generics::of(function);
-    let [work, cx, position, row, offset] = ["work", "cx", "position", "row", "offset"].map(hidden);
+    let [work, cx, position, line, offset] =
+        ["work", "cx", "position", "line", "offset"].map(hidden);
     let (mut parameters, mut unpacked, mut passed) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, Parameter { name, passing, ty }) in function.parameters.iter().enumerate() {
+    for (index, Parameter { name, passing, ty, .. }) in function.parameters.iter().enumerate() {
         let (ty, unpack, pass) = match passing {
             Passing::Value { .. } => (quote!(#ty), quote!(value), quote!(#name)),
             Passing::Reference { mutable: false } => {
@@ -132,6 +161,14 @@ fn run(function: &Function, support: &TokenStream) -> TokenStream {
             Passing::Slice { mutable: false } => {
                 (quote!(&[#ty]), quote!(slice), quote!(#support::Slice::of(#name)))
             }
+            Passing::Slice { mutable: true } if function.role == Role::Row => {
+                (quote!(&mut [#ty]), quote!(rows_mut), quote!(#work.own_row(#name, #offset)))
+            }
+            Passing::Atomic => (
+                quote!(#support::Slice<'_, #ty, #support::Atomically>),
+                quote!(atomics),
+                quote!(#name),
+            ),
             Passing::Slice { mutable: true } => (
                 quote!(#support::Slice<'_, #ty, #support::Contended>),
                 quote!(slice_mut),
@@ -142,18 +179,22 @@ fn run(function: &Function, support: &TokenStream) -> TokenStream {
         unpacked.push(quote!(#work.#unpack(#index)));
         passed.push(pass);
     }
-    let call = quote!(Self::on_cpu #turbofish(&#cx, #position, #(#passed),*););
+    let call = quote!(Self::on_cpu #turbofish(#position, #(#passed,)* #cx););
     let (fast_mode, each) = match function.role {
         Role::Group => (
             quote!(Trusted),
-            quote!(for #position in #work.groups() { #cx.enter_group(#position); #call }),
+            quote!(for (_, #position) in #work.groups() { #cx.begin_group(#position); #call }),
+        ),
+        Role::Row => (
+            quote!(Guarded),
+            quote!(for (#offset, #position) in #work.rows() { #cx.begin_row(#position); #call }),
         ),
         _ => (
             quote!(Guarded),
             quote! {
-                for #row in #work.rows() {
-                    for (#offset, #position) in #row {
-                        #cx.enter_item(#position.index());
+                for #line in #work.lines() {
+                    for (#offset, #position) in #line {
+                        #cx.begin_item(#position);
                         #call
                     }
                 }
@@ -167,14 +208,14 @@ fn run(function: &Function, support: &TokenStream) -> TokenStream {
         ("checked", quote!(Baseline #[cold]), quote!(Checked)),
     ];
     let versions = versions.map(|(name, attributes, mode)| {
-        let name = hidden(name);
+        let name = syn::Ident::new(name, proc_macro2::Span::mixed_site());
         quote! { #support::compiled_for! {
             #attributes
             #[inline(never)]
             #[allow(unused_unsafe, unused_variables)]
             unsafe fn #name #declared(#work: &#support::Work<'_>, #(#parameters),*) -> #support::Outcome #bounds {
                 unsafe {
-                    let #cx = #support::Context::<#support::#mode>::new();
+                    let #cx = &#work.context::<#support::#mode>();
                     #each
                     #cx.outcome()
                 }
@@ -189,10 +230,10 @@ fn run(function: &Function, support: &TokenStream) -> TokenStream {
             unsafe {
                 match #work.version() {
                     #[cfg(target_arch = "x86_64")]
-                    ::core::option::Option::Some(#support::Level::Avx512(_)) => Self::avx512 #arguments,
+                    #support::Some(#support::Level::Avx512(_)) => Self::avx512 #arguments,
                     #[cfg(target_arch = "x86_64")]
-                    ::core::option::Option::Some(#support::Level::Avx2(_)) => Self::avx2 #arguments,
-                    ::core::option::Option::None => Self::checked #arguments,
+                    #support::Some(#support::Level::Avx2(_)) => Self::avx2 #arguments,
+                    #support::None => Self::checked #arguments,
                     _ => Self::baseline #arguments,
                 }
             }

@@ -1,19 +1,23 @@
 //! The items that each attribute leaves in place of the one that it is on.
 
+mod enumeration;
 mod helper;
 mod kernel;
+mod methods;
 mod structure;
 
+pub use enumeration::enumeration;
 pub use helper::helper;
 pub use kernel::kernel;
+pub use methods::{implementation, interface};
 use proc_macro2::TokenStream;
 use quote::quote;
 pub use structure::structure;
 
-use crate::ast::{Parameter, Passing};
+use crate::ast::{Origin, Parameter, Passing};
 use crate::lower::cpu::Cpu;
-use crate::lower::hidden;
-use crate::lower::trace::{Trace, c_name};
+use crate::lower::trace::Trace;
+use crate::names::{hidden, user_name};
 use crate::parse::Function;
 
 /// A function's generic parameters, in the three places where they are written.
@@ -31,12 +35,22 @@ impl Generics {
     }
 }
 
+/// Allows what generated code does and a person would not.
+fn generated() -> TokenStream {
+    quote! {
+        #[allow(dead_code, non_snake_case, unreachable_code, unreachable_patterns)]
+        #[allow(unused_braces, unused_parens)]
+        #[allow(clippy::all, clippy::pedantic, clippy::undocumented_unsafe_blocks)]
+    }
+}
+
 /// Declares the type that holds a function's forms. It shares the function's name, so one `use`
 /// imports all of them.
 fn namespace(function: &Function, members: TokenStream) -> TokenStream {
     let (attributes, visibility, name) =
         (&function.item.attrs, &function.item.vis, function.name());
     let kept: Vec<_> = attributes.iter().filter(|it| !it.path().is_ident("inline")).collect();
+    let generated = generated();
     let allowed = kept.iter().filter(|it| it.path().is_ident("allow"));
     quote! {
         #(#kept)*
@@ -44,48 +58,56 @@ fn namespace(function: &Function, members: TokenStream) -> TokenStream {
         #visibility struct #name {}
 
         #(#allowed)*
-        #[allow(dead_code, non_snake_case, unreachable_code, unused_braces, unused_parens)]
-        #[allow(clippy::all, clippy::pedantic, clippy::undocumented_unsafe_blocks)]
+        #generated
         impl #name { #members }
     }
 }
 
-/// `on_cpu`: the body, for one item, one group or one call.
-fn cpu_function(function: &Function, cpu: &Cpu) -> TokenStream {
-    let (support, result, body) = (&cpu.support, &function.result, cpu.block(&function.body));
+/// The parameters and result of the form that the CPU runs, for one item, one group or one call.
+fn cpu_signature(function: &Function, support: &TokenStream) -> TokenStream {
     let Generics { declared, bounds, .. } = Generics::of(function);
-    let (cx, position) = (hidden("cx"), hidden("position"));
+    let (cx, position, result) = (hidden("cx"), hidden("position"), &function.result);
     let position = function.position.iter().map(|ty| quote!(#position: #ty));
-    let parameters =
-        function.parameters.iter().map(|Parameter { name, passing, ty }| match passing {
-            Passing::Value { mutable: false } => quote!(#name: #ty),
-            Passing::Value { mutable: true } => quote!(mut #name: #ty),
-            Passing::Reference { mutable: false } => quote!(#name: &#ty),
-            Passing::Reference { mutable: true } => quote!(#name: &mut #ty),
-            Passing::Slice { mutable: false } => {
-                quote!(#name: #support::Slice<'_, #ty, #support::ReadOnly>)
-            }
-            Passing::Slice { mutable: true } => {
-                quote!(#name: #support::Slice<'_, #ty, #support::Contended>)
-            }
-        });
-    let visibility = function.position.is_none().then(|| quote!(pub));
+    let parameters = function.parameters.iter().map(|Parameter { name, passing, ty, origin }| {
+        let slice = |access| quote!(#name: #support::Slice<'_, #ty, #support::#access>);
+        let mutable = passing.is_mutable().then(|| quote!(mut));
+        match passing {
+            Passing::Reference { .. } if function.is_method(origin) => quote!(&#mutable self),
+            _ if function.is_method(origin) => quote!(self),
+            Passing::Value { .. } => quote!(#mutable #name: #ty),
+            Passing::Reference { .. } => quote!(#name: &#mutable #ty),
+            Passing::Slice { mutable: false } => slice(quote!(ReadOnly)),
+            Passing::Slice { mutable: true } => slice(quote!(Contended)),
+            Passing::Atomic => slice(quote!(Atomically)),
+        }
+    });
     quote! {
-        #[doc(hidden)]
-        #[inline(always)]
-        #visibility fn on_cpu #declared(
-            #cx: &#support::Context<impl #support::Mode>,
-            #(#position,)*
-            #(#parameters),*
-        ) -> #result #bounds #body
+        #declared(#(#position,)* #(#parameters,)* #cx: &#support::Context<'_, impl #support::Mode>)
+            -> #result #bounds
     }
+}
+
+fn cpu_body(function: &Function, cpu: &Cpu) -> TokenStream {
+    let receiver = function.parameters.first().filter(|it| function.is_method(&it.origin));
+    let receiver = receiver.map(|Parameter { name, passing, .. }| {
+        let mutable = (*passing == Passing::Value { mutable: true }).then(|| quote!(mut));
+        quote!(let #mutable #name = self;)
+    });
+    let (imports, body) = (imports(function, &cpu.support), cpu.block(&function.body));
+    quote!({ #imports #receiver #body })
+}
+
+fn imports(function: &Function, support: &TokenStream) -> Option<TokenStream> {
+    function
+        .calls_methods
+        .then(|| quote!(#[allow(unused_imports)] use #support::ComplexMethods as _;))
 }
 
 /// The type of the handle that stands for a parameter.
 fn handle_type(parameter: &Parameter, support: &TokenStream) -> TokenStream {
     let ty = &parameter.ty;
     match parameter.passing {
-        Passing::Slice { .. } => quote!(#support::Handle<#support::SliceOf<#ty>>),
+        Passing::Slice { .. } | Passing::Atomic => quote!(#support::Handle<#support::SliceOf<#ty>>),
         _ => quote!(#support::Handle<#ty>),
     }
 }
@@ -98,10 +120,11 @@ fn passing(parameter: &Parameter, support: &TokenStream) -> TokenStream {
             quote!(#support::Passing::Reference { mutable: #mutable })
         }
         Passing::Slice { mutable } => quote!(#support::Passing::Slice { mutable: #mutable }),
+        Passing::Atomic => quote!(#support::Passing::Atomic),
     }
 }
 
-/// Binds each parameter with `bind`, given its name in C and how it is passed, and traces the body.
+/// Binds each parameter with `bind`, given its name and how it is passed, and traces the body.
 fn traced_body(
     function: &Function,
     support: &TokenStream,
@@ -109,11 +132,19 @@ fn traced_body(
 ) -> TokenStream {
     let parameters = function.parameters.iter().map(|parameter| {
         let (name, text, passing) =
-            (&parameter.name, c_name(&parameter.name), passing(parameter, support));
+            (&parameter.name, user_name(&parameter.name), passing(parameter, support));
         let handle = bind(parameter, quote!(#text, #passing));
-        quote!(let #name = #handle;)
+        // The type that the user wrote is named nowhere else, and its import would seem unused.
+        let written = match &parameter.origin {
+            Origin::Atomic(ty) | Origin::Strided(ty, _) => {
+                Some(quote!(let _: #support::Option<#ty>;))
+            }
+            _ => None,
+        };
+        quote!(#written let #name = #handle;)
     });
     let trace = Trace { support: support.clone(), result: function.result.clone() };
     let body = trace.block(&function.body);
-    quote!({ #(#parameters)* #body })
+    let imports = imports(function, support);
+    quote!({ #imports #(#parameters)* #body })
 }

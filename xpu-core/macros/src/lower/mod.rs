@@ -1,21 +1,18 @@
 //! From the kernel subset back to Rust, in its two forms.
 
 pub mod cpu;
+mod cpu_control;
 pub mod trace;
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
-use syn::Ident;
+use syn::{ExprPath, Ident};
 
-use crate::ast::Length;
-
-/// A name that the user's code cannot see or shadow.
-pub fn hidden(name: &str) -> Ident {
-    Ident::new(name, Span::mixed_site())
-}
+use crate::ast::{Expr, Kind, Length, Report};
+use crate::names::{hidden, user_name};
 
 /// The path of the support module, placed so that an error in a call points at the user's code.
-fn support_at(support: &TokenStream, span: Span) -> TokenStream {
+pub fn support_at(support: &TokenStream, span: Span) -> TokenStream {
     let relocate = |mut token: proc_macro2::TokenTree| {
         token.set_span(token.span().located_at(span));
         token
@@ -44,6 +41,49 @@ impl Length {
                 quote!((#left #operator #right))
             }
         }
+    }
+}
+
+/// The path of an associated function's other form.
+fn renamed(path: &ExprPath, rename: fn(&Ident) -> Ident) -> ExprPath {
+    let mut path = path.clone();
+    if let Some(last) = path.path.segments.last_mut() {
+        last.ident = rename(&last.ident);
+    }
+    path
+}
+
+/// What a message about a bad index calls the array.
+fn label(array: &Expr) -> String {
+    match &array.kind {
+        Kind::Variable(name)
+        | Kind::Referent(name)
+        | Kind::Slice(name)
+        | Kind::PerItem(name, _) => name_in_messages(name),
+        Kind::Constant(path) => path.to_string().replace(' ', ""),
+        Kind::Field(base, member) => format!("{}.{}", label(base), quote!(#member)),
+        Kind::Index(base, _) => format!("{}[..]", label(base)),
+        _ => "an array".to_owned(),
+    }
+}
+
+fn name_in_messages(name: &Ident) -> String {
+    Some(user_name(name)).filter(|it| !it.is_empty()).unwrap_or("an array".to_owned())
+}
+
+impl Report {
+    /// Its site, which formats the values on the host as Rust would.
+    fn site(&self, support: &TokenStream) -> TokenStream {
+        let (text, values) = (&self.text, hidden("values"));
+        let arguments = self.values.iter().enumerate().map(|(position, (name, _))| {
+            let name = name.iter();
+            quote!(#(#name =)* #values[#position])
+        });
+        let kind = if self.is_assertion { quote!(Assertion) } else { quote!(Print) };
+        quote!(#support::Site::#kind(#support::Message {
+            text: #text,
+            format: |#values| #support::format!(#text, #(#arguments),*),
+        }))
     }
 }
 

@@ -1,28 +1,23 @@
 //! The body that describes itself.
 //!
 //! Each value becomes a typed handle and each step a call on core's `Tracer`. Running the result
-//! once, for a device, passes through every branch and loop and leaves their C behind.
+//! once, for a device, passes through every branch and loop and leaves the IR behind.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::Ident;
-use syn::ext::IdentExt;
+use syn::{Ident, Member, Path};
 
-use super::cpu::label;
-use super::{hidden, split_helper_path, support_at};
+use super::{label, name_in_messages, renamed, split_helper_path, support_at};
 use crate::ast::{
-    Argument, Block, Expr, For, Items, Kind, Length, Signature, Space, Statement, Stepping,
+    Argument, Block, Callee, Expr, For, Items, Kind, Length, Operation, Signature, Space,
+    Statement, Stepping,
 };
+use crate::names::{camel_case, hidden, member_name, method_form, traced_form, user_name};
 
 pub struct Trace {
     pub support: TokenStream,
     /// The function's return type.
     pub result: syn::Type,
-}
-
-/// The name that a variable should have in C.
-pub fn c_name(name: &Ident) -> String {
-    name.unraw().to_string()
 }
 
 impl Trace {
@@ -41,12 +36,18 @@ impl Trace {
     fn statement(&self, statement: &Statement) -> TokenStream {
         let (support, t) = (&self.support, hidden("t"));
         match statement {
-            Statement::Let { name, mutable, ty, value } => {
-                let (text, ty, value) = (c_name(name), ty.iter(), self.expr(value));
+            Statement::Let { name, mutable, ty, value, .. } => {
+                let (text, ty, value) = (user_name(name), ty.iter(), self.expr(value));
                 quote!(let #name #(: #support::Handle<#ty>)* = #t.declare(#text, #mutable, #value);)
             }
+            Statement::Slice { name, whole, range } => {
+                let (text, label) = (user_name(name), name_in_messages(whole));
+                let bounds = self.operands([&range.start, &range.end]);
+                quote!(let #name = #t.part(#text, #label, #whole, #(#bounds),*);)
+            }
+            Statement::Exhaustive(..) => quote!(),
             Statement::Shared { name, ty, length } => {
-                let (text, length) = (c_name(name), self.length(length));
+                let (text, length) = (user_name(name), self.length(length));
                 quote!(let #name = #t.shared::<#ty>(#text, #length);)
             }
             Statement::PerItem { name, value, length } => {
@@ -61,6 +62,7 @@ impl Trace {
                     mutable: true,
                     ty: None,
                     value,
+                    may_be_unused: false,
                 })
             }
             Statement::Expr(expr) => {
@@ -81,7 +83,7 @@ impl Trace {
         }
     }
 
-    /// Operands in order. C has no order, so one is saved if a later one might change it.
+    /// Operands in order. The IR evaluates one where it is used, so it is saved if a later one might change it.
     fn operands<'a>(&self, operands: impl IntoIterator<Item = &'a Expr>) -> Vec<TokenStream> {
         let operands: Vec<_> = operands.into_iter().collect();
         let lower = |(position, operand): (usize, &&Expr)| {
@@ -101,20 +103,16 @@ impl Trace {
         match &expr.kind {
             Kind::PerItem(name, Some(index)) => {
                 let (index, label) = (self.saved_if(save, index), name.to_string());
-                quote_spanned!(span=> #t.element(#name, #index, #label))
+                quote_spanned!(span=> #t.element(#label, #name, #index))
             }
             Kind::Field(base, member) => {
                 let (base, whole) = (self.place(base, save), hidden("whole"));
-                let name = match member {
-                    syn::Member::Named(name) => c_name(name),
-                    syn::Member::Unnamed(position) => position.index.to_string(),
-                };
-                quote_spanned!(span=> #t.field(#base, #name, |#whole| #whole.#member))
+                quote_spanned!(span=> { let #whole = #base; #t.field(#whole, #whole.fields().#member) })
             }
             Kind::Index(base, index) => {
                 let (label, base) = (label(base), self.place(base, save || index.may_write()));
                 let index = self.saved_if(save, index);
-                quote_spanned!(span=> #t.element(#base, #index, #label))
+                quote_spanned!(span=> #t.element(#label, #base, #index))
             }
             Kind::Constant(_)
             | Kind::Variable(_)
@@ -133,6 +131,7 @@ impl Trace {
 
     fn expr(&self, expr: &Expr) -> TokenStream {
         let (span, t) = (expr.span, hidden("t"));
+        let support = support_at(&self.support, span);
         match &expr.kind {
             Kind::Literal(tokens) => quote_spanned!(span=> #t.literal(#tokens)),
             Kind::Constant(path) => {
@@ -150,97 +149,176 @@ impl Trace {
                 let base = self.expr(base);
                 quote_spanned!(span=> #t.len(#base))
             }
+            Kind::Position(question) if question == "size" => {
+                quote_spanned!(span=> #t.group_size())
+            }
             Kind::Position(question) => {
-                let question = question.to_string();
-                quote_spanned!(span=> #t.position(#question))
+                let question = camel_case(&question.to_string(), span);
+                quote_spanned!(span=> #t.position(#support::Position::#question))
             }
 
-            Kind::Operation(name, signature, operands) => {
-                operation(name, *signature, &self.operands(operands), span)
+            Kind::Operation(operation, operands) => {
+                self.operation(*operation, &self.operands(operands), span)
             }
-            Kind::Cast(value, ty) => {
+            Kind::Cast(value, ty) | Kind::Widen(value, ty) => {
                 let value = self.expr(value);
                 quote_spanned!(span=> #t.cast::<_, #ty>(#value))
             }
             Kind::FromBits(bits, ty) => {
                 let bits = self.expr(bits);
-                quote_spanned!(span=> #t.reinterpret::<#ty>(#bits))
+                quote_spanned!(span=> #t.from_bits::<#ty>(#bits))
             }
             Kind::And(left, right) | Kind::Or(left, right) => {
-                let is_and = matches!(expr.kind, Kind::And(..));
+                let name =
+                    if matches!(expr.kind, Kind::And(..)) { quote!(and) } else { quote!(or) };
                 let (left, right) = (self.expr(left), self.branch(self.expr(right)));
-                quote_spanned!(span=> #t.short_circuit(#is_and, #left, #right))
+                quote_spanned!(span=> #t.#name(#left, #right))
             }
-            Kind::Call(path, arguments) => {
-                let (helper, generics) = split_helper_path(path);
-                let arguments = arguments.iter().enumerate().map(|(position, argument)| {
-                    self.argument(
-                        argument,
-                        arguments[position + 1..].iter().any(Argument::may_write),
-                    )
-                });
-                quote_spanned!(span=> #helper::trace #generics(#t, #(#arguments),*))
-            }
+            Kind::Call(callee, arguments) => self.call(callee, arguments, span),
 
             Kind::Array(elements) => {
                 let elements = self.operands(elements);
                 quote_spanned!(span=> #t.array([#(#elements),*]))
             }
             Kind::Repeat(value, length) => {
-                let on_cpu = length.on_cpu(&support_at(&self.support, span));
+                let on_cpu = length.on_cpu(&support);
                 let (value, length) = (self.expr(value), self.length(length));
-                quote_spanned!(span=> #t.repeat::<_, { #on_cpu }>(#value, #length))
+                quote_spanned!(span=> #t.repeat::<_, { #on_cpu }>(#length, #value))
             }
             Kind::Tuple(parts) => {
                 let names: Vec<_> = (0..parts.len()).map(|position| position.to_string()).collect();
-                self.aggregate(&names, parts, |values| quote!((#(#values),*)))
+                self.aggregate(&names, parts, span, |values| quote!((#(#values),*)))
             }
             Kind::Struct(path, fields) => {
                 let (fields, values): (Vec<_>, Vec<_>) = fields.iter().cloned().unzip();
-                let names: Vec<_> = fields.iter().map(c_name).collect();
-                self.aggregate(&names, &values, |values| quote!(#path { #(#fields: #values),* }))
+                let names: Vec<_> = fields.iter().map(member_name).collect();
+                self.aggregate(
+                    &names,
+                    &values,
+                    span,
+                    |values| quote!(#path { #(#fields: #values),* }),
+                )
+            }
+            Kind::IsVariant(value, path) => {
+                let (value, take) = (self.expr(value), self.taking(path, None));
+                quote_spanned!(span=> #t.is_variant(#value, #take))
+            }
+            Kind::VariantField(value, path, member) => {
+                let (value, name) = (self.expr(value), member_name(member));
+                let take = self.taking(path, Some(member));
+                quote_spanned!(span=> #t.variant_field(#value, #name, #take))
             }
 
             Kind::Assign { place, operation: combine, value } => {
                 let (target, new) = (hidden("target"), hidden("new"));
                 let (value, place) = (self.saved_if(place.may_write(), value), self.expr(place));
-                let combined = combine.map_or(quote!(#new), |(name, signature)| {
-                    operation(name, signature, &[quote!(#target), quote!(#new)], span)
+                let combined = combine.map_or(quote!(#new), |operation| {
+                    self.operation(operation, &[quote!(#target), quote!(#new)], span)
                 });
                 quote_spanned!(span=> { let #new = #value; let #target = #place; #t.assign(#target, #combined) })
             }
             Kind::Atomic { name, place, operands } => {
                 let place = self.place(place, operands.iter().any(Expr::may_write));
-                let (name, operands) = (name.to_string(), self.operands(operands));
-                let call = quote_spanned!(span=> #t.atomic(#name, #place, [#(#operands),*]));
-                if name == "atomic_store" { quote!({ #call; #t.unit() }) } else { call }
+                let operands = self.operands(operands);
+                if matches!(*name, "load" | "store" | "compare_swap") {
+                    let method = Ident::new(&format!("atomic_{name}"), span);
+                    return quote_spanned!(span=> #t.#method(#place, #(#operands),*));
+                }
+                let op = camel_case(name, span);
+                quote_spanned!(span=> #t.atomic_update(#support::AtomicOp::#op, #place, #(#operands),*))
             }
             Kind::WideLoad { slice, index, width } => {
-                let (index, label) = (self.expr(index), slice.to_string());
-                quote_spanned!(span=> #t.wide_load::<_, _, #width>(#slice, #index, #label))
+                let (index, label) = (self.expr(index), name_in_messages(slice));
+                quote_spanned!(span=> #t.wide_load::<_, _, #width>(#label, #slice, #index))
             }
             Kind::WideStore { slice, index, value } => {
                 let operands = self.operands([&**index, value]);
                 quote_spanned!(span=> #t.wide_store(#slice, #(#operands),*))
             }
+            Kind::Report(report) => {
+                let values = self.operands(report.values.iter().map(|(_, value)| value));
+                let site = report.site(&support);
+                quote!(#t.report(#site, &[#(#values.untyped()),*]))
+            }
             _ => self.control(expr),
         }
     }
 
-    /// A tuple or a struct. The closure is never run: it tells rustc how the parts' types relate.
+    /// A closure that gives a field of the variant `path`, or `()`, and nothing for other variants.
+    fn taking(&self, path: &Path, member: Option<&Member>) -> TokenStream {
+        let (support, whole, part) = (&self.support, hidden("whole"), hidden("part"));
+        let (field, taken) = match member {
+            Some(member) => (quote!(#member: #part,), quote!(#part)),
+            None => (quote!(), quote!(())),
+        };
+        quote!(|#whole| match #whole { #path { #field .. } => #support::Some(#taken), _ => #support::None })
+    }
+
+    fn operation(&self, operation: Operation, operands: &[TokenStream], span: Span) -> TokenStream {
+        let (support, t) = (support_at(&self.support, span), hidden("t"));
+        let (name, signature) = match operation {
+            Operation::Function(name, signature) => (name, signature),
+            Operation::Operator(operator) => {
+                let name = operator.name(span);
+                return quote_spanned!(span=> #support::#name::trace(#(#operands,)* #t));
+            }
+        };
+        let method = match (signature, operands.len()) {
+            (Signature::Bits, _) => return quote_spanned!(span=> #t.to_bits(#(#operands),*)),
+            (Signature::Same, 1) => "unary",
+            (Signature::Same, 2) => "binary",
+            (Signature::Same, _) => "ternary",
+            (Signature::Test, _) => "test",
+            (Signature::Compare, _) => "compare",
+            (Signature::SignedDot, _) => "signed_dot",
+            (Signature::Count, _) => "count",
+            (Signature::ByInteger, _) => "by_integer",
+        };
+        let (method, op) = (Ident::new(method, span), camel_case(name, span));
+        quote_spanned!(span=> #t.#method(#support::Op::#op, #(#operands),*))
+    }
+
+    fn call(&self, callee: &Callee, arguments: &[Argument], span: Span) -> TokenStream {
+        let (t, this) = (hidden("t"), hidden("receiver"));
+        let writes_from = |position: usize| arguments[position..].iter().any(Argument::may_write);
+        let passed =
+            arguments.iter().enumerate().map(|(at, it)| self.argument(it, writes_from(at + 1)));
+        match callee {
+            Callee::Helper(path) => {
+                let (helper, generics) = split_helper_path(path);
+                quote_spanned!(span=> <#helper>::trace #generics(#(#passed,)* #t))
+            }
+            Callee::Associated(path) => {
+                let path = renamed(path, traced_form);
+                quote_spanned!(span=> #path(#(#passed,)* #t))
+            }
+            Callee::Method { receiver, is_lent, name, turbofish } => {
+                let (name, value) = (method_form(name), self.saved_if(!is_lent, receiver));
+                let value =
+                    if *is_lent && writes_from(0) { quote!(#t.receiver(#value)) } else { value };
+                quote_spanned!(span=> {
+                    let #this = #value;
+                    #this.example().#name #turbofish(#this, #(#passed,)* #t)
+                })
+            }
+        }
+    }
+
+    /// A tuple, a struct or a variant. One made of blanks tells rustc how the parts' types relate.
     fn aggregate(
         &self,
         names: &[String],
         values: &[Expr],
+        span: Span,
         build: impl FnOnce(Vec<TokenStream>) -> TokenStream,
     ) -> TokenStream {
         let t = hidden("t");
         let parts: Vec<_> = (0..values.len()).map(|it| hidden(&format!("part{it}"))).collect();
         let (values, whole) =
             (self.operands(values), build(parts.iter().map(|it| quote!(#it.example())).collect()));
-        quote!({
+        quote_spanned!(span=> {
             let (#(#parts,)*) = (#(#values,)*);
-            #t.aggregate(|| #whole, &[#((#names, #parts.untyped())),*])
+            #t.aggregate(#whole, &[#((#names, #parts.untyped())),*])
         })
     }
 
@@ -269,17 +347,18 @@ impl Trace {
                     None => quote_spanned!(span=> #t.endless_loop(#body)),
                 }
             }
-            Kind::Break => quote_spanned!(span=> #t.jump("break")),
-            Kind::Continue => quote_spanned!(span=> #t.jump("continue")),
+            Kind::Break => quote_spanned!(span=> #t.break_loop()),
+            Kind::Continue => quote_spanned!(span=> #t.continue_loop()),
             Kind::Return(value) => {
                 let (result, value) =
                     (&self.result, value.as_ref().map_or(quote!(#t.unit()), |it| self.expr(it)));
                 quote_spanned!(span=> #t.leave::<#result, _>(#value))
             }
             Kind::Items(items) => self.items(items),
-            Kind::Reduce(operation, value) => {
-                let value = self.expr(value);
-                quote_spanned!(span=> #t.reduce(#operation, #value))
+            Kind::Reduce(reduction, value) => {
+                let (support, value) = (&self.support, self.expr(value));
+                let reduction = Ident::new(&format!("{reduction:?}"), span);
+                quote_spanned!(span=> #t.reduce(#support::Reduction::#reduction, #value))
             }
             Kind::ExclusiveSum(name) => quote_spanned!(span=> #t.exclusive_sum(#name)),
             _ => quote_spanned!(span=> #t.barrier()),
@@ -289,55 +368,42 @@ impl Trace {
     fn for_loop(&self, for_loop: &For) -> TokenStream {
         let For { variable, range, stepping, unroll, body, .. } = for_loop;
         let (support, t, name, body) =
-            (&self.support, hidden("t"), c_name(variable), self.block(body));
+            (&self.support, hidden("t"), user_name(variable), self.block(body));
         let step = if let Stepping::By(step) = stepping { Some(step) } else { None };
-        let mut bounds = self.operands([&range.start, &range.end].into_iter().chain(step));
-        let step = bounds.split_off(2);
-        let stepping = match stepping {
-            Stepping::Up => quote!(Up),
-            Stepping::UpThrough => quote!(UpThrough),
-            Stepping::Down => quote!(Down),
-            Stepping::By(_) => quote!(By(#(#step)*)),
+        let bounds = self.operands([&range.start, &range.end].into_iter().chain(step));
+        let open = match stepping {
+            Stepping::Up => quote!(open_for(#name, #unroll, #support::Stepping::Up, #(#bounds),*)),
+            Stepping::Down => {
+                quote!(open_for(#name, #unroll, #support::Stepping::Down, #(#bounds),*))
+            }
+            Stepping::UpThrough => {
+                quote!(open_for(#name, #unroll, #support::Stepping::UpThrough, #(#bounds),*))
+            }
+            Stepping::By(_) => quote!(open_for_by(#name, #unroll, #(#bounds),*)),
         };
         quote!({
-            let #variable = #t.open_for(#name, [#(#bounds),*], #support::Stepping::#stepping, #unroll);
+            let #variable = #t.#open;
             #t.close_loop(#body)
         })
     }
 
     fn items(&self, items: &Items) -> TokenStream {
-        let (t, body, has_continue) = (hidden("t"), self.block(&items.body), items.has_continue);
+        let (t, body) = (hidden("t"), self.block(&items.body));
         let open = match &items.space {
             Space::Group(item) => {
-                let name = c_name(item);
-                quote!(let #item = #t.open_group(#name, #has_continue);)
+                let name = user_name(item);
+                quote!(let #item = #t.open_line(#name, #t.literal(0u32), #t.group_size());)
             }
             Space::Line(item, range) => {
-                let (name, bounds) = (c_name(item), self.operands([&range.start, &range.end]));
-                quote!(let #item = #t.open_line(#name, [#(#bounds),*]);)
+                let (name, bounds) = (user_name(item), self.operands([&range.start, &range.end]));
+                quote!(let #item = #t.open_line(#name, #(#bounds),*);)
             }
             Space::Tile { row, rows, column, columns } => {
-                let names = [c_name(row), c_name(column)];
+                let names = [user_name(row), user_name(column)];
                 let bounds = self.operands([&rows.start, &rows.end, &columns.start, &columns.end]);
                 quote!(let (#row, #column) = #t.open_tile([#(#names),*], [#(#bounds),*]);)
             }
         };
         quote!({ #open #t.close_loop(#body) })
-    }
-}
-
-fn operation(
-    name: &str,
-    signature: Signature,
-    operands: &[TokenStream],
-    span: proc_macro2::Span,
-) -> TokenStream {
-    let t = hidden("t");
-    match signature {
-        Signature::Same => quote_spanned!(span=> #t.compute(#name, [#(#operands),*])),
-        Signature::Test => quote_spanned!(span=> #t.test(#name, [#(#operands),*])),
-        Signature::Count => quote_spanned!(span=> #t.count(#name, #(#operands),*)),
-        Signature::ByInteger => quote_spanned!(span=> #t.by_integer(#name, #(#operands),*)),
-        Signature::Bits => quote_spanned!(span=> #t.bits(#(#operands),*)),
     }
 }

@@ -1,28 +1,20 @@
-//! Calls of helpers and methods.
+//! Calls of helpers, methods and associated functions.
 
-use quote::ToTokens;
+use quote::{ToTokens, quote};
+use syn::spanned::Spanned;
 use syn::{ExprMethodCall, Result};
 
+use super::closure::Given;
+use super::numbers::{self, is_built_in};
 use super::scope::{Binding, ItemBlock, Parser};
-use super::{as_ident, refuse, without_parentheses};
-use crate::ast::{Argument, Expr, Kind, Role, Signature};
+use super::tree::{block, declare, variable};
+use super::{as_ident, is_type_name, refuse, without_parentheses};
+use crate::ast::{Argument, Callee, Expr, Kind, Reduction, Role, Statement};
 
-/// The methods of numbers: their signature, how many arguments follow the receiver, and names.
-const METHODS: &[(Signature, usize, &[&str])] = &[
-    (Signature::Same, 0, &["abs", "sqrt", "recip", "floor", "ceil", "round", "trunc"]),
-    (Signature::Same, 0, &["exp", "exp2", "ln", "log2", "log10", "sin", "cos", "atan", "tanh"]),
-    (Signature::Same, 1, &["min", "max", "powf", "atan2", "copysign"]),
-    (Signature::Same, 1, &["div_ceil", "saturating_add", "saturating_sub"]),
-    (Signature::Same, 2, &["clamp", "mul_add"]),
-    (Signature::Test, 0, &["is_nan", "is_finite", "is_infinite"]),
-    (Signature::Count, 0, &["count_ones", "leading_zeros", "trailing_zeros"]),
-    (Signature::ByInteger, 1, &["powi", "rotate_left", "rotate_right"]),
-    (Signature::Bits, 0, &["to_bits"]),
-];
-
-const WRAPPING: [&str; 3] = ["add", "sub", "mul"];
-const ATOMICS: [&str; 9] = ["add", "sub", "min", "max", "and", "or", "xor", "swap", "store"];
-const REDUCTIONS: [(&str, &str); 3] = [("sum", "add"), ("min", "min"), ("max", "max")];
+const NUMBERS: [&str; 12] =
+    ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64"];
+const REDUCTIONS: [(&str, Reduction); 3] =
+    [("sum", Reduction::Sum), ("min", Reduction::Min), ("max", Reduction::Max)];
 
 impl Parser {
     pub fn arguments<const N: usize>(call: &ExprMethodCall) -> Result<[&syn::Expr; N]> {
@@ -30,142 +22,211 @@ impl Parser {
         arguments.try_into().or_else(|_| wrong_count(call, N))
     }
 
-    fn operands(&mut self, call: &ExprMethodCall, count: usize) -> Result<Vec<Expr>> {
+    pub fn operands(&mut self, call: &ExprMethodCall, count: usize) -> Result<Vec<Expr>> {
         if call.args.len() == count { self.all(&call.args) } else { wrong_count(call, count) }
     }
 
     pub fn is_position(&self, expr: &syn::Expr) -> bool {
-        matches!(as_ident(expr).and_then(|name| self.lookup(name)), Some(Binding::Position))
+        matches!(self.named(expr), Some((_, Binding::Position)))
     }
 
+    /// The case of a path's names tells a helper, an associated function and a variant apart.
     pub fn call(&mut self, call: &syn::ExprCall) -> Result<Kind> {
-        let syn::Expr::Path(syn::ExprPath { path, qself: None, .. }) = &*call.func else {
-            return refuse(&call.func, "expected the name of a `#[kernel_fn]`");
+        let syn::Expr::Path(function) = without_parentheses(&call.func) else {
+            return refuse(&call.func, "expected the name of a `#[kernel_fn]` or a closure");
         };
-        let segments: Vec<_> = path.segments.iter().map(|segment| &segment.ident).collect();
-        if let ([ty, function], Some(bits)) = (&segments[..], call.args.first())
-            && *function == "from_bits"
-        {
-            return Ok(Kind::FromBits(self.boxed(bits)?, (*ty).clone()));
+        match self.named(&call.func) {
+            Some((_, Binding::Closure(..))) => return self.call_closure(call),
+            Some(_) => {
+                return refuse(function, "only a closure that `let` names here can be called");
+            }
+            None => {}
         }
-        self.may_be_long = true;
-        let arguments = call.args.iter().map(|argument| self.argument(argument));
-        Ok(Kind::Call(path.clone(), arguments.collect::<Result<_>>()?))
+        let path = &function.path;
+        let names: Vec<_> = path.segments.iter().map(|segment| &segment.ident).collect();
+        let is_upper = |name: &syn::Ident| name.to_string().starts_with(char::is_uppercase);
+        let is_type = |name: &syn::Ident| {
+            is_upper(name) || name == "c32" || name == "c64" || NUMBERS.iter().any(|it| name == it)
+        };
+        match (&names[..], &function.qself) {
+            ([.., last], None) if is_type_name(last) || is_upper(last) && names.len() > 1 => {
+                let fields = self.all(&call.args)?.into_iter().enumerate();
+                Ok(Kind::Struct(path.clone(), fields.map(|(at, it)| (at.into(), it)).collect()))
+            }
+            ([ty, name], None) if is_type(ty) => self.associated(call, function, Some(ty), name),
+            ([.., name], Some(_)) => self.associated(call, function, None, name),
+            ([.., ty, name], None) if is_type(ty) => self.associated(call, function, None, name),
+            _ => self.call_with(Callee::Helper(path.clone()), &call.args),
+        }
     }
 
-    fn argument(&mut self, argument: &syn::Expr) -> Result<Argument> {
+    fn call_closure(&mut self, call: &syn::ExprCall) -> Result<Kind> {
+        let (mut statements, mut arguments) = (Vec::new(), Vec::new());
+        for argument in &call.args {
+            let value = self.borrowed(argument)?;
+            arguments.push(Given::Value(self.keep(value, &mut statements)));
+        }
+        let result = self.apply(&call.func, arguments)?;
+        Ok(block(statements, result).kind)
+    }
+
+    fn associated(
+        &mut self,
+        call: &syn::ExprCall,
+        function: &syn::ExprPath,
+        ty: Option<&syn::Ident>,
+        name: &syn::Ident,
+    ) -> Result<Kind> {
+        let (name, arguments) = (name.to_string(), call.args.iter().collect::<Vec<_>>());
+        let as_type = |ty| Box::new(syn::Type::Verbatim(quote!(#ty)));
+        match (ty, name.as_str(), &arguments[..]) {
+            (Some(ty), "from_bits", [bits]) => Ok(Kind::FromBits(self.boxed(bits)?, ty.clone())),
+            (Some(ty), "from", [value]) if NUMBERS.iter().any(|it| ty == it) => {
+                Ok(Kind::Widen(self.boxed(value)?, as_type(ty)))
+            }
+            (Some(ty), _, [first, rest @ ..]) if is_built_in(&name, rest.len()) => {
+                let typed = self.temporary(first.span());
+                let declaration =
+                    declare(typed.clone(), false, Some(as_type(ty)), self.borrowed(first)?);
+                let rest = rest.iter().map(|it| self.borrowed(it)).collect::<Result<_>>()?;
+                let result = numbers::method(self, &name, variable(&typed), rest, call.func.span());
+                Ok(block(vec![declaration], result).kind)
+            }
+            _ => self.call_with(Callee::Associated(function.clone()), &call.args),
+        }
+    }
+
+    fn call_with<'a>(
+        &mut self,
+        callee: Callee,
+        given: impl IntoIterator<Item = &'a syn::Expr>,
+    ) -> Result<Kind> {
+        self.may_be_long = true;
+        self.calls_methods |= !matches!(callee, Callee::Helper(_));
+        let (mut statements, mut arguments) = (Vec::new(), Vec::new());
+        for argument in given {
+            let declared = statements.len();
+            let has_effect = |it: &Argument| matches!(it, Argument::Value(it) if it.may_write());
+            let is_late = arguments.iter().any(has_effect);
+            self.argument(argument, &mut statements, &mut arguments)?;
+            // A part is declared before the call, and so before the arguments to its left.
+            if is_late && statements.len() > declared {
+                return refuse(argument, "name this part of a slice with `let` before the call");
+            }
+        }
+        let call = Kind::Call(callee, arguments);
+        if statements.is_empty() {
+            return Ok(call);
+        }
+        Ok(block(statements, call.at(proc_macro2::Span::call_site())).kind)
+    }
+
+    fn argument(
+        &mut self,
+        argument: &syn::Expr,
+        statements: &mut Vec<Statement>,
+        passed: &mut Vec<Argument>,
+    ) -> Result<()> {
         let (borrow, inner) = match without_parentheses(argument) {
             syn::Expr::Reference(it) => (Some(it.mutability.is_some()), &*it.expr),
             other => (None, other),
         };
-        let place = self.base(inner)?;
-        if borrow == Some(true) {
-            self.require_writable(&place, argument)?;
+        if let Some((name, Binding::Strided(layout))) = self.named(inner) {
+            passed.extend([
+                Argument::Slice { name, writable: false },
+                Argument::Value(variable(&layout)),
+            ]);
+            return Ok(());
         }
-        let is_mutable = matches!(
-            as_ident(inner).and_then(|name| self.lookup(name)),
-            Some(Binding::Slice { mutable: true } | Binding::Reference { mutable: true })
-        );
-        let mutable = borrow.unwrap_or(is_mutable && !self.is_uniform());
-        match &place.kind {
-            Kind::Slice(name) => Ok(Argument::Slice { name: name.clone(), writable: mutable }),
-            Kind::Referent(_) if as_ident(inner).is_some() => {
-                Ok(Argument::Reference { place, mutable })
+        let part = self.sliced(argument, false, statements)?;
+        let name = part.as_ref().or(as_ident(inner));
+        let place = match &part {
+            Some(part) => Kind::Slice(part.clone()).at(inner.span()),
+            None => self.base(inner)?,
+        };
+        let mutable = match name.and_then(|name| self.lookup(name)) {
+            Some(Binding::Atomic) => true,
+            Some(Binding::Slice { mutable: true } | Binding::Reference { mutable: true }) => {
+                borrow.unwrap_or(!self.is_uniform())
             }
-            _ if borrow.is_none() => Ok(Argument::Value(place)),
-            _ if is_variable_or_field(&place) => Ok(Argument::Reference { place, mutable }),
-            _ => refuse(argument, "only a variable, a field of one or a whole buffer can be lent"),
+            _ => borrow == Some(true),
+        };
+        if mutable {
+            self.require_lendable(&place, argument)?;
         }
+        passed.push(match &place.kind {
+            Kind::Slice(name) => Argument::Slice { name: name.clone(), writable: mutable },
+            Kind::Referent(_) if name.is_some() => Argument::Reference { place, mutable },
+            _ if borrow.is_none() => Argument::Value(place),
+            _ if place.is_variable_or_field() => Argument::Reference { place, mutable },
+            _ => return refuse(argument, "only a variable, a field of one or a slice can be lent"),
+        });
+        Ok(())
     }
 
     pub fn method(&mut self, call: &ExprMethodCall) -> Result<Kind> {
+        let name = call.method.to_string();
         if self.is_position(&call.receiver) {
             return self.position_method(call);
         }
-        let (receiver, name) = (self.base(&call.receiver)?, call.method.to_string());
-        if name == "len" {
-            return self.operands(call, 0).map(|_| Kind::Len(Box::new(receiver)));
+        if self.is_chain(&call.receiver) {
+            return self.consumed(call);
         }
-        if let Kind::Slice(slice) = &receiver.kind {
-            return self.slice_method(slice.clone(), &receiver, call);
+        match (self.named(&call.receiver), name.as_str()) {
+            (Some((_, Binding::Strided(layout))), "shape") => {
+                return Ok(variable(&layout).nth(0).kind);
+            }
+            (Some((slice, Binding::Output)), "len") => {
+                return Ok(Kind::Slice(slice).at(call.receiver.span()).length().kind);
+            }
+            _ => {}
         }
+        let receiver = self.base(&call.receiver)?;
         if let Some(operation) = name.strip_prefix("atomic_") {
             return self.atomic(operation, receiver, call);
         }
-        let wrapping = WRAPPING.into_iter().find(|it| name.strip_prefix("wrapping_") == Some(it));
-        let known = METHODS.iter().find_map(|&(signature, count, names)| {
-            Some((*names.iter().find(|known| **known == name)?, signature, count))
-        });
-        let Some((name, signature, count)) = known.or(wrapping.map(|it| (it, Signature::Same, 1)))
-        else {
-            let names: Vec<_> = METHODS.iter().flat_map(|(_, _, names)| *names).copied().collect();
-            return refuse(&call.method, format!("a kernel's methods are {}", names.join(", ")));
-        };
-        let operands = std::iter::once(receiver).chain(self.operands(call, count)?).collect();
-        Ok(Kind::Operation(name, signature, operands))
-    }
-
-    fn slice_method(
-        &mut self,
-        slice: syn::Ident,
-        receiver: &Expr,
-        call: &ExprMethodCall,
-    ) -> Result<Kind> {
-        let width = call.turbofish.as_ref().map(|it| it.args.to_token_stream());
-        match (call.method.to_string().as_str(), width) {
-            ("load", Some(width)) => {
-                let [index] = Self::arguments(call)?;
-                Ok(Kind::WideLoad { slice, index: self.boxed(index)?, width })
-            }
-            ("store", None) => {
-                let [index, value] = Self::arguments(call)?;
-                self.require_writable(receiver, call)?;
-                Ok(Kind::WideStore { slice, index: self.boxed(index)?, value: self.boxed(value)? })
-            }
-            _ => refuse(&call.method, "a buffer has `len()`, `load::<N>(i)` and `store(i, array)`"),
+        if is_built_in(&name, call.args.len()) {
+            let operands = call.args.iter().map(|it| self.borrowed(it)).collect::<Result<_>>()?;
+            return Ok(numbers::method(self, &name, receiver, operands, call.method.span()).kind);
         }
-    }
-
-    fn atomic(&mut self, operation: &str, place: Expr, call: &ExprMethodCall) -> Result<Kind> {
-        let count = match operation {
-            "load" => 0,
-            "compare_swap" => 2,
-            _ if ATOMICS.contains(&operation) => 1,
-            _ => {
-                let names = ATOMICS.join(", ");
-                return refuse(
-                    &call.method,
-                    format!("the atomics are load, compare_swap, {names}"),
-                );
-            }
-        };
-        if !matches!(place.root().kind, Kind::Slice(_)) {
-            return refuse(&call.receiver, "expected an element of a buffer or a shared array");
+        if let Kind::Slice(slice) = receiver.kind {
+            return self.slice_method(slice, call);
         }
-        self.require_writable(&place, call)?;
-        let operands = self.operands(call, count)?;
-        Ok(Kind::Atomic { name: call.method.clone(), place: Box::new(place), operands })
+        let is_lent =
+            receiver.is_variable_or_field() && self.require_lendable(&receiver, call).is_ok();
+        let (name, turbofish) = (call.method.clone(), call.turbofish.to_token_stream());
+        self.call_with(
+            Callee::Method { receiver: Box::new(receiver), is_lent, name, turbofish },
+            &call.args,
+        )
     }
 
     fn position_method(&mut self, call: &ExprMethodCall) -> Result<Kind> {
         let name = call.method.to_string();
         let questions: &[&str] = match self.role {
-            Role::Group => &["index", "x", "y", "z", "count", "size"],
-            _ => &["index", "x", "y", "z", "count", "width", "height"],
+            Role::Item => &["index", "x", "y", "z", "count", "width", "height"],
+            _ => &["index", "x", "y", "z", "count", "size"],
         };
         if questions.contains(&name.as_str()) {
             return self.operands(call, 0).map(|_| Kind::Position(call.method.clone()));
         }
-        if self.role != Role::Group {
-            return refuse(&call.method, format!("an item has {}", questions.join(", ")));
+        if name == "of" {
+            return refuse(call, "name the part first, as in `let part = row.of(a);`");
+        }
+        if self.role == Role::Item {
+            return refuse(&call.method, format!("an item has {} and of", questions.join(", ")));
         }
         self.require_uniform(call, &format!("`{name}`"))?;
-        if let Some((_, operation)) = REDUCTIONS.into_iter().find(|(known, _)| *known == name) {
+        if let Some((_, reduction)) = REDUCTIONS.into_iter().find(|(known, _)| *known == name) {
             let [value] = Self::arguments(call)?;
-            let first_name = self.names.len();
-            let each_item = ItemBlock { first_name, is_tile: false, uses_per_item: false };
-            let (value, _) = self.enclosed(Some(each_item), |parser| parser.boxed(value))?;
-            return Ok(Kind::Reduce(operation, value));
+            // The first name in a block is its item, so one that nothing can use takes that place.
+            let each_item = ItemBlock::new(self.names.len(), false);
+            let (value, _) = self.enclosed(Some(each_item), |parser| {
+                let placeholder = parser.temporary(value.span());
+                parser.bind(&placeholder, Binding::Value);
+                parser.boxed(value)
+            })?;
+            return Ok(Kind::Reduce(reduction, value));
         }
         match name.as_str() {
             "barrier" => self.operands(call, 0).map(|_| Kind::Barrier),
@@ -183,19 +244,12 @@ impl Parser {
             _ => refuse(
                 &call.method,
                 format!(
-                    "a group has {}, items, tile, barrier, shared, per_item, sum, min, max and \
+                    "a group has {}, of, items, tile, barrier, shared, per_item, sum, min, max and \
                      exclusive_sum",
                     questions.join(", ")
                 ),
             ),
         }
-    }
-}
-
-fn is_variable_or_field(place: &Expr) -> bool {
-    match &place.kind {
-        Kind::Field(base, _) => is_variable_or_field(base),
-        kind => matches!(kind, Kind::Variable(_) | Kind::Referent(_)),
     }
 }
 

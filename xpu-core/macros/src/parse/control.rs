@@ -1,24 +1,44 @@
 //! Branches, loops and the blocks over a group's items.
 
-use quote::quote;
 use syn::spanned::Spanned;
 use syn::{Ident, Pat, RangeLimits, Result};
 
+use super::pattern::Arm;
 use super::scope::{Binding, ItemBlock, Parser};
 use super::{refuse, without_parentheses};
-use crate::ast::{Block, Expr, For, Items, Kind, Range, Signature, Space, Statement, Stepping};
+use crate::ast::{Block, Expr, For, Items, Kind, Range, Space, Stepping};
 
 impl Parser {
     pub fn control(&mut self, expr: &syn::Expr) -> Result<Kind> {
         use syn::Expr as E;
         match expr {
             E::Block(it) if it.label.is_none() => self.block(&it.block).map(Kind::Block),
+            E::If(it) if matches!(*it.cond, E::Let(_)) => {
+                let nothing = Kind::Block(Block::default()).at(expr.span());
+                let no = it.else_branch.as_ref().map_or(Ok(nothing), |(_, no)| self.expr(no))?;
+                self.if_let(&it.cond, &it.then_branch, no)
+            }
+            E::While(it) if it.label.is_none() && matches!(*it.cond, E::Let(_)) => {
+                let stop = Kind::Break.at(expr.span());
+                let (turn, _) =
+                    self.enclosed(None, |parser| parser.if_let(&it.cond, &it.body, stop))?;
+                Ok(Kind::While(None, turn.at(expr.span()).into()))
+            }
+            E::Let(_) => {
+                refuse(expr, "a kernel's `if let` has one pattern; nest them, or use a guard")
+            }
             E::If(it) => {
                 let (condition, yes) = (self.boxed(&it.cond)?, self.block(&it.then_branch)?);
                 let no = it.else_branch.as_ref().map(|(_, no)| self.expr(no)).transpose()?;
                 Ok(Kind::If(condition, yes, no.map(Block::from).unwrap_or_default()))
             }
-            E::Match(it) => self.matching(it),
+            E::Match(it) => {
+                let arms = it.arms.iter().map(|arm| {
+                    let guard = arm.guard.as_ref().map(|(_, guard)| &**guard);
+                    Arm { pattern: &arm.pat, guard, body: &arm.body }
+                });
+                self.arms(&it.expr, &arms.collect::<Vec<_>>(), None)
+            }
             E::ForLoop(it) if it.label.is_none() => self.for_loop(it),
             E::While(it) if it.label.is_none() => {
                 let condition = self.boxed(&it.cond)?;
@@ -33,6 +53,9 @@ impl Parser {
                 self.jump(expr, Kind::Break)
             }
             E::Continue(it) if it.label.is_none() => self.jump(expr, Kind::Continue),
+            E::Return(_) if self.enclosures.iter().any(|it| it.is_closure) => {
+                refuse(expr, "a kernel's closures have no `return`; use `if` and `else`")
+            }
             E::Return(_) if self.item_block().is_some() => {
                 refuse(expr, "one item cannot leave its group; `continue` ends its part of a block")
             }
@@ -44,7 +67,7 @@ impl Parser {
     }
 
     fn jump(&mut self, expr: &syn::Expr, jump: Kind) -> Result<Kind> {
-        match self.enclosures.last_mut() {
+        match self.enclosures.last_mut().filter(|it| !it.is_closure) {
             None => refuse(expr, "there is no loop here"),
             Some(it) if it.items.is_some() && matches!(jump, Kind::Break) => {
                 refuse(expr, "items run side by side, so one cannot stop the rest; use `continue`")
@@ -56,72 +79,25 @@ impl Parser {
         }
     }
 
-    fn matching(&mut self, expr: &syn::ExprMatch) -> Result<Kind> {
-        let (name, value) = (self.temporary("matched"), self.expr(&expr.expr)?);
-        let Some((last, arms)) = expr
-            .arms
-            .split_last()
-            .filter(|(last, _)| matches!(last.pat, Pat::Wild(_)) && last.guard.is_none())
-        else {
-            return refuse(expr.match_token, "a kernel's `match` ends with a `_` arm");
-        };
-        let mut chain = self.expr(&last.body)?;
-        for arm in arms.iter().rev() {
-            let mut condition = self.pattern_test(&name, &arm.pat)?;
-            if let Some((_, guard)) = &arm.guard {
-                condition = Kind::And(Box::new(condition), self.boxed(guard)?).at(guard.span());
-            }
-            let body = self.expr(&arm.body)?;
-            chain = Kind::If(Box::new(condition), body.into(), chain.into()).at(arm.pat.span());
-        }
-        let statements = vec![Statement::Let { name, mutable: false, ty: None, value }];
-        Ok(Kind::Block(Block { statements, result: Some(Box::new(chain)) }))
-    }
-
-    fn pattern_test(&mut self, matched: &Ident, pattern: &Pat) -> Result<Expr> {
-        let span = pattern.span();
-        let always = || Kind::Literal(quote!(true)).at(span);
-        let mut compare = |operation, with: &syn::Expr| -> Result<Expr> {
-            let operands = vec![Kind::Variable(matched.clone()).at(span), self.expr(with)?];
-            Ok(Kind::Operation(operation, Signature::Test, operands).at(span))
-        };
-        match pattern {
-            Pat::Wild(_) => Ok(always()),
-            Pat::Ident(it) if it.ident.to_string().chars().any(char::is_lowercase) => {
-                refuse(pattern, "a kernel's patterns do not bind names")
-            }
-            Pat::Lit(_) | Pat::Path(_) | Pat::Ident(_) => {
-                compare("eq", &syn::parse2(quote!(#pattern))?)
-            }
-            Pat::Range(range) => {
-                let below =
-                    if matches!(range.limits, RangeLimits::Closed(_)) { "le" } else { "lt" };
-                let low = range.start.as_ref().map_or(Ok(always()), |it| compare("ge", it))?;
-                let high = range.end.as_ref().map_or(Ok(always()), |it| compare(below, it))?;
-                Ok(Kind::And(Box::new(low), Box::new(high)).at(span))
-            }
-            Pat::Or(or) => {
-                let tests = or.cases.iter().map(|case| self.pattern_test(matched, case));
-                let either = |a, b| Kind::Or(Box::new(a), Box::new(b)).at(span);
-                Ok(tests
-                    .collect::<Result<Vec<_>>>()?
-                    .into_iter()
-                    .reduce(either)
-                    .unwrap_or(always()))
-            }
-            _ => refuse(pattern, "expected an integer, a constant, a range or `_`"),
-        }
+    fn if_let(&mut self, condition: &syn::Expr, yes: &syn::Block, no: Expr) -> Result<Kind> {
+        let syn::Expr::Let(it) = condition else { return refuse(condition, "expected `let`") };
+        let body = syn::ExprBlock { attrs: Vec::new(), label: None, block: yes.clone() }.into();
+        self.arms(&it.expr, &[Arm { pattern: &it.pat, guard: None, body: &body }], Some(no))
     }
 
     fn for_loop(&mut self, expr: &syn::ExprForLoop) -> Result<Kind> {
+        let unroll = expr.attrs.iter().any(|attribute| attribute.path().is_ident("unroll"));
+        let is_half_open = |it: &syn::Expr| matches!(without_parentheses(it), syn::Expr::Range(it) if matches!(it.limits, RangeLimits::HalfOpen(_)));
         let (range, stepping) = match without_parentheses(&expr.expr) {
             syn::Expr::MethodCall(call) if self.is_position(&call.receiver) => {
                 return self.items(expr, call);
             }
-            syn::Expr::MethodCall(call) if call.method == "rev" && call.args.is_empty() => {
+            syn::Expr::MethodCall(call) if call.method == "rev" && is_half_open(&call.receiver) => {
                 (self.range(&call.receiver)?, Stepping::Down)
             }
-            syn::Expr::MethodCall(call) if call.method == "step_by" => {
+            syn::Expr::MethodCall(call)
+                if call.method == "step_by" && is_half_open(&call.receiver) =>
+            {
                 let [step] = Self::arguments(call)?;
                 (self.range(&call.receiver)?, Stepping::By(self.expr(step)?))
             }
@@ -131,14 +107,14 @@ impl Parser {
                 end: Some(end),
                 ..
             }) => (Range { start: self.expr(start)?, end: self.expr(end)? }, Stepping::UpThrough),
-            range => (self.range(range)?, Stepping::Up),
+            range if is_half_open(range) => (self.range(range)?, Stepping::Up),
+            _ => return self.for_each(expr, unroll),
         };
         let variable = self.loop_variable(&expr.pat)?;
         let (body, enclosure) = self.enclosed(None, |parser| {
             parser.bind(&variable, Binding::Value);
             parser.block(&expr.body)
         })?;
-        let unroll = expr.attrs.iter().any(|attribute| attribute.path().is_ident("unroll"));
         let has_jumps = enclosure.has_jumps;
         Ok(Kind::For(Box::new(For { variable, range, stepping, unroll, has_jumps, body })))
     }
@@ -165,18 +141,16 @@ impl Parser {
             Space::Group(item) | Space::Line(item, _) => vec![item],
             Space::Tile { row, column, .. } => vec![row, column],
         };
-        let (first_name, is_tile) = (self.names.len(), variables.len() == 2);
-        let block = ItemBlock { first_name, is_tile, uses_per_item: false };
+        let block = ItemBlock::new(self.names.len(), variables.len() == 2);
         let (body, enclosure) = self.enclosed(Some(block), |parser| {
             variables.iter().for_each(|name| parser.bind(name, Binding::Value));
             parser.block(&expr.body)
         })?;
         let uses_per_item = enclosure.items.is_some_and(|block| block.uses_per_item);
-        let has_continue = enclosure.has_jumps;
-        Ok(Kind::Items(Box::new(Items { space, uses_per_item, has_continue, body })))
+        Ok(Kind::Items(Box::new(Items { space, uses_per_item, body })))
     }
 
-    fn range(&mut self, expr: &syn::Expr) -> Result<Range> {
+    pub fn range(&mut self, expr: &syn::Expr) -> Result<Range> {
         match without_parentheses(expr) {
             syn::Expr::Range(syn::ExprRange {
                 start: Some(start),
@@ -191,7 +165,7 @@ impl Parser {
     fn loop_variable(&mut self, pattern: &Pat) -> Result<Ident> {
         match pattern {
             Pat::Ident(it) if it.mutability.is_none() => Ok(it.ident.clone()),
-            Pat::Wild(_) => Ok(self.temporary("i")),
+            Pat::Wild(_) => Ok(self.temporary(pattern.span())),
             _ => refuse(pattern, "expected a name without `mut`"),
         }
     }

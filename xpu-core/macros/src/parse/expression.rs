@@ -5,8 +5,8 @@ use syn::spanned::Spanned;
 use syn::{BinOp, Lit, Result, UnOp};
 
 use super::scope::{Binding, Parser};
-use super::{as_ident, fixed_width, refuse, without_parentheses};
-use crate::ast::{Expr, Kind, Signature};
+use super::{fixed_width, refuse, without_parentheses};
+use crate::ast::{Expr, Kind, Operation, Operator, Signature};
 
 impl Parser {
     pub fn expr(&mut self, expr: &syn::Expr) -> Result<Expr> {
@@ -27,11 +27,24 @@ impl Parser {
             E::Repeat(it) => Kind::Repeat(self.boxed(&it.expr)?, self.length(&it.len)?),
             E::Tuple(it) if it.elems.is_empty() => Kind::Block(Default::default()),
             E::Tuple(it) if (2..=4).contains(&it.elems.len()) => Kind::Tuple(self.all(&it.elems)?),
+            E::Range(_) => {
+                return refuse(expr, "a range goes to `for`, to an iterator or to a slice");
+            }
             E::Tuple(_) => return refuse(expr, "a kernel's tuples have 2 to 4 parts"),
             E::Struct(it) if it.rest.is_none() => self.structure(it)?,
-            E::Reference(_) => return refuse(expr, "a reference can only be passed to a helper"),
-            E::Macro(_) => return refuse(expr, "a kernel cannot call macros"),
-            E::Closure(_) => return refuse(expr, "a kernel has no closures; use a `#[kernel_fn]`"),
+            E::Reference(_) => {
+                return refuse(
+                    expr,
+                    "a reference can only be passed to a helper, or name a part of a slice",
+                );
+            }
+            E::Macro(it) => self.macro_call(&it.mac)?,
+            E::Closure(_) => {
+                return refuse(
+                    expr,
+                    "a closure goes to `let` or to an iterator; give a helper a `#[kernel_trait]` type",
+                );
+            }
             _ => self.control(expr)?,
         };
         Ok(kind.at(match expr {
@@ -51,31 +64,59 @@ impl Parser {
 
     /// What precedes `.field`, `[index]` or a method, where references are followed.
     pub fn base(&mut self, expr: &syn::Expr) -> Result<Expr> {
-        match as_ident(expr).and_then(|name| Some((name.clone(), self.lookup(name)?))) {
-            Some((name, Binding::Slice { .. })) => Ok(Kind::Slice(name).at(expr.span())),
+        match self.named(expr) {
+            Some((name, Binding::Slice { .. } | Binding::Atomic)) => {
+                Ok(Kind::Slice(name).at(expr.span()))
+            }
             Some((name, Binding::Reference { .. })) => Ok(Kind::Referent(name).at(expr.span())),
+            _ => self.expr(expr),
+        }
+    }
+
+    /// A value that is only read, where Rust would take a reference to it as well.
+    pub fn borrowed(&mut self, expr: &syn::Expr) -> Result<Expr> {
+        match (without_parentheses(expr), self.named(expr)) {
+            (syn::Expr::Reference(it), _) if it.mutability.is_none() => self.borrowed(&it.expr),
+            (_, Some((_, Binding::Reference { .. }))) => self.base(expr),
             _ => self.expr(expr),
         }
     }
 
     fn name(&mut self, path: &syn::ExprPath) -> Result<Kind> {
         let Some((name, binding)) =
-            path.path.get_ident().and_then(|name| Some((name.clone(), self.lookup(name)?)))
+            path.path.get_ident().and_then(|name| Some((name.clone(), self.lookup(name)?.clone())))
         else {
             return Ok(Kind::Constant(path.to_token_stream()));
         };
         match binding {
             Binding::Value | Binding::Length(_) => Ok(Kind::Variable(name)),
             Binding::PerItem { is_array: false } => self.per_item(name, None),
-            Binding::Reference { .. } => refuse(path, format!("write `*{name}` for its value")),
-            Binding::Slice { .. } | Binding::PerItem { is_array: true } => {
+            Binding::Reference { .. } => {
+                refuse(path, format!("write `*{}` for its value", crate::names::user_name(&name)))
+            }
+            Binding::Element(place, depth) => {
+                if let Kind::Variable(array) | Kind::Referent(array) | Kind::Slice(array) =
+                    &place.root().kind
+                {
+                    self.require_unshadowed(array, depth, path)?;
+                }
+                Ok(place.kind)
+            }
+            Binding::Output => refuse(path, Self::only_own_element(&name)),
+            Binding::Strided(_) => {
+                refuse(path, format!("`{name}` has `{name}[[i, j]]` and `shape()`"))
+            }
+            Binding::Closure(..) => {
+                refuse(path, "a closure can only be called, or given to an iterator")
+            }
+            Binding::Slice { .. } | Binding::Atomic | Binding::PerItem { is_array: true } => {
                 refuse(path, format!("`{name}` is used by element, as in `{name}[i]`"))
             }
             Binding::Position => refuse(path, format!("call a method, as in `{name}.index()`")),
         }
     }
 
-    fn per_item(&mut self, name: syn::Ident, index: Option<Box<Expr>>) -> Result<Kind> {
+    pub fn per_item(&mut self, name: syn::Ident, index: Option<Box<Expr>>) -> Result<Kind> {
         match self.item_block() {
             Some(block) if !block.is_tile => {
                 block.uses_per_item = true;
@@ -91,27 +132,15 @@ impl Parser {
         }
     }
 
-    fn index(&mut self, expr: &syn::ExprIndex) -> Result<Kind> {
-        let index = self.boxed(&expr.index)?;
-        match as_ident(&expr.expr).and_then(|name| Some((name.clone(), self.lookup(name)?))) {
-            Some((name, Binding::PerItem { is_array: true })) => self.per_item(name, Some(index)),
-            _ => Ok(Kind::Index(Box::new(self.base(&expr.expr)?), index)),
-        }
-    }
-
     fn unary(&mut self, expr: &syn::ExprUnary) -> Result<Kind> {
-        let name = match (expr.op, without_parentheses(&expr.expr)) {
+        let operation = match (expr.op, without_parentheses(&expr.expr)) {
             (UnOp::Neg(_), syn::Expr::Lit(it)) => return literal(&it.lit, true),
-            (UnOp::Neg(_), _) => "neg",
-            (UnOp::Not(_), _) => "not",
-            _ => {
-                return match self.base(&expr.expr)?.kind {
-                    referent @ Kind::Referent(_) => Ok(referent),
-                    _ => refuse(expr, "only a reference parameter can be dereferenced"),
-                };
-            }
+            (UnOp::Neg(_), _) => Operation::Operator(Operator::Neg),
+            (UnOp::Not(_), _) => Operation::Function("not", Signature::Same),
+            // Where Rust's patterns and iterators give a reference, a kernel's give the value.
+            _ => return self.borrowed(&expr.expr).map(|it| it.kind),
         };
-        Ok(Kind::Operation(name, Signature::Same, vec![self.expr(&expr.expr)?]))
+        Ok(Kind::Operation(operation, vec![self.expr(&expr.expr)?]))
     }
 
     fn binary(&mut self, expr: &syn::ExprBinary) -> Result<Kind> {
@@ -122,8 +151,8 @@ impl Parser {
             _ => {}
         }
         let symbol = expr.op.to_token_stream().to_string();
-        if let Some((name, signature)) = operator(&symbol) {
-            return Ok(Kind::Operation(name, signature, self.all([left, right])?));
+        if let Some(operation) = operator(&symbol) {
+            return Ok(Kind::Operation(operation, self.all([left, right])?));
         }
         match symbol.strip_suffix('=').and_then(operator) {
             Some(operation) => self.assignment(left, Some(operation), right),
@@ -134,7 +163,7 @@ impl Parser {
     fn assignment(
         &mut self,
         target: &syn::Expr,
-        operation: Option<(&'static str, Signature)>,
+        operation: Option<Operation>,
         value: &syn::Expr,
     ) -> Result<Kind> {
         let (value, place) = (self.boxed(value)?, self.boxed(target)?);
@@ -163,10 +192,7 @@ impl Parser {
     }
 
     fn structure(&mut self, expr: &syn::ExprStruct) -> Result<Kind> {
-        let fields = expr.fields.iter().map(|field| match &field.member {
-            syn::Member::Named(name) => Ok((name.clone(), self.expr(&field.expr)?)),
-            other => refuse(other, "a kernel's structs have named fields"),
-        });
+        let fields = expr.fields.iter().map(|it| Ok((it.member.clone(), self.expr(&it.expr)?)));
         Ok(Kind::Struct(expr.path.clone(), fields.collect::<Result<_>>()?))
     }
 }
@@ -184,25 +210,26 @@ fn literal(literal: &Lit, negative: bool) -> Result<Kind> {
     }
 }
 
-fn operator(symbol: &str) -> Option<(&'static str, Signature)> {
-    use Signature::{ByInteger, Same, Test};
-    Some(match symbol {
-        "+" => ("add", Same),
-        "-" => ("sub", Same),
-        "*" => ("mul", Same),
-        "/" => ("div", Same),
-        "%" => ("rem", Same),
+fn operator(symbol: &str) -> Option<Operation> {
+    use Signature::{ByInteger, Compare, Same};
+    let (name, signature) = match symbol {
+        "+" => return Some(Operation::Operator(Operator::Add)),
+        "-" => return Some(Operation::Operator(Operator::Sub)),
+        "*" => return Some(Operation::Operator(Operator::Mul)),
+        "/" => return Some(Operation::Operator(Operator::Div)),
+        "%" => return Some(Operation::Operator(Operator::Rem)),
         "&" => ("and", Same),
         "|" => ("or", Same),
         "^" => ("xor", Same),
         "<<" => ("shl", ByInteger),
         ">>" => ("shr", ByInteger),
-        "==" => ("eq", Test),
-        "!=" => ("ne", Test),
-        "<" => ("lt", Test),
-        "<=" => ("le", Test),
-        ">" => ("gt", Test),
-        ">=" => ("ge", Test),
+        "==" => ("eq", Compare),
+        "!=" => ("ne", Compare),
+        "<" => ("lt", Compare),
+        "<=" => ("le", Compare),
+        ">" => ("gt", Compare),
+        ">=" => ("ge", Compare),
         _ => return None,
-    })
+    };
+    Some(Operation::Function(name, signature))
 }

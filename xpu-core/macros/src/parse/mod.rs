@@ -1,17 +1,47 @@
 //! From `syn`'s tree to the kernel subset. Whatever is outside it is an error at its own span.
 
 mod call;
+mod closure;
 mod control;
 mod expression;
+mod iterator;
+mod memory;
+mod message;
+mod numbers;
+mod pattern;
 mod scope;
 mod signature;
 mod statement;
+mod tree;
 
-use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use std::collections::HashSet;
+
+pub use numbers::is_built_in;
+use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 pub use signature::{Function, Options};
 
 fn refuse<T>(tokens: impl quote::ToTokens, message: impl std::fmt::Display) -> syn::Result<T> {
     Err(syn::Error::new_spanned(tokens, message))
+}
+
+fn refuse_at<T>(span: Span, message: impl std::fmt::Display) -> syn::Result<T> {
+    Err(syn::Error::new(span, message))
+}
+
+/// Every name among some tokens.
+pub fn identifiers(tokens: impl quote::ToTokens) -> HashSet<syn::Ident> {
+    let within = |token| match token {
+        TokenTree::Ident(name) => HashSet::from([name]),
+        TokenTree::Group(group) => identifiers(group.stream()),
+        _ => HashSet::new(),
+    };
+    tokens.into_token_stream().into_iter().flat_map(within).collect()
+}
+
+/// Whether a name is written as a type's or a variant's is, and not as a constant's.
+fn is_type_name(name: &syn::Ident) -> bool {
+    let name = name.to_string();
+    name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase)
 }
 
 fn without_parentheses(mut expr: &syn::Expr) -> &syn::Expr {

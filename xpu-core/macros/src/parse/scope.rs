@@ -1,11 +1,12 @@
 //! What names mean at a point in a body, and what may be done there.
 
-use proc_macro2::Span;
+use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::{Ident, Result};
 
-use super::refuse;
+use super::{as_ident, refuse};
 use crate::ast::{Expr, Kind, Length, Role};
+use crate::names;
 
 #[derive(Clone)]
 pub enum Binding {
@@ -16,19 +17,30 @@ pub enum Binding {
     Slice {
         mutable: bool,
     },
+    /// A slice of `Atomic`s.
+    Atomic,
+    /// A row's own part of an output.
+    Output,
+    /// A `Strided`, with the name of its layout.
+    Strided(Ident),
+    /// What `iter_mut` gives, with how many names there were when its array was named.
+    Element(Box<Expr>, usize),
+    /// With how many names there were when it was declared.
+    Closure(Box<syn::ExprClosure>, usize),
     PerItem {
         is_array: bool,
     },
     /// A constant that can also be an array's length.
     Length(Length),
-    /// The `Item` or the `Group`.
+    /// The `Item`, the `Row` or the `Group`.
     Position,
 }
 
-/// A loop, or a block over items, that encloses the code being parsed.
+/// A loop, a block over items or a closure that encloses the code being parsed.
 #[derive(Default)]
 pub struct Enclosure {
     pub has_jumps: bool,
+    pub is_closure: bool,
     pub items: Option<ItemBlock>,
 }
 
@@ -39,20 +51,38 @@ pub struct ItemBlock {
     pub uses_per_item: bool,
 }
 
+impl ItemBlock {
+    pub fn new(first_name: usize, is_tile: bool) -> Self {
+        Self { first_name, is_tile, uses_per_item: false }
+    }
+}
+
 pub struct Parser {
+    /// The path of the module that generated code calls.
+    pub support: TokenStream,
     pub role: Role,
     pub names: Vec<(Ident, Binding)>,
     pub generic_constants: Vec<Ident>,
     pub enclosures: Vec<Enclosure>,
     /// Whether the body has a loop or a call, so that an item's cost is not evident.
     pub may_be_long: bool,
+    pub calls_methods: bool,
     temporaries: usize,
 }
 
 impl Parser {
-    pub fn new(role: Role, generic_constants: Vec<Ident>) -> Self {
-        let (names, enclosures) = Default::default();
-        Self { role, names, generic_constants, enclosures, may_be_long: false, temporaries: 0 }
+    pub fn new(support: TokenStream, role: Role, generic_constants: Vec<Ident>) -> Self {
+        let (names, enclosures, may_be_long, calls_methods, temporaries) = Default::default();
+        Self {
+            support,
+            role,
+            names,
+            generic_constants,
+            enclosures,
+            may_be_long,
+            calls_methods,
+            temporaries,
+        }
     }
 
     pub fn bind(&mut self, name: &Ident, binding: Binding) {
@@ -63,10 +93,37 @@ impl Parser {
         self.names.iter().rev().find(|(known, _)| known == name).map(|(_, binding)| binding)
     }
 
+    /// What `expr` is, if it is a name that the function declares.
+    pub fn named(&self, expr: &syn::Expr) -> Option<(Ident, Binding)> {
+        as_ident(expr).and_then(|name| Some((name.clone(), self.lookup(name)?.clone())))
+    }
+
+    pub fn position_of(&self, name: &Ident) -> Option<usize> {
+        self.names.iter().rposition(|(known, _)| known == name)
+    }
+
+    /// Code that is written out elsewhere must find each name as it was with `depth` names declared.
+    pub fn require_unshadowed(
+        &self,
+        name: &Ident,
+        depth: usize,
+        user: impl ToTokens,
+    ) -> Result<()> {
+        let was_declared = self.names[..depth].iter().any(|(known, _)| known == name);
+        let may_be_an_item = name.to_string().starts_with(char::is_uppercase);
+        if (was_declared || may_be_an_item) && self.position_of(name) >= Some(depth) {
+            return refuse(
+                user,
+                format!("this uses a `{name}` that a later one hides; rename one of them"),
+            );
+        }
+        Ok(())
+    }
+
     /// A name that cannot clash with the user's.
-    pub fn temporary(&mut self, purpose: &str) -> Ident {
+    pub fn temporary(&mut self, span: Span) -> Ident {
         self.temporaries += 1;
-        Ident::new(&format!("_{purpose}{}", self.temporaries), Span::mixed_site())
+        names::temporary(self.temporaries, span)
     }
 
     pub fn scoped<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
@@ -82,7 +139,15 @@ impl Parser {
         parse: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<(T, Enclosure)> {
         self.may_be_long = true;
-        self.enclosures.push(Enclosure { has_jumps: false, items });
+        self.within(Enclosure { items, ..Enclosure::default() }, parse)
+    }
+
+    pub fn within<T>(
+        &mut self,
+        enclosure: Enclosure,
+        parse: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Enclosure)> {
+        self.enclosures.push(enclosure);
         let parsed = self.scoped(parse)?;
         Ok((parsed, self.enclosures.pop().unwrap_or_default()))
     }
@@ -93,7 +158,8 @@ impl Parser {
 
     /// Whether the whole group runs this code as one.
     pub fn is_uniform(&self) -> bool {
-        self.role == Role::Group && self.enclosures.iter().all(|it| it.items.is_none())
+        matches!(self.role, Role::Row | Role::Group)
+            && self.enclosures.iter().all(|it| it.items.is_none())
     }
 
     pub fn require_uniform(&self, tokens: impl ToTokens, what: &str) -> Result<()> {
@@ -103,11 +169,19 @@ impl Parser {
         refuse(tokens, format!("{what} belongs outside the blocks over a group's items"))
     }
 
+    /// Fails unless a helper may write `place` here.
+    pub fn require_lendable(&mut self, place: &Expr, tokens: impl ToTokens) -> Result<()> {
+        if self.is_uniform() && matches!(place.root().kind, Kind::Referent(_)) {
+            return refuse(tokens, "every item would write this; change a copy, and assign that");
+        }
+        self.require_writable(place, tokens)
+    }
+
     /// Fails unless `place`, parsed from `tokens`, may be written here.
     pub fn require_writable(&mut self, place: &Expr, tokens: impl ToTokens) -> Result<()> {
         match &place.root().kind {
             Kind::Variable(name) => {
-                let position = self.names.iter().rposition(|(known, _)| known == name);
+                let position = self.position_of(name);
                 if self.item_block().is_some_and(|block| position < Some(block.first_name)) {
                     let message = format!(
                         "`{name}` is one value for the whole group, so an item cannot change it; \
@@ -120,6 +194,17 @@ impl Parser {
             Kind::Slice(name) | Kind::Referent(name) => match self.lookup(name) {
                 Some(Binding::Slice { mutable: false } | Binding::Reference { mutable: false }) => {
                     refuse(tokens, format!("`{name}` is read-only; declare it `&mut`"))
+                }
+                Some(Binding::Reference { .. }) if self.role == Role::Row => {
+                    match self.is_uniform() {
+                        true => Ok(()),
+                        false => refuse(
+                            tokens,
+                            format!(
+                                "a row has one `{name}`: write it outside the blocks over its items"
+                            ),
+                        ),
+                    }
                 }
                 _ if self.is_uniform() => refuse(
                     tokens,

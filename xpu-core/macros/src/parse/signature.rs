@@ -1,13 +1,16 @@
 //! An attribute's options, and a function's parameters.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::Parser as _;
-use syn::{FnArg, Ident, ItemFn, Pat, Result, ReturnType, Type};
+use syn::spanned::Spanned;
+use syn::{FnArg, GenericArgument, Ident, ItemFn, Pat, PathArguments, Result, ReturnType, Type};
 
 use super::scope::{Binding, Parser};
+use super::tree::{declare, literal, variable};
 use super::{fixed_width, refuse, refuse_conditional_code};
-use crate::ast::{Block, Length, Parameter, Passing, Role};
+use crate::ast::{Block, Length, Origin, Parameter, Passing, Role};
+use crate::names::{hidden_at, user_name};
 
 pub struct Options {
     /// The path of `xpu` or `xpu_core`.
@@ -49,6 +52,9 @@ pub struct Function {
     pub result: Type,
     pub group_size: Option<Length>,
     pub may_be_long: bool,
+    pub calls_methods: bool,
+    /// Whether its form for the CPU takes a method's `self` as `self`.
+    pub keeps_receiver: bool,
     pub body: Block,
 }
 
@@ -64,22 +70,34 @@ impl Function {
         }
         let block = &item.block;
         refuse_conditional_code(quote!(#signature #block))?;
-        let mut parameters = signature.inputs.iter().map(parameter).collect::<Result<Vec<_>>>()?;
+        let mut parameters = Vec::new();
+        for input in &signature.inputs {
+            add_parameter(input, &options.support(), is_kernel, &mut parameters)?;
+        }
         let role = if is_kernel { kernel_role(&item, parameters.first())? } else { Role::Helper };
         let constants = signature.generics.const_params().map(|it| it.ident.clone()).collect();
-        let mut parser = Parser::new(role, constants);
+        let mut parser = Parser::new(options.support(), role, constants);
 
         let group_size = match (&options.group_size, role) {
-            (Some(size), Role::Group) => Some(parser.length(size)?),
-            (Some(size), _) => return refuse(size, "only a group kernel has a `group_size`"),
+            (Some(size), Role::Row | Role::Group) => Some(parser.length(size)?),
+            (Some(size), _) => {
+                return refuse(size, "only a row or a group kernel has a `group_size`");
+            }
             (None, _) => None,
         };
         let position = is_kernel.then(|| parameters.remove(0)).map(|first| {
             parser.bind(&first.name, Binding::Position);
             first.ty
         });
-        for parameter in &parameters {
-            parser.bind(&parameter.name, binding(parameter, role)?);
+        let mut flags = Vec::new();
+        for (position, parameter) in parameters.iter().enumerate() {
+            parser.bind(&parameter.name, binding(&parameters[position..], role)?);
+            if let Origin::Flag(flag) = &parameter.origin {
+                let is_set =
+                    variable(&parameter.name).compare("ne", literal(quote!(0), flag.span()));
+                flags.push(declare(flag.clone(), parameter.passing.is_mutable(), None, is_set));
+                parser.bind(flag, Binding::Value);
+            }
         }
         let result = match &signature.output {
             ReturnType::Default => syn::parse_quote!(()),
@@ -88,9 +106,34 @@ impl Function {
             }
             ReturnType::Type(_, ty) => *fixed_width(ty)?,
         };
-        let body = parser.block(block)?;
-        let may_be_long = parser.may_be_long;
-        Ok(Self { item, role, position, parameters, result, group_size, may_be_long, body })
+        let mut body = match parameters.first().filter(|it| matches!(it.origin, Origin::Receiver)) {
+            Some(it) => parser.block(&syn::parse2(rename_self(quote!(#block), &it.name))?)?,
+            None => parser.block(block)?,
+        };
+        body.statements.splice(0..0, flags);
+        let (Parser { may_be_long, calls_methods, .. }, keeps_receiver) = (parser, true);
+        Ok(Self {
+            item,
+            role,
+            position,
+            parameters,
+            result,
+            group_size,
+            may_be_long,
+            calls_methods,
+            keeps_receiver,
+            body,
+        })
+    }
+
+    /// Whether a parameter of this origin is written as `self` in the form for the CPU.
+    pub fn is_method(&self, origin: &Origin) -> bool {
+        self.keeps_receiver && matches!(origin, Origin::Receiver)
+    }
+
+    pub fn refuse_receiver(&self) -> Result<()> {
+        let message = "for methods, put `#[kernel_impl]` on the whole `impl`";
+        self.item.sig.receiver().map_or(Ok(()), |receiver| refuse(receiver, message))
     }
 
     pub fn name(&self) -> &Ident {
@@ -105,22 +148,75 @@ fn kernel_role(item: &ItemFn, first: Option<&Parameter>) -> Result<Role> {
     });
     match type_name.as_deref() {
         Some("Item") => Ok(Role::Item),
+        Some("Row") => Ok(Role::Row),
         Some("Group") => Ok(Role::Group),
         _ => refuse(
             &item.sig.ident,
-            "a kernel's first parameter is an `Item` or a `Group`; a helper is a `#[kernel_fn]`",
+            "a kernel's first parameter is an `Item`, a `Row` or a `Group`; a helper is a `#[kernel_fn]`",
         ),
     }
 }
 
-fn parameter(input: &FnArg) -> Result<Parameter> {
-    let FnArg::Typed(input) = input else { return refuse(input, "kernels are free functions") };
-    let (name, mutable) = match &*input.pat {
-        Pat::Ident(pattern) => (pattern.ident.clone(), pattern.mutability.is_some()),
-        Pat::Wild(wild) => (Ident::new("_unused", wild.underscore_token.span), false),
-        other => return refuse(other, "expected a name"),
+/// The traced form has a handle where the method has `self`, so the body calls it something else.
+fn rename_self(tokens: TokenStream, name: &Ident) -> TokenStream {
+    let mut tokens: Vec<_> = tokens.into_iter().collect();
+    for position in 0..tokens.len() {
+        let is_module =
+            matches!(tokens.get(position + 1), Some(TokenTree::Punct(it)) if it.as_char() == ':');
+        match &mut tokens[position] {
+            TokenTree::Ident(it) if it == "self" && !is_module => {
+                *it = hidden_at(&user_name(name), it.span())
+            }
+            TokenTree::Group(it) => {
+                let span = it.span();
+                *it = Group::new(it.delimiter(), rename_self(it.stream(), name));
+                it.set_span(span);
+            }
+            _ => {}
+        }
+    }
+    tokens.into_iter().collect()
+}
+
+fn ungrouped(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(it) => ungrouped(&it.elem),
+        _ => ty,
+    }
+}
+
+/// The arguments of `ty`, if it is written as `name<..>`.
+fn arguments_of<'a>(ty: &'a Type, name: &str) -> Option<Vec<&'a GenericArgument>> {
+    let Type::Path(it) = ungrouped(ty) else { return None };
+    let last = it.path.segments.last().filter(|last| last.ident == name)?;
+    let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
+    Some(arguments.args.iter().filter(|it| !matches!(it, GenericArgument::Lifetime(_))).collect())
+}
+
+fn add_parameter(
+    input: &FnArg,
+    support: &TokenStream,
+    is_kernel: bool,
+    all: &mut Vec<Parameter>,
+) -> Result<()> {
+    let (name, mutable, written, mut origin) = match input {
+        FnArg::Receiver(it) => {
+            (hidden_at("self", it.span()), it.mutability.is_some(), &it.ty, Origin::Receiver)
+        }
+        FnArg::Typed(input) => match &*input.pat {
+            Pat::Ident(it) => {
+                (it.ident.clone(), it.mutability.is_some(), &input.ty, Origin::Itself)
+            }
+            Pat::Wild(it) => (
+                hidden_at(&format!("unused{}", all.len()), it.span()),
+                false,
+                &input.ty,
+                Origin::Itself,
+            ),
+            other => return refuse(other, "expected a name"),
+        },
     };
-    let (passing, ty) = match &*input.ty {
+    let (mut passing, mut ty) = match ungrouped(written) {
         Type::Reference(reference) => {
             let mutable = reference.mutability.is_some();
             match &*reference.elem {
@@ -128,22 +224,66 @@ fn parameter(input: &FnArg) -> Result<Parameter> {
                 referent => (Passing::Reference { mutable }, referent),
             }
         }
+        Type::ImplTrait(_) => {
+            return refuse(written, "name a type parameter, as in `<A: Activation>`");
+        }
         ty => (Passing::Value { mutable }, ty),
     };
-    Ok(Parameter { name, passing, ty: *fixed_width(ty)? })
+    let beside = |ending: &str| hidden_at(&format!("{}_{ending}", user_name(&name)), name.span());
+    if is_kernel
+        && matches!(passing, Passing::Value { .. })
+        && matches!(ty, Type::Path(it) if it.path.is_ident("bool"))
+    {
+        let (byte, ty) = (beside("byte"), syn::parse_quote!(#support::u8));
+        all.push(Parameter { name: byte, passing, ty, origin: Origin::Flag(name) });
+        return Ok(());
+    }
+    if let Some([GenericArgument::Type(element), axes]) = arguments_of(ty, "Strided").as_deref() {
+        if !matches!(passing, Passing::Value { .. }) {
+            return refuse(written, "a `Strided` is taken by value, and is read-only");
+        }
+        let (layout, origin) =
+            (beside("layout"), Origin::Strided(Box::new(ty.clone()), quote!(#axes)));
+        all.push(Parameter {
+            name,
+            passing: Passing::Slice { mutable: false },
+            ty: *fixed_width(element)?,
+            origin,
+        });
+        let (passing, ty) =
+            (Passing::Value { mutable: false }, syn::parse_quote!([[#support::u32; #axes]; 2]));
+        all.push(Parameter { name: layout, passing, ty, origin: Origin::Layout });
+        return Ok(());
+    }
+    if let Some([GenericArgument::Type(element)]) = arguments_of(ty, "Atomic").as_deref() {
+        if passing != (Passing::Slice { mutable: false }) {
+            return refuse(written, "atomics are taken as `&[Atomic<T>]`");
+        }
+        (passing, origin, ty) = (Passing::Atomic, Origin::Atomic(Box::new(ty.clone())), element);
+    }
+    all.push(Parameter { name, passing, ty: *fixed_width(ty)?, origin });
+    Ok(())
 }
 
-fn binding(parameter: &Parameter, role: Role) -> Result<Binding> {
+/// What the first of `parameters` is in the body.
+fn binding(parameters: &[Parameter], role: Role) -> Result<Binding> {
+    let parameter = &parameters[0];
     match (parameter.passing, role) {
+        _ if matches!(parameter.origin, Origin::Strided(..)) => {
+            Ok(Binding::Strided(parameters[1].name.clone()))
+        }
         (Passing::Slice { mutable: true }, Role::Item) => refuse(
             &parameter.name,
-            "an item owns one element of each output: take `&mut T`, or write a group kernel",
+            "an item owns one element of each output: take `&mut T`, scatter through \
+             `&[Atomic<T>]`, or own a row with a `Row` kernel",
         ),
+        (Passing::Slice { mutable: true }, Role::Row) => Ok(Binding::Output),
         (Passing::Reference { .. }, Role::Group) => {
             refuse(&parameter.name, "a group kernel takes whole buffers: `&[T]` or `&mut [T]`")
         }
         (Passing::Slice { mutable }, _) => Ok(Binding::Slice { mutable }),
         (Passing::Reference { mutable }, _) => Ok(Binding::Reference { mutable }),
         (Passing::Value { .. }, _) => Ok(Binding::Value),
+        (Passing::Atomic, _) => Ok(Binding::Atomic),
     }
 }

@@ -1,15 +1,14 @@
 //! Blocks, declarations and array lengths.
 
-use std::collections::HashSet;
-
-use proc_macro2::TokenTree;
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{BinOp, Ident, Lit, Pat, Result, Stmt, Type};
 
+use super::pattern::without_reference;
 use super::scope::{Binding, Parser};
-use super::{as_ident, fixed_width, refuse, without_parentheses};
-use crate::ast::{Block, Expr, Kind, Length, Statement};
+use super::tree::{all_of, declare, variable};
+use super::{as_ident, fixed_width, identifiers, refuse, without_parentheses};
+use crate::ast::{Block, Expr, Kind, Length, Role, Statement};
 
 impl Parser {
     pub fn block(&mut self, block: &syn::Block) -> Result<Block> {
@@ -31,7 +30,10 @@ impl Parser {
                             parsed.statements.push(Statement::Expr(expr));
                         }
                     }
-                    Stmt::Macro(it) => return refuse(it, "a kernel cannot call macros"),
+                    Stmt::Macro(it) => {
+                        let call = parser.macro_call(&it.mac)?.at(it.mac.path.span());
+                        parsed.statements.push(Statement::Expr(call));
+                    }
                     Stmt::Item(it) => return refuse(it, "declare this outside the kernel"),
                 }
             }
@@ -44,13 +46,30 @@ impl Parser {
         let (ty, value) = (Some(fixed_width(&constant.ty)?), self.expr(&constant.expr)?);
         let binding = self.length(&constant.expr).map_or(Binding::Value, Binding::Length);
         self.bind(&constant.ident, binding);
-        Ok(Statement::Let { name: constant.ident.clone(), mutable: false, ty, value })
+        // It may be used only in lengths, where its `let` is not.
+        let name = constant.ident.clone();
+        Ok(Statement::Let { name, mutable: false, ty, value, may_be_unused: true })
     }
 
     fn local(&mut self, local: &syn::Local, statements: &mut Vec<Statement>) -> Result<()> {
-        let Some(syn::LocalInit { expr, diverge: None, .. }) = &local.init else {
+        let Some(syn::LocalInit { expr, diverge, .. }) = &local.init else {
             return refuse(local, "expected `let pattern = value;`");
         };
+        if let Some((_, otherwise)) = diverge {
+            return self.let_else(&local.pat, expr, otherwise, statements);
+        }
+        if let Pat::Ident(it) = &local.pat {
+            if let syn::Expr::Closure(closure) = &**expr {
+                if let Some(word) = closure.capture {
+                    return refuse(word, "a kernel's closures borrow what they use; remove `move`");
+                }
+                self.bind(&it.ident, Binding::Closure(Box::new(closure.clone()), self.names.len()));
+                return Ok(());
+            }
+            if self.declare_part(&it.ident, expr, false, statements)? {
+                return Ok(());
+            }
+        }
         if let syn::Expr::MethodCall(call) = &**expr
             && self.is_position(&call.receiver)
             && (call.method == "shared" || call.method == "per_item")
@@ -64,22 +83,48 @@ impl Parser {
             && identifiers(names).is_disjoint(&identifiers(values))
         {
             return names.elems.iter().zip(&values.elems).try_for_each(|(name, value)| {
+                if let Pat::Ident(it) = name
+                    && self.declare_part(&it.ident, value, false, statements)?
+                {
+                    return Ok(());
+                }
                 let value = self.expr(value)?;
                 self.destructure(name, None, value, statements)
             });
         }
-        let value = self.expr(expr)?;
+        let is_whole = matches!(local.pat, Pat::Ident(_) | Pat::Type(_));
+        let value = if is_whole { self.expr(expr)? } else { self.borrowed(expr)? };
         self.destructure(&local.pat, None, value, statements)
     }
 
-    fn destructure(
+    fn let_else(
+        &mut self,
+        pattern: &Pat,
+        value: &syn::Expr,
+        otherwise: &syn::Expr,
+        statements: &mut Vec<Statement>,
+    ) -> Result<()> {
+        let (name, otherwise) = (self.scrutinee(value, statements)?, self.expr(otherwise)?);
+        let last = if let Kind::Block(it) = &otherwise.kind { it.result.as_deref() } else { None };
+        if !last.is_some_and(|it| matches!(it.kind, Kind::Return(_) | Kind::Break | Kind::Continue))
+        {
+            return refuse(pattern, "the `else` must end in `return`, `break` or `continue`");
+        }
+        let matched = self.pattern(pattern, variable(&name))?;
+        let fails = all_of(matched.tests.clone(), pattern.span()).unary("not");
+        statements.push(Statement::Expr(fails.then([otherwise])));
+        statements.extend(self.bind_matched(&matched, false));
+        Ok(())
+    }
+
+    pub fn destructure(
         &mut self,
         pattern: &Pat,
         ty: Option<Box<Type>>,
         value: Expr,
         statements: &mut Vec<Statement>,
     ) -> Result<()> {
-        let span = pattern.span();
+        let (pattern, span) = (without_reference(pattern), pattern.span());
         let part = |whole: &Ident, position: usize| {
             let whole = Box::new(Kind::Variable(whole.clone()).at(span));
             let index = syn::Index { index: position as u32, span };
@@ -90,33 +135,43 @@ impl Parser {
         };
         match pattern {
             Pat::Type(typed) => {
-                self.destructure(&typed.pat, Some(fixed_width(&typed.ty)?), value, statements)
+                let ty = match &*typed.ty {
+                    Type::Reference(it) if it.mutability.is_none() => &it.elem,
+                    ty => ty,
+                };
+                self.destructure(&typed.pat, Some(fixed_width(ty)?), value, statements)
             }
             Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none() => {
                 self.bind(&it.ident, Binding::Value);
                 let (name, mutable) = (it.ident.clone(), it.mutability.is_some());
-                statements.push(Statement::Let { name, mutable, ty, value });
+                statements.push(declare(name, mutable, ty, value));
                 Ok(())
             }
             Pat::Wild(_) => {
-                let name = self.temporary("ignored");
-                statements.push(Statement::Let { name, mutable: false, ty, value });
+                statements.push(declare(self.temporary(span), false, ty, value));
                 Ok(())
             }
             Pat::Tuple(syn::PatTuple { elems, .. }) | Pat::Slice(syn::PatSlice { elems, .. }) => {
-                let (name, count) = (self.temporary("parts"), elems.len());
+                let (name, count) = (self.temporary(span), elems.len());
                 let holes = elems.iter().map(|_| quote!(_));
                 let shape = match pattern {
                     Pat::Tuple(_) => syn::parse_quote_spanned!(span=> (#(#holes,)*)),
                     _ => syn::parse_quote_spanned!(span=> [_; #count]),
                 };
                 let ty = ty.or(Some(shape));
-                statements.push(Statement::Let { name: name.clone(), mutable: false, ty, value });
+                statements.push(declare(name.clone(), false, ty, value));
                 elems.iter().enumerate().try_for_each(|(position, element)| {
                     self.destructure(element, None, part(&name, position).at(span), statements)
                 })
             }
-            _ => refuse(pattern, "expected a name, a tuple of names or an array of names"),
+            _ => {
+                let name = self.temporary(span);
+                statements.push(declare(name.clone(), false, ty, value));
+                statements.push(Statement::Exhaustive(name.clone(), vec![quote!(#pattern)]));
+                let matched = self.pattern(pattern, variable(&name))?;
+                statements.extend(self.bind_matched(&matched, false));
+                Ok(())
+            }
         }
     }
 
@@ -127,6 +182,12 @@ impl Parser {
         };
         let ([argument], name) = (Self::arguments(call)?, ident.clone());
         if call.method == "shared" {
+            if self.role == Role::Row {
+                return refuse(
+                    call,
+                    "items could race on a shared array, so only a `Group` has one",
+                );
+            }
             let Some(syn::GenericArgument::Type(ty)) =
                 call.turbofish.as_ref().and_then(|it| it.args.first())
             else {
@@ -168,15 +229,6 @@ impl Parser {
             _ => refuse(expr, expected),
         }
     }
-}
-
-fn identifiers(tokens: impl ToTokens) -> HashSet<Ident> {
-    let within = |token| match token {
-        TokenTree::Ident(name) => HashSet::from([name]),
-        TokenTree::Group(group) => identifiers(group.stream()),
-        _ => HashSet::new(),
-    };
-    tokens.into_token_stream().into_iter().flat_map(within).collect()
 }
 
 fn is_arithmetic(operator: BinOp) -> bool {

@@ -2,8 +2,10 @@
 //! conversions both keep a loop from vectorising.
 
 use super::arithmetic::inlined;
+use crate::kernel::Integer;
 use crate::{bf16, f16};
 
+#[diagnostic::on_unimplemented(message = "a kernel cannot cast to `{Self}`")]
 pub trait CastFrom: Copy {
     fn from_i32(value: i32) -> Self;
     fn from_u32(value: u32) -> Self;
@@ -22,6 +24,35 @@ pub trait CastInto: Copy {
 pub fn cast<F: CastInto, T: CastFrom>(value: F) -> T {
     F::convert(value)
 }
+
+/// `T::from(value)`.
+#[inline(always)]
+pub fn widen<F: CastInto, T: CastFrom + From<F>>(value: F) -> T {
+    F::convert(value)
+}
+
+#[diagnostic::on_unimplemented(message = "only floats have `to_bits` and `from_bits`")]
+pub trait Bits: Copy {
+    type Bits: Integer;
+
+    fn as_bits(x: Self) -> Self::Bits;
+    fn of_bits(bits: Self::Bits) -> Self;
+}
+
+macro_rules! bits {
+    ($($float:ty: $bits:ty),*) => {$(
+        impl Bits for $float {
+            type Bits = $bits;
+
+            inlined! {
+                as_bits(x: Self) -> $bits = x.to_bits();
+                of_bits(bits: $bits) -> Self = Self::from_bits(bits);
+            }
+        }
+    )*};
+}
+
+bits!(f16: u16, bf16: u16, f32: u32, f64: u64);
 
 macro_rules! sources {
     ($($($ty:ty),* => |$value:ident| $conversion:expr;)*) => {$($(

@@ -4,8 +4,11 @@ use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::position::Group;
-use crate::kernel::Integer;
+use xpu_ir::{Literal, Message, Shape, Site};
+
+use crate::kernel::report::{Reports, describe_position};
+use crate::kernel::strided::OUTSIDE_SHAPE;
+use crate::kernel::{Integer, Scalar, Value};
 
 pub trait Mode {
     /// Whether a fused multiply-add is one instruction.
@@ -18,7 +21,7 @@ pub trait Mode {
 
 /// For group kernels, whose launch vouches for every index.
 pub struct Trusted<const FUSES: bool>;
-/// For item kernels: a bad index raises a flag, without a branch.
+/// For item and row kernels: a bad index raises a flag, without a branch.
 pub struct Guarded<const FUSES: bool>;
 /// For finding faults.
 pub struct Checked;
@@ -46,7 +49,7 @@ pub type Outcome = Result<(), Option<String>>;
 
 #[derive(Clone, Copy, Default)]
 struct Whereabouts {
-    group: Option<[u32; 3]>,
+    group: Option<(Shape, [u32; 3])>,
     row: Option<i128>,
     item: Option<i128>,
 }
@@ -54,6 +57,7 @@ struct Whereabouts {
 #[derive(Clone, Copy)]
 pub(super) enum Problem {
     Outside { length: u32 },
+    Reversed { end: i128 },
     Misaligned { width: usize },
 }
 
@@ -66,22 +70,26 @@ struct BadAccess {
 }
 
 /// Having one is the proof that a launch's conditions hold, so the functions that take it are safe.
-pub struct Context<M> {
+pub struct Context<'a, M> {
+    /// `None` for a helper that ordinary Rust has called.
+    reports: Option<&'a Reports>,
+    /// The index of the item, row or group.
+    position: Cell<u32>,
     failed: Cell<u32>,
     whereabouts: Cell<Whereabouts>,
     first: Cell<Option<BadAccess>>,
     mode: PhantomData<M>,
 }
 
-impl<M: Mode> Context<M> {
+impl<'a, M: Mode> Context<'a, M> {
     /// # Safety
     ///
     /// The body that gets it has no data race and reads no unwritten shared memory; unless the mode
     /// guards, its indices are in bounds.
     #[inline(always)]
-    pub unsafe fn new() -> Self {
-        let (failed, whereabouts, first, mode) = Default::default();
-        Self { failed, whereabouts, first, mode }
+    pub(super) unsafe fn new(reports: Option<&'a Reports>) -> Self {
+        let (position, failed, whereabouts, first, mode) = Default::default();
+        Self { reports, position, failed, whereabouts, first, mode }
     }
 
     #[inline(always)]
@@ -89,10 +97,10 @@ impl<M: Mode> Context<M> {
         M::GUARDS && self.failed.get() != 0
     }
 
-    /// Item kernels split their wide loads on a GPU, so only a group's need be aligned.
+    /// Item and row kernels split their wide loads on a GPU, so only a group's need be aligned.
     #[inline(always)]
     pub(super) fn checks_alignment(&self) -> bool {
-        M::EXPLAINS && self.whereabouts.get().group.is_some()
+        M::EXPLAINS && matches!(self.whereabouts.get().group, Some((Shape::Group, _)))
     }
 
     #[inline(always)]
@@ -104,8 +112,22 @@ impl<M: Mode> Context<M> {
     }
 
     #[inline(always)]
-    pub fn enter_group(&self, group: Group) {
-        self.update(|_| Whereabouts { group: Some(group.at), row: None, item: None });
+    pub(super) fn enter(&self, shape: Shape, index: u32, at: [u32; 3]) {
+        self.position.set(index);
+        self.update(|_| match shape {
+            Shape::Item => Whereabouts { group: None, row: None, item: Some(index.into()) },
+            _ => Whereabouts { group: Some((shape, at)), row: None, item: None },
+        });
+    }
+
+    /// Fails an assertion or prints a line.
+    #[inline(always)]
+    pub fn report(&self, site: Site, values: &[Literal]) {
+        // What follows a refused read is only its echo.
+        if !self.has_failed() {
+            report(self.reports, self.position.get(), site, values);
+        }
+        self.failed.set(self.failed.get() | u32::from(!matches!(site, Site::Print(_))));
     }
 
     #[inline(always)]
@@ -171,14 +193,20 @@ impl fmt::Display for BadAccess {
             _ => {}
         }
         let of = if item.is_some() { "of " } else { "" };
-        match group {
-            Some([x, 0, 0]) => write!(f, "{of}group {x} ")?,
-            Some([x, y, z]) => write!(f, "{of}group ({x}, {y}, {z}) ")?,
-            None => {}
+        if let Some((shape, at)) = group {
+            let name = describe_position(shape);
+            match at {
+                [x, 0, 0] => write!(f, "{of}{name} {x} ")?,
+                [x, y, z] => write!(f, "{of}{name} ({x}, {y}, {z}) ")?,
+            }
+        }
+        if index == OUTSIDE_SHAPE.into() {
+            return write!(f, "used an index outside the shape of `{array}`");
         }
         write!(f, "used index {index} of `{array}`, which ")?;
         match problem {
             Problem::Outside { length } => write!(f, "has {length} elements"),
+            Problem::Reversed { end } => write!(f, "cannot start a slice that ends at {end}"),
             Problem::Misaligned { width } => {
                 write!(f, "is not aligned for {width} elements at once")
             }
@@ -186,11 +214,38 @@ impl fmt::Display for BadAccess {
     }
 }
 
-/// Runs a helper that takes no buffer. A bad index panics, as it would in any Rust function.
+#[cold]
+#[inline(never)]
+fn report(reports: Option<&Reports>, position: u32, site: Site, values: &[Literal]) {
+    match (reports, site) {
+        (Some(reports), _) => reports.add(position, site, values),
+        (None, Site::Print(Message { format, .. })) => println!("{}", format(values)),
+        (None, Site::Assertion(Message { format, .. })) => panic!("{}", format(values)),
+        (None, Site::Index(_)) => {}
+    }
+}
+
+/// What a message may show.
+#[diagnostic::on_unimplemented(
+    message = "a kernel's messages show numbers and booleans, not `{Self}`",
+    note = "give each field or element its own `{{}}`"
+)]
+pub trait Shown: Value {}
+impl<T: Scalar> Shown for T {}
+impl Shown for bool {}
+
+#[cold]
+pub fn shown<T: Shown>(value: T) -> Literal {
+    let mut scalars = Vec::new();
+    value.flatten(&mut scalars);
+    scalars[0]
+}
+
+/// Runs a helper from ordinary Rust. A bad index panics, as it would in any Rust function.
 #[inline(always)]
 pub fn call_from_host<R>(helper: impl FnOnce(&Context<Checked>) -> R) -> R {
-    // SAFETY: the mode guards, and such a helper shares no memory.
-    let context = unsafe { Context::new() };
+    // SAFETY: the mode guards, and Rust's own references share no memory.
+    let context = unsafe { Context::new(None) };
     let result = helper(&context);
     if let Err(explanation) = context.outcome() {
         panic!("a #[kernel_fn] {}", explanation.unwrap_or_default());

@@ -40,6 +40,27 @@ impl<T: Integer> DoubleEndedIterator for Up<T> {
     }
 }
 
+/// `(start..end).rev()`.
+#[inline(always)]
+pub fn down<T: Integer>(start: T, end: T) -> std::iter::Rev<Up<T>> {
+    Up { start, end }.rev()
+}
+
+impl<T: Integer> Up<T> {
+    #[inline(always)]
+    pub fn again(&self) -> Self {
+        self.clone()
+    }
+
+    /// The next value of an unrolled loop, which knows how many there are.
+    #[inline(always)]
+    pub fn step(&mut self) -> T {
+        let value = self.start;
+        self.start = after(value, 1);
+        value
+    }
+}
+
 /// A number of evenly spaced values.
 pub struct Counted<T> {
     next: T,

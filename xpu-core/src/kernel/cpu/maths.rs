@@ -3,17 +3,13 @@
 
 use super::arithmetic::inlined;
 use super::context::Mode;
-use crate::kernel::Integer;
 
 pub trait Maths: Copy {
-    type Bits: Integer;
-
-    fn as_bits(x: Self) -> Self::Bits;
-    fn of_bits(bits: Self::Bits) -> Self;
     fn square_root(x: Self) -> Self;
     fn rounded_down(x: Self) -> Self;
     fn rounded_up(x: Self) -> Self;
     fn rounded(x: Self) -> Self;
+    fn rounded_to_even(x: Self) -> Self;
     fn truncated(x: Self) -> Self;
     fn with_sign(x: Self, sign: Self) -> Self;
     fn power(x: Self, y: Self) -> Self;
@@ -21,7 +17,9 @@ pub trait Maths: Copy {
 
     fn exponential<M: Mode>(x: Self) -> Self;
     fn power_of_two<M: Mode>(x: Self) -> Self;
-    fn hyperbolic_tangent<M: Mode>(x: Self) -> Self;
+    /// `e^x - 1`, for `|x|` up to 50.
+    fn exponential_less_one<M: Mode>(x: Self) -> Self;
+    fn error_function<M: Mode>(x: Self) -> Self;
     /// `e` and `ln m`, where `x` is `m * 2^e`.
     fn logarithm_parts<M: Mode>(x: Self) -> (Self, Self);
     /// `sin(x + quarters * pi / 2)`.
@@ -67,7 +65,7 @@ fn quarter_turns<M: Mode>(x: f64) -> (f64, u64) {
 }
 
 macro_rules! maths {
-    ($module:ident, $float:ident, $bits:ty, terms: exp $exp:literal, ln $ln:literal, sin $sin:literal, atan $atan:literal) => {
+    ($module:ident, $float:ident, $bits:ty, terms: exp $exp:literal, ln $ln:literal, sin $sin:literal, atan $atan:literal, erf $erf:literal, erfc $erfc:literal) => {
         mod $module {
             use std::$float::consts;
 
@@ -130,15 +128,12 @@ macro_rules! maths {
             }
 
             impl Maths for F {
-                type Bits = $bits;
-
                 inlined! {
-                    as_bits(x: F) -> $bits = x.to_bits();
-                    of_bits(bits: $bits) -> F = F::from_bits(bits);
                     square_root(x: F) -> F = x.sqrt();
                     rounded_down(x: F) -> F = x.floor();
                     rounded_up(x: F) -> F = x.ceil();
                     rounded(x: F) -> F = x.round();
+                    rounded_to_even(x: F) -> F = x.round_ties_even();
                     truncated(x: F) -> F = x.trunc();
                     with_sign(x: F, sign: F) -> F = x.copysign(sign);
                     power(x: F, y: F) -> F = x.powf(y);
@@ -161,11 +156,55 @@ macro_rules! maths {
                 }
 
                 #[inline(always)]
-                fn hyperbolic_tangent<M: Mode>(x: F) -> F {
-                    let (shifted, r) = doublings::<M>((2.0 * x.abs()).clamp(0.0, 50.0));
+                fn exponential_less_one<M: Mode>(x: F) -> F {
+                    let (shifted, r) = doublings::<M>(x);
                     let scale = two_to(shifted);
-                    let exp_minus_one = madd::<M>(growth::<M>(r) * r, scale, scale - 1.0);
-                    (exp_minus_one / (exp_minus_one + 2.0)).copysign(x)
+                    madd::<M>(growth::<M>(r) * r, scale, scale - 1.0)
+                }
+
+                #[inline(always)]
+                fn error_function<M: Mode>(x: F) -> F {
+                    // Below 3/2, the sum of 2^k x^(2k + 1) / (2k + 1)!!, in which nothing cancels.
+                    const NEAR: [F; $erf] = {
+                        let (mut terms, mut term, mut k) = ([0.0; $erf], std::f64::consts::FRAC_2_SQRT_PI, 0);
+                        while k < $erf {
+                            terms[k] = term as F;
+                            (term, k) = (term * 2.0 / (2 * k + 3) as f64, k + 1);
+                        }
+                        terms
+                    };
+                    // Beyond, the continued fraction x + 1/2 / (x + 1 / (x + 3/2 / ..)) for the
+                    // complement, as two polynomials in x^2.
+                    const FAR: [[F; $erfc + 1]; 2] = {
+                        let mut last = [[0.0; $erfc + 2]; 2];
+                        let mut next = [[0.0; $erfc + 2]; 2];
+                        (last[1][0], next[0][0], next[1][0], next[1][1]) = (1.0, 1.0, 0.5, 1.0);
+                        let mut n = 1;
+                        while n < $erfc {
+                            let (offset, weight) = (2.0 * n as f64 + 0.5, n as f64 * (n as f64 - 0.5));
+                            let (mut further, mut at) = ([[0.0; $erfc + 2]; 2], 0);
+                            while at < 2 * ($erfc + 1) {
+                                let (side, k) = (at % 2, at / 2);
+                                further[side][k] += offset * next[side][k] - weight * last[side][k];
+                                further[side][k + 1] += next[side][k];
+                                at += 1;
+                            }
+                            (last, next, n) = (next, further, n + 1);
+                        }
+                        let (mut narrowed, mut at) = ([[0.0; $erfc + 1]; 2], 0);
+                        while at < 2 * ($erfc + 1) {
+                            narrowed[at % 2][at / 2] = next[at % 2][at / 2] as F;
+                            at += 1;
+                        }
+                        narrowed
+                    };
+                    let t = x.abs().clamp(0.0, 6.0);
+                    let square = t * t;
+                    let weight = t * Self::exponential::<M>(-square);
+                    let near = weight * polynomial::<M, $erf>(square, NEAR);
+                    let [above, below] = [0, 1].map(#[inline(always)] |side| polynomial::<M, { $erfc + 1 }>(square, FAR[side]));
+                    let far = 1.0 - weight * (0.5 * consts::FRAC_2_SQRT_PI) * above / below;
+                    (if t < 1.5 { near } else { far }).copysign(x)
                 }
 
                 #[inline(always)]
@@ -214,5 +253,5 @@ macro_rules! maths {
     };
 }
 
-maths!(single, f32, u32, terms: exp 7, ln 4, sin 4, atan 8);
-maths!(double, f64, u64, terms: exp 13, ln 10, sin 8, atan 19);
+maths!(single, f32, u32, terms: exp 7, ln 4, sin 4, atan 8, erf 16, erfc 8);
+maths!(double, f64, u64, terms: exp 13, ln 10, sin 8, atan 19, erf 27, erfc 40);

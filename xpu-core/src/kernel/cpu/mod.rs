@@ -3,11 +3,14 @@
 #![allow(missing_docs, reason = "each function is the kernel operation of the same name")]
 
 pub mod arithmetic;
+pub mod atomic;
 pub mod cast;
 pub mod context;
+pub mod functions;
 pub mod loops;
 pub mod maths;
 pub mod operations;
+pub mod partial_sums;
 pub mod place;
 pub mod position;
 pub mod work;

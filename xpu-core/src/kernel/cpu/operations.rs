@@ -3,14 +3,67 @@
 use std::f64::consts::{LN_2, LOG2_E, LOG10_2, LOG10_E};
 use std::ops::{BitAnd, BitOr, BitXor, Not};
 
+use super::arithmetic::{Arithmetic, inlined};
+use super::cast::{Bits, cast};
 use super::context::{Context, Mode};
 use crate::kernel::{Float, Integer, Number, Scalar};
+use crate::{bf16, f16};
 
 /// What `==` compares.
-#[diagnostic::on_unimplemented(message = "a kernel compares numbers and booleans, not `{Self}`")]
-pub trait Comparable: PartialEq + Copy {}
-impl<T: Number> Comparable for T {}
-impl Comparable for bool {}
+#[diagnostic::on_unimplemented(
+    message = "a kernel compares numbers, booleans and enums without data, not `{Self}`",
+    note = "compare the fields, or use `match`"
+)]
+pub trait Comparable: Copy {
+    fn equal(a: Self, b: Self) -> bool;
+}
+
+impl<T: Ordered> Comparable for T {
+    #[inline(always)]
+    fn equal(a: T, b: T) -> bool {
+        T::computed(a) == T::computed(b)
+    }
+}
+
+impl Comparable for bool {
+    #[inline(always)]
+    fn equal(a: bool, b: bool) -> bool {
+        a == b
+    }
+}
+
+/// A number, or a 16-bit float that computes as an `f32`.
+#[diagnostic::on_unimplemented(message = "this is for real numbers, not `{Self}`")]
+pub trait Ordered: Copy {
+    type Computed: Number;
+
+    fn computed(a: Self) -> Self::Computed;
+    fn stored(a: Self::Computed) -> Self;
+}
+
+impl<T: Number> Ordered for T {
+    type Computed = T;
+
+    inlined! {
+        computed(a: T) -> T = a;
+        stored(a: T) -> T = a;
+    }
+}
+
+macro_rules! halves {
+    ($($ty:ty)*) => {$(
+        impl Ordered for $ty {
+            type Computed = f32;
+
+            inlined! {
+                computed(a: Self) -> f32 = cast(a);
+                stored(a: f32) -> Self = cast(a);
+            }
+        }
+    )*};
+}
+
+halves!(f16 bf16);
 
 /// What `&`, `|`, `^` and `!` take.
 #[diagnostic::on_unimplemented(
@@ -31,10 +84,11 @@ macro_rules! operations {
         }
     )*};
 }
+pub(super) use operations;
 
 operations! { Comparable, _cx:
-    eq(a: T, b: T) -> bool = a == b;
-    ne(a: T, b: T) -> bool = a != b;
+    eq(a: T, b: T) -> bool = T::equal(a, b);
+    ne(a: T, b: T) -> bool = !T::equal(a, b);
 }
 
 operations! { Logical, _cx:
@@ -44,28 +98,28 @@ operations! { Logical, _cx:
     not(a: T) -> T = !a;
 }
 
+operations! { Ordered, _cx:
+    lt(a: T, b: T) -> bool = T::computed(a) < T::computed(b);
+    le(a: T, b: T) -> bool = T::computed(a) <= T::computed(b);
+    gt(a: T, b: T) -> bool = T::computed(a) > T::computed(b);
+    ge(a: T, b: T) -> bool = T::computed(a) >= T::computed(b);
+    abs(a: T) -> T = T::stored(Arithmetic::magnitude(T::computed(a)));
+    min(a: T, b: T) -> T = T::stored(Arithmetic::least(T::computed(a), T::computed(b)));
+    max(a: T, b: T) -> T = T::stored(Arithmetic::greatest(T::computed(a), T::computed(b)));
+    clamp(a: T, low: T, high: T) -> T = {
+        let raised = if lt(_cx, a, low) { low } else { a };
+        if gt(_cx, raised, high) { high } else { raised }
+    };
+}
+
 operations! { Number, _cx:
-    lt(a: T, b: T) -> bool = a < b;
-    le(a: T, b: T) -> bool = a <= b;
-    gt(a: T, b: T) -> bool = a > b;
-    ge(a: T, b: T) -> bool = a >= b;
     add(a: T, b: T) -> T = T::sum(a, b);
     sub(a: T, b: T) -> T = T::difference(a, b);
     mul(a: T, b: T) -> T = T::product(a, b);
-    div(a: T, b: T) -> T = T::quotient(a, b);
-    rem(a: T, b: T) -> T = T::remainder(a, b);
-    neg(a: T) -> T = T::negated(a);
-    abs(a: T) -> T = T::magnitude(a);
-    min(a: T, b: T) -> T = T::least(a, b);
-    max(a: T, b: T) -> T = T::greatest(a, b);
-    clamp(a: T, low: T, high: T) -> T = {
-        let raised = if a < low { low } else { a };
-        if raised > high { high } else { raised }
-    };
-    product_add(a: T, b: T, c: T) -> T = if M::FUSES { T::fused(a, b, c) } else { T::sum(T::product(a, b), c) };
-    product_sub(a: T, b: T, c: T) -> T = product_add(_cx, a, b, T::negated(c));
-    add_product(c: T, a: T, b: T) -> T = product_add(_cx, a, b, c);
-    sub_product(c: T, a: T, b: T) -> T = product_add(_cx, T::negated(a), b, c);
+}
+
+operations! { Bits, _cx:
+    to_bits(a: T) -> T::Bits = T::as_bits(a);
 }
 
 operations! { Integer, _cx:
@@ -97,10 +151,12 @@ operations! { Float, _cx:
     is_nan(a: T) -> bool = a.partial_cmp(&a).is_none();
     is_finite(a: T) -> bool = T::magnitude(a) < T::INFINITY;
     is_infinite(a: T) -> bool = T::magnitude(a) == T::INFINITY;
-    to_bits(a: T) -> T::Bits = T::as_bits(a);
     exp(a: T) -> T = T::exponential::<M>(a);
     exp2(a: T) -> T = T::power_of_two::<M>(a);
-    tanh(a: T) -> T = T::hyperbolic_tangent::<M>(a);
+    round_ties_even(a: T) -> T = T::rounded_to_even(a);
+    fract(a: T) -> T = a - T::truncated(a);
+    signum(a: T) -> T = if is_nan(_cx, a) { a } else { T::with_sign(T::from_u32(1), a) };
+    erf(a: T) -> T = T::error_function::<M>(a);
     ln(a: T) -> T = logarithm(_cx, a, LN_2, 1.0);
     log2(a: T) -> T = logarithm(_cx, a, 1.0, LOG2_E);
     log10(a: T) -> T = logarithm(_cx, a, LOG10_2, LOG10_E);
@@ -122,12 +178,37 @@ operations! { Float, _cx:
 
 /// The logarithm in the base in which those of 2 and e are as given.
 #[inline(always)]
-fn logarithm<M: Mode, T: Float>(cx: &Context<M>, x: T, of_two: f64, of_e: f64) -> T {
+fn logarithm<M: Mode, T: Float>(_: &Context<M>, x: T, of_two: f64, of_e: f64) -> T {
     let (exponent, ln_mantissa) = T::logarithm_parts::<M>(x);
-    product_add(cx, exponent, of_two.cast(), ln_mantissa * of_e.cast())
+    let (of_two, rest): (T, T) = (of_two.cast(), ln_mantissa * of_e.cast());
+    if M::FUSES { T::fused(exponent, of_two, rest) } else { exponent * of_two + rest }
 }
 
 #[inline(always)]
-pub fn from_bits<T: Float>(bits: T::Bits) -> T {
+pub fn from_bits<T: Bits>(bits: T::Bits) -> T {
     T::of_bits(bits)
+}
+
+#[inline(always)]
+pub fn dot_i8<M: Mode>(_: &Context<M>, a: u32, b: u32) -> i32 {
+    let product = |at: u32| i32::from((a >> at) as i8) * i32::from((b >> at) as i8);
+    product(0).wrapping_add(product(8)).wrapping_add(product(16)).wrapping_add(product(24))
+}
+
+#[inline(always)]
+pub fn dot_u8<M: Mode>(_: &Context<M>, a: u32, b: u32) -> u32 {
+    let product = |at: u32| (a >> at & 255) * (b >> at & 255);
+    product(0).wrapping_add(product(8)).wrapping_add(product(16)).wrapping_add(product(24))
+}
+
+/// What `max` starts from.
+#[inline(always)]
+pub fn least<T: Number>() -> T {
+    T::from_f32(f32::NEG_INFINITY)
+}
+
+/// What `min` starts from.
+#[inline(always)]
+pub fn greatest<T: Number>() -> T {
+    T::from_f32(f32::INFINITY)
 }

@@ -1,3 +1,7 @@
+use xpu_ir::Shape;
+
+use super::context::{Context, Mode};
+
 /// The first parameter of an item kernel: which item this is.
 #[derive(Debug, Clone, Copy)]
 pub struct Item {
@@ -12,6 +16,17 @@ pub struct Item {
 /// `min`, `max` and `exclusive_sum`, which `#[kernel]` rewrites.
 #[derive(Debug, Clone, Copy)]
 pub struct Group {
+    pub(super) index: u32,
+    pub(super) at: [u32; 3],
+    pub(super) sides: [u32; 3],
+}
+
+/// The first parameter of a row kernel: which row this is.
+///
+/// A group of items works on each row. Inside a kernel it also has `of`, `size`, `items`, `tile`,
+/// `per_item`, `sum`, `min`, `max` and `exclusive_sum`, which `#[kernel]` rewrites.
+#[derive(Debug, Clone, Copy)]
+pub struct Row {
     pub(super) index: u32,
     pub(super) at: [u32; 3],
     pub(super) sides: [u32; 3],
@@ -53,7 +68,7 @@ macro_rules! place_in_launch {
     )*};
 }
 
-place_in_launch!(Item Group);
+place_in_launch!(Item Row Group);
 
 impl Item {
     /// The items in a row.
@@ -67,4 +82,21 @@ impl Item {
     pub fn height(self) -> u32 {
         self.sides[1]
     }
+}
+
+macro_rules! entries {
+    ($($name:ident: $ty:ident;)*) => {
+        impl<M: Mode> Context<'_, M> {$(
+            #[inline(always)]
+            pub fn $name(&self, position: $ty) {
+                self.enter(Shape::$ty, position.index, position.at);
+            }
+        )*}
+    };
+}
+
+entries! {
+    begin_item: Item;
+    begin_row: Row;
+    begin_group: Group;
 }

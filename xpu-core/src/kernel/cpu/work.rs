@@ -2,16 +2,25 @@
 
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::place::{Contended, Slice};
-use super::position::{Group, Item};
+use xpu_ir::Shape;
+
+use super::context::{Context, Mode};
+use super::partial_sums::{Accumulator, PartialSums};
+use super::place::{Atomically, Contended, Slice};
+use super::position::{Group, Item, Row};
 use crate::host::Level;
 use crate::kernel::definition::Parts;
+use crate::kernel::report::{self, Reports};
 use crate::launch::ArgKind;
 use crate::{Arg, Device, Error, Pod, Result};
 
 /// Short items that are worth another thread.
 const SHORT_ITEM_GRAIN: usize = 8192;
+
+/// A guess at the updates that a row or a group makes.
+const ITEMS_OF_A_GROUP: usize = 256;
 
 /// Some consecutive items or groups of a launch.
 pub struct Work<'a> {
@@ -20,6 +29,11 @@ pub struct Work<'a> {
     range: Range<usize>,
     /// The copy of the body to run, or none for the checked one.
     version: Option<Level>,
+    /// Whether no other thread works on the launch.
+    is_alone: bool,
+    /// This thread's own copies of buffers, by their parameters' positions.
+    copies: &'a [(usize, *mut u64)],
+    reports: &'a Reports,
 }
 
 /// # Safety
@@ -28,6 +42,7 @@ pub struct Work<'a> {
 pub(in crate::kernel) unsafe fn run(
     device: &Device,
     parts: &Parts,
+    accumulators: &[Accumulator],
     sides: [u32; 3],
     args: &[Arg<'_>],
 ) -> Result<()> {
@@ -36,29 +51,55 @@ pub(in crate::kernel) unsafe fn run(
     let _span = tracing::trace_span!("launch", %device, kernel = parts.name).entered();
     let version = (!executor.is_checked()).then(|| executor.level());
     let count = sides.iter().product::<u32>() as usize;
-    let grain = match (parts.is_group, parts.may_be_long) {
-        (true, _) => 1,
-        (false, true) => (count / executor.threads() / 4).clamp(1, 64),
-        (false, false) => SHORT_ITEM_GRAIN,
+    let grain = match (parts.shape, parts.may_be_long) {
+        (Shape::Row | Shape::Group, _) => 1,
+        (Shape::Item, true) => (count / executor.threads() / 4).clamp(1, 64),
+        (Shape::Item, false) => SHORT_ITEM_GRAIN,
     };
-    let fault = OnceLock::new();
-    executor.for_each(count, grain, &|range| {
-        // SAFETY: the caller vouches for the arguments, the executor for the instruction set and
-        // for no other thread having this range.
-        let attempt =
-            |version| unsafe { (parts.run)(&Work { args, sides, range: range.clone(), version }) };
-        if fault.get().is_none()
-            && let Err(explanation) = attempt(version)
-        {
-            // The outputs are void now, so nothing is lost by running again to learn more.
-            let explanation = explanation.or_else(|| attempt(None).err()?);
-            let _ = fault.set(explanation.unwrap_or("an index was out of bounds".to_owned()));
+    let is_alone = count <= grain || executor.threads() == 1;
+    let items = if parts.shape == Shape::Item { 1 } else { ITEMS_OF_A_GROUP };
+    let share = count.saturating_mul(items) / executor.threads();
+    let sums = PartialSums::new(if is_alone { &[] } else { accumulators }, args, share);
+    let (fault, reports) = (OnceLock::new(), Reports::default());
+    let run_range = |range: Range<usize>| {
+        if fault.get().is_some() {
+            return;
         }
-    });
-    match fault.into_inner() {
-        Some(fault) => Err(Error::KernelFault { device, kernel: parts.name.to_owned(), fault }),
-        None => Ok(()),
-    }
+        sums.with_copies(|copies| {
+            let copies: Vec<_> = copies.iter_mut().map(|(at, it)| (*at, it.as_mut_ptr())).collect();
+            let (copies, reports) = (&copies[..], &reports);
+            // SAFETY: the caller vouches for the arguments, the executor for the instruction set
+            // and for no other thread having this range.
+            let attempt = |version| unsafe {
+                (parts.run)(&Work {
+                    args,
+                    sides,
+                    range: range.clone(),
+                    version,
+                    is_alone,
+                    copies,
+                    reports,
+                })
+            };
+            if let Err(explanation) = attempt(version) {
+                // The outputs are void now, so nothing is lost by running again to learn more.
+                reports.is_muted.store(true, Relaxed);
+                let is_explained = reports.assertion.get().is_some();
+                let again = || if is_explained { None } else { attempt(None).err()? };
+                let _ = fault.set(explanation.or_else(again));
+            }
+        });
+    };
+    executor.for_each(count, grain, &run_range);
+    // SAFETY: all the threads have finished.
+    unsafe { sums.add_to(args) };
+    report::print_omitted(reports.lines.into_inner());
+    let fault = match (reports.assertion.into_inner(), fault.into_inner()) {
+        (Some((position, text)), _) => report::describe_assertion(parts.shape, position, &text),
+        (None, Some(explanation)) => explanation.unwrap_or("an index was out of bounds".to_owned()),
+        (None, None) => return Ok(()),
+    };
+    Err(Error::KernelFault { device, kernel: parts.name.to_owned(), fault })
 }
 
 /// # Safety
@@ -69,6 +110,14 @@ impl Work<'_> {
     #[inline(always)]
     pub fn version(&self) -> Option<Level> {
         self.version
+    }
+
+    /// The body that gets it has no data race and reads no unwritten shared memory; unless the
+    /// mode guards, its indices are in bounds.
+    #[inline(always)]
+    pub unsafe fn context<M: Mode>(&self) -> Context<'_, M> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { Context::new(Some(self.reports)) }
     }
 
     #[inline(always)]
@@ -98,7 +147,37 @@ impl Work<'_> {
     #[inline(always)]
     pub unsafe fn slice_mut<T: Pod>(&self, position: usize) -> Slice<'_, T, Contended> {
         let (start, length) = self.memory(position);
-        Slice::new(start, length)
+        Slice::new(start, length, Contended)
+    }
+
+    #[inline(always)]
+    pub unsafe fn atomics<T: Pod>(&self, position: usize) -> Slice<'_, T, Atomically> {
+        let (start, length) = self.memory(position);
+        match self.copies.iter().find(|(at, _)| *at == position) {
+            Some((_, copy)) => Slice::new(copy.cast(), length, Atomically { is_alone: true }),
+            None => Slice::new(start, length, Atomically { is_alone: self.is_alone }),
+        }
+    }
+
+    /// The elements of this work's rows.
+    #[inline(always)]
+    pub unsafe fn rows_mut<T: Pod>(&self, position: usize) -> &mut [T] {
+        let (start, length) = self.memory::<T>(position);
+        let width = length / self.sides.iter().product::<u32>() as usize;
+        let (first, count) = (self.range.start * width, self.range.len() * width);
+        // SAFETY: the launch borrows them exclusively, and no other work has this range.
+        unsafe { std::slice::from_raw_parts_mut(start.add(first), count) }
+    }
+
+    /// The row at `offset` among the `rows` of this work.
+    #[inline(always)]
+    pub unsafe fn own_row<'a, T>(
+        &self,
+        rows: &'a mut [T],
+        offset: usize,
+    ) -> Slice<'a, T, Contended> {
+        let width = rows.len() / self.range.len();
+        Slice::new(rows.as_mut_ptr().wrapping_add(offset * width), width, Contended)
     }
 
     /// The elements that belong to this work's items.
@@ -127,41 +206,49 @@ impl Work<'_> {
     }
 
     #[inline(always)]
-    pub fn groups(&self) -> impl Iterator<Item = Group> {
-        self.range.clone().map(
+    pub fn groups(&self) -> impl Iterator<Item = (usize, Group)> {
+        (0..self.range.len()).map(
             #[inline(always)]
-            |index| {
-                let Item { index, at, sides } = self.item(index);
-                Group { index, at, sides }
+            |offset| {
+                let Item { index, at, sides } = self.item(self.range.start + offset);
+                (offset, Group { index, at, sides })
             },
         )
     }
 
-    /// The items by rows, along which `x` and the index both count up.
     #[inline(always)]
-    pub fn rows(&self) -> impl Iterator<Item = Row> {
+    pub fn rows(&self) -> impl Iterator<Item = (usize, Row)> {
+        self.groups().map(
+            #[inline(always)]
+            |(offset, Group { index, at, sides })| (offset, Row { index, at, sides }),
+        )
+    }
+
+    /// The items by lines, along which `x` and the index both count up.
+    #[inline(always)]
+    pub fn lines(&self) -> impl Iterator<Item = Line> {
         let mut next = self.range.start;
         std::iter::from_fn(
             #[inline(always)]
             move || {
                 let first = (next < self.range.end).then(|| self.item(next))?;
                 let length = (first.sides[0] - first.at[0]).min((self.range.end - next) as u32);
-                let row = Row { offset: next - self.range.start, first, steps: 0..length };
+                let line = Line { offset: next - self.range.start, first, steps: 0..length };
                 next += length as usize;
-                Some(row)
+                Some(line)
             },
         )
     }
 }
 
-/// Items of one row, each with its offset among the work's elements.
-pub struct Row {
+/// Items of one line, each with its offset among the work's elements.
+pub struct Line {
     offset: usize,
     first: Item,
     steps: Range<u32>,
 }
 
-impl Iterator for Row {
+impl Iterator for Line {
     type Item = (usize, Item);
 
     #[inline(always)]

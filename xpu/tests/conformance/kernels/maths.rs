@@ -6,10 +6,20 @@ use xpu::prelude::*;
 use super::{awkward_bits, everywhere, has_f64};
 use crate::support::scaled;
 
+/// The standard library lacks `erf`, and its inverse hyperbolic functions lose digits.
+mod c {
+    unsafe extern "C" {
+        pub safe fn erf(x: f64) -> f64;
+        pub safe fn asinh(x: f64) -> f64;
+        pub safe fn acosh(x: f64) -> f64;
+        pub safe fn atanh(x: f64) -> f64;
+    }
+}
+
 /// Name, reference, and the bound in units in the last place on the CPU and on any device.
 type Function = (&'static str, fn(f64) -> f64, f64, f64);
 
-const FUNCTIONS: [Function; 15] = [
+const FUNCTIONS: [Function; 32] = [
     ("exp", f64::exp, 2.0, 4.0),
     ("exp2", f64::exp2, 2.0, 4.0),
     ("ln", f64::ln, 2.0, 4.0),
@@ -23,12 +33,29 @@ const FUNCTIONS: [Function; 15] = [
     ("recip", f64::recip, 0.5, 3.0),
     ("powf", |x| x.abs().powf(0.75), 1.0, 16.0),
     ("atan2", |x| x.atan2(-2.0), 2.0, 7.0),
+    ("tan", f64::tan, 6.0, 6.0),
+    ("asin", f64::asin, 4.0, 5.0),
+    ("acos", f64::acos, 4.0, 5.0),
+    ("exp_m1", f64::exp_m1, 4.0, 4.0),
+    ("ln_1p", f64::ln_1p, 3.0, 3.0),
+    ("sinh", f64::sinh, 5.0, 5.0),
+    ("cosh", f64::cosh, 5.0, 5.0),
+    ("asinh", |x| c::asinh(x), 5.0, 5.0),
+    ("acosh", |x| c::acosh(x), 5.0, 5.0),
+    ("atanh", |x| c::atanh(x), 5.0, 6.0),
+    ("cbrt", f64::cbrt, 2.0, 3.0),
+    ("hypot", |x| x.hypot(3.0), 3.0, 5.0),
+    ("erf", |x| c::erf(x), 6.0, 16.0),
+    ("to_degrees", f64::to_degrees, 2.0, 2.0),
+    ("round_ties_even", f64::round_ties_even, 0.0, 0.0),
+    ("fract", f64::fract, 0.0, 0.0),
+    ("signum", f64::signum, 0.0, 0.0),
     ("round", |x| x.round(), 0.0, 0.0),
     ("floor and ceil", |x| x.floor().max(-x.ceil()).copysign(x.trunc()), 0.0, 0.0),
 ];
 
 #[kernel]
-fn evaluate<T: Float>(_item: Item, x: &T, results: &mut [T; 15]) {
+fn evaluate<T: Float>(_item: Item, x: &T, results: &mut [T; 32]) {
     let x = *x;
     *results = [
         x.exp(),
@@ -44,6 +71,23 @@ fn evaluate<T: Float>(_item: Item, x: &T, results: &mut [T; 15]) {
         x.recip(),
         x.abs().powf(0.75 as T),
         x.atan2(-2.0 as T),
+        x.tan(),
+        x.asin(),
+        x.acos(),
+        x.exp_m1(),
+        x.ln_1p(),
+        x.sinh(),
+        x.cosh(),
+        x.asinh(),
+        x.acosh(),
+        x.atanh(),
+        T::cbrt(x),
+        x.hypot(3 as T),
+        x.erf(),
+        x.to_degrees(),
+        x.round_ties_even(),
+        x.fract(),
+        x.signum(),
         x.round(),
         x.floor().max(-x.ceil()).copysign(x.trunc()),
     ];
@@ -71,6 +115,9 @@ fn stays_within_bounds<T: Float>(device: &Device, least_normal: f64) -> xpu::Res
             let mut allowed = binade * epsilon * if is_cpu { on_cpu } else { anywhere };
             if matches!(name, "sin" | "cos") && x.abs() > 1e6 {
                 allowed += if x.abs() < 1e15 { x.abs() * 2.0 * f64::EPSILON } else { 2.0 };
+            }
+            if name == "tan" && x.abs() > 1e6 {
+                continue;
             }
             let agrees = (result - exact).abs() <= allowed
                 || result == exact.cast::<T>().cast::<f64>()

@@ -1,12 +1,22 @@
 //! `#[kernel]` means the same on every device.
 
+mod abstraction;
+mod atomics;
 mod casts;
 mod faults;
 mod groups;
+mod hygiene;
 mod integers;
 mod language;
 mod maths;
+mod messages;
 mod misuse;
+mod numbers;
+mod passes;
+mod random;
+mod rows;
+mod rustc;
+mod strided;
 
 use std::sync::LazyLock;
 

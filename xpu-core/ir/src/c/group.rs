@@ -1,0 +1,100 @@
+//! Shared memory, blocks over items, and operations across items.
+
+use super::Printer;
+use super::code::{Binding, Code};
+use super::library::{REDUCE, SCAN, Template};
+use crate::{Expr, Items, Op, Reduction, Statement, Type, VariableId};
+
+/// A block with at most this many rounds is unrolled, so that its loads are issued together.
+const MAX_UNROLLED_ROUNDS: i128 = 16;
+
+impl Printer<'_> {
+    /// OpenCL declares shared memory only in a kernel's outermost block, so all of it goes there.
+    pub(super) fn declare_shared(&mut self, name: &str, ty: &Type, length: usize) {
+        let element = self.type_name(ty);
+        let line = format!("    XPU_SHARED {element} {name}[{}] XPU_ALIGN(16);", length.max(1));
+        let output = &mut self.output;
+        if !output.shared.contains(&line) {
+            output.shared.push(line);
+            let bytes = ty.bytes().saturating_mul(length).saturating_add(15) & !15;
+            output.shared_bytes = output.shared_bytes.saturating_add(bytes);
+        }
+    }
+
+    pub(super) fn items(&mut self, items: &Items) {
+        let (count, size) = (self.expr(&items.count), self.kernel.group_size as i128);
+        let (item, counter) = (Code::primary("xpu_item_x()", Type::U32), self.name(""));
+        let mut dealt = Code::primary(&counter, Type::U32);
+        let mut past_the_end = None;
+        let head = match count.integer.filter(|count| *count <= MAX_UNROLLED_ROUNDS * size) {
+            Some(count) if count == size && !items.body.has_jump(&Statement::Continue) => {
+                dealt = item;
+                String::new()
+            }
+            Some(count) => {
+                dealt = Code::infix(&dealt, "+", Binding::Sum, &item, Type::U32);
+                past_the_end = (count % size != 0)
+                    .then(|| format!("{counter} + {size} > {count} && {} >= {count}", dealt.text));
+                format!(
+                    "XPU_UNROLL for (u32 {counter} = 0; {counter} < {count}; {counter} += {size})"
+                )
+            }
+            None => {
+                let count = count.at(Binding::Sum);
+                format!(
+                    "for (u32 {counter} = xpu_item_x(); {counter} < {count}; {counter} += {size})"
+                )
+            }
+        };
+        self.scope.variables.insert(items.variable, dealt);
+        let log = std::mem::replace(&mut self.scope.log, "xpu_item_log");
+        self.scope.is_in_items = true;
+        self.nest(&head, |it| {
+            if let Some(test) = past_the_end {
+                it.line(format!("if ({test}) continue;"));
+            }
+            it.block(&items.body.0);
+        });
+        self.scope.is_in_items = false;
+        self.scope.log = log;
+        self.leave_together();
+    }
+
+    /// A fault ends loops. Were it only some items', they would part from the rest before a barrier.
+    fn leave_together(&mut self) {
+        if self.guards_loops {
+            let fault = Code::new("*xpu_fault", Binding::Prefix, Type::U32);
+            let any = self.across_items(&REDUCE, Op::Max, &fault.text, &Type::U32);
+            self.nest(&format!("if ({any})"), |it| it.leave(&Expr::unit()));
+        }
+    }
+
+    pub(super) fn reduce(
+        &mut self,
+        result: Option<VariableId>,
+        reduction: Reduction,
+        value: &Expr,
+    ) {
+        let operand = self.expr(value).text;
+        let call = self.across_items(&REDUCE, reduction.operation(), &operand, &value.ty);
+        self.result(result, &call);
+        if !matches!(value.kind, crate::Kind::Variable(_)) {
+            self.leave_together();
+        }
+    }
+
+    pub(super) fn scan(&mut self, result: Option<VariableId>, variable: &Expr) {
+        let address = self.address(variable);
+        let call = self.across_items(&SCAN, Op::Add, &address, &variable.ty);
+        self.result(result, &call);
+    }
+
+    fn across_items(&mut self, template: &Template, op: Op, operand: &str, ty: &Type) -> String {
+        let scratch = format!("xpu_scratch_{ty}");
+        self.declare_shared(&scratch, ty, self.kernel.group_size);
+        let operands = ["a", "b"].map(|name| Code::primary(name, ty.clone()));
+        let words = [("$COMBINED", self.operation(op, &operands, ty.clone()).text)];
+        let function = self.library_with(template, ty, &format!("_{}", op.name()), &words);
+        format!("{function}({operand}, {scratch})")
+    }
+}

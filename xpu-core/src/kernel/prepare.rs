@@ -1,0 +1,164 @@
+//! Making a kernel ready on a device, once.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use xpu_ir::c::{self, Program};
+use xpu_ir::{Kernel, Passing, Shape, Site, SiteId, Type, passes};
+
+use super::cpu::partial_sums::Accumulator;
+use super::definition::Definition;
+use crate::program::LoadedKernel;
+use crate::{Device, DeviceInfo, Error, Language, Result, Source};
+
+/// A prime, since addresses are evenly spaced.
+const SLOTS: usize = 509;
+
+/// The kernels that are ready on a device, by the address of their definitions.
+pub(crate) struct Kernels {
+    all: Mutex<HashMap<usize, Arc<Prepared>>>,
+    /// The first kernel whose address fell on each slot, which a launch finds without a lock.
+    slots: Box<[Slot]>,
+    pub(super) reporters: Reporters,
+}
+
+type Slot = OnceLock<(usize, Arc<Prepared>)>;
+
+impl Default for Kernels {
+    fn default() -> Self {
+        let slots = vec![OnceLock::new(); SLOTS].into();
+        Self { all: Mutex::default(), slots, reporters: Reporters::default() }
+    }
+}
+
+impl Kernels {
+    #[inline]
+    pub(super) fn find(&self, definition: &'static Definition) -> Option<&Arc<Prepared>> {
+        let key = std::ptr::from_ref(definition).addr();
+        self.slots[key % SLOTS].get().filter(|(owner, _)| *owner == key).map(|(_, it)| it)
+    }
+}
+
+/// The kernels that may write to a queue's record, by their numbers from 1.
+#[derive(Clone, Default)]
+pub(super) struct Reporters(Arc<Mutex<Vec<Arc<Reporter>>>>);
+
+pub(super) struct Reporter {
+    pub(super) name: &'static str,
+    pub(super) shape: Shape,
+    /// Each with the types of its message's values.
+    pub(super) sites: Vec<(Site, Vec<Type>)>,
+}
+
+impl Reporters {
+    fn add(&self, kernel: &Kernel) -> u32 {
+        let sites = kernel.sites.iter().enumerate();
+        let sites = sites.map(|(id, site)| (*site, kernel.reported_types(SiteId(id)))).collect();
+        let mut all = self.0.lock();
+        all.push(Arc::new(Reporter { name: kernel.entry.name, shape: kernel.shape, sites }));
+        all.len() as u32
+    }
+
+    pub(super) fn numbered(&self, number: u32) -> Option<Arc<Reporter>> {
+        self.0.lock().get((number as usize).wrapping_sub(1)).cloned()
+    }
+}
+
+pub(super) enum Prepared {
+    /// The CPU's body is compiled already.
+    Host(Vec<Accumulator>),
+    Compiled(Compiled),
+}
+
+pub(super) struct Compiled {
+    pub(super) loaded: Arc<LoadedKernel>,
+    pub(super) shape: Shape,
+    pub(super) group_size: u32,
+    /// Its number among the reporters, if it is one.
+    pub(super) number: Option<u32>,
+    /// Whether each parameter is followed by its length.
+    pub(super) takes_length: Vec<bool>,
+    /// How many items one thread can take on.
+    pub(super) batch: u32,
+}
+
+/// Traces and compiles a kernel. The CPU traces too, so that it refuses what a GPU would.
+pub(super) fn prepare(device: &Device, definition: &'static Definition) -> Result<Arc<Prepared>> {
+    let (key, kernels) = (std::ptr::from_ref(definition).addr(), &device.0.kernels);
+    if let Some(prepared) = kernels.all.lock().get(&key) {
+        return Ok(prepared.clone());
+    }
+    require_kernels(device)?;
+    let kernel = definition.ir(device.info())?;
+    let prepared = match device.executor() {
+        Some(_) => print(&kernel, device.info()).map(|_| Prepared::Host(accumulators(&kernel)))?,
+        None => Prepared::Compiled(compile(device, kernel)?),
+    };
+    let prepared = kernels.all.lock().entry(key).or_insert(Arc::new(prepared)).clone();
+    kernels.slots[key % SLOTS].get_or_init(|| (key, prepared.clone()));
+    Ok(prepared)
+}
+
+pub(super) fn require_kernels(device: &Device) -> Result<()> {
+    if device.capabilities().kernels {
+        return Ok(());
+    }
+    let remedy = device.info().note.as_deref().unwrap_or("choose the CPU or a GPU");
+    Err(Error::unsupported(device.selector(), "general kernels", remedy))
+}
+
+fn accumulators(kernel: &Kernel) -> Vec<Accumulator> {
+    let entry = &kernel.entry;
+    let atomics = entry.parameters.iter().enumerate().filter(|(_, id)| {
+        entry[**id].passing == Passing::Atomic && passes::only_accumulates(kernel, **id)
+    });
+    atomics.filter_map(|(position, id)| Some((position, entry[*id].ty.dtype()?))).collect()
+}
+
+pub(super) fn compile(device: &Device, mut kernel: Kernel) -> Result<Compiled> {
+    loop {
+        let program = print(&kernel, device.info())?;
+        let compiled = device.compile(&source(&kernel, &program))?.kernel(&program.entry)?;
+        // An item kernel that needs many registers can do with smaller groups.
+        let is_too_large = kernel.group_size > compiled.max_group_size().max(1) as usize;
+        if kernel.shape == Shape::Item && is_too_large {
+            kernel.group_size /= 2;
+            continue;
+        }
+        return Ok(Compiled {
+            loaded: compiled.loaded,
+            shape: kernel.shape,
+            group_size: kernel.group_size as u32,
+            number: program.may_report.then(|| device.0.kernels.reporters.add(&kernel)),
+            takes_length: program.takes_length,
+            batch: program.batch,
+        });
+    }
+}
+
+pub(super) fn source(kernel: &Kernel, program: &Program) -> Source {
+    Source::new(kernel.entry.name, Language::Portable, program.text.as_str())
+}
+
+/// A kernel as C, unless it needs what `device` lacks.
+pub(super) fn print(kernel: &Kernel, device: &DeviceInfo) -> Result<Program> {
+    let (name, size, capabilities) = (kernel.entry.name, kernel.group_size, &device.capabilities);
+    let unsupported = |what: String, remedy: String| {
+        Err(Error::unsupported(device.selector, format!("{what}, which `{name}` needs"), remedy))
+    };
+    if !(1..=capabilities.largest_group() as usize).contains(&size) {
+        let remedy = format!("its groups have from 1 to {}", capabilities.largest_group());
+        return unsupported(format!("groups of {size} items"), remedy);
+    }
+    let program = c::print(kernel);
+    if program.uses_f64 && !capabilities.f64 {
+        let remedy = "use f32, and give a type to literals such as `1.0f32` that have no other";
+        return unsupported("f64".to_owned(), remedy.to_owned());
+    }
+    if program.shared_bytes > capabilities.shared_memory as usize {
+        let remedy = format!("it has {}; size tiles with `PerDevice`", capabilities.shared_memory);
+        return unsupported(format!("{} bytes of shared memory", program.shared_bytes), remedy);
+    }
+    Ok(program)
+}

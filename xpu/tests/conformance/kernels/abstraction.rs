@@ -1,0 +1,249 @@
+//! Methods, operators, traits, enums, patterns, closures and iterators mean what they do in Rust.
+
+use xpu::prelude::*;
+
+use super::everywhere;
+use crate::support::{random_words, scaled};
+
+/// Declares the same items twice: for kernels, and as plain Rust to compare with.
+macro_rules! twice {
+    ($(#[$attribute:ident] $item:item)*) => {
+        mod marked {
+            use std::ops::{Add, Mul, Neg};
+
+            use xpu::prelude::*;
+
+            pub struct Relu;
+            type Index = i32;
+            $(#[$attribute] $item)*
+        }
+
+        #[allow(clippy::all, reason = "the items try many ways to say a thing")]
+        mod plain {
+            use std::ops::{Add, Mul, Neg};
+
+            pub struct Relu;
+            type Index = usize;
+            $(twice!(@plain $attribute $item);)*
+        }
+    };
+    (@plain kernel_struct $item:item) => { #[derive(Clone, Copy)] $item };
+    (@plain kernel_enum $item:item) => { #[derive(Clone, Copy)] $item };
+    (@plain $other:ident $item:item) => { $item };
+}
+
+twice! {
+    #[kernel_struct]
+    pub struct Vector { pub x: i32, pub y: i32 }
+
+    #[kernel_impl]
+    impl Vector {
+        const NORTH: Self = Self { x: 0, y: 1 };
+
+        pub fn new(x: i32, y: i32) -> Self { Self { x, y } }
+        pub fn dot(&self, other: Self) -> i32 { self.x * other.x + self.y * other.y }
+        fn minus(mut self, other: Self) -> Self { self.x -= other.x; self.y -= other.y; self }
+        fn turn(&mut self) -> Self { *self = Self::new(-self.y, self.x); *self }
+        fn plus_last(self, values: &[i32]) -> i32 { self.x + values[values.len() - 1] }
+    }
+
+    #[kernel_impl]
+    impl Add for Vector {
+        type Output = Self;
+        fn add(self, other: Self) -> Self::Output { Self::new(self.x + other.x, self.y + other.y) }
+    }
+
+    #[kernel_impl]
+    impl Mul<Vector> for i32 {
+        type Output = Vector;
+        fn mul(self, other: Vector) -> Vector { Vector::new(self * other.x, self * other.y) }
+    }
+
+    #[kernel_impl]
+    impl Neg for Vector {
+        type Output = Self;
+        fn neg(self) -> Self { -1 * self }
+    }
+
+    #[kernel_enum]
+    #[derive(PartialEq)]
+    pub enum Axis { X, Y, Both }
+
+    #[kernel_enum]
+    pub enum Shape { Empty, Circle(i32), Square(i32), Box { corner: Vector, axis: Axis } }
+
+    #[kernel_trait]
+    pub trait Measure {
+        fn size(&self) -> i32;
+        fn doubled(&self) -> i32 { 2 * self.size() }
+    }
+
+    #[kernel_impl]
+    impl Measure for Shape {
+        fn size(&self) -> i32 {
+            match *self {
+                Self::Empty => -1,
+                Shape::Circle(r) | Shape::Square(r) if r > 50 => r,
+                Shape::Circle(r @ 0..=9) => 100 * r,
+                Shape::Circle(_) | Shape::Square(..) => 7,
+                Shape::Box { corner: Vector { x, .. }, axis: Axis::X } => x,
+                Shape::Box { corner, axis } => corner.y + if axis == Axis::Both { 1000 } else { 0 },
+            }
+        }
+    }
+
+    #[kernel_trait]
+    pub trait Activation { fn apply(x: i32) -> i32; }
+
+    #[kernel_impl]
+    impl Activation for Relu { fn apply(x: i32) -> i32 { x.max(0) } }
+
+    #[kernel_fn]
+    fn twice_the_size<M: Measure>(it: M) -> i32 { it.doubled() }
+
+    #[kernel_fn]
+    fn halved(n: i32) -> Option<i32> { if n % 2 == 0 && n != 0 { Some(n / 2) } else { None } }
+
+    #[kernel_fn]
+    pub fn with_methods<A: Activation>(seed: i32, values: &[i32]) -> [i32; 4] {
+        let mut v = Vector::new(seed % 100, seed / 100 % 100);
+        let before_and_after = v.minus(v.turn());
+        v = v + 3 * -v + Vector::NORTH;
+        let axis = match (seed & 8 == 0, seed & 16 == 0) {
+            (true, true) => Axis::X,
+            (true, false) => Axis::Y,
+            (false, _) => Axis::Both,
+        };
+        let shape = match seed & 3 {
+            0 => Shape::Empty,
+            1 => Shape::Circle(seed % 70),
+            2 => Shape::Square(seed % 70),
+            _ => Shape::Box { axis, corner: v },
+        };
+        let Vector { x, y: height } = before_and_after;
+        let (mut odd, mut halvings) = (seed, 0);
+        while let Some(half) = halved(odd) {
+            odd = half;
+            halvings += 1;
+        }
+        if let Shape::Circle(r) = shape {
+            halvings += r;
+        }
+        let Some(half) = halved(seed / 4) else {
+            return [x, height, halved(seed).unwrap_or(-5), twice_the_size(shape)];
+        };
+        let facts = matches!(shape, Shape::Square(n) if n > 9) as i32 + 2 * halved(half).is_none() as i32;
+        [A::apply(Vector::dot(&v, before_and_after)), shape.size(), halvings + facts, v.plus_last(values)]
+    }
+
+    #[kernel_fn]
+    fn total(values: &[i32]) -> i32 { values.iter().sum() }
+
+    #[kernel_fn]
+    pub fn with_iterators(seed: i32, values: &[i32]) -> [i32; 8] {
+        let mut small = [seed % 10, seed / 10 % 10, 3, -4];
+        for (i, x) in small.iter_mut().enumerate().skip(1) {
+            *x += i as i32;
+        }
+        let offset = seed % 5;
+        let shifted = |x: i32| x + offset;
+        let part = &values[2..=6];
+        let mut order = 0;
+        for (&values, small) in part.iter().rev().zip(small).take(3) {
+            if small == 0 {
+                continue;
+            }
+            order = order * 10 + values - small;
+        }
+        for k in (-2i8..=offset as i8).rev().step_by(2) {
+            order = order * 2 + i32::from(k);
+        }
+        let mut calls = 0;
+        let mut counted = |x: i32| { calls += 1; x > offset };
+        let found = small.iter().any(|&x| counted(x));
+        [
+            values.iter().zip(small.iter()).map(|(a, b)| a * b).sum::<i32>(),
+            small.iter().copied().map(shifted).filter(|x| *x != 0).product(),
+            (0..offset).map(|offset| offset * 2).fold(1, |all, x| all * 3 + x + offset),
+            order + i32::abs(shifted(shifted(1))),
+            found as i32 + 2 * part.iter().all(|x| *x > offset) as i32 + 4 * calls,
+            values.iter().filter(|&&x| x < offset).count() as i32,
+            values.get((seed % 12) as Index).copied().unwrap_or(99) + seed.rem_euclid(-7),
+            total(&values[..3]) + total(&part[4..]) + values[7..].iter().sum::<i32>(),
+        ]
+    }
+}
+
+#[kernel]
+fn run_both(
+    _item: Item,
+    seed: &i32,
+    values: &[i32],
+    is_negated: bool,
+    methods: &mut [i32; 4],
+    iterators: &mut [i32; 8],
+) {
+    let seed = if is_negated { -*seed } else { *seed };
+    *methods = marked::with_methods::<marked::Relu>(seed, values);
+    *iterators = marked::with_iterators(seed, values);
+}
+
+#[test]
+fn results_are_plain_rusts() {
+    everywhere(|device| {
+        let values = [3, -1, 4, 1, 5, 9, 2, -6, 5];
+        let seeds: Vec<_> =
+            random_words(13, scaled(device, 4000)).iter().map(|it| (it >> 12) as i32).collect();
+        for is_negated in [false, true] {
+            let (mut methods, mut iterators) =
+                (device.zeros(seeds.len())?, device.zeros(seeds.len())?);
+            let (given, table) = (device.upload(&seeds)?, device.upload(&values)?);
+            run_both::launch(
+                &device.queue(),
+                seeds.len(),
+                &given,
+                &table,
+                is_negated,
+                &mut methods,
+                &mut iterators,
+            )?;
+            for ((seed, methods), iterators) in
+                seeds.iter().zip(methods.to_vec()?).zip(iterators.to_vec()?)
+            {
+                let seed = if is_negated { -seed } else { *seed };
+                assert_eq!(methods, plain::with_methods::<plain::Relu>(seed, &values), "{seed}");
+                assert_eq!(iterators, plain::with_iterators(seed, &values), "{seed}");
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn marked_items_work_in_ordinary_rust() {
+    use marked::{Activation, Measure, Relu, Shape, Vector};
+    let v = 2 * Vector::new(1, 2) + -Vector::new(5, 1);
+    assert_eq!((v.x, v.y, v.dot(v)), (-3, 3, 18));
+    assert_eq!((Shape::Circle(4).doubled(), Relu::apply(-2)), (800, 0));
+}
+
+#[kernel]
+fn sum_part(_item: Item, values: &[i32], start: i32, end: i32, sum: &mut i32) {
+    *sum = values[start..end].iter().sum();
+}
+
+#[test]
+fn a_part_outside_its_slice_is_an_error() {
+    everywhere(|device| {
+        let (queue, values, mut sum) =
+            (device.new_queue()?, device.upload(&[1, 2, 4])?, device.zeros(1)?);
+        let mut run = |start, end| {
+            sum_part::launch(&queue, 1, &values, start, end, &mut sum).and_then(|()| sum.to_vec())
+        };
+        assert_eq!([run(1, 3)?, run(3, 3)?], [[6], [0]]);
+        for (start, end) in [(0, 4), (2, 1), (-1, 1)] {
+            assert!(run(start, end).unwrap_err().to_string().contains("`values`"));
+        }
+        Ok(())
+    });
+}
