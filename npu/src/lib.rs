@@ -1,4 +1,4 @@
-//! AMD Ryzen AI NPU designs: file formats, an AIE2 emulator, an assembler and a design builder.
+//! AMD Ryzen AI NPU designs: file formats, an emulator, an assembler and a design builder.
 //!
 //! ```
 //! use xpu_npu::harness::Options;
@@ -11,7 +11,7 @@
 //! # Ok::<(), xpu_npu::Error>(())
 //! ```
 //!
-//! Everything here has run on the [`emulator`] of npu1, and nothing on an NPU.
+//! Everything here has run on the [`emulator`]s of npu1 (AIE2) and npu2 (AIE2P), and nothing on an NPU.
 
 pub mod aie2;
 pub mod builder;

@@ -66,9 +66,10 @@ fn run(request: &Request, session: &mut Session) -> Result<()> {
     let sized = sized.collect::<Result<Vec<_>>>()?;
     session.expect(sized.len() * request.devices.len());
     for (design, sizes) in sized {
-        let binary = given.clone().map_or_else(|| design.design(&sizes)?.build(), Ok)?;
         let test = design.test(&sizes, SEED)?;
         for device in &request.devices {
+            let build = || design.design_for(generation(device), &sizes)?.build();
+            let binary = given.clone().map_or_else(build, Ok)?;
             let mut case = Case::new(design.name, device);
             // A given binary has a placement of its own.
             let applies = |key: &str| given.is_none() || !matches!(key, "cores" | "columns");
@@ -100,8 +101,14 @@ fn sizes(request: &Request, design: &BuiltIn) -> Result<Vec<(String, u64)>> {
         let value = request.settings.count(key, 1..=usize::MAX)?;
         sizes.push((key.to_owned(), value.map_or(default, |value| value as u64)));
     }
-    design.design(&sizes)?;
+    for device in &request.devices {
+        design.design_for(generation(device), &sizes)?;
+    }
     Ok(sizes)
+}
+
+fn generation(device: &xpu::Device) -> xpu::npu::Generation {
+    xpu::npu::Generation::of(device.info()).unwrap_or_default()
 }
 
 struct Design<'a> {

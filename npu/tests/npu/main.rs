@@ -1,5 +1,6 @@
 //! The NPU crate, used as a user would.
 
+mod aie2p;
 mod amd;
 mod array;
 mod assembler;
@@ -17,5 +18,6 @@ mod semantics;
 mod sparse;
 mod support;
 mod third_party;
+mod third_party_npu2;
 mod waiting;
 mod wiring;

@@ -12,7 +12,7 @@ use crate::support::data;
 
 /// The core's output stream and cascade lead back to its inputs.
 #[derive(Default)]
-struct Loopback {
+pub struct Loopback {
     stream: VecDeque<StreamWord>,
     cascade: VecDeque<CascadeWord>,
 }

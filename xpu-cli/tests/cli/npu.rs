@@ -29,6 +29,20 @@ fn the_default_design_passes_on_every_bf16() {
 }
 
 #[test]
+fn npu2_designs_are_built_recognised_run_and_traced() {
+    let folder = tempfile::tempdir().unwrap();
+    let npu = |line: &str| npu_in(folder.path(), line).text();
+    npu("build relu -d npu2-emu --set cores=8 -t 8192 -o .");
+    assert!(npu("inspect final.xclbin").contains("npu2"));
+    let listing = npu("disasm final.xclbin --tile 7,2");
+    assert!(listing.contains("AIE2P") && listing.contains("vldb x0"), "{listing}");
+    let report = npu("run relu -x final.xclbin -i insts.bin -t 8192 --timeline t.json");
+    assert!(report.contains("npu2-emu") && report.contains("PASS"), "{report}");
+    assert!(npu("trace trace.txt -x final.xclbin -i insts.bin").contains("LOCK_STALL"));
+    npu_in(folder.path(), "run relu -d npu-emu --set cores=8").is_refused("from 1 to 4");
+}
+
+#[test]
 fn the_options_of_mlir_aies_test_programs_work() {
     let (folder, _) = passthrough();
     let line = format!(

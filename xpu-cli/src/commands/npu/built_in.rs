@@ -70,6 +70,10 @@ pub struct Build {
     #[arg(long, value_name = "SPEC", value_parser = buffer)]
     buffer: Vec<Buffer>,
 
+    /// Have the cores write a hardware trace of this many bytes
+    #[arg(short, long = "trace_sz", alias = "trace-sz", value_name = "BYTES", default_value_t = 0)]
+    trace_sz: usize,
+
     #[command(flatten)]
     shape: Shape,
 }
@@ -83,9 +87,12 @@ impl Build {
         let binary = if is_source(&self.design) {
             let buffers = self.buffer.iter().map(|buffer| Ok(buffer.streamed(buffer.bytes()?)));
             let buffers = buffers.collect::<Result<Vec<_>, Failure>>()?;
-            self.shape.build(&self.design, &self.set, &buffers, generation)?
+            self.shape.build(&self.design, &self.set, &buffers, generation, self.trace_sz)?
         } else if self.buffer.is_empty() {
-            super::build(designs::find(&self.design)?.design(&self.set)?, generation)?
+            super::build(
+                designs::find(&self.design)?.design_for(generation, &self.set)?,
+                self.trace_sz,
+            )?
         } else {
             return Err(Failure::usage(
                 "--buffer goes with FILE.s, and not with a built-in design",

@@ -7,7 +7,7 @@ use xpu::npu::builder::Kernel;
 use xpu::npu::format::{Image, Instructions, LARGEST_FILE, read_file, write_file};
 use xpu::npu::inspect::Inspection;
 use xpu::npu::trace::Trace;
-use xpu::npu::{Binary, Tile, aie2};
+use xpu::npu::{Binary, Generation, Tile, aie2};
 
 use crate::failure::Failure;
 use crate::output;
@@ -70,7 +70,7 @@ impl Inspect {
     }
 }
 
-/// Disassemble the cores' programs (npu1 only)
+/// Disassemble the cores' programs
 #[derive(Args)]
 #[command(after_help = "Example:\n  xpu npu disasm final.xclbin --tile 0,2")]
 pub struct Disassemble {
@@ -93,13 +93,20 @@ fn tile(text: &str) -> Result<Tile, &'static str> {
     tile.map(|(column, row)| Tile { column, row }).ok_or("expected COLUMN,ROW, as in 0,2")
 }
 
+/// Code as text, under the name of its instruction set.
+fn listing(generation: Option<Generation>, program: &[u8]) -> String {
+    let generation = generation.or_else(|| aie2::generation_of(program)).unwrap_or_default();
+    let text = aie2::disassemble_for(generation, program);
+    format!("// {}, for {generation}\n{text}", generation.core_name())
+}
+
 impl Disassemble {
     pub fn run(self) -> Result<(), Failure> {
         let bytes = read_file(&self.file, LARGEST_FILE)?;
         let named = |error: xpu::npu::Error| error.in_file(&self.file);
         if bytes.starts_with(b"\x7fELF") && !Image::recognises(&bytes) {
             let kernel = Kernel::from_elf(&bytes).map_err(named)?;
-            return output::text(aie2::disassemble(kernel.compiled_program().unwrap_or_default()));
+            return output::text(listing(None, kernel.compiled_program().unwrap_or_default()));
         } else if !Image::recognises(&bytes) {
             let (size, most) = (bytes.len(), aie2::PROGRAM_MEMORY_BYTES);
             if !(1..=most).contains(&size) {
@@ -108,7 +115,7 @@ impl Disassemble {
                     self.file.display()
                 )));
             }
-            return output::text(aie2::disassemble(&bytes));
+            return output::text(listing(None, &bytes));
         }
         let image = Image::parse(bytes).map_err(named)?;
         let mut programs =
@@ -120,10 +127,6 @@ impl Disassemble {
             return Err(Failure::usage(format!(
                 "there is no such program; the cores with one are {loaded:?}"
             )));
-        }
-        let first = aie2::disassemble(&programs[0].1);
-        if 2 * first.matches(".byte").count() > first.lines().count() {
-            tracing::warn!("most of this is no AIE2 code; npu2 has another instruction set");
         }
         output::with(|out| {
             programs.iter().try_for_each(|(tile, program)| {
@@ -137,7 +140,7 @@ impl Disassemble {
                         out,
                         "// {tile}, {} bytes\n{}",
                         program.len(),
-                        aie2::disassemble(program)
+                        listing(image.generation(), program)
                     ),
                 }
             })

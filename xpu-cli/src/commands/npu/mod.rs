@@ -10,8 +10,8 @@ mod source;
 
 pub use buffers::Buffer;
 use clap::Subcommand;
+use xpu::npu::Binary;
 use xpu::npu::builder::Design;
-use xpu::npu::{Binary, Generation};
 
 use crate::failure::Failure;
 
@@ -47,7 +47,11 @@ impl Arguments {
     }
 }
 
-fn build(design: Design, _: Generation) -> xpu::npu::Result<Binary> {
+/// Builds a design, with a trace of all its cores unless `trace_bytes` is 0.
+fn build(mut design: Design, trace_bytes: usize) -> xpu::npu::Result<Binary> {
+    if trace_bytes > 0 {
+        design.trace(design.cores(), trace_bytes);
+    }
     design.build()
 }
 

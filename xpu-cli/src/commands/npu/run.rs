@@ -168,7 +168,9 @@ impl Run {
                 let buffers = self.own.buffer.iter().zip(test.sizes());
                 let buffers: Vec<_> =
                     buffers.map(|(buffer, bytes)| buffer.streamed(bytes)).collect();
-                (Some(file), self.shape.build(file, &self.set, &buffers, generation)?, test, saved)
+                let binary =
+                    self.shape.build(file, &self.set, &buffers, generation, self.trace_sz)?;
+                (Some(file), binary, test, saved)
             }
             (None, Some(binary)) if self.set.is_empty() => {
                 let (test, saved) = self.own.test()?;
@@ -184,7 +186,8 @@ impl Run {
             }
             (name, binary) => {
                 let design = designs::find(name.unwrap_or(DEFAULT_DESIGN))?;
-                let build = || super::build(design.design(&self.set)?, generation);
+                let build =
+                    || super::build(design.design_for(generation, &self.set)?, self.trace_sz);
                 let binary = binary.map_or_else(build, Ok)?;
                 (Some(design.name), binary, design.test(&self.set, self.seed)?, Vec::new())
             }

@@ -32,14 +32,16 @@ impl Shape {
         constants: &[(String, u64)],
         buffers: &[Streamed],
         generation: Generation,
+        trace_bytes: usize,
     ) -> Result<Binary, Failure> {
         if buffers.is_empty() {
             return Err(Failure::usage(format!("give each buffer of {file} as a --buffer")));
         }
         let kernel = (constants.iter())
             .fold(Kernel::read(file)?, |kernel, (name, value)| kernel.constant(name, *value));
-        let design = Design::streaming(&kernel, buffers, self.cores, self.objects as usize)?;
-        super::build(design, generation).map_err(|error| match error {
+        let mut design = Design::streaming(&kernel, buffers, self.cores, self.objects as usize)?;
+        design.target(generation);
+        super::build(design, trace_bytes).map_err(|error| match error {
             Error::Kernel { source, .. } => Failure::usage(format!("{file}: {source}")),
             error => error.into(),
         })
