@@ -4,7 +4,7 @@ use super::support::solve;
 #[test]
 fn matches_the_original() {
     for n in [4, 16, 65536] {
-        let Some(expected) = Expected::read(&format!("backprop/expected-{n}.txt")) else { return };
+        let expected = Expected::committed(&format!("backprop-{n}.txt"));
         for outputs in solve("backprop", &format!("n={n} weights=original"), &[]) {
             for (original, ours) in [
                 ("hidden[1..16]", "hidden"),

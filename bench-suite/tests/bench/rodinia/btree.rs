@@ -3,7 +3,7 @@ use super::support::{fuzz, refusal, scratch_file, solve};
 
 #[test]
 fn matches_the_original_at_the_width_that_it_misreads() {
-    let Some(expected) = Expected::read("b+tree/expected-mil.txt") else { return };
+    let expected = Expected::committed("btree-mil.txt");
     for outputs in solve("b+tree", "keys=1000000 ranges=6000 width=6000 lookups=10000", &[]) {
         for array in ["range_start", "range_length", "lookup_value"] {
             expected.check(array, &outputs.to_f64(array).unwrap(), 0.0, 0.0);

@@ -1,6 +1,7 @@
 //! Digests of the original programs' outputs.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use super::support::data;
 
@@ -15,6 +16,12 @@ impl Expected {
     /// Reads a file such as `bfs/expected-graph4096.txt`, or says that the test skipped.
     pub fn read(name: &str) -> Option<Self> {
         Some(Self { name: name.to_owned(), text: std::fs::read_to_string(data(name)?).unwrap() })
+    }
+
+    /// Reads a file such as `nw-64.txt` in `digests`, whose input needs no file of Rodinia's.
+    pub fn committed(name: &str) -> Self {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/bench/rodinia/digests");
+        Self { name: name.to_owned(), text: std::fs::read_to_string(folder.join(name)).unwrap() }
     }
 
     /// Asserts that `values` are the original's `array`, each to `absolute + relative * |value|`.

@@ -19,7 +19,7 @@ fn avi(frames: u32) -> Vec<u8> {
 
 #[test]
 fn matches_the_original() {
-    let Some(expected) = Expected::read("heartwall/expected-synthetic.txt") else { return };
+    let expected = Expected::committed("heartwall-synthetic.txt");
     let numbers = |line: &str| {
         line.split_whitespace().map(|it| it.parse().ok()).collect::<Option<Vec<i32>>>()
     };

@@ -3,13 +3,14 @@ use super::support::{data, devices, fuzz, load, outputs, scratch_file, solve};
 
 #[test]
 fn matches_the_original_and_factors_its_files() {
-    let Some(expected) = Expected::read("lud/expected-s256.txt") else { return };
+    let expected = Expected::committed("lud-s256.txt");
     for outputs in solve("lud", "n=256", &[]) {
         expected.check("lu", &outputs.to_f64("lu").unwrap(), 5e-4, 0.0);
     }
     // These are so ill-conditioned that only their residual, which `solve` checks, means anything.
     for name in ["lud/64.dat", "lud/256.dat"] {
-        solve("lud", "", &[data(name).unwrap()]);
+        let Some(file) = data(name) else { return };
+        solve("lud", "", &[file]);
     }
 }
 

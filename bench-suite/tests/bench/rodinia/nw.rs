@@ -6,7 +6,7 @@ use super::support::solve;
 #[test]
 fn holds_the_path_that_the_original_prints() {
     for n in [64, 2048] {
-        let Some(expected) = Expected::read(&format!("nw/expected-{n}.txt")) else { return };
+        let expected = Expected::committed(&format!("nw-{n}.txt"));
         let path = expected.known_values("traceback");
         for outputs in solve("nw", &format!("n={n}"), &[]) {
             let scores = outputs.get::<i32>("scores").unwrap();

@@ -16,7 +16,7 @@ fn variant_1_matches_the_original() {
 #[test]
 fn variant_2_matches_the_original() {
     for n in [128, 2048] {
-        let Some(expected) = Expected::read(&format!("srad/expected-v2-{n}.txt")) else { return };
+        let expected = Expected::committed(&format!("srad-v2-{n}.txt"));
         for outputs in solve("srad", &format!("variant=2 rows={n} cols={n} steps=2"), &[]) {
             expected.check("J", &outputs.to_f64("j").unwrap(), 2e-5, 0.0);
         }

@@ -11,9 +11,7 @@ fn matches_the_original() {
         ("standard", "points=65536 chunk=65536 dimensions=256"),
     ];
     for (name, settings) in cases {
-        let Some(expected) = Expected::read(&format!("streamcluster/expected-{name}.txt")) else {
-            return;
-        };
+        let expected = Expected::committed(&format!("streamcluster-{name}.txt"));
         let lines = expected.text.lines().skip(1).filter(|line| !line.trim().is_empty());
         let rows: Vec<Vec<f64>> =
             lines.map(|it| it.split_whitespace().map(|it| it.parse().unwrap()).collect()).collect();
@@ -56,7 +54,7 @@ fn a_file_of_equal_points_ends_with_one_centre() {
 #[test]
 fn a_table_is_not_taken_for_raw_floats_and_may_be_tiny() {
     for (unit, scale) in [("", 1.0), ("e-25", 1e-25)] {
-        let text = format!("a,b\n1{unit},2{unit}\n30{unit},4{unit}\n");
+        let text = format!("x,y\n1{unit},2{unit}\n30{unit},4{unit}\n");
         for outputs in solve("streamcluster", "", &[scratch_file("streamcluster/table", text)]) {
             let centres = outputs.to_f64("centres").unwrap();
             let mut centres: Vec<_> = centres.iter().map(|it| (it / scale).round()).collect();
