@@ -12,6 +12,8 @@ pub(super) struct Lines {
     /// The header, and the place and watts per unit of its column of power.
     header: Option<(String, usize, f64)>,
     has_begun: bool,
+    /// Whether a title has said that bare numbers are volts or the like.
+    is_other_quantity: bool,
     /// The last line that was passed over as a title.
     pub title: Option<String>,
     sum: f64,
@@ -49,7 +51,8 @@ impl Lines {
 
     fn accept(&mut self, line: &str) {
         let is_header = self.header.as_ref().is_some_and(|(header, ..)| header == line);
-        if line.is_empty() || line.starts_with('#') || is_header {
+        let is_blank = line.trim_matches([',', ';', '\t', ' ']).is_empty();
+        if is_blank || line.starts_with('#') || is_header {
             return;
         }
         let quoted = || line.chars().take(80).flat_map(char::escape_debug).collect::<String>();
@@ -63,6 +66,11 @@ impl Lines {
             }
             None => {
                 self.title = Some(quoted());
+                let others = [
+                    "voltage", "volts", "mv", "current", "amps", "ma", "energy", "joules", "wh",
+                    "kwh", "dbm",
+                ];
+                self.is_other_quantity |= words(line).any(|word| others.contains(&&*word));
                 self.header = power_column(line).or(self.header.take());
             }
         }
@@ -73,13 +81,27 @@ impl Lines {
             Some((header, column, scale)) if separator(header).is_some() => {
                 let cells: Vec<_> = cells(line, header).collect();
                 let is_whole = cells.len() == self::cells(header, header).count();
-                quantity(&cells.get(*column).filter(|_| is_whole)?.replace(',', "."), *scale)
+                let is_total = self.has_begun
+                    && cells.first().is_some_and(|it| it.eq_ignore_ascii_case("total"));
+                let cell = cells.get(*column).filter(|_| is_whole && !is_total)?;
+                // Semicolons come from where a comma marks decimals and a point groups thousands.
+                let group = if separator(header) == Some(';') { '.' } else { ',' };
+                let may_be_grouped = cell.split_once(group).is_some_and(|(before, after)| {
+                    before.len() <= 3
+                        && !before.starts_with('0')
+                        && after.bytes().take_while(u8::is_ascii_digit).count() == 3
+                });
+                quantity(&cell.replace(',', "."), *scale)
+                    .filter(|_| !(may_be_grouped && (*scale < 1.0 || group == ',')))
             }
             header => {
                 let labelled = line.split_once([':', '=']).filter(|(label, _)| names_power(label));
                 let scale = labelled.map(|(label, _)| scale_of(label));
-                let scale = scale.or(header.as_ref().map(|(.., scale)| *scale)).unwrap_or(1.0);
-                quantity(labelled.map_or(line, |(_, value)| value), scale)
+                let scale = scale.or(header.as_ref().map(|(.., scale)| *scale));
+                let is_bare = scale.is_none() && !line.ends_with(char::is_alphabetic);
+                let watts =
+                    quantity(labelled.map_or(line, |(_, value)| value), scale.unwrap_or(1.0));
+                watts.filter(|_| !(is_bare && self.is_other_quantity))
             }
         }
     }
@@ -101,25 +123,28 @@ fn power_column(header: &str) -> Option<(String, usize, f64)> {
 }
 
 fn words(name: &str) -> impl Iterator<Item = String> {
-    name.split(|it: char| !it.is_alphabetic()).map(str::to_lowercase)
+    let name = name.to_lowercase().replace("power", " power ");
+    Vec::from_iter(name.split(|it: char| !it.is_alphabetic()).map(String::from)).into_iter()
 }
 
 fn names_power(name: &str) -> bool {
-    let is_other = |word: &str| ["factor", "limit", "hours", "wh", "kwh"].contains(&word);
+    let is_other = |word: &str| ["dbm", "factor", "limit", "hours", "wh", "kwh"].contains(&word);
     words(name).any(|word| word == "power" || unit(&word).is_some())
         && !words(name).any(|word| is_other(&word))
 }
 
 fn scale_of(name: &str) -> f64 {
-    words(name).find_map(|word| unit(&word)).unwrap_or(1.0)
+    // A prefix may stand apart, as in `milli-watts`.
+    let pairs = words(name).zip(words(name).skip(1)).map(|(prefix, word)| prefix + &word);
+    pairs.chain(words(name)).find_map(|word| unit(&word)).unwrap_or(1.0)
 }
 
 fn unit(word: &str) -> Option<f64> {
     match word {
         "w" | "watt" | "watts" => Some(1.0),
-        "mw" | "milliwatts" => Some(1e-3),
-        "uw" | "µw" | "microwatts" => Some(1e-6),
-        "kw" | "kilowatts" => Some(1e3),
+        "mw" | "milliwatt" | "milliwatts" => Some(1e-3),
+        "uw" | "µw" | "μw" | "microwatt" | "microwatts" => Some(1e-6),
+        "kw" | "kilowatt" | "kilowatts" => Some(1e3),
         _ => None,
     }
 }
@@ -150,6 +175,8 @@ mod tests {
             "power: 12500 mW\n",
             "power.draw [W]\n12.5 W\npower.draw [W]\n12.5 W\n",
             "\u{feff}time,volts,\"Power (mW)\",power factor\n10:00:01,230,12500,0.9\n10:00:02,23",
+            "t,PowerMW\n1,12500\n,\n",
+            "t,power in milli-watts\n1,12500\n",
             "Zeit;Watt\n1;12,5\n",
         ] {
             assert_eq!(read(text), Ok(Reading::Watts(12.5)), "{text}");
@@ -178,10 +205,21 @@ mod tests {
 
     #[test]
     fn doubtful_lines_are_never_readings() {
-        for text in ["1,12.5\n", "12 V\n", "error: 5\n", "cpu W,gpu W\n1,2\n", "t,W\n1,12,5\n"] {
+        for text in [
+            "1,12.5\n",
+            "12 V\n",
+            "error: 5\n",
+            "cpu W,gpu W\n1,2\n",
+            "t,W\n1,12,5\n",
+            "current (mA)\n830\n",
+            "t\tmW\n1\t1,200\n",
+            "t;mW\n1;1.200\n",
+        ] {
             assert_eq!(read(text), Ok(Reading::Pending), "{text}");
         }
-        for text in ["12\nnan\n", "12\n-3\n", "12\nERROR\n13\n", &"1".repeat(5000)] {
+        for text in
+            ["12\nnan\n", "t,W\n1,2\nTotal,2\n", "12\n-3\n", "12\nERROR\n13\n", &"1".repeat(5000)]
+        {
             assert!(read(text).is_err(), "{text}");
         }
     }

@@ -64,7 +64,7 @@ fn read_numbers(path: &Path, params: &mut Params) -> Result<Numbers> {
     };
     let plain = Text::decode(path, &bytes).ok().filter(is_plain);
     if let Some(mut fields) = plain.as_ref().map(Text::all).filter(|it| is_ragged(*it)) {
-        let values = fields.numbers(fields.len(), "a number to sort")?;
+        let values = fields.numbers(fields.remaining(), "a number to sort")?;
         return Numbers::new(path, vec![values.len()], values);
     }
     let mut numbers = Numbers::decode(path, &bytes, params)?;
@@ -77,7 +77,7 @@ fn read_numbers(path: &Path, params: &mut Params) -> Result<Numbers> {
 }
 
 fn is_ragged(fields: Fields<'_>) -> bool {
-    let mut widths = fields.lines().map(Fields::len);
+    let mut widths = fields.lines().map(Fields::remaining);
     widths.next().is_some_and(|first| widths.any(|width| width != first))
 }
 

@@ -1,5 +1,6 @@
 //! Buffers in files, raw or `.npy`, whose element type is known only at run time.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use xpu_core::{DType, for_dtype};
@@ -43,12 +44,31 @@ fn is_npy(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
 }
 
+/// Whether it holds numbers as text or in an archive.
+fn is_other_array(path: &Path, bytes: &[u8]) -> bool {
+    let has_numbers = |text: Cow<'_, str>| {
+        let last = text.trim_end().lines().next_back().unwrap_or_default();
+        last.split([' ', '\t', ',', ';']).any(|word| word.parse::<f64>().is_ok())
+    };
+    match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
+        "csv" | "tsv" | "txt" => xpu_files::decode_text(bytes).is_ok_and(has_numbers),
+        "npz" | "pt" | "xlsx" => bytes.starts_with(b"PK"),
+        _ => false,
+    }
+}
+
 impl Values {
     /// Reads the array in a `.npy` file, or all the bytes of any other.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let bytes = read_file(path, LARGEST_BUFFER + npy::LONGEST_HEADER as u64)?;
-        if !is_npy(path) && !bytes.starts_with(npy::MAGIC) {
+        if is_other_array(path, &bytes) {
+            return Err(Error::Invalid(format!(
+                "{} would be taken byte for byte, not as the numbers that it holds; write them with \
+                 `numpy.save`, or name it .bin if its bytes are meant",
+                path.display()
+            )));
+        } else if !is_npy(path) && !bytes.starts_with(npy::MAGIC) {
             return Ok(Self { bytes, element: None });
         }
         let malformed = |reason: &dyn std::fmt::Display| Error::Malformed {

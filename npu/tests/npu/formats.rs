@@ -178,6 +178,9 @@ fn arrays_keep_their_values_and_type() {
     says(with_header("<i2", "False", &("{".repeat(40) + "1" + &"}".repeat(40))), "its header");
     says(with_header("<i2", "True", "(2, 2)"), "Fortran order");
     says(with_header("<i2", "False", "(99999999999, 99999999999)"), "array.npy");
+    let table = folder.path().join("array.csv");
+    std::fs::write(&table, "1,2\n3,4\n").unwrap();
+    says(Values::read(&table), "byte for byte");
 }
 
 /// The kind and content of each section of an xclbin.

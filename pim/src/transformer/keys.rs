@@ -79,7 +79,7 @@ impl<'a> Keys<'a> {
     }
 
     pub(super) fn text(&self, key: &'static str) -> String {
-        self.get(key).as_str().unwrap_or_default().to_lowercase()
+        self.get(key).as_str().unwrap_or_default().trim().to_lowercase()
     }
 
     /// The number under any of `names`, which families give to one thing, if it is at least `least`.

@@ -23,6 +23,9 @@ fn every_usual_form_gives_the_same_numbers() {
         "New York,1200.5,-2\n\"Rome, 2\",3,4.25\n",
         "\"Sample 1\" 1200.5 -2\n\"Sample 2\" 3 4.25\n",
         "day;x;y;kind\n01.02.2024;1200,5;-2;a\n02.02.2024;3;4,25;NA\n",
+        "x,note,y,CustomerID,date\n1200.5,,−2,71,45296\n3,,4.25,18,45301\n",
+        "Report\n\"\"\nnet amount\n1200.5\n-2\n3\n4.25\n",
+        "id\n1200.5\n-2\n3\n4.25\n",
         ",,\n,x,y\n,1200.5,-2\n,3,4.25\n",
     ] {
         assert_eq!(values(text, &Options::default()), Ok(vec![1200.5, -2.0, 3.0, 4.25]), "{text}");
@@ -35,6 +38,8 @@ fn what_is_wrong_or_in_doubt_is_refused_with_its_place() {
         ("id,x,y\n1,,2.5\n2,1.6,\n", "line 2, column 2: the cell is empty"),
         ("x\n1.5\n\"\"\n2.5\n", "line 3: the cell is empty"),
         ("a,NA,NA\nb,1.5,2.5\n", "line 1, column 2: `NA`"),
+        ("amount\nabout 1.5\n2.5\n3.5\n", "line 2: this row may be a heading"),
+        ("amount\n１.５\n2.5\n", "line 2, column 1"),
         ("#N/A\n1.5\n", "line 1, column 1: `#N/A`"),
         ("1.5 2.5\n\n\n3.5\n4.5 5.5\n", "line 4: this row has 1 cells, not 2"),
         ("cost,y\n$12,1.5\n$13,2.5\n", "`$12`"),

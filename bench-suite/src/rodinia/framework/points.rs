@@ -1,5 +1,7 @@
 //! Points to cluster, a row for each.
 
+use std::collections::HashSet;
+
 use super::{Numbers, Params};
 use crate::Result;
 
@@ -11,17 +13,27 @@ pub fn points(mut numbers: Numbers, params: &mut Params) -> Result<(usize, Vec<f
         _ => return Err(numbers.misshapen("points in rows")),
     }
     let table = &numbers.table;
-    if table.columns.len() > 1 && table.left_out.is_empty() && !params.is_set("columns") {
+    if let [first, second, ..] = &table.columns[..]
+        && table.left_out.iter().all(|it| it.number > first.number)
+        && !params.is_set("columns")
+        && numbers.column(0).all(|it| it.fract() == 0.0)
+    {
         // In Rodinia's own files every label is 1.
-        let is_whole = numbers.column(0).all(|it| it.fract() == 0.0);
-        let is_constant = is_whole && numbers.column(0).all(|it| it == table.values[0]);
-        if numbers.has_row_numbers() || is_constant && !table.has_header {
+        let is_constant = numbers.column(0).all(|it| it == table.values[0]);
+        let is_unique =
+            || HashSet::<_>::from_iter(numbers.column(0).map(f64::to_bits)).len() == table.rows();
+        let is_axis = first.name.trim_end_matches(char::is_numeric).eq_ignore_ascii_case("x");
+        if !is_axis && (numbers.has_row_numbers() || is_constant && !table.has_header) {
             numbers.keep_columns(&Vec::from_iter(1..numbers.width()));
-        } else if is_whole && !table.has_header {
-            let second = table.columns[1].number;
+        } else if !table.has_header || !is_axis && is_unique() {
+            let all = table.columns.iter().map(|it| it.number.to_string());
+            let [without, with] = match table.left_out[..] {
+                [] => [format!("{}-", second.number), "all".into()],
+                _ => [1, 0].map(|skipped| Vec::from_iter(all.clone().skip(skipped)).join(",")),
+            };
             return Err(numbers.error(format!(
-                "the first column may be labels or coordinates; add `--set columns={second}-` or \
-                 `--set columns=all`"
+                "column {first} may be labels or coordinates; add `--set columns={without}` or \
+                 `--set columns={with}`"
             )));
         }
     }

@@ -154,7 +154,7 @@ impl<'a> Fields<'a> {
     }
 
     /// How many fields are left.
-    pub fn len(mut self) -> usize {
+    pub fn remaining(mut self) -> usize {
         std::iter::from_fn(|| self.word()).count()
     }
 

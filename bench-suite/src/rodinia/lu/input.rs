@@ -51,7 +51,7 @@ pub fn read(path: &Path, vectors: &[&str], params: &mut Params) -> Result<Input>
 
 /// The order stands alone on its line, unless the whole file is one line.
 fn starts_with_order(text: &Text) -> bool {
-    let mut widths = text.data().lines().map(|line| line.len());
+    let mut widths = text.data().lines().map(|line| line.remaining());
     matches!((widths.next(), widths.next()), (Some(1), Some(_)) | (Some(3..), None))
 }
 
@@ -63,17 +63,19 @@ fn counted(text: &Text, path: &Path, vectors: &[&str]) -> Result<Numbers> {
     }
     // Rows of another length would shift every later one, with no change in the count.
     let mut rows = fields.lines().take(n);
-    let width = rows.next().map_or(0, |row| row.len());
+    let width = rows.next().map_or(0, |row| row.remaining());
     if !vectors.is_empty() && width == n + 1 && n > 1 {
-        if let Some(row) = rows.find(|row| row.len() != width) {
-            return Err(row.error(format!("this row has {} values, not {width}", row.len())));
+        if let Some(row) = rows.find(|row| row.remaining() != width) {
+            return Err(row.error(format!("this row has {} values, not {width}", row.remaining())));
         }
         let values = fields.numbers(n * width, "elements of the matrix and b")?;
         return fields.finish().and_then(|()| Numbers::new(path, vec![n, width], values));
     }
     let is_by_rows = width > 1 && width < n * n;
-    if let Some(row) = fields.lines().take(n).find(|row| is_by_rows && row.len() != n) {
-        return Err(row.error(format!("this row has {} values, and the order is {n}", row.len())));
+    if let Some(row) = fields.lines().take(n).find(|row| is_by_rows && row.remaining() != n) {
+        return Err(
+            row.error(format!("this row has {} values, and the order is {n}", row.remaining()))
+        );
     }
     let mut values = fields.numbers(n * n, "elements of the matrix")?;
     for (index, vector) in vectors.iter().enumerate() {

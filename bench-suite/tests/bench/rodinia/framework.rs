@@ -27,7 +27,7 @@ fn the_generators_are_glibcs() {
 fn numbers(bytes: &[u8]) -> Result<Vec<f32>> {
     let text = Text::decode(Path::new("in.txt"), bytes)?;
     let mut fields = text.fields()?;
-    fields.numbers(fields.len(), "a value")
+    fields.numbers(fields.remaining(), "a value")
 }
 
 #[test]

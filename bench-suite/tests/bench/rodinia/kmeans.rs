@@ -67,6 +67,7 @@ fn tables_give_the_same_points_however_they_are_labelled() {
         ("", "id,0,1\n0,0,0\n1,9,9\n2,1,0\n3,9,8\n"),
         ("", "day;a;b\n01.03.2020;0,0;0\n02.03.2020;9,0;9\n03.03.2020;1;0\n04.03.2020;9;8\n"),
         ("", "1 0.0,0.0\n2 9.0,9.0\n3 1.0,0.0\n4 9.0,8.0\n"),
+        ("", "1,0,0,red\n2,9,9,blue\n3,1,0,red\n4,9,8,blue\n"),
         ("header=yes", "land,1999,2000\nNO,0,0\nSE,9,9\nFI,1,0\nDK,9,8\n"),
         ("columns=2-", "70 0 0\n31 9 9\n55 1 0\n12 9 8\n"),
     ];
@@ -119,9 +120,10 @@ fn bad_points_are_refused() {
     for (text, message) in [
         ("1 0 0\n2 9\n3 1 1\n", "line 2: this row has 2 cells, not 3"),
         ("20 0.5\n80 9.5\n", "add `--set columns=2-` or `--set columns=all`"),
+        ("zip,a\n90210,0.5\n10115,9.5\n", "column `zip` may be labels or coordinates"),
         ("id,a,b\n1,,2.5\n2,1.5,\n", "line 2, column 2: the cell is empty"),
         ("land,1999,2000\nNO,1.5,2.5\nSE,3.5,4.5\n", "`--set header=yes`"),
-        ("t,u\n1700000001,0\n1700000005,1\n", "f32 would round 1700000005.0"),
+        ("x,y\n1700000001,0\n1700000005,1\n", "f32 would round 1700000005.0"),
     ] {
         let error = refused("k=2", text.as_bytes());
         assert!(error.contains(message), "{error}");

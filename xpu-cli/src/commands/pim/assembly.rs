@@ -77,7 +77,7 @@ impl Assemble {
 }
 
 fn hex_words<'a>(texts: impl Iterator<Item = &'a str>) -> Result<Vec<u32>, String> {
-    let is_separator = |it: char| it.is_whitespace() || matches!(it, ',' | ';' | '\u{feff}');
+    let is_separator = |it: char| it.is_whitespace() || matches!(it, ',' | ';');
     let word = |(index, text): (usize, &str)| {
         u32::from_str_radix(text.to_lowercase().trim_start_matches("0x"), 16)
             .map_err(|_| format!("word {index}: `{text:.40}` is not up to eight hex digits"))
@@ -91,11 +91,9 @@ fn hex_words<'a>(texts: impl Iterator<Item = &'a str>) -> Result<Vec<u32>, Strin
 }
 
 fn words_in(bytes: &[u8]) -> Result<Vec<u32>, String> {
-    match (str::from_utf8(bytes), bytes.as_chunks()) {
+    match (xpu::files::decode_text(bytes), bytes.as_chunks()) {
         // The word of EXIT has zero bytes, so no binary program passes for text.
-        (Ok(text), _) if !bytes.contains(&0) => {
-            hex_words(text.lines().filter_map(|it| it.split('#').next()))
-        }
+        (Ok(text), _) => hex_words(text.lines().filter_map(|it| it.split('#').next())),
         (_, (words, [])) => Ok(words.iter().map(|&word| u32::from_le_bytes(word)).collect()),
         _ => Err(format!("its {} bytes are not a whole number of 4-byte words", bytes.len())),
     }

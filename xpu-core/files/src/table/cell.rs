@@ -22,6 +22,7 @@ impl Decimal {
 
     fn to_plain(self, cell: &str) -> Option<String> {
         let [mark, other] = if self == Self::Point { ['.', ','] } else { [',', '.'] };
+        let cell = &cell.replace('−', "-");
         let (whole, fraction) = cell.split_once(mark).unwrap_or((cell, ""));
         let groups: Vec<_> = whole.split([other, '\'', '’', '\u{a0}', '\u{202f}']).collect();
         let first = groups[0].trim_start_matches(['+', '-']);
@@ -49,6 +50,7 @@ pub fn is_datum(cell: &str) -> bool {
     let digits = from_digit.trim_end_matches(|it: char| !it.is_ascii_digit());
     marks.iter().any(|mark| mark.eq_ignore_ascii_case(cell))
         || is_fault
+        || cell.starts_with(|it: char| it.is_numeric() && !it.is_ascii())
         || cell.parse::<f64>().is_ok()
         || !digits.is_empty() && digits.split_whitespace().all(is_number)
 }

@@ -6,8 +6,16 @@ use super::cell::{Decimal, is_datum, is_number};
 use super::records::{Records, Row, Separator};
 use super::{Column, Error, Options};
 
-/// Headings of a first column that names its rows, even if with numbers.
-const LABELS: [&str; 9] = ["", "#", "id", "idx", "index", "label", "name", "row", "unnamed: 0"];
+/// Whether a heading is that of labels, even if they are numbers. Some are only in a first column.
+fn heads_labels(name: &str, is_first: bool) -> bool {
+    let lower = name.to_lowercase();
+    ["#", "date", "id", "idx", "index", "unnamed: 0"].contains(&&*lower)
+        || is_first && ["", "label", "name", "no", "no.", "row"].contains(&&*lower)
+        || ["_id", " id", "-id"].iter().any(|end| lower.ends_with(end))
+        || ["ID", "Id"]
+            .iter()
+            .any(|end| name.strip_suffix(end).is_some_and(|it| it.ends_with(char::is_lowercase)))
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
@@ -47,6 +55,16 @@ impl Layout {
         let mut header = rows[..titles].last().filter(|row| {
             !row.has_data() && (row.width() == width || row.width() > 1 && !is_blank_separated)
         });
+        // Above one column, nothing else tells a heading from a value such as `about 1.5`.
+        let is_quantity = |word: &str| is_number(word) && !word.parse().is_ok_and(is_year);
+        if let Some(row) = rows[..titles].last().filter(|_| width == 1 && options.header.is_none())
+            && row.cells().flat_map(str::split_whitespace).any(is_quantity)
+        {
+            return Err(records
+                .error(row, "this row may be a heading, or a damaged value")
+                .set(["header=yes"]));
+        }
+        header = header.or(rows[..titles].last().filter(|_| width == 1));
         match (header, options.header) {
             (Some(row), Some(false)) => return Err(records.error(row, "this row has no numbers")),
             (Some(row), _) if row.width() < width => {
@@ -65,21 +83,34 @@ impl Layout {
 
         let mut names: Vec<_> = header.iter().flat_map(|row| row.cells()).collect();
         let data: Vec<Vec<_>> = rows.iter().skip(titles).map(|row| row.cells().collect()).collect();
-        names.resize(width.max(header.map_or(0, Row::width)), "");
+        // A heading of several words is still one column's.
+        let joined = names.join(" ");
+        if width == 1 && is_blank_separated {
+            names = vec![&joined];
+        }
+        names.resize(
+            width.max(if is_blank_separated { 0 } else { header.map_or(0, Row::width) }),
+            "",
+        );
         let mut columns: Vec<(Column, Role)> = Vec::new();
         let mut is_first = true;
         for (at, &name) in names.iter().enumerate() {
             let cells =
                 data.iter().filter_map(|row| row.get(at).copied()).filter(|it| !it.is_empty());
-            let is_label = LABELS.iter().any(|it| it.eq_ignore_ascii_case(name));
+            let is_label = header.is_some() && heads_labels(name, is_first);
             let role = match cells.clone().next() {
-                None if name.is_empty() => Role::Empty,
-                _ if is_first && is_label && header.is_some() && at + 1 < width => Role::LeftOut,
+                None => Role::Empty,
+                _ if is_label => Role::LeftOut,
                 _ if cells.clone().any(is_number) || cells.clone().all(is_datum) => Role::Number,
                 _ => Role::LeftOut,
             };
             is_first &= role == Role::Empty;
             columns.push((Column { number: at + 1, name: name.to_owned() }, role));
+        }
+        // One column alone labels nothing.
+        let mut filled = columns.iter_mut().filter(|(_, role)| *role != Role::Empty);
+        if let (Some((_, role)), None) = (filled.next(), filled.next()) {
+            *role = Role::Number;
         }
         let first = header.unwrap_or(&rows[0]);
         if let Some(list) = &options.columns {
@@ -104,7 +135,7 @@ fn is_header(records: &Records<'_>, rows: &[Row]) -> Result<bool, Error> {
     let others: Vec<_> = rows[1..].iter().filter_map(whole_numbers).collect();
     let counts_from =
         |start, numbers: &[i64]| numbers.iter().copied().zip(start..).all(|(it, at)| it == at);
-    let are_years = |numbers: &[i64]| numbers.iter().all(|it| (1800..2200).contains(it));
+    let are_years = |numbers: &[i64]| numbers.iter().copied().all(is_year);
     let is_like_the_rest = others.contains(&numbers)
         || others.first().is_some_and(|it| counts_from(numbers.len() as i64, it));
     let may_be_names = counts_from(0, &numbers) && !is_like_the_rest
@@ -121,6 +152,10 @@ fn is_header(records: &Records<'_>, rows: &[Row]) -> Result<bool, Error> {
     Err(records
         .error(first, "this row may be data, or the columns' names")
         .set(["header=no", "header=yes"]))
+}
+
+fn is_year(number: i64) -> bool {
+    (1800..2200).contains(&number)
 }
 
 /// Takes the columns of a list such as `x,y`, `2-5`, `2-` or `all`, and leaves out the others.

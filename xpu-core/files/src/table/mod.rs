@@ -154,7 +154,7 @@ fn read_row(
         records.error(row, problem).set(is_first.then_some("skip=LINES"))
     };
     for (column, role) in &layout.columns {
-        let cell = cells.next().ok_or_else(uneven)?;
+        let cell = cells.next().or((*role == Role::Empty).then_some("")).ok_or_else(uneven)?;
         let refuse =
             |problem: String| Error { column: Some(column.number), ..records.error(row, problem) };
         let is_total = |word: &&str| cell.trim_end_matches(':').eq_ignore_ascii_case(word);

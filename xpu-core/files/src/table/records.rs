@@ -65,27 +65,33 @@ impl<'a> Records<'a> {
         builder.delimiter(delimiter).has_headers(false).flexible(true);
         let mut reader = builder.from_reader(self.text.as_bytes());
         let mut row = Row { record: StringRecord::new(), has_empty_cells: delimiter != b' ' };
+        let mut missing = None;
         // Valid text in memory, in rows of any length, has no way to fail.
         while reader.read_record(&mut row.record).unwrap_or_default() {
             let holds_rows = |cell: &str| {
-                cell.split_once('\n')
-                    .is_some_and(|(_, rest)| rest.split(char::from(delimiter)).any(is_datum))
+                cell.contains('\n') && cell.split([char::from(delimiter), '\n']).any(is_datum)
             };
             if row.record.as_slice().contains('\n') && row.record.iter().any(holds_rows) {
                 return Err(
                     self.error(&row, "a quote that opens here takes in the next lines; close it")
                 );
             }
-            let is_blank = row.cells().all(str::is_empty);
-            // That is how a table of one column says that a value is missing.
-            if is_blank && self.text[self.start(&row)..].starts_with("\"\"\n") {
-                return Err(self.error(&row, "the cell is empty; fill it in or remove the row"));
-            }
-            if !is_blank && !visit(&row)? {
+            if row.cells().all(str::is_empty) {
+                // That is how a table of one column says that a value is missing.
+                if self.text[self.start(&row)..].starts_with("\"\"\n") {
+                    missing = missing.or_else(|| Some(row.clone()));
+                }
+            } else if missing.is_some() && row.has_data() {
                 break;
+            } else if visit(&row)? {
+                missing = None;
+            } else {
+                return Ok(());
             }
         }
-        Ok(())
+        missing.map_or(Ok(()), |row| {
+            Err(self.error(&row, "the cell is empty; fill it in or remove the row"))
+        })
     }
 
     /// The first rows that are not comments.
