@@ -73,6 +73,11 @@ impl Uses {
         // A kernel's assembly, in place of a built-in design.
         let designs = values::<String>(matches, id).filter(|it| id == "design" && it.contains('.'));
         self.inputs.extend(designs.map(|it| at(it.as_ref())));
+        // A design may be a file of assembly.
+        let sources = values::<String>(matches, id)
+            .map(Path::new)
+            .filter(|it| id == "design" && it.is_file());
+        self.inputs.extend(sources.map(at));
         // A trace's `--load` and `--save`.
         self.inputs.extend(values::<(u64, PathBuf)>(matches, id).map(|it| at(&it.1)));
         self.outputs.extend(values::<(u64, usize, PathBuf)>(matches, id).map(|it| at(&it.2)));

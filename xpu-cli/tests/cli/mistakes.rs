@@ -36,6 +36,8 @@ fn no_command_writes_over_an_input_or_another_output() {
         format!("{own} --buffer out:4:new --buffer out:4:new"),
         format!("{own} --buffer in:a -t 64 --trace_file a"),
         format!("{own} --buffer in:d/state.txt --dump d"),
+        "npu run a --buffer out:4:a".into(),
+        "npu exec --timeline a -- ./a".into(),
         "npu inspect a --svg a".into(),
         "npu trace a -o a".into(),
         "pim run relu -i a -o a".into(),
