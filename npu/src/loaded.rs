@@ -2,10 +2,10 @@
 
 use xpu_core::{Arg, Buffer, Device, DeviceKind, Grid, Kernel, Pod, Queue, View, ViewMut};
 
-use crate::format::KernelSignature;
+use crate::format::{KernelSignature, Operation};
 use crate::inspect::{BufferUse, Inspection};
 use crate::launch::RUN_TRANSACTIONS;
-use crate::{Binary, Error, Generation, Result};
+use crate::{Binary, Error, Generation, Result, Tile};
 
 /// One of a design's host buffers.
 pub struct Operand<'a> {
@@ -83,6 +83,15 @@ impl Binary {
             return Err(Error::Invalid(format!(
                 "kernel {name:?} does not take (opcode, instructions, length, buffers...); \
                  launch it with its own arguments"
+            )));
+        }
+        let tiles = stream.operations().iter().flat_map(Operation::writes);
+        let used = tiles.map(|(address, ..)| Tile::locate(address).0.column + 1).max();
+        if let Some(used) = used.filter(|&used| used > self.image.columns()) {
+            return Err(Error::Invalid(format!(
+                "the instruction stream uses {used} columns, and the design has {}; \
+                 do the xclbin and the instructions belong together?",
+                self.image.columns()
             )));
         }
         let design = Inspection::new(Some(&self.image), prefix, Some(stream))?;

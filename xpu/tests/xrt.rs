@@ -13,8 +13,9 @@ fn copying() -> Binary {
     copy_of(BYTES, Generation::Npu1)
 }
 
-fn copy_of(bytes: usize, _generation: Generation) -> Binary {
+fn copy_of(bytes: usize, generation: Generation) -> Binary {
     let mut design = Design::new();
+    design.target(generation);
     let (from, to) = (design.host_buffer(bytes), design.host_buffer(bytes));
     let up = design.fifo(Fifo::new("up", 256, Tile::shim(0), [Tile::memory(0)]));
     let down = design.fifo(Fifo::new("down", 256, Tile::memory(0), [Tile::shim(0)]));
@@ -93,7 +94,8 @@ fn npu() -> Option<(Device, Generation)> {
 fn designs_run_through_a_driver() {
     let Some((device, generation)) = npu() else { return };
     let relu = xpu::npu::designs::find("relu").unwrap();
-    let (binary, test) = (relu.design(&[]).unwrap().build().unwrap(), relu.test(&[], 1).unwrap());
+    let binary = relu.design_for(generation, &[]).unwrap().build().unwrap();
+    let test = relu.test(&[], 1).unwrap();
     let twice = Options { iterations: 2, ..Options::default() };
     assert!(test.run(&device, &binary, &twice).unwrap().passed());
 

@@ -56,7 +56,11 @@ pub fn explain(
             format!("XRT finds no NPU or Alveo card{problem}"),
             "in a container, pass /dev/accel or /dev/dri through".to_owned(),
         ),
-        None => ("this build has no XRT".to_owned(), format!("for an NPU or an Alveo card, {REBUILD}")),
+        None => ("this build has no XRT".to_owned(), format!("for an Alveo card, {REBUILD}")),
+        Some(Hardware { description, driver: "amdxdna", .. }) if !has_feature => (
+            format!("there is {description}, but this build has no XRT"),
+            format!("use xdna:0, which needs none; or {REBUILD}"),
+        ),
         Some(Hardware { description, .. }) if !has_feature => {
             (format!("there is {description}, but this build has no XRT"), REBUILD.to_owned())
         }

@@ -17,8 +17,16 @@ use crate::hardware::{
 pub const QUEUE_DEPTH: usize = 5;
 
 /// How much a channel does before the others get their turn.
-const WORDS_PER_MOVE: usize = 16 * 1024;
-const MOVES_PER_STEP: usize = 64;
+#[derive(Clone, Copy)]
+pub struct Pace {
+    pub moves: usize,
+    /// The most words in one of those.
+    pub words: usize,
+}
+
+impl Pace {
+    pub const FULL: Self = Self { moves: 64, words: 16 * 1024 };
+}
 
 const COMPRESSION: u32 = 1 << 4;
 const FINISH_ON_LAST: u32 = 3 << 16;
@@ -131,17 +139,18 @@ impl Fabric {
     pub fn step(
         &mut self,
         channel: Channel,
+        pace: Pace,
         memories: &mut [Vec<CacheLine>],
         host: &mut [&mut [u8]],
     ) -> Step<bool> {
-        for moves in 0..MOVES_PER_STEP {
+        for moves in 0..pace.moves {
             let moved = match &self.dma(channel).transfer {
                 None => self.load(channel)?,
                 Some(Transfer { awaited: Some((lock, _)), .. }) => {
                     self.laggard(*lock, channel).is_none() && self.acquire(channel)
                 }
                 Some(transfer) if transfer.is_complete() => self.finish(channel)?,
-                Some(_) => self.move_words(channel, memories, host)?,
+                Some(_) => self.move_words(channel, pace.words, memories, host)?,
             };
             if !moved {
                 return Ok(moves > 0);
@@ -278,6 +287,7 @@ impl Fabric {
     fn move_words(
         &mut self,
         channel: Channel,
+        most: usize,
         memories: &mut [Vec<CacheLine>],
         host: &mut [&mut [u8]],
     ) -> Step<bool> {
@@ -291,7 +301,7 @@ impl Fabric {
         };
         let (id, space, size) = (transfer.id, transfer.space, memory.len());
         let outside = |word: u64| outside(channel, id, space, word, size, &self.host_map);
-        let most = WORDS_PER_MOVE.min(transfer.remaining as usize);
+        let most = most.min(transfer.remaining as usize);
         let (count, time) = if channel.direction == Direction::ToMemory {
             let inbox = self.streams.inbox_mut(end);
             let received = match &mut transfer.packed {

@@ -13,6 +13,8 @@ mod dump;
 mod fabric;
 mod host;
 mod locks;
+mod mistakes;
+mod orders;
 mod packing;
 mod pattern;
 mod polling;
@@ -29,8 +31,9 @@ pub use host::{HostMap, Window};
 use self::activity::Activity;
 use self::control::Controller;
 use self::cores::CoreState;
-use self::dma::QUEUE_DEPTH;
+use self::dma::{Pace, QUEUE_DEPTH};
 use self::fabric::Fabric;
+use self::orders::Order;
 use crate::format::{Generation, Image, Instructions, Operation, patch_writes};
 use crate::hardware::{Channel, PROGRAM_MEMORY, ROWS, Register, Tile, TileKind};
 use crate::{Error, Result};
@@ -82,6 +85,8 @@ pub struct Emulator {
     fabric: Fabric,
     /// When the current run started.
     started: u64,
+    /// Without one, each channel and core runs in turn until it has to wait.
+    order: Option<Order>,
 }
 
 impl Emulator {
@@ -120,6 +125,7 @@ impl Emulator {
             controllers: Tile::all(columns).map(|_| Controller::default()).collect(),
             fabric: Fabric::new(columns, settings.timeline),
             started: 0,
+            order: None,
         }
     }
 
@@ -162,7 +168,14 @@ impl Emulator {
         host.push(&mut packets);
         self.fabric.host_map = map;
         self.begin_run();
-        self.carry_out(instructions.operations(), &mut host).map_err(|mut diagnosis| {
+        let mut outcome = self.carry_out(instructions.operations(), &mut host);
+        for (core, overgrown) in self.overgrown_stacks() {
+            match &mut outcome {
+                Err(stop) if stop.actor == core => stop.reason += &format!("; {overgrown}"),
+                _ => self.fabric.warn(overgrown),
+            }
+        }
+        outcome.map_err(|mut diagnosis| {
             diagnosis.warnings.clone_from(&self.fabric.warnings);
             // As the driver does, so that the next run starts afresh.
             self.pending = self.configuration.take();
@@ -190,10 +203,12 @@ impl Emulator {
             self.configure(&configuration, host)?;
         }
         for operation in operations {
+            self.delay_the_host(host)?;
             self.apply(operation, host)?;
         }
         self.settle(host)?;
         self.fabric.warn_of_late_results();
+        self.warn_of_unread_input();
         self.send_traces(host)
     }
 
@@ -358,19 +373,26 @@ impl Emulator {
         Ok(())
     }
 
-    /// Gives every channel and core a turn, and says whether any moved.
-    fn round(&mut self, host: &mut [&mut [u8]]) -> Step<bool> {
+    /// Gives every channel a turn, and says whether any moved.
+    fn run_dmas(&mut self, host: &mut [&mut [u8]]) -> Step<bool> {
         let mut moved = false;
-        self.fabric.host_traffic = false;
         for position in 0..self.fabric.started_channels.len() {
             let channel = self.fabric.started_channels[position];
-            moved |= self.fabric.step(channel, &mut self.memories, host)?;
+            moved |= self.fabric.step(channel, Pace::FULL, &mut self.memories, host)?;
         }
         self.fabric.dmas_moved = moved;
+        Ok(moved)
+    }
+
+    /// Gives every channel and core a turn, and says whether any moved.
+    fn round(&mut self, host: &mut [&mut [u8]]) -> Step<bool> {
+        self.fabric.host_traffic = false;
+        let is_shuffled = self.order.is_some();
+        let mut moved = if is_shuffled { self.shuffled_round(host)? } else { self.run_dmas(host)? };
         for position in 0..self.fabric.streams.controlled.len() {
             moved |= self.serve_control(self.fabric.streams.controlled[position])?;
         }
-        moved |= self.run_cores()?;
+        moved |= !is_shuffled && self.run_cores()?;
         if self.fabric.host_traffic {
             self.fabric.idle_work = 0;
         }

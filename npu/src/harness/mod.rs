@@ -3,6 +3,7 @@
 mod check;
 mod files;
 mod fit;
+mod races;
 mod session;
 
 use std::path::PathBuf;
@@ -45,6 +46,9 @@ pub struct Options {
     pub timeline: Option<PathBuf>,
     /// The folder in which the emulator dumps its state after the last run or a stop.
     pub dump: Option<PathBuf>,
+    /// In how many other legal orders of cores and DMAs the emulator repeats the runs. A buffer that
+    /// then differs shows a race, and counts as an error.
+    pub orders: u32,
 }
 
 impl Default for Options {
@@ -58,6 +62,7 @@ impl Default for Options {
             max_bundles: DEFAULT_MAX_BUNDLES,
             timeline: None,
             dump: None,
+            orders: 0,
         }
     }
 }
@@ -145,16 +150,13 @@ impl Test {
             }
             Ok(())
         });
-        let saved = session.emulator().map_or(Ok(()), |emulator| {
-            options.timeline.iter().try_for_each(|path| emulator.timeline().write(path))?;
-            options.dump.iter().try_for_each(|folder| emulator.dump(folder))
-        });
+        let saved = session.save(options);
         if let (Err(_), Err(unsaved)) = (&result, &saved) {
             tracing::warn!("{unsaved}");
         }
         result.and(saved)?;
         let statistics = session.emulator().map(|emulator| emulator.statistics());
-        Ok(Outcome {
+        let mut outcome = Outcome {
             seconds,
             verdict,
             operations: self.operations,
@@ -162,7 +164,9 @@ impl Test {
             warnings: session.warnings(),
             trace: session.trace(),
             buffers: session.into_buffers(),
-        })
+        };
+        races::look_for_races(self, device, binary, options, &mut outcome)?;
+        Ok(outcome)
     }
 }
 

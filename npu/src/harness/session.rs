@@ -37,9 +37,10 @@ impl<'a> Session<'a> {
         if let Some(mut emulator) = emulator_of(design.kernel()) {
             let timeline = options.timeline.is_some();
             emulator.adjust(Settings { max_bundles: options.max_bundles, timeline });
-        } else if options.timeline.is_some() || options.dump.is_some() {
+        } else if options.timeline.is_some() || options.dump.is_some() || options.orders > 0 {
             let remedy = binary.instructions.generation().emulator();
-            let problem = format!("a timeline and a dump come from the emulator; run on {remedy}");
+            let problem =
+                format!("timelines, dumps and other orders need the emulator; run on {remedy}");
             return Err(Error::Invalid(problem));
         }
         let zeros = |&bytes: &usize| {
@@ -92,6 +93,19 @@ impl<'a> Session<'a> {
     /// The emulator, if that is what runs the design.
     pub fn emulator(&self) -> Option<impl Deref<Target = Emulator>> {
         emulator_of(self.design.kernel())
+    }
+
+    pub(super) fn shuffle(&self, seed: u64) {
+        if let Some(mut emulator) = emulator_of(self.design.kernel()) {
+            emulator.shuffle(seed);
+        }
+    }
+
+    /// Writes the timeline and the dump that `options` ask for.
+    pub(super) fn save(&self, options: &Options) -> Result<()> {
+        let Some(emulator) = self.emulator() else { return Ok(()) };
+        options.timeline.iter().try_for_each(|path| emulator.timeline().write(path))?;
+        options.dump.iter().try_for_each(|folder| emulator.dump(folder))
     }
 
     /// Likely mistakes that have not stopped the design.

@@ -26,6 +26,8 @@ const MOST_DESCRIPTORS: usize = 1_000_000;
 pub struct Inspection {
     /// The xclbin's identity, in hexadecimal.
     pub uuid: Option<String>,
+    /// The NPU that the image's width or code is for, if that shows.
+    pub generation: Option<Generation>,
     /// The columns that the design occupies.
     pub columns: u8,
     /// The kernels that the xclbin declares.
@@ -261,6 +263,7 @@ impl Inspection {
             replay.apply(image.configuration(kernel)?);
             inspection.uuid =
                 image.uuid().map(|uuid| format!("{:032x}", u128::from_be_bytes(uuid)));
+            inspection.generation = image.generation();
             inspection.columns = image.columns();
             inspection.kernels = image.kernels().to_vec();
         }

@@ -13,6 +13,10 @@ impl fmt::Display for Inspection {
         if let Some(uuid) = &self.uuid {
             writeln!(f, "xclbin {uuid}")?;
         }
+        if let Some(generation) = self.generation {
+            let (product, core) = (generation.product(), generation.core_name());
+            writeln!(f, "generation: {generation} ({product}, {core})")?;
+        }
         if self.columns > 0 {
             writeln!(f, "columns: {}", self.columns)?;
         }

@@ -13,6 +13,7 @@ mod encodings;
 mod formats;
 mod kernels;
 mod packets;
+mod races;
 mod riallto;
 mod semantics;
 mod sparse;

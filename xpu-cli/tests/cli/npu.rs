@@ -174,11 +174,18 @@ fn a_kernel_in_a_file_is_built_and_run() {
     write("z.bin", &words((0..1024).map(|at| at + 5 * (1 + at % 512 / 128))));
 
     let checked = "--buffer in:x.bin --buffer out:4096 --expect y.bin";
-    for device in ["npu-emu"] {
+    for device in ["npu-emu", "npu2-emu"] {
         assert!(npu(&format!("run count.s -d {device} {checked}")).text().contains("PASS"));
         npu(&format!("build count.s -d {device} --buffer in:4096 --buffer out:4096 -o .")).text();
         let report = npu(&format!("run -x final.xclbin -i insts.bin {checked} --json")).json();
         assert_eq!((&report["status"], &report["device"]), (&"pass".into(), &device.into()));
+        let generation = if device == "npu-emu" { "npu1" } else { "npu2" };
+        assert_eq!(npu("inspect final.xclbin --json").json()["generation"], generation);
+        let code = npu("disasm final.xclbin").text();
+        assert!(code.contains("acq") && !code.contains(".byte"), "{code}");
+        assert!(
+            npu(&format!("run count.s -d {device} {checked} --orders 3")).text().contains("PASS")
+        );
     }
     let shared =
         "run From.S --set STEP=5 --cores 2 --objects 4 --buffer inout:x.bin --expect z.bin";
@@ -206,7 +213,7 @@ mod on_the_model_of_the_driver {
     #[test]
     fn the_backend_xdna_finds_the_npu_and_runs_designs() {
         let folder = tempfile::tempdir().unwrap();
-        for device in ["npu-emu"] {
+        for device in ["npu-emu", "npu2-emu"] {
             let options = format!("-d {device} --timeline {device}.json");
             let report =
                 exec(folder.path(), &options, "npu run vector-add --iters 3 --json").json();

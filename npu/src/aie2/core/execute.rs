@@ -355,6 +355,7 @@ impl Pipeline {
             Op::Accumulate(ref op) => {
                 self.sums[registers.after(op.delay) % 4].start(simd, registers, op)?
             }
+            Op::NoteStack => registers.stack = registers.stack_so_far(),
             Op::Clear(to) => registers.result(to).fill(0),
             Op::ReadCascade { read, delay } => _ = self.defer(delay, Remainder::ReadCascade(read)),
             Op::Port(ref op) => registers.use_port(op, ports)?,

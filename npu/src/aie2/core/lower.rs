@@ -206,7 +206,12 @@ impl Operands<'_> {
             },
             Action::MoveExponent => Op::MoveExponent { to: self.target(), from: self.scalar('a') },
             Action::Jump(jump) => self.jump(jump, link, ops),
-            Action::MovePointer => Op::MovePointer(self.address()),
+            Action::MovePointer => {
+                let address = self.address();
+                let is_stack = address.pointer.register == scalar::STACK_POINTER;
+                ops.extend(is_stack.then_some(Op::NoteStack));
+                Op::MovePointer(address)
+            }
             Action::Load => self.load(),
             Action::Store => self.store(),
             Action::Gather => {

@@ -234,6 +234,12 @@ impl Core {
         &self.program.approximations
     }
 
+    /// The addresses that its stack has covered since reset.
+    pub fn stack(&self) -> std::ops::Range<u32> {
+        let (least, greatest) = self.pipeline.registers.stack_so_far();
+        least..greatest
+    }
+
     /// The bundles run since reset. A stall counts for none.
     pub fn bundles(&self) -> u64 {
         self.pipeline.registers.now

@@ -310,6 +310,8 @@ pub(super) enum Op {
     },
     Accumulate(Accumulate),
     Clear(Rows),
+    /// Records the stack pointer, before it moves.
+    NoteStack,
     ReadCascade {
         read: CascadeRead,
         delay: u8,

@@ -66,6 +66,8 @@ pub(super) struct Registers {
     landings: [Landing; DEPTH],
     /// Bundles run since reset.
     pub now: u64,
+    /// The least and the greatest value that the stack pointer has moved from.
+    pub stack: (u32, u32),
     /// The exponents that the move slot wrote last: when they land, their first register, and the last.
     moved_exponents: (u64, u8, u8),
 }
@@ -94,8 +96,14 @@ impl Registers {
             scalars,
             landings: [landing; DEPTH],
             now: 0,
+            stack: (u32::MAX, 0),
             moved_exponents: (u64::MAX, 0, 0),
         }
+    }
+
+    pub fn stack_so_far(&self) -> (u32, u32) {
+        let pointer = self.get(scalar::STACK_POINTER);
+        (self.stack.0.min(pointer), self.stack.1.max(pointer))
     }
 
     /// The place in a ring of the cycle `delay` from now.

@@ -46,6 +46,7 @@ pub(crate) mod scalar {
     pub const CORE_ID: u8 = 55;
     pub const LOOP_END: u8 = 71;
     pub const LOOP_COUNT: u8 = 87;
+    pub const STACK_POINTER: u8 = 103;
 
     pub const TO_BFLOAT_MASK: u8 = 9;
     pub const TO_INTEGER_MASK: u8 = 17;

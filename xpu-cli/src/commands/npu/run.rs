@@ -105,6 +105,10 @@ pub struct Run {
     #[arg(long, value_name = "DIR", help_heading = "Emulator")]
     dump: Option<PathBuf>,
 
+    /// Repeat the runs in this many other legal orders of cores and DMAs, to find races
+    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Emulator")]
+    orders: u32,
+
     /// Call a core a runaway after this many bundles without a lock or stream operation
     #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_BUNDLES, help_heading = "Emulator")]
     max_bundles: u64,
@@ -150,7 +154,9 @@ impl Run {
             (None, None) => xpu::default_npu()?,
         };
         match Generation::of(device.info()) {
-            Some(generation) if self.timeline.is_some() || self.dump.is_some() => {
+            Some(generation)
+                if self.timeline.is_some() || self.dump.is_some() || self.orders > 0 =>
+            {
                 Ok(xpu::npu::emulator_device_of(generation)?)
             }
             _ => Ok(device),
@@ -201,6 +207,7 @@ impl Run {
             max_bundles: self.max_bundles,
             timeline: self.timeline.clone(),
             dump: self.dump.clone(),
+            orders: self.orders,
         };
         let report =
             Report { design: name, device: &device, json: self.json, verbose: verbosity > 0 };
