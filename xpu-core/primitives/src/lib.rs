@@ -1,4 +1,4 @@
-//! Reductions, prefix sums, histograms and sorting, on every device that runs kernels.
+//! Reductions, prefix sums, selection, histograms, sorting and random numbers, on every device that runs kernels.
 //!
 //! Calls only enqueue, and take the scratch memory that they need from the device. They can be
 //! recorded in a [`Sequence`](xpu_core::Sequence), which then keeps that memory. Integers wrap. Floats are added in an
@@ -15,14 +15,22 @@
 //! # Ok::<(), xpu::Error>(())
 //! ```
 
+mod convert;
 mod histogram;
+mod position;
+mod random;
 mod reduce;
 mod scan;
+mod select;
 mod sort;
 
+pub use convert::convert;
 pub use histogram::histogram;
+pub use position::{argmax, argmin};
+pub use random::{Random, normal_pair, philox, unit_interval};
 pub use reduce::{max, min, sum};
 pub use scan::{exclusive_sum, inclusive_sum};
+pub use select::{select, unique};
 pub use sort::{SortKey, sort, sort_by_key};
 use xpu_core::{Device, Error, Result};
 
