@@ -102,6 +102,7 @@ mod manual {
         FirstHour "../docs/first-hour.md" if "trace";
         Kernels "../docs/kernels.md";
         Language "../docs/language.md";
+        Primitives "../docs/primitives.md";
         Runtime "../docs/runtime.md";
         Blas "../docs/blas.md" if "blas";
         Solvers "../docs/solvers.md" if "blas";
