@@ -48,6 +48,8 @@ pub mod collectives;
 pub mod npu;
 #[cfg(feature = "pim")]
 pub mod pim;
+#[cfg(feature = "primitives")]
+pub mod primitives;
 #[cfg(feature = "rodinia-core")]
 pub mod rodinia;
 
@@ -75,6 +77,8 @@ pub const SUITES: &[Suite] = &[
     pim::SUITE,
     #[cfg(feature = "runtime")]
     runtime::SUITE,
+    #[cfg(feature = "primitives")]
+    primitives::SUITE,
     #[cfg(feature = "npu")]
     npu::SUITE,
 ];
