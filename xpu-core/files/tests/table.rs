@@ -97,3 +97,11 @@ fn any_text_gives_whole_rows_or_an_error() {
     }
     assert!(tables > 50, "{tables}");
 }
+
+#[test]
+fn the_table_says_what_it_passed_over() {
+    let table =
+        Table::parse("Towns\nname,x,y,\n# checked\nOslo,1.5,,\n", &Options::default()).unwrap();
+    assert!(table.left_out.iter().map(|it| &it.name).eq(["name", "y"]));
+    assert!(table.has_header && table.other_lines == 2 && table.values == [1.5]);
+}

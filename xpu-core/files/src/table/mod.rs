@@ -47,7 +47,7 @@ pub struct Table {
     pub values: Vec<f64>,
     /// Their columns, at least one.
     pub columns: Vec<Column>,
-    /// The columns of labels, and those that were not chosen.
+    /// The columns of labels, those with only a heading, and those that were not chosen.
     pub left_out: Vec<Column>,
     /// Whether a row named the columns.
     pub has_header: bool,
@@ -105,10 +105,14 @@ fn read(text: &str, options: &Options) -> Result<Table, Error> {
         None if may_have_commas => decimal(&records, &layout)?,
         given => given.unwrap_or(Decimal::Point),
     };
-    let having = |role| layout.columns.iter().filter(move |it| it.1 == role).map(|it| it.0.clone());
+    let (taken, others): (Vec<_>, Vec<_>) =
+        layout.columns.iter().partition(|it| it.1 == Role::Number);
+    let others = others
+        .into_iter()
+        .filter(|(column, role)| *role == Role::LeftOut || !column.name.is_empty());
     let mut table = Table {
-        columns: having(Role::Number).collect(),
-        left_out: having(Role::LeftOut).collect(),
+        columns: taken.into_iter().map(|it| it.0.clone()).collect(),
+        left_out: others.map(|it| it.0.clone()).collect(),
         has_header: layout.has_header,
         has_decimal_commas: decimal == Decimal::Comma,
         ..Table::default()
