@@ -68,7 +68,7 @@ impl Transformer {
             head_size,
             vocabulary: keys.required(&["vocab_size"])?,
             intermediate,
-            is_gated: is_gated(keys),
+            is_gated: is_gated(keys)?,
             experts,
         })
     }
@@ -107,11 +107,20 @@ fn key_heads(keys: &Keys<'_>, heads: usize) -> Result<usize> {
     Ok(key_heads)
 }
 
-fn is_gated(keys: &Keys<'_>) -> bool {
-    let activation = keys.text("hidden_act") + &keys.text("activation_function");
+fn is_gated(keys: &Keys<'_>) -> Result<bool> {
     let family = keys.text("model_type");
-    ["silu", "swish", "glu"].iter().any(|name| activation.contains(name))
-        || GATED.iter().any(|name| family.starts_with(name))
+    if GATED.iter().any(|name| family.starts_with(name)) {
+        return Ok(true);
+    }
+    let names = ["hidden_act", "hidden_activation", "activation_function", "activation"];
+    let activation: String = names.into_iter().map(|key| keys.text(key)).collect();
+    // Families that give the width another name are older than gates.
+    if activation.is_empty() && !keys.get("intermediate_size").is_null() {
+        let problem =
+            "is missing; give \"silu\" if the feed-forward layers are gated, else \"gelu\"";
+        return Err(Error::key(names[0], problem));
+    }
+    Ok(["silu", "swish", "glu"].iter().any(|name| activation.contains(name)))
 }
 
 fn experts(keys: &Keys<'_>, intermediate: usize) -> Result<Option<Experts>> {

@@ -105,6 +105,13 @@ fn what_is_not_modelled_is_refused_by_its_key() {
 }
 
 #[test]
+fn a_gate_is_not_guessed() {
+    assert_refused(with(r#""model_type": "new", "hidden_act": null"#), "`hidden_act` is missing");
+    let plain = with(r#""model_type": "new", "hidden_act": "gelu""#).unwrap();
+    assert_runs(&plain, &[("mlp.up", 3, "gemv 6144x4096")]);
+}
+
+#[test]
 fn a_step_says_whether_the_model_fits() {
     let gpt_oss = r#"{"model_type": "gpt_oss", "hidden_size": 2880, "intermediate_size": 2880,
         "num_hidden_layers": 36, "num_attention_heads": 64, "num_key_value_heads": 8, "head_dim": 64,
