@@ -16,7 +16,10 @@ fn compiled<T: Entry>(target: Target, plain: bool) -> Option<Vec<String>> {
         blas.set_plain_arithmetic(plain);
         blas.trmm(Side::Left, T::Wide::from_c64(c64::ONE), a, MatrixMut::column_major(&mut b, n, n))
     });
-    let sources = sources.unwrap().split_off(1);
+    names_if_compiled(target, sources.unwrap().split_off(1))
+}
+
+fn names_if_compiled(target: Target, sources: Vec<xpu::Source>) -> Option<Vec<String>> {
     for source in &sources {
         let (compiler, image) = match target {
             Target::Hopper => ("nvrtc", cuda::compile(source, 90)),
@@ -51,4 +54,19 @@ fn the_portable_kernel_compiles_for_hip() {
     let Some(names) = compiled::<f32>(Target::Hip, false) else { return };
     assert_eq!(names, ["portable_f32"]);
     assert_eq!(compiled::<bf16>(Target::Hip, false).unwrap(), ["portable_bf16"]);
+}
+
+#[test]
+fn the_panel_of_lu_compiles_for_hopper() {
+    fn panel<T: xpu_blas::Field>(rows: usize) -> Option<Vec<String>> {
+        let host = xpu::open("cpu").unwrap();
+        let mut a = host.zeros::<T>(rows * 4).unwrap();
+        let sources = Blas::sources(&host.queue(), &Target::Hopper.info(), |blas| {
+            blas.getrf(MatrixMut::column_major(&mut a, rows, 4), &mut [0; 4][..])
+        });
+        names_if_compiled(Target::Hopper, sources.unwrap())
+    }
+    let Some(names) = panel::<f32>(8192) else { return };
+    assert_eq!(names, ["cluster_panel_f32"]);
+    assert_eq!(panel::<c64>(100).unwrap(), ["cluster_panel_c64"]);
 }

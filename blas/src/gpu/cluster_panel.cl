@@ -49,8 +49,9 @@ XPU_FN u32 best_lane(u32 high, u32 low, u32 place) {
 }
 
 XPU_FN const Candidate* best_of(const Candidate* all, u32 count) {
-    uint4 head = *(const uint4*)(all + min(xpu_item_x() % 32, count - 1));
-    return all + min(best_lane(head.x, head.y, head.z), count - 1);
+    uint4 head = make_uint4(0, 0, NOWHERE, 0);
+    if (xpu_item_x() % 32 < count) head = *(const uint4*)(all + xpu_item_x() % 32);
+    return all + best_lane(head.x, head.y, head.z);
 }
 
 XPU_FN scalar from_lane(scalar z, u32 lane) {
@@ -147,14 +148,20 @@ cluster_panel(Panel p, scalar* a, u32* pivots, u32* failure) {
         const scalar pivot = winner->row[0];
         const u32 from = winner->place, winning_row = winner->source;
         scalar negated[ROWS];
+        if (!COMPLEX && magnitude(pivot) > 1e-30f && magnitude(pivot) < 1e30f) {
+            // A product and one correction, which is exact where the quotient is.
+            const scalar inverse = divide(from_real(1), pivot);
+            XPU_UNROLL for (u32 r = 0; r < ROWS; r++) {
+                scalar rough = multiply(x[r][0], inverse);
+                negated[r] = negate(multiply_add(multiply_add(negate(rough), pivot, x[r][0]), inverse, rough));
+            }
+        } else {
+            // As in LAPACK, a column of zeros is passed over.
+            XPU_UNROLL for (u32 r = 0; r < ROWS; r++) negated[r] = negate(is_zero(pivot) ? x[r][0] : divide(x[r][0], pivot));
+        }
         XPU_UNROLL for (u32 r = 0; r < ROWS; r++) {
             places[r] = places[r] == from ? NOWHERE : places[r] == k ? from : places[r];
-            negated[r] = from_real(0);
-            if (places[r] == NOWHERE) continue;
-            // As in LAPACK, a column of zeros is passed over.
-            scalar multiplier = is_zero(pivot) ? x[r][0] : divide(x[r][0], pivot);
-            column[first_row + r * rows_apart] = multiplier;
-            negated[r] = negate(multiplier);
+            if (places[r] != NOWHERE) column[first_row + r * rows_apart] = negate(negated[r]);
         }
         XPU_UNROLL for (u32 j = 1; j < WIDTH; j++)
             XPU_UNROLL for (u32 r = 0; r < ROWS; r++) x[r][j - 1] = multiply_add(negated[r], winner->row[j], x[r][j]);

@@ -20,7 +20,8 @@ pub struct Product<'a> {
     /// The factor of `c`. When it is zero, `c` is not read.
     pub beta: c64,
     /// The result, `m` by `n`. When it is symmetric or Hermitian only its triangle is read and
-    /// written; a Hermitian diagonal is read as real and stored as real.
+    /// written; a Hermitian diagonal is read as real and stored as real. On a GPU a lower triangle
+    /// may have more rows than columns.
     pub c: Operand<'a>,
     /// Whether the transpose of `alpha * a * b` is added too, conjugated when `c` is Hermitian
     /// (syr2k and her2k). See [`Product::halves`].

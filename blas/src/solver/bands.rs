@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use super::kernels::{BLOCK, BORDER, CORNER, factor_block, factor_border};
-use super::{Failure, Solver, half, knob, lower, upper, words_from};
+use super::{Failure, Solver, half, lower, upper, words_from};
 use crate::Result;
 use crate::primitive::{Diagonal, Memory, Operand, Structure, Triangle};
 
@@ -17,6 +17,9 @@ const LEADING: usize = 16;
 /// On a GPU a remainder of up to this order is updated whole after each step, in fewer launches.
 const SMALL_REMAINDER: usize = 1536;
 
+/// The widest update of Cholesky's factorisation that is one product on a GPU.
+const MOST_JOINED: usize = 512;
+
 struct Elimination<'a> {
     solver: Solver<'a>,
     a: Operand<'a>,
@@ -24,7 +27,6 @@ struct Elimination<'a> {
     status: Memory<'a>,
     /// Whether one launch takes a corner together with its borders.
     is_fused: Cell<bool>,
-    small: usize,
 }
 
 impl Solver<'_> {
@@ -35,9 +37,7 @@ impl Solver<'_> {
         let a = if a.triangle() == Some(Triangle::Upper) { a.transpose() } else { a };
         let is_fused = Cell::new(!self.is_host() && self.batch == 1);
         self.watched(|status| {
-            let small = if self.is_host() { 0 } else { knob("K_SMALL", SMALL_REMAINDER) };
-            let elimination =
-                Elimination { solver: *self, a, is_hermitian, status, is_fused, small };
+            let elimination = Elimination { solver: *self, a, is_hermitian, status, is_fused };
             elimination.finish(0..a.rows.min(a.columns))
         })
     }
@@ -53,7 +53,7 @@ impl Elimination<'_> {
     fn finish(&self, band: Range<usize>) -> Result<()> {
         let step = if self.is_fused.get() { CORNER } else { BLOCK } as usize;
         let rest = self.from(band.start);
-        let is_small = rest.rows.max(rest.columns) <= self.small && self.is_fused.get();
+        let is_small = rest.rows.max(rest.columns) <= SMALL_REMAINDER && self.is_fused.get();
         let first = match band.start {
             0 if !self.is_hermitian && band.len() > BLOCK as usize => LEADING,
             _ if is_small => step,
@@ -83,10 +83,12 @@ impl Elimination<'_> {
         if self.is_hermitian {
             let structure =
                 if solver.kind.is_complex() { Structure::Hermitian } else { Structure::Symmetric };
-            let square = half(a.block(done, done, next, next), Triangle::Lower, structure);
-            solver.subtract_product(near, solver.adjoint(near), square)?;
-            let below = a.block(end, done, a.rows - end, next);
-            let far = a.block(end, 0, below.rows, done);
+            // A GPU's product takes a triangle with rows under it, which saves a launch.
+            let split = if solver.is_host() || next > MOST_JOINED { end } else { a.rows };
+            let top = half(a.block(done, done, split - done, next), Triangle::Lower, structure);
+            solver.subtract_product(a.block(done, 0, top.rows, done), solver.adjoint(near), top)?;
+            let below = a.block(split, done, a.rows - split, next);
+            let far = a.block(split, 0, below.rows, done);
             return solver.subtract_product(far, solver.adjoint(near), below);
         }
         let columns = a.block(done, done, a.rows - done, next);

@@ -26,6 +26,7 @@ mod pivoted;
 mod refine;
 mod substitute;
 
+use smallvec::{SmallVec, smallvec};
 use xpu_core::{Buffer, DType, Pod, Queue, ViewMut};
 
 use self::kernels::Shape;
@@ -42,10 +43,6 @@ use crate::{Result, c64, decompose};
 pub(crate) const LONGEST: usize = u32::MAX as usize - 65_535;
 /// The most groups that a launch is given for the sake of a batch.
 const MOST_GROUPS: usize = 1 << 22;
-
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
-}
 
 /// One call, on `batch` matrices.
 #[derive(Clone, Copy)]
@@ -83,7 +80,7 @@ pub(crate) fn span(a: &Operand) -> usize {
     lines.saturating_sub(1) * a.ld + run
 }
 
-/// `triangle` of the square `a`, with the meaning that `structure` gives it.
+/// `triangle` of `a`, with the meaning that `structure` gives it.
 fn half<'a>(
     a: Operand<'a>,
     triangle: Triangle,
@@ -119,11 +116,15 @@ impl Solver<'_> {
     /// keep the greatest `u32::MAX - column`, and one more zero to count with.
     fn watched(&self, factor: impl FnOnce(Memory) -> Result<()>) -> Result<Option<Failure>> {
         xpu_core::refuse_while_recording("a factorisation, which waits for its outcome")?;
-        let mut status = self.room::<u32>(self.batch + 1)?;
-        self.queue.fill(&mut status, 0)?;
-        factor(Memory::new(status.view_mut()))?;
-        let mut words = vec![0; status.len()];
-        self.queue.copy(&status, &mut words)?;
+        let mut words: SmallVec<[u32; 2]> = smallvec![0; self.batch + 1];
+        if self.is_host() {
+            factor(Memory::new(ViewMut::from(&mut words[..])))?;
+        } else {
+            let mut status = self.room::<u32>(words.len())?;
+            self.queue.fill(&mut status, 0)?;
+            factor(Memory::new(status.view_mut()))?;
+            self.queue.copy(&status, &mut words[..])?;
+        }
         let item = words.iter().position(|&word| word != 0);
         Ok(item.map(|item| Failure { item, column: (u32::MAX - words[item]) as usize }))
     }

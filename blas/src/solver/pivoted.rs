@@ -1,7 +1,7 @@
 //! LU with partial pivoting, by halves of the columns.
 
 use super::kernels::factor_panel;
-use super::{Failure, Pivots, Solver, knob, lower, words_from};
+use super::{Failure, Pivots, Solver, lower, words_from};
 use crate::Result;
 use crate::gpu::cluster_panel::{ClusterPanel, WIDEST};
 use crate::primitive::{Diagonal, Memory, Operand, Step};
@@ -18,23 +18,19 @@ struct Elimination<'a> {
     panel: usize,
     /// Room for the panels of a matrix that is stored by rows.
     turned: Option<Memory<'a>>,
-    widest_split: usize,
 }
 
 impl Solver<'_> {
     /// Factors `a`, and leaves in `pivots` the row that each row was exchanged with.
     pub(crate) fn factor_pivoted(&self, a: Operand, pivots: Memory) -> Result<Option<Failure>> {
         let order = a.rows.min(a.columns);
-        let panel = if self.is_host() { 64 } else { knob("K_PANEL", WIDEST) };
+        let panel = if self.is_host() { 64 } else { WIDEST };
         let bytes = a.rows * order.min(panel) * self.batch * self.kind.size();
         let mut turned = a.transposed.then(|| self.room::<u8>(bytes)).transpose()?;
         let turned = turned.as_mut().map(|it| Memory::new(it.view_mut()));
         let pivots = Pivots { memory: pivots, each: order };
         self.watched(|status| {
-            let widest_split =
-                if self.is_host() { WIDEST_SPLIT } else { knob("K_SPLIT", WIDEST_SPLIT) };
-            let elimination =
-                Elimination { solver: *self, pivots, status, panel, turned, widest_split };
+            let elimination = Elimination { solver: *self, pivots, status, panel, turned };
             elimination.factor(a.block(0, 0, a.rows, order), 0)?;
             elimination.apply_left_part(a, 0, order)
         })
@@ -63,7 +59,7 @@ impl Elimination<'_> {
             return self.factor_in_group(a, origin);
         }
         let grain = if a.columns > self.panel { self.panel } else { narrowest };
-        let left = a.columns.div_ceil(2).next_multiple_of(grain).min(self.widest_split);
+        let left = a.columns.div_ceil(2).next_multiple_of(grain).min(WIDEST_SPLIT);
         self.factor(a.block(0, 0, a.rows, left), origin)?;
         self.apply_left_part(a, origin, left)?;
         let rest = a.block(left, left, a.rows - left, a.columns - left);

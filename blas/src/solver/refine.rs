@@ -28,7 +28,7 @@ pub enum Refinement {
     Stalled,
 }
 
-/// For each stored line of a matrix, its largest real or imaginary part and its sum of squares.
+/// For each stored line of a matrix, its largest real or imaginary part and the sum of their magnitudes.
 type Sizes = Buffer<[f64; 2]>;
 
 impl Solver<'_> {
@@ -55,10 +55,7 @@ impl Solver<'_> {
         if single.factor_pivoted(factors, pivots)?.is_some() {
             return Ok(Refinement::SingularInSingle);
         }
-        // LAPACK has sqrt(n) times the largest row sum in place of this norm, which is never less.
-        // It also measures a complex number by the sum of its parts, which may be twice the larger.
-        let frobenius = a_sizes.iter().map(|[_, squares]| squares).sum::<f64>().sqrt();
-        let tolerance = frobenius * f64::EPSILON / if self.kind.is_complex() { 4.0 } else { 2.0 };
+        let tolerance = self.rounding_of_a_row(&a_sizes);
 
         let room = |kind: DType| self.room::<u8>(n * sides * kind.size());
         let mut rooms = [room(self.kind)?, room(self.kind)?, room(narrow_kind)?];
@@ -86,7 +83,9 @@ impl Solver<'_> {
             let excess = (residuals.iter().zip(self.download(&solution_sizes)?))
                 .map(|([residual, _], [solution, _])| residual / (solution * tolerance))
                 .fold(0.0, f64::max);
-            if excess <= 1.0 {
+            // Rounding may keep a residual over that. It is then enough to pass LAPACK's test.
+            let has_settled = excess > least_excess / 2.0 || steps == MOST_STEPS;
+            if excess <= 1.0 || has_settled && excess <= (n as f64).sqrt() {
                 self.copy(solution, x)?;
                 return Ok(Refinement::Converged { steps });
             }
@@ -96,6 +95,15 @@ impl Solver<'_> {
             least_excess = excess;
         }
         Ok(Refinement::Stalled)
+    }
+
+    /// At most one rounding of the matrix's largest row sum, by which LAPACK measures a residual.
+    fn rounding_of_a_row(&self, sizes: &[[f64; 2]]) -> f64 {
+        let mean_sum = sizes.iter().map(|[_, total]| total).sum::<f64>() / sizes.len() as f64;
+        let norm = sizes.iter().fold(mean_sum, |most, [largest, _]| most.max(*largest));
+        // LAPACK's measures of a complex number differ from these by factors of root 2 and 2.
+        let caution = if self.kind.is_complex() { 3.0 } else { 1.0 };
+        norm * f64::EPSILON / 2.0 / caution
     }
 
     /// Rounds `from` into `to`, or if it `widens`, adds it to `to`. Both have one layout.
@@ -130,6 +138,6 @@ impl Solver<'_> {
     }
 }
 
-fn is_in_range([largest, squares]: &[f64; 2]) -> bool {
-    *largest <= f32::MAX.into() && !squares.is_nan()
+fn is_in_range([largest, total]: &[f64; 2]) -> bool {
+    *largest <= f32::MAX.into() && !total.is_nan()
 }

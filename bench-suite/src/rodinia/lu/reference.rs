@@ -80,7 +80,7 @@ pub fn solve(a: &[f32], b: &[f32]) -> Reference {
     let pivot = |k: &usize| rows[k * width + k].abs();
     Reference {
         x: solution.iter().zip(&units).map(|(value, unit)| value / unit).collect(),
-        condition: norm * largest((n + 1..width).flat_map(substitute)),
+        condition: largest((n + 1..width).flat_map(substitute).map(|it| norm * it)),
         scales: units.iter().map(|unit| size / unit).collect(),
         weakest: (0..n).min_by(|i, j| pivot(i).total_cmp(&pivot(j))).unwrap_or(0),
     }

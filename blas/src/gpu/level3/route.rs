@@ -94,7 +94,8 @@ fn route(call: &Call, tile: Tile, all_units: usize) -> Route {
     let (shape, pace, units) =
         (tile.shape(kind), pace(tile, kind), (all_units / cluster as usize).max(1));
     let mut tiles = call.tiles(shape);
-    if c.triangle().is_some() && !call.folds(shape) && !matches!(tile, Tile::Hopper(_)) {
+    let is_half = c.triangle().is_some() && c.rows == c.columns;
+    if is_half && !call.folds(shape) && !matches!(tile, Tile::Hopper(_)) {
         tiles = tiles.div_ceil(2);
     }
     let slices = match a.columns / SHALLOWEST_SLICE {

@@ -6,7 +6,7 @@
 use xpu_core::kernel::{Float, Group};
 use xpu_core::{kernel, kernel_fn};
 
-use super::number::{conjugate, imaginary, is_usable, less_product, number, product, scaling};
+use super::number::{imaginary, is_usable, less_product, number, product, scaling};
 use super::{ON_HOST, Shape};
 
 /// The items form a square of this side. Each has every `SIDE`th of the group's rows and columns.
@@ -97,7 +97,17 @@ pub(in crate::solver) fn factor_border<T: Float, const P: usize, const HERMITIAN
             group.barrier();
             for item in group.items() {
                 let (y, x) = seat(item, shape);
-                let factor = scaling(column[set + part * SIDE + step], HERMITIAN);
+                // A root would lengthen every step, so it is taken only of an extreme pivot.
+                let pivot = column[set + part * SIDE + step];
+                let mut factor = scaling(pivot, false);
+                let mut other_factor = 1 as T;
+                if HERMITIAN {
+                    factor = number::<T, P>(pivot[0].recip(), 0 as T);
+                    if pivot[0] < 1e-30 as T || pivot[0] > 1e30 as T {
+                        factor = scaling(pivot, true);
+                        other_factor = factor[0];
+                    }
+                }
                 let mut left = [[0 as T; P]; OWN];
                 let mut above = [[0 as T; P]; OWN];
                 #[unroll]
@@ -108,7 +118,10 @@ pub(in crate::solver) fn factor_border<T: Float, const P: usize, const HERMITIAN
                     if own > part || own == part && x > step {
                         let at = set + own * SIDE + x;
                         above[own] = if HERMITIAN {
-                            conjugate(product(column[at], factor))
+                            number::<T, P>(
+                                column[at][0] * other_factor,
+                                -imaginary(column[at]) * other_factor,
+                            )
                         } else {
                             row[at]
                         };

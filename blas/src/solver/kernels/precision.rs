@@ -14,7 +14,7 @@ pub(in crate::solver) struct Lines {
 }
 
 /// Stores a line, or if `ADDS` adds it, in each group. `sizes` gets the largest magnitude and the
-/// sum of squares of what is stored, before it is rounded.
+/// sum of magnitudes of what is stored, before it is rounded.
 #[kernel(group_size = ITEMS)]
 pub(in crate::solver) fn convert<A: Float, B: Float, const ADDS: bool>(
     group: Group,
@@ -26,7 +26,7 @@ pub(in crate::solver) fn convert<A: Float, B: Float, const ADDS: bool>(
     let source = group.index() * lines.from_pitch;
     let target = group.index() * lines.to_pitch;
     let mut largest = group.per_item(0.0f64);
-    let mut squares = group.per_item(0.0f64);
+    let mut total = group.per_item(0.0f64);
     for i in group.items(0..lines.length) {
         let mut value = from[source + i] as f64;
         if ADDS {
@@ -34,9 +34,9 @@ pub(in crate::solver) fn convert<A: Float, B: Float, const ADDS: bool>(
         }
         to[target + i] = value as B;
         largest = largest.max(value.abs());
-        squares += value * value;
+        total += value.abs();
     }
-    let totals = [group.max(largest), group.sum(squares)];
+    let totals = [group.max(largest), group.sum(total)];
     for _ in group.items(0..1) {
         sizes[group.index()] = totals;
     }
