@@ -11,6 +11,12 @@ fn lu_with_pivoting_multiplies_back_and_solves() {
     check(&FLOATS, 12, 1, |case| typed!(pivoted(case) for F32 f32, F64 f64, C32 c32, C64 c64));
 }
 
+/// On Hopper, each item of the panel's kernel then holds several rows.
+#[test]
+fn lu_of_a_tall_matrix_multiplies_back() {
+    check(&FLOATS, 2, 1, |case| typed!(tall(case) for F32 f32, F64 f64, C32 c32, C64 c64));
+}
+
 #[test]
 fn lu_without_pivoting_multiplies_back_and_solves() {
     check(&FLOATS, 12, 1, |case| typed!(unpivoted(case) for F32 f32, F64 f64, C32 c32, C64 c64));
@@ -99,7 +105,17 @@ fn right_hand_sides(case: &mut Case, n: usize, batch: Option<usize>) -> Operand 
 }
 
 fn pivoted<T: Field>(case: &mut Case) {
-    let (blas, (m, n, batch)) = (case.blas, sizes(case));
+    let sizes = sizes(case);
+    pivoted_at::<T>(case, sizes);
+}
+
+fn tall<T: Field>(case: &mut Case) {
+    let sizes = (case.shape.usize(4097..20_000), case.shape.usize(1..20), None);
+    pivoted_at::<T>(case, sizes);
+}
+
+fn pivoted_at<T: Field>(case: &mut Case, (m, n, batch): (usize, usize, Option<usize>)) {
+    let blas = case.blas;
     let a = case.dense((m, n), Form::General, Role::Updated, batch);
     let mut on_device = a.upload::<T>(case);
     let mut pivots = blas.device().zeros(m.min(n) * a.shape.items()).unwrap();
