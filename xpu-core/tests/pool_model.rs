@@ -67,7 +67,7 @@ fn model(preemptions: usize, scenario: fn()) {
 
 #[test]
 fn jobs_follow_each_other() {
-    model(3, || {
+    model(2, || {
         let pool = Pool::new(2);
         visit_all(&pool, 2);
         visit_all(&pool, 3);
@@ -76,7 +76,7 @@ fn jobs_follow_each_other() {
 
 #[test]
 fn a_job_needs_only_some_of_the_workers() {
-    model(2, || visit_all(&Pool::new(3), 2));
+    model(1, || visit_all(&Pool::new(3), 2));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::PoisonError;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 use super::threads::{
@@ -17,18 +17,20 @@ use super::threads::{
     spin_until,
 };
 
-// The fields of `Shared::state`. In one word, every thread sees their changes in one order.
+// The fields of `Shared::gate`. What shares a word is seen to change in one order by every thread.
 /// Workers may join the job.
 const OPEN: u64 = 1;
-const CLOSING_DOWN: u64 = 2;
 /// Counts the workers that have looked for a job and not left again.
-const WORKING: u64 = 1 << 2;
-const SLEEPING: u64 = 1 << 17;
-/// Counts the announcements, and wraps.
-const NEWS: u64 = 1 << 32;
+const WORKING: u64 = 1 << 1;
 
-fn count_of(field: u64, state: u64) -> usize {
-    (state / field % (1 << 15)) as usize
+// The fields of `Shared::board`.
+const CLOSING_DOWN: u64 = 1;
+const SLEEPING: u64 = 1 << 1;
+/// Counts the announcements, and wraps.
+const NEWS: u64 = 1 << 16;
+
+fn count_of(field: u64, word: u64) -> usize {
+    (word / field % (1 << 15)) as usize
 }
 
 pub(super) struct Pool {
@@ -46,12 +48,19 @@ struct Share {
     end: AtomicUsize,
 }
 
+/// A word on cache lines of its own.
+#[derive(Default)]
+#[repr(align(128))]
+struct Apart(AtomicU64);
+
 #[derive(Default)]
 struct Shared {
     shares: Box<[Share]>,
     /// The [`Job`] in progress, on its caller's stack.
     job: AtomicPtr<()>,
-    state: AtomicU64,
+    /// What idle workers watch.
+    board: Apart,
+    gate: Apart,
     sleep: Mutex<()>,
     wake: Condvar,
 }
@@ -97,10 +106,11 @@ impl Pool {
         let float_mode = FloatMode::current();
         let job = Job { count, grain, helpers, float_mode, work, panic: Mutex::default() };
         shared.job.store((&raw const job).cast_mut().cast(), Relaxed);
-        self.announce(OPEN, helpers.min(grains - 1));
+        shared.gate.0.fetch_add(OPEN, Release);
+        self.announce(0, helpers.min(grains - 1));
         shared.take_part(&job, 0);
-        shared.state.fetch_sub(OPEN, Relaxed);
-        while !spin_until(|| count_of(WORKING, shared.state.load(Acquire)) == 0) {
+        shared.gate.0.fetch_sub(OPEN, Relaxed);
+        while !spin_until(|| count_of(WORKING, shared.gate.0.load(Acquire)) == 0) {
             sleep(Duration::from_micros(20));
         }
         drop(turn);
@@ -112,7 +122,7 @@ impl Pool {
     /// Raises `flag`, and sees that `wanted` workers are awake.
     fn announce(&self, flag: u64, wanted: usize) {
         let shared = &*self.shared;
-        let sleeping = count_of(SLEEPING, shared.state.fetch_add(NEWS + flag, Release));
+        let sleeping = count_of(SLEEPING, shared.board.0.fetch_add(NEWS + flag, Release));
         let missing = wanted.saturating_sub(self.workers.len() - sleeping).min(sleeping);
         if missing > 0 {
             drop(shared.sleep.lock());
@@ -139,26 +149,30 @@ impl Shared {
     fn serve(&self, index: usize) {
         let mut seen = 0;
         while seen & CLOSING_DOWN == 0 {
-            let has_news = || self.state.load(Relaxed) / NEWS != seen / NEWS;
+            let has_news = || self.board.0.load(Relaxed) / NEWS != seen / NEWS;
             if !spin_until(has_news) {
                 let mut guard = self.sleep.lock().unwrap_or_else(PoisonError::into_inner);
-                self.state.fetch_add(SLEEPING, Relaxed);
+                self.board.0.fetch_add(SLEEPING, Relaxed);
                 while !has_news() {
                     guard = self.wake.wait(guard).unwrap_or_else(PoisonError::into_inner);
                 }
-                self.state.fetch_sub(SLEEPING, Relaxed);
+                self.board.0.fetch_sub(SLEEPING, Relaxed);
             }
-            seen = self.state.fetch_add(WORKING, AcqRel);
-            if seen & OPEN != 0 {
+            seen = self.board.0.load(Acquire);
+            if self.gate.0.load(Relaxed) & OPEN == 0 {
+                continue;
+            }
+            let gate = self.gate.0.fetch_add(WORKING, Acquire);
+            if gate & OPEN != 0 {
                 // SAFETY: this thread was counted while the job was open, and the caller keeps the
                 // job until it has closed it and none is counted.
                 let job = unsafe { &*self.job.load(Relaxed).cast::<Job<'_>>() };
-                if count_of(WORKING, seen) < job.helpers {
+                if count_of(WORKING, gate) < job.helpers {
                     job.float_mode.adopt();
                     self.take_part(job, index);
                 }
             }
-            self.state.fetch_sub(WORKING, Release);
+            self.gate.0.fetch_sub(WORKING, Release);
         }
     }
 
