@@ -2,9 +2,9 @@
 
 use std::mem::MaybeUninit;
 
-use super::run::Run;
+use super::run::{Run, is_narrow};
 use super::simd::{Instructions, Isa, Mask, Pack, Scale, for_each_pack};
-use super::{Address, Cpu};
+use super::{Address, Cpu, scaled};
 use crate::primitive::{Map, Mapping};
 use crate::{DType, Element, Field, c64};
 
@@ -49,6 +49,16 @@ pub(super) unsafe fn run<T: Field>(cpu: &Cpu, problem: &Map) {
         _ => Some(Operation { mapping, alpha, beta }),
     };
     let Some(operation) = &operation else { return };
+    if batch == 1
+        && y.length < THREAD_BYTES / size_of::<T>()
+        && moves_spaced::<T>(
+            operation,
+            y.length,
+            [Run::of::<T>(x, kind, 0), Run::of::<T>(y, kind, 0)],
+        )
+    {
+        return;
+    }
     cpu.for_each_part(batch, y.length, |cpu, item| {
         let runs = [x, y, w].map(|vector| Run::of::<T>(vector, kind, item));
         let from = |start| runs.map(|run| run.skip::<T>(start));
@@ -60,6 +70,26 @@ pub(super) unsafe fn run<T: Field>(cpu: &Cpu, problem: &Map) {
             apply::<T>(cpu.isa, operation, part.len(), from(part.start))
         });
     });
+}
+
+/// Copies, exchanges or scales spaced elements one by one, as LAPACK does to rows, and says whether
+/// the operation was one of those. Gathering them for the vector units would only add to the work.
+#[inline(always)]
+unsafe fn moves_spaced<T: Field>(operation: &Operation, length: usize, [x, y]: [Run; 2]) -> bool {
+    if is_narrow::<T>(y.kind) || x.increment == 1 && y.increment == 1 {
+        return false;
+    }
+    let places = (0..length)
+        .map(|index| (x.skip::<T>(index).first.cast::<T>(), y.skip::<T>(index).first.cast::<T>()));
+    match operation.mapping {
+        Mapping::Copy => places.for_each(|(x, y)| *y = *x),
+        Mapping::Swap => places.for_each(|(x, y)| std::ptr::swap(x, y)),
+        Mapping::Scale | Mapping::ScaleParts if operation.beta.im == 0.0 => {
+            places.for_each(|(_, y)| *y = scaled(T::from_c64(operation.beta), *y));
+        }
+        _ => return false,
+    }
+    true
 }
 
 /// The rotation that five parameters stand for, unless it is the identity.

@@ -53,6 +53,7 @@ mod scratch;
 mod short;
 mod thin;
 mod tile;
+mod tiny_factors;
 mod transpose;
 mod triangular;
 mod vector_solve;
@@ -63,6 +64,7 @@ use xpu_core::Device;
 
 pub(crate) use self::short::Shortcut;
 use self::simd::Isa;
+pub(crate) use self::tiny_factors::Tiny;
 use crate::primitive::{
     Engine, Map, MatrixVector, Memory, Product, RankUpdate, Reduce, Rotation, Transfer, Triangular,
     VectorSolve,

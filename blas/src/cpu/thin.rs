@@ -54,18 +54,12 @@ pub(super) struct Thin {
 impl Thin {
     /// A product in this form, if that is the faster one.
     pub(super) fn of<T: Field>(isa: Isa, &Task { alpha, a, b, beta, c }: &Task) -> Option<Self> {
-        let most = if is_narrow::<T>(a.kind) { MOST_VECTORS } else { isa.lanes::<T>() / 2 };
+        let most_wide = if isa.has_32_registers() { 8 } else { 4 };
+        let most = if is_narrow::<T>(a.kind) { MOST_VECTORS } else { most_wide };
         let form = |a: Block, x: Block, y: Block| {
             let count = y.columns;
             let [x, y] = [x, y].map(|it| Vectors::columns_of::<T>(&it));
-            (count <= most.max(2) && Self::suits::<T>(&a)).then_some(Self {
-                alpha,
-                a,
-                x,
-                beta,
-                y,
-                count,
-            })
+            (count <= most && Self::suits::<T>(&a)).then_some(Self { alpha, a, x, beta, y, count })
         };
         if [a, b, c].iter().any(|it| it.structure != Structure::General) {
             return None;

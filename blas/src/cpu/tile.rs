@@ -61,6 +61,7 @@ impl Strip {
     #[inline(always)]
     unsafe fn choose<S: Instructions, T: Field>(&self, simd: S, columns: Range<usize>) {
         match self.rows.div_ceil(Pack::<S, T>::LANES) {
+            1 if columns.len() * parts::<T>() <= 4 => self.tiles::<S, T, 1, 4>(simd, columns),
             1 => self.tiles::<S, T, 1, 8>(simd, columns),
             _ if const { S::REGISTER_COUNT < 32 } => self.highest::<S, T, 2>(simd, columns),
             2 => self.tiles::<S, T, 2, 8>(simd, columns),

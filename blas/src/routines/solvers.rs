@@ -192,7 +192,13 @@ impl Blas {
     fn solver(&self, call: Call, result: &Operand) -> Option<Solver<'_>> {
         let Call { kind, batch, .. } = call;
         let is_empty = result.rows == 0 || result.columns == 0 || batch == 0;
-        (!is_empty).then_some(Solver { queue: &self.queue, engine: &*self.engine, kind, batch })
+        (!is_empty).then_some(Solver {
+            queue: &self.queue,
+            engine: &*self.engine,
+            shortcut: self.shortcut(),
+            kind,
+            batch,
+        })
     }
 
     fn factor_pivoted(&self, call: Call, a: Operand, pivots: Pivots) -> Result<()> {

@@ -35,6 +35,11 @@ impl Solver<'_> {
         let is_hermitian = a.structure != Structure::General;
         // The transpose of an upper factor is the lower factor of the transpose.
         let a = if a.triangle() == Some(Triangle::Upper) { a.transpose() } else { a };
+        if let Some(a) = self.tiny(&a).filter(|_| is_hermitian) {
+            // SAFETY: the matrix was checked, and is exclusive.
+            let column = unsafe { a.factor_cholesky() };
+            return Ok(column.map(|column| Failure { item: 0, column }));
+        }
         let is_fused = Cell::new(!self.is_host() && self.batch == 1);
         self.watched(|status| {
             let elimination = Elimination { solver: *self, a, is_hermitian, status, is_fused };

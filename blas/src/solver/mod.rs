@@ -33,6 +33,7 @@ use self::kernels::Shape;
 pub use self::refine::Refinement;
 pub(crate) use self::substitute::Pivots;
 pub use self::substitute::Transpose;
+use crate::cpu::{Shortcut, Tiny};
 use crate::primitive::{
     Diagonal, Engine, Memory, Operand, Product, Step, Strided, Structure, Transfer, Triangle,
     Triangular, VectorSolve,
@@ -49,6 +50,7 @@ const MOST_GROUPS: usize = 1 << 22;
 pub(crate) struct Solver<'a> {
     pub(crate) queue: &'a Queue,
     pub(crate) engine: &'a dyn Engine,
+    pub(crate) shortcut: Option<Shortcut>,
     pub(crate) kind: DType,
     pub(crate) batch: usize,
 }
@@ -100,6 +102,10 @@ fn upper(a: Operand) -> Operand {
 impl Solver<'_> {
     fn is_host(&self) -> bool {
         self.engine.gpu().is_none()
+    }
+
+    fn tiny(&self, a: &Operand) -> Option<Tiny> {
+        self.shortcut.filter(|_| self.batch == 1)?.tiny(self.kind, a)
     }
 
     fn adjoint<'m>(&self, a: Operand<'m>) -> Operand<'m> {

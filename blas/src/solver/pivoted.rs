@@ -23,6 +23,11 @@ struct Elimination<'a> {
 impl Solver<'_> {
     /// Factors `a`, and leaves in `pivots` the row that each row was exchanged with.
     pub(crate) fn factor_pivoted(&self, a: Operand, pivots: Memory) -> Result<Option<Failure>> {
+        if let Some(a) = self.tiny(&a) {
+            // SAFETY: the matrix and its pivots were checked, and are exclusive.
+            let column = unsafe { a.factor_pivoted(pivots) };
+            return Ok(column.map(|column| Failure { item: 0, column }));
+        }
         let order = a.rows.min(a.columns);
         let panel = if self.is_host() { 64 } else { WIDEST };
         let bytes = a.rows * order.min(panel) * self.batch * self.kind.size();

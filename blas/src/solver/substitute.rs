@@ -38,6 +38,11 @@ impl Solver<'_> {
         rows: Range<usize>,
         backward: bool,
     ) -> Result<()> {
+        if let Some(a) = self.tiny(&a) {
+            // SAFETY: the matrix is exclusive, and it and the pivots were checked.
+            unsafe { a.exchange_rows(pivots.memory, rows, backward) };
+            return Ok(());
+        }
         let is_in_turn = self.is_host() || rows.len() <= 16;
         let width = match is_in_turn {
             true if self.is_host() && a.transposed => (THREAD_SWAPS / rows.len()).max(256),
