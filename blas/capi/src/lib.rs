@@ -1,6 +1,6 @@
-//! `libxpublas`: the Fortran BLAS and CBLAS over host pointers, and clBLAS over OpenCL's buffers.
+//! `libxpublas`: the Fortran BLAS, CBLAS and LAPACK's solvers over host pointers, and clBLAS over OpenCL's buffers.
 //!
-//! The exported functions are generated from `routines.txt`. Each decodes its interface's arguments
+//! The BLAS's functions are generated from `routines.txt`. Each decodes its interface's arguments
 //! and calls a function of `routines`, which is the same for all three.
 //!
 //! Every `unsafe` function here has the contract of the C function that it serves: its pointers and
@@ -13,6 +13,7 @@ mod auxiliary;
 mod clblas;
 mod flags;
 mod host;
+mod lapack;
 mod offload;
 mod route;
 mod routines;

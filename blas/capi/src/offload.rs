@@ -5,8 +5,8 @@ use xpu_blas::Blas;
 
 use crate::site::{Buffers, Result, Site};
 
-/// What ordinary memory reaches over 16 lanes of PCI Express 3. Newer buses only add to the gain.
-const BUS_BYTES_PER_SECOND: f64 = 12e9;
+/// Bytes a second from ordinary memory, over PCI Express 3, and over the later buses of servers.
+const BUS_SPEEDS: [f64; 2] = [12e9, 20e9];
 /// Allocations, launches and waits.
 const CALL_SECONDS: f64 = 300e-6;
 /// A core's two vector units at 3 GHz.
@@ -27,6 +27,7 @@ pub struct Card {
     /// On two queues, so that one copies while the other computes.
     blas: [Blas; 2],
     takes_all: bool,
+    bus_speed: f64,
     /// Multiplications a second, in single and in double precision.
     own_speeds: [f64; 2],
     cpu_speeds: [f64; 2],
@@ -46,7 +47,10 @@ impl Card {
         let lanes = cpu.capabilities().compute_units * cpu.capabilities().subgroup_width;
         let cpu_speed = f64::from(lanes) * CORE_VECTORS_PER_SECOND;
         let cpu_speeds = [cpu_speed, cpu_speed / 2.0];
-        Ok(Self { blas, takes_all, own_speeds: speeds(&device), cpu_speeds })
+        let is_in_server =
+            matches!(device.capabilities().architecture, Architecture::Nvidia(80 | 90 | 100));
+        let bus_speed = BUS_SPEEDS[usize::from(is_in_server)];
+        Ok(Self { blas, takes_all, bus_speed, own_speeds: speeds(&device), cpu_speeds })
     }
 
     pub fn device(&self) -> &Device {
@@ -61,8 +65,7 @@ impl Card {
         let precision = usize::from(dtype.is_double());
         let work = multiplications * if dtype.is_complex() { 4.0 } else { 1.0 };
         let bytes = elements * dtype.size() as f64;
-        let seconds =
-            CALL_SECONDS + bytes / BUS_BYTES_PER_SECOND + work / self.own_speeds[precision];
+        let seconds = CALL_SECONDS + bytes / self.bus_speed + work / self.own_speeds[precision];
         let info = self.device().info();
         let fits = bytes < (info.memory / 2).min(2 * info.max_allocation) as f64;
         fits && seconds < work / self.cpu_speeds[precision]

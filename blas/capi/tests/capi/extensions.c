@@ -13,6 +13,45 @@ void daxpy_64_(const int64_t *, const double *, const double *, const int64_t *,
 void domatcopy_(const char *, const char *, const int *, const int *, const double *, const double *,
                 const int *, double *, const int *);
 
+void dgesv_64_(const int64_t *, const int64_t *, double *, const int64_t *, int64_t *, double *,
+               const int64_t *, int64_t *);
+void dgetrs_64_(const char *, const int64_t *, const int64_t *, const double *, const int64_t *,
+                const int64_t *, double *, const int64_t *, int64_t *);
+void dgetrf_(const int *, const int *, double *, const int *, int *, int *);
+void dpotrf_(const char *, const int *, double *, const int *, int *);
+
+static void solvers(void) {
+    const int64_t three = 3, one = 1;
+    double a[] = {0, 0, 2, 4, 0, 0, 0, 8, 0}, b[] = {8, 24, 2};
+    int64_t wide_pivots[] = {-1, -1, -1}, wide_info;
+    dgesv_64_(&three, &one, a, &three, wide_pivots, b, &three, &wide_info);
+    EXPECT(wide_info == 0);
+    EXPECT_VALUES(int64_t, wide_pivots, 3, 3, 3);
+    EXPECT_VALUES(double, b, 1, 2, 3);
+    dgetrs_64_("t", &three, &one, a, &three, wide_pivots, b, &three, &wide_info);
+    EXPECT_VALUES(double, b, 0.5, 0.375, 0.5);
+
+    const int two = 2;
+    int pivots[2], info;
+    double singular[] = {1, 2, 2, 4};
+    dgetrf_(&two, &two, singular, &two, pivots, &info);
+    EXPECT(info == 2 && pivots[0] == 2 && pivots[1] == 2);
+    EXPECT_VALUES(double, singular, 2, 0.5, 4, 0);
+}
+
+/* Octave and SciPy's optimisers use the rows and columns up to the one that failed. */
+static void partial_cholesky(int order, int failing, int is_lower) {
+    double *a = malloc(sizeof *a * order * order);
+    for (int i = 0; i < order * order; i++) a[i] = 1 + (i % order < i / order ? i % order : i / order);
+    a[failing * order + failing] = -1;
+    int info;
+    dpotrf_(is_lower ? "L" : "U", &order, a, &order, &info);
+    EXPECT(info == failing + 1);
+    for (int i = 0; i <= failing; i++)
+        for (int j = 0; j <= i && j < failing; j++) EXPECT(a[is_lower ? i + j * order : j + i * order] == 1);
+    free(a);
+}
+
 /* Wide enough for a card to take it in panels, with padding that must stay as it is. */
 static void wide_product(CBLAS_LAYOUT layout, CBLAS_TRANSPOSE of_wide, double beta) {
     enum { WIDE = 2100 };
@@ -57,6 +96,8 @@ int main(void) {
     cblas_dgemm_batch_strided(CblasRowMajor, CblasNoTrans, CblasTrans, 1, 1, 2, 1, a, 2, 2, a, 2, 0, 0, y, 1, 2, 3);
     EXPECT_VALUES(double, y, 5, -2, 11, -4, -5);
 
+    solvers();
+    for (int is_lower = 0; is_lower < 2; is_lower++) partial_cholesky(5, 3, is_lower), partial_cholesky(150, 101, is_lower);
     for (int choice = 0; choice < 8; choice++)
         wide_product(choice & 1 ? CblasRowMajor : CblasColMajor, choice & 2 ? CblasTrans : CblasNoTrans, choice / 4);
     puts("ok");
