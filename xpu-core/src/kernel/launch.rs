@@ -152,25 +152,28 @@ unsafe fn enqueue(
     args: &[Arg<'_>],
 ) -> Result<()> {
     // Filled in place: `collect` would copy each whole array.
-    let mut lengths = SmallVec::<[u32; 16]>::new();
-    for (parameter, arg) in parameters.iter().zip(args) {
-        lengths.push(arg.region().map_or(0, |(region, _)| (region.bytes / parameter.size) as u32));
+    let (mut sizes, count) = (SmallVec::<[[u32; 2]; 16]>::new(), sides.iter().product::<u32>());
+    for ((parameter, arg), wanted) in parameters.iter().zip(args).zip(&prepared.sizes) {
+        let length = arg.region().map_or(0, |(region, _)| (region.bytes / parameter.size) as u32);
+        sizes.push([length, if wanted.width { length / count.max(1) } else { 0 }]);
     }
     let shape;
     let number = prepared.number.unwrap_or(0);
     let mut raw = SmallVec::<[RawArg<'_>; 32]>::new();
-    for ((arg, length), &takes_length) in args.iter().zip(&lengths).zip(&prepared.takes_length) {
+    for ((arg, [length, width]), wanted) in args.iter().zip(&sizes).zip(&prepared.sizes) {
         if let Some(arg) = arg.raw() {
             raw.push(arg);
         }
-        if takes_length {
+        if wanted.length {
             raw.push(RawArg::Value(bytemuck::bytes_of(length)));
+        }
+        if wanted.width {
+            raw.push(RawArg::Value(bytemuck::bytes_of(width)));
         }
     }
     let mut grid = Grid::new(sides, [prepared.group_size, 1, 1]);
     let may_fail = prepared.number.is_some();
     if prepared.shape == Shape::Item {
-        let count = sides.iter().product::<u32>();
         // Several items to a thread keep more loads in flight, once there are enough to go round.
         let plenty = queue.device().capabilities().compute_units.saturating_mul(2048);
         let batch = if count / prepared.batch >= plenty { prepared.batch } else { 1 };

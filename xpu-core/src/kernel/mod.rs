@@ -65,7 +65,7 @@ pub mod support {
     pub use super::cpu::loops::*;
     pub use super::cpu::operations::*;
     pub use super::cpu::place::{
-        Atomically, Contended, Place, ReadOnly, SharedArray, Slice, element, len,
+        Atomically, Contended, Place, ReadOnly, SharedArray, Slice, element, len, read, write,
     };
     pub use super::cpu::work::Work;
     pub use super::definition::{Parameter, Parts};

@@ -77,8 +77,7 @@ pub(super) struct Compiled {
     pub(super) group_size: u32,
     /// Its number among the reporters, if it is one.
     pub(super) number: Option<u32>,
-    /// Whether each parameter is followed by its length.
-    pub(super) takes_length: Vec<bool>,
+    pub(super) sizes: Vec<c::Sizes>,
     /// How many items one thread can take on.
     pub(super) batch: u32,
 }
@@ -131,7 +130,7 @@ pub(super) fn compile(device: &Device, mut kernel: Kernel) -> Result<Compiled> {
             shape: kernel.shape,
             group_size: kernel.group_size as u32,
             number: program.may_report.then(|| device.0.kernels.reporters.add(&kernel)),
-            takes_length: program.takes_length,
+            sizes: program.sizes,
             batch: program.batch,
         });
     }

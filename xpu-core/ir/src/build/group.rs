@@ -6,11 +6,20 @@ use crate::{
 };
 
 impl Builder {
+    pub(super) fn is_in_items(&self) -> bool {
+        self.frame.outer.iter().any(|(_, head)| matches!(head, Some(Statement::Items(_))))
+    }
+
     /// Whether a whole group runs the next statement as one.
     pub(super) fn is_uniform(&self) -> bool {
-        let is_in_items =
-            self.frame.outer.iter().any(|(_, head)| matches!(head, Some(Statement::Items(_))));
-        self.kernel.shape != Shape::Item && self.callers.is_empty() && !is_in_items
+        self.kernel.shape != Shape::Item && self.callers.is_empty() && !self.is_in_items()
+    }
+
+    /// Whether `expr` is a row's own part of an output.
+    pub(super) fn is_output(&self, expr: &Expr) -> bool {
+        let is_writable = |id| self.frame.function[id].passing == Passing::Slice { mutable: true };
+        self.kernel.shape == Shape::Row
+            && matches!(expr.kind, Kind::Variable(id) if is_writable(id))
     }
 
     fn require_uniform(&mut self, what: &str) {
@@ -116,9 +125,7 @@ impl Builder {
 
     /// Two blocks may deal one element of a row to different items, so a barrier parts them.
     pub(super) fn order_outputs(&mut self, body: &Block) {
-        let function = &self.frame.function;
-        let is_output = |it: &Expr| matches!(it.kind, Kind::Variable(id) if function[id].passing == Passing::Slice { mutable: true });
-        if self.kernel.shape == Shape::Row && body.any_expr(is_output) {
+        if body.any_expr(|it| self.is_output(it)) {
             let may_repeat = !self.frame.outer.is_empty();
             if std::mem::replace(&mut self.has_touched_output, true) || may_repeat {
                 self.barrier();

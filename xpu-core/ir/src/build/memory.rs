@@ -31,10 +31,28 @@ impl Builder {
 
     /// An element of an array or a slice, which a message about a bad index calls `name`.
     pub fn element(&mut self, array: Expr, index: Expr, name: &'static str) -> Expr {
-        match array.ty.element().filter(|_| index.ty.is_integer()) {
-            Some(ty) => Expr::new(ty.clone(), Kind::Element(self.check(name)), [array, index]),
-            None => self.mistyped("indexing", &[array, index]),
+        let Some(ty) = array.ty.element().filter(|_| index.ty.is_integer()).cloned() else {
+            return self.mistyped("indexing", &[array, index]);
+        };
+        if self.is_in_items() && self.is_output(&array) {
+            let index = self.save(index);
+            self.end_turn_if_outside(&array, &index, name);
+            return Expr::new(ty, Kind::Element(None), [array, index]);
         }
+        Expr::new(ty, Kind::Element(self.check(name)), [array, index])
+    }
+
+    /// A bad index reads some other element instead, which in an output is another item's.
+    fn end_turn_if_outside(&mut self, output: &Expr, index: &Expr, name: &'static str) {
+        let ty = if index.ty == Type::U32 { Type::U32 } else { DType::U64.into() };
+        let operands = [index.clone(), self.length(output.clone())].map(|it| self.cast(it, &ty));
+        let is_outside = self.operation(Op::Ge, &operands);
+        self.open();
+        // No slice ends before it starts, so this check fails.
+        self.slice("", output.clone(), [Expr::count(1), Expr::count(0)], name);
+        self.continue_loop();
+        let fails = self.close(Expr::unit());
+        self.choose(is_outside, fails, Expr::unit().into());
     }
 
     /// Declares the part of the slice `whole` from `start` to `end`.

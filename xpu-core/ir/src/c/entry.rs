@@ -1,9 +1,10 @@
 //! A kernel's parameters and its entry point.
 
 use super::code::Code;
+use super::expression::width_of;
 use super::function::definition;
-use super::{Printer, Program, names};
-use crate::{Effect, Expr, Function, Kind, Passing, Position, Shape, Statement, VariableId};
+use super::{Printer, Program, Sizes, names};
+use crate::{Effect, Expr, Function, Kind, Passing, Position, Shape, Statement, Type, VariableId};
 
 /// Items to a thread, in a large launch of a short kernel.
 const BATCH: usize = 4;
@@ -18,13 +19,18 @@ struct Parameter {
     element: String,
     /// How a function declares it.
     declaration: String,
-    /// The name of a buffer's length.
+    /// The names of a buffer's sizes.
     length: Option<String>,
+    width: Option<String>,
 }
 
 impl Parameter {
-    fn with_length(&self, itself: String) -> impl Iterator<Item = String> {
-        std::iter::once(itself).chain(self.length.iter().map(|it| format!("const u32 {it}")))
+    fn sizes(&self) -> impl Iterator<Item = &String> {
+        self.length.iter().chain(&self.width)
+    }
+
+    fn with_sizes(&self, itself: String) -> impl Iterator<Item = String> {
+        std::iter::once(itself).chain(self.sizes().map(|it| format!("const u32 {it}")))
     }
 }
 
@@ -55,7 +61,10 @@ impl Printer<'_> {
         };
         let length =
             (passing.is_slice() && uses_length(function, id)).then(|| self.bind_length(id));
-        Parameter { name, passing, element: self.element_type(id), declaration, length }
+        let is_divided = function.body.any_expr(|it| width_of(it) == Some(id));
+        let width = is_divided.then(|| self.name(&format!("{name}_width")));
+        self.scope.widths.extend(width.iter().map(|it| (id, Code::primary(it, Type::U32))));
+        Parameter { name, passing, element: self.element_type(id), declaration, length, width }
     }
 
     pub(super) fn entry_point(&mut self) -> Program {
@@ -70,7 +79,7 @@ impl Printer<'_> {
             // Items see each other's writes, after a barrier or atomically; `restrict` would deny it.
             let is_shared = kernel.shape != Shape::Item || passing.is_slice();
             let aliased = if passing.is_mutable() && is_shared { "ALIASED_" } else { "" };
-            parameters.extend(it.with_length(format!("XPU_{aliased}BUFFER({element}, {name})")));
+            parameters.extend(it.with_sizes(format!("XPU_{aliased}BUFFER({element}, {name})")));
             lines.push(format!("    XPU_BIND({element}, {name});"));
         }
         let may_report = self.needs_fault[id] || self.needs_log[id];
@@ -95,7 +104,10 @@ impl Printer<'_> {
         Program {
             text: self.output.definitions.join("\n"),
             entry,
-            takes_length: given.iter().map(|it| it.length.is_some()).collect(),
+            sizes: given
+                .iter()
+                .map(|it| Sizes { length: it.length.is_some(), width: it.width.is_some() })
+                .collect(),
             may_report,
             batch: batch as u32,
             uses_f64: self.output.uses_f64,
@@ -135,9 +147,9 @@ impl Printer<'_> {
         let mut arguments = vec!["xpu_first + xpu_k".to_owned(), "xpu_shape".to_owned()];
         for it in given {
             let is_own = matches!(it.passing, Passing::Reference { .. });
-            parameters.extend(it.with_length(it.declaration.clone()));
+            parameters.extend(it.with_sizes(it.declaration.clone()));
             arguments.push(it.name.clone() + if is_own { " + xpu_first + xpu_k" } else { "" });
-            arguments.extend(it.length.clone());
+            arguments.extend(it.sizes().cloned());
         }
         if self.needs_fault[id] {
             parameters.push("u32* xpu_fault".to_owned());

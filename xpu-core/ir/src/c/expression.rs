@@ -2,7 +2,19 @@
 
 use super::code::{Binding, Code};
 use super::{Printer, library, names, types};
-use crate::{Expr, Kind, Position, Shape, SiteId, Space, Type};
+use crate::{Expr, Kind, Op, Position, Shape, SiteId, Space, Type, VariableId};
+
+/// The slice whose length `expr` divides by the launch's count.
+pub fn width_of(expr: &Expr) -> Option<VariableId> {
+    match (expr.kind, &*expr.operands) {
+        (Kind::Operation(Op::Div | Op::DivByPositive), [length, count])
+            if length.kind == Kind::Length && count.kind == Kind::Position(Position::Count) =>
+        {
+            length.operands[0].root()
+        }
+        _ => None,
+    }
+}
 
 impl Printer<'_> {
     pub(super) fn expr(&mut self, expr: &Expr) -> Code {
@@ -10,6 +22,9 @@ impl Printer<'_> {
         if ty.is_float() {
             // Naming the type notes that `f64` is in use.
             self.type_name(&ty);
+        }
+        if let Some(width) = width_of(expr).and_then(|slice| self.scope.widths.get(&slice)) {
+            return width.clone();
         }
         match (expr.kind, &*expr.operands) {
             (Kind::Literal(value), _) => Code::literal(value),

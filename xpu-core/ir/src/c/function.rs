@@ -18,6 +18,8 @@ pub struct Scope<'a> {
     /// What each variable is in C, and the length of each slice.
     pub variables: HashMap<VariableId, Code>,
     pub lengths: HashMap<VariableId, Code>,
+    /// The length of a kernel's buffer divided by the launch's count.
+    pub widths: HashMap<VariableId, Code>,
     pub is_in_items: bool,
     /// The log for the code being written.
     pub log: &'static str,
@@ -34,6 +36,7 @@ impl<'a> Scope<'a> {
             temporaries: 0,
             variables: HashMap::new(),
             lengths: HashMap::new(),
+            widths: HashMap::new(),
             is_in_items: false,
             log: "xpu_log",
         }
@@ -116,7 +119,9 @@ impl Printer<'_> {
 
     /// Names a slice's length, and gives that name.
     pub(super) fn bind_length(&mut self, id: VariableId) -> String {
-        let name = self.name(&format!("{}_len", self.scope.function[id].name));
+        let slice = self.scope.function[id].name;
+        let name =
+            self.name(&if slice.is_empty() { String::new() } else { format!("{slice}_len") });
         self.scope.lengths.insert(id, Code::primary(&name, Type::U32));
         name
     }

@@ -1,7 +1,7 @@
 //! A kernel in the portable C dialect, for OpenCL, CUDA and HIP.
 //!
-//! The entry point takes each parameter in order, and after a buffer its length if the body uses
-//! that. An item kernel then takes five `u32`: the launch's count, width and height, the items to
+//! The entry point takes each parameter in order, and after a buffer the [`Sizes`] that the body
+//! uses. An item kernel then takes five `u32`: the launch's count, width and height, the items to
 //! a thread, and the kernel's number. Another kernel that may report takes only its number. Last,
 //! any kernel that may report takes a [`record`].
 
@@ -30,8 +30,8 @@ pub struct Program {
     pub text: String,
     /// The name of the entry point.
     pub entry: String,
-    /// Whether each parameter is followed by its length.
-    pub takes_length: Vec<bool>,
+    /// What follows each parameter.
+    pub sizes: Vec<Sizes>,
     /// Whether it takes a [`record`].
     pub may_report: bool,
     /// How many items of an item kernel one thread can take on.
@@ -40,6 +40,15 @@ pub struct Program {
     pub uses_f64: bool,
     /// The shared memory that it declares.
     pub shared_bytes: usize,
+}
+
+/// The `u32` that may follow a buffer, in this order.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Sizes {
+    /// Its length.
+    pub length: bool,
+    /// Its length divided by the launch's count, which would otherwise delay each group's first load.
+    pub width: bool,
 }
 
 /// Prints a kernel.

@@ -59,7 +59,7 @@ impl Printer<'_> {
         self.line(format!("{declared}{value};"));
     }
 
-    /// For a place in memory that a bad index would move elsewhere, a pointer that is only written
+    /// For a place in a slice that a bad index would move elsewhere, a pointer that is only written
     /// through if all is well.
     fn guarded_pointer(&mut self, place: &Expr) -> Option<String> {
         let space = self.space(place);

@@ -43,9 +43,10 @@ impl Cpu {
             },
             Statement::Shared { name, ty, length } => {
                 let (length, storage) = (length.on_cpu(support), hidden("storage"));
+                let label = name_in_messages(name);
                 quote! {
                     let mut #storage = #support::SharedArray::<#ty, { #length }>::UNINITIALIZED;
-                    let #name = #support::SharedArray::slice(&mut #storage, #cx);
+                    let #name = #support::SharedArray::slice(&mut #storage, #cx, #label, #size);
                 }
             }
             Statement::PerItem { name, value, length } => {
@@ -78,7 +79,13 @@ impl Cpu {
                 quote_spanned!(span=> (#base).#member)
             }
             Kind::Field(..) | Kind::Index(..) | Kind::PerItem(..) => {
-                self.with_place(expr, false, |place| quote_spanned!(span=> #place.read()))
+                // Named, so that an error about it points at the user's code.
+                let source = hidden_at("source", span);
+                self.with_place(
+                    expr,
+                    false,
+                    |it| quote_spanned!(span=> let #source = #it; #support::read(#cx, #source)),
+                )
             }
             Kind::Len(base) => {
                 self.with_place(base, false, |it| quote_spanned!(span=> #support::len(#it)))
@@ -159,12 +166,12 @@ impl Cpu {
             }
             Kind::WideLoad { slice, index, width } => {
                 let (index, label) = (self.expr(index), name_in_messages(slice));
-                quote_spanned!(span=> #slice.wide::<#width, _, _>(#cx, #index, #label).read())
+                quote_spanned!(span=> #support::read(#cx, #slice.wide::<#width, _, _>(#cx, #index, #label)))
             }
             Kind::WideStore { slice, index, value } => {
                 let (index, value, label) =
                     (self.expr(index), self.expr(value), name_in_messages(slice));
-                quote_spanned!(span=> #slice.wide(#cx, #index, #label).write(#value))
+                quote_spanned!(span=> #support::write(#cx, #slice.wide(#cx, #index, #label), #value))
             }
             _ => self.control(expr),
         }
@@ -248,11 +255,12 @@ impl Cpu {
         };
         let read_old = |current| operation.map(|_| quote!(let #old = #current;));
         let write = if is_indexed(place) {
-            let read_old = read_old(quote_spanned!(place.span=> #target.read()));
+            let (support, cx) = (support_at(&self.support, place.span), hidden("cx"));
+            let read_old = read_old(quote_spanned!(place.span=> #support::read(#cx, #target)));
             self.with_place(
                 place,
                 true,
-                |it| quote_spanned!(place.span=> { let #target = #it; #read_old #target.write(#new) }),
+                |it| quote_spanned!(place.span=> { let #target = #it; #read_old #support::write(#cx, #target, #new) }),
             )
         } else {
             let place = self.expr(place);

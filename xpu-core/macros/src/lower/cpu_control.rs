@@ -49,14 +49,19 @@ impl Cpu {
                 quote_spanned!(span=> {
                     let mut #values = [#support::blank(); #size];
                     for #lane in 0..#size as #support::u32 {
+                        #cx.enter_item(#lane);
                         #values[#lane as #support::usize] = #value;
                     }
+                    #cx.leave_items();
+                    #cx.barrier();
                     #support::reduce(#values, #[inline(always)] |#a, #b| #support::#operation(#cx, #a, #b))
                 })
             }
-            Kind::ExclusiveSum(name) => quote_spanned!(span=> #support::exclusive_sum(&mut #name)),
-            // One thread runs the group's blocks in turn, so a barrier has nothing to do.
-            _ => quote!(()),
+            Kind::ExclusiveSum(name) => {
+                quote_spanned!(span=> { #cx.barrier(); #support::exclusive_sum(&mut #name) })
+            }
+            // One thread runs the group's blocks in turn, so only the checked mode minds a barrier.
+            _ => quote!(#cx.barrier()),
         }
     }
 
@@ -100,7 +105,7 @@ impl Cpu {
     fn items(&self, items: &Items, span: Span) -> TokenStream {
         let (support, size) = (support_at(&self.support, span), &self.group_size);
         let (cx, lane, body) = (hidden("cx"), hidden("lane"), self.block(&items.body));
-        let (first, lanes, bounds) = (hidden("first"), hidden("lanes"), hidden("bounds"));
+        let (round, bounds) = (hidden("round"), hidden("bounds"));
         match &items.space {
             Space::Group(item) => quote! {
                 for #lane in 0..#size as #support::u32 {
@@ -112,9 +117,9 @@ impl Cpu {
             Space::Line(item, range) if items.uses_per_item => {
                 let range = self.range(range);
                 quote_spanned! {span=>
-                    for (#first, #lanes) in #support::rounds(#range, #size as #support::u32) {
-                        for #lane in 0..#lanes {
-                            let #item = #support::after(#first, #lane);
+                    for #round in #support::rounds(#range, #size as #support::u32) {
+                        for #lane in 0..#round.lanes() {
+                            let #item = #round.value(#cx, #lane);
                             #cx.enter_item(#item);
                             #body
                         }

@@ -196,7 +196,7 @@ impl Trace {
                     &names,
                     &values,
                     span,
-                    |values| quote!(#path { #(#fields: #values),* }),
+                    |values| quote_spanned!(span=> #path { #(#fields: #values),* }),
                 )
             }
             Kind::IsVariant(value, path) => {

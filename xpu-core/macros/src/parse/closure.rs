@@ -70,7 +70,15 @@ impl Parser {
             for name in identifiers(&closure.body).difference(&parameters) {
                 self.require_unshadowed(name, depth, function)?;
             }
-            return self.inline(&closure, arguments);
+            // It cannot see later names, its own among them.
+            let unseen = self.temporary(function.span());
+            let later: Vec<_> = self.names[depth..]
+                .iter_mut()
+                .map(|it| std::mem::replace(&mut it.0, unseen.clone()))
+                .collect();
+            let inlined = self.inline(&closure, arguments);
+            self.names[depth..].iter_mut().zip(later).for_each(|(it, name)| it.0 = name);
+            return inlined;
         }
         let names: Vec<_> = arguments.iter().map(|_| self.temporary(function.span())).collect();
         let closure =

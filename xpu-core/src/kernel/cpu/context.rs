@@ -1,11 +1,12 @@
 //! The modes in which a body is compiled, and its record of a bad index.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::marker::PhantomData;
 
 use xpu_ir::{Literal, Message, Shape, Site};
 
+use super::races::{Race, Races, Touch, Toucher};
 use crate::kernel::report::{Reports, describe_position};
 use crate::kernel::strided::OUTSIDE_SHAPE;
 use crate::kernel::{Integer, Scalar, Value};
@@ -59,6 +60,7 @@ pub(super) enum Problem {
     Outside { length: u32 },
     Reversed { end: i128 },
     Misaligned { width: usize },
+    Raced { other: Toucher, other_wrote: bool },
 }
 
 #[derive(Clone, Copy)]
@@ -73,6 +75,7 @@ struct BadAccess {
 pub struct Context<'a, M> {
     /// `None` for a helper that ordinary Rust has called.
     reports: Option<&'a Reports>,
+    races: Option<&'a RefCell<Races>>,
     /// The index of the item, row or group.
     position: Cell<u32>,
     failed: Cell<u32>,
@@ -87,9 +90,12 @@ impl<'a, M: Mode> Context<'a, M> {
     /// The body that gets it has no data race and reads no unwritten shared memory; unless the mode
     /// guards, its indices are in bounds.
     #[inline(always)]
-    pub(super) unsafe fn new(reports: Option<&'a Reports>) -> Self {
+    pub(super) unsafe fn new(
+        reports: Option<&'a Reports>,
+        races: Option<&'a RefCell<Races>>,
+    ) -> Self {
         let (position, failed, whereabouts, first, mode) = Default::default();
-        Self { reports, position, failed, whereabouts, first, mode }
+        Self { reports, races, position, failed, whereabouts, first, mode }
     }
 
     #[inline(always)]
@@ -114,6 +120,7 @@ impl<'a, M: Mode> Context<'a, M> {
     #[inline(always)]
     pub(super) fn enter(&self, shape: Shape, index: u32, at: [u32; 3]) {
         self.position.set(index);
+        self.watch(Races::end_block);
         self.update(|_| match shape {
             Shape::Item => Whereabouts { group: None, row: None, item: Some(index.into()) },
             _ => Whereabouts { group: Some((shape, at)), row: None, item: None },
@@ -132,17 +139,43 @@ impl<'a, M: Mode> Context<'a, M> {
 
     #[inline(always)]
     pub fn enter_item<I: Integer>(&self, item: I) {
+        self.watch(Races::begin_turn);
         self.update(|now| Whereabouts { row: None, item: Some(I::widen(item)), ..now });
     }
 
     #[inline(always)]
     pub fn enter_tile_item<I: Integer>(&self, row: I, column: I) {
+        self.watch(Races::begin_turn);
         let (row, item) = (Some(I::widen(row)), Some(I::widen(column)));
         self.update(|now| Whereabouts { row, item, ..now });
     }
 
     #[inline(always)]
+    pub fn barrier(&self) {
+        self.watch(Races::barrier);
+    }
+
+    /// Tells the checked mode's record of who touches shared memory.
+    #[inline(always)]
+    pub(super) fn watch(&self, tell: impl FnOnce(&mut Races)) {
+        if M::EXPLAINS
+            && let Some(races) = self.races
+        {
+            tell(&mut races.borrow_mut());
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn touch(&self, address: usize, bytes: usize, touch: Touch) {
+        let race = self.races.and_then(|it| it.borrow_mut().touch(address, bytes, touch));
+        if let Some(Race { array, index, other, other_wrote }) = race {
+            self.explain(array, index.into(), Problem::Raced { other, other_wrote });
+        }
+    }
+
+    #[inline(always)]
     pub fn leave_items(&self) {
+        self.watch(Races::end_block);
         self.update(|now| Whereabouts { row: None, item: None, ..now });
     }
 
@@ -207,6 +240,14 @@ impl fmt::Display for BadAccess {
         match problem {
             Problem::Outside { length } => write!(f, "has {length} elements"),
             Problem::Reversed { end } => write!(f, "cannot start a slice that ends at {end}"),
+            Problem::Raced { other, other_wrote } => {
+                match other {
+                    Toucher::Item(place) => write!(f, "the group's item {place} ")?,
+                    Toucher::Several => write!(f, "several items ")?,
+                }
+                let verb = if other_wrote { "wrote" } else { "read" };
+                write!(f, "{verb} with no barrier since; add `group.barrier()` between the two")
+            }
             Problem::Misaligned { width } => {
                 write!(f, "is not aligned for {width} elements at once")
             }
@@ -245,7 +286,7 @@ pub fn shown<T: Shown>(value: T) -> Literal {
 #[inline(always)]
 pub fn call_from_host<R>(helper: impl FnOnce(&Context<Checked>) -> R) -> R {
     // SAFETY: the mode guards, and Rust's own references share no memory.
-    let context = unsafe { Context::new(None) };
+    let context = unsafe { Context::new(None, None) };
     let result = helper(&context);
     if let Err(explanation) = context.outcome() {
         panic!("a #[kernel_fn] {}", explanation.unwrap_or_default());

@@ -13,4 +13,5 @@ pub mod operations;
 pub mod partial_sums;
 pub mod place;
 pub mod position;
+pub mod races;
 pub mod work;

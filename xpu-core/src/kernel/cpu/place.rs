@@ -8,6 +8,7 @@ use std::mem::MaybeUninit;
 use xpu_ir::wide_alignment;
 
 use super::context::{Context, Mode, Problem};
+use super::races::Touch;
 use crate::Pod;
 use crate::kernel::value::{Field, Structure};
 use crate::kernel::{Integer, Value};
@@ -77,6 +78,7 @@ pub struct Slice<'a, T, A> {
     start: *mut T,
     length: u32,
     access: A,
+    is_shared: bool,
     borrow: PhantomData<&'a T>,
 }
 
@@ -85,6 +87,8 @@ pub struct Place<'a, T, A> {
     pub(super) pointer: *mut T,
     pub(super) is_valid: bool,
     pub(super) access: A,
+    /// Whether it is in a shared array.
+    is_shared: bool,
     borrow: PhantomData<&'a T>,
 }
 
@@ -118,7 +122,10 @@ impl<'a, T: Value, A: Copy> Elements<'a> for Slice<'a, T, A> {
 
     #[inline(always)]
     fn first(self) -> (Place<'a, T, A>, u32) {
-        (Place::new(self.start, true, self.access), self.length)
+        (
+            Place { is_shared: self.is_shared, ..Place::new(self.start, true, self.access) },
+            self.length,
+        )
     }
 }
 
@@ -128,7 +135,7 @@ impl<'a, T: Value, A: Copy, const N: usize> Elements<'a> for Place<'a, [T; N], A
 
     #[inline(always)]
     fn first(self) -> (Place<'a, T, A>, u32) {
-        (Place::new(self.pointer.cast(), self.is_valid, self.access), N as u32)
+        (self.moved(self.pointer.cast(), true), N as u32)
     }
 }
 
@@ -144,14 +151,14 @@ pub fn element<'a, M: Mode, E: Elements<'a>, I: Integer>(
     index: I,
     name: &'static str,
 ) -> Place<'a, E::Element, E::Access> {
-    let (Place { pointer, is_valid, access, .. }, length) = array.first();
+    let (first, length) = array.first();
     if M::GUARDS {
         let is_inside =
             cx.require(I::is_below(index, length), name, index, Problem::Outside { length });
-        Place::new(pointer.wrapping_add(I::to_offset(index)), is_valid & is_inside, access)
+        first.moved(first.pointer.wrapping_add(I::to_offset(index)), is_inside)
     } else {
         // SAFETY: a context that does not guard vouches for every index.
-        Place::new(unsafe { pointer.add(I::to_offset(index)) }, true, access)
+        first.moved(unsafe { first.pointer.add(I::to_offset(index)) }, true)
     }
 }
 
@@ -172,7 +179,13 @@ impl<'a, T> Slice<'a, T, Contended> {
 impl<'a, T, A: Copy> Slice<'a, T, A> {
     #[inline(always)]
     pub(super) fn new(start: *mut T, length: usize, access: A) -> Self {
-        Self { start, length: length as u32, access, borrow: PhantomData }
+        Self { start, length: length as u32, access, is_shared: false, borrow: PhantomData }
+    }
+
+    #[inline(always)]
+    fn held_as<B>(self, access: B) -> Slice<'a, T, B> {
+        let Self { start, length, is_shared, borrow, .. } = self;
+        Slice { start, length, access, is_shared, borrow }
     }
 
     #[inline(always)]
@@ -180,7 +193,7 @@ impl<'a, T, A: Copy> Slice<'a, T, A> {
     where
         A: Readable,
     {
-        Slice::new(self.start, self.length as usize, ReadOnly)
+        self.held_as(ReadOnly)
     }
 
     /// As the argument of a helper, which may take it for reading or for writing.
@@ -189,7 +202,7 @@ impl<'a, T, A: Copy> Slice<'a, T, A> {
     where
         A: Lends<B>,
     {
-        Slice::new(self.start, self.length as usize, self.access.lent())
+        self.held_as(self.access.lent())
     }
 
     /// The elements from `start` to `end`, or none if those are refused.
@@ -208,7 +221,11 @@ impl<'a, T, A: Copy> Slice<'a, T, A> {
                 && cx.require(start <= end, name, start, Problem::Reversed { end: I::widen(end) });
         let [start, end] =
             if is_inside { [I::to_offset(start), I::to_offset(end)] } else { [0, 0] };
-        Self::new(self.start.wrapping_add(start), end.wrapping_sub(start), self.access)
+        Self {
+            start: self.start.wrapping_add(start),
+            length: end.wrapping_sub(start) as u32,
+            ..self
+        }
     }
 
     /// The `N` elements from `index` on.
@@ -233,7 +250,7 @@ impl<'a, T, A: Copy> Slice<'a, T, A> {
                 first.pointer.addr().is_multiple_of(wide_alignment(size_of::<[T; N]>()));
             cx.require(is_aligned, name, index, Problem::Misaligned { width: N });
         }
-        Place::new(first.pointer.cast(), is_valid, self.access)
+        first.moved(first.pointer.cast(), is_valid)
     }
 }
 
@@ -254,7 +271,14 @@ impl<'a, T> Place<'a, T, Exclusive> {
 impl<'a, T, A> Place<'a, T, A> {
     #[inline(always)]
     fn new(pointer: *mut T, is_valid: bool, access: A) -> Self {
-        Self { pointer, is_valid, access, borrow: PhantomData }
+        Self { pointer, is_valid, access, is_shared: false, borrow: PhantomData }
+    }
+
+    /// Another place in the same memory, which is valid if this one is and it `is_inside`.
+    #[inline(always)]
+    fn moved<U>(self, pointer: *mut U, is_inside: bool) -> Place<'a, U, A> {
+        let Self { is_valid, access, is_shared, .. } = self;
+        Place { pointer, is_valid: is_valid & is_inside, access, is_shared, borrow: PhantomData }
     }
 
     #[inline(always)]
@@ -267,28 +291,35 @@ impl<'a, T, A> Place<'a, T, A> {
 
     #[inline(always)]
     pub fn field<F>(self, field: Field<T, F>) -> Place<'a, F, A> {
-        Place::new(self.pointer.wrapping_byte_add(field.offset).cast(), self.is_valid, self.access)
+        let pointer = self.pointer.wrapping_byte_add(field.offset).cast();
+        self.moved(pointer, true)
     }
+}
 
-    #[inline(always)]
-    pub fn read(self) -> T
-    where
-        T: Value,
-        A: Readable,
-    {
-        // SAFETY: a valid place is in bounds, and the context vouches that nothing races with it.
-        if self.is_valid { unsafe { self.pointer.read() } } else { T::BLANK }
+#[inline(always)]
+pub fn read<M: Mode, T: Value>(cx: &Context<M>, place: Place<'_, T, impl Readable>) -> T {
+    if M::EXPLAINS && place.is_shared && place.is_valid {
+        cx.touch(place.pointer.addr(), size_of::<T>(), Touch::Read);
     }
+    // SAFETY: a valid place is in bounds, and the context vouches that nothing races with it.
+    if place.is_valid { unsafe { place.pointer.read() } } else { T::BLANK }
+}
 
-    #[inline(always)]
-    pub fn write(self, value: T)
-    where
-        A: Writable,
-    {
-        if self.is_valid {
-            // SAFETY: as for `read`, and the place is writable.
-            unsafe { self.pointer.write(value) };
-        }
+#[inline(always)]
+pub fn write<M: Mode, T>(cx: &Context<M>, place: Place<'_, T, impl Writable>, value: T) {
+    if M::EXPLAINS && place.is_shared && place.is_valid {
+        // SAFETY: both are valid, and a shared array's elements are plain data with no padding.
+        let [old, new] = [place.pointer.cast_const(), &raw const value]
+            .map(|it| unsafe { std::slice::from_raw_parts(it.cast::<u8>(), size_of::<T>()) });
+        cx.touch(
+            place.pointer.addr(),
+            old.len(),
+            if old == new { Touch::Rewrite } else { Touch::Write },
+        );
+    }
+    if place.is_valid {
+        // SAFETY: as for `read`, and the place is writable.
+        unsafe { place.pointer.write(value) };
     }
 }
 
@@ -300,12 +331,21 @@ impl<T: Value + Pod, const N: usize> SharedArray<T, N> {
     pub const UNINITIALIZED: Self = Self(MaybeUninit::uninit());
 
     #[inline(always)]
-    pub fn slice<M: Mode>(&mut self, _: &Context<M>) -> Slice<'_, T, Exclusive> {
+    pub fn slice<M: Mode>(
+        &mut self,
+        cx: &Context<M>,
+        name: &'static str,
+        group_size: usize,
+    ) -> Slice<'_, T, Exclusive> {
         if M::EXPLAINS {
             // A NaN or a wild index makes a read of unwritten memory show.
             // SAFETY: any bytes are a valid `Pod`.
             unsafe { self.0.as_mut_ptr().write_bytes(0xff, 1) };
         }
-        Slice::new(self.0.as_mut_ptr().cast(), N, Exclusive)
+        let (start, bytes) = (self.0.as_mut_ptr().cast::<T>(), size_of::<T>());
+        cx.watch(|it| {
+            it.declare(name, start.addr()..start.addr() + N * bytes, bytes, group_size as u32)
+        });
+        Slice { is_shared: true, ..Slice::new(start, N, Exclusive) }
     }
 }

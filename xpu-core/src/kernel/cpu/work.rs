@@ -1,5 +1,6 @@
 //! A launch on the CPU: how it is cut up, and how a body finds its arguments.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,6 +11,7 @@ use super::context::{Context, Mode};
 use super::partial_sums::{Accumulator, PartialSums};
 use super::place::{Atomically, Contended, Slice};
 use super::position::{Group, Item, Row};
+use super::races::Races;
 use crate::host::Level;
 use crate::kernel::definition::Parts;
 use crate::kernel::report::{self, Reports};
@@ -34,6 +36,7 @@ pub struct Work<'a> {
     /// This thread's own copies of buffers, by their parameters' positions.
     copies: &'a [(usize, *mut u64)],
     reports: &'a Reports,
+    races: RefCell<Races>,
 }
 
 /// # Safety
@@ -79,6 +82,7 @@ pub(in crate::kernel) unsafe fn run(
                     is_alone,
                     copies,
                     reports,
+                    races: RefCell::default(),
                 })
             };
             if let Err(explanation) = attempt(version) {
@@ -117,7 +121,7 @@ impl Work<'_> {
     #[inline(always)]
     pub unsafe fn context<M: Mode>(&self) -> Context<'_, M> {
         // SAFETY: the caller's promise is the same.
-        unsafe { Context::new(Some(self.reports)) }
+        unsafe { Context::new(Some(self.reports), Some(&self.races)) }
     }
 
     #[inline(always)]

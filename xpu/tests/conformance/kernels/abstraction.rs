@@ -147,6 +147,7 @@ twice! {
         }
         let offset = seed % 5;
         let shifted = |x: i32| x + offset;
+        let halved = |x: i32| halved(x).unwrap_or(x);
         let part = &values[2..=6];
         let mut order = 0;
         for (&values, small) in part.iter().rev().zip(small).take(3) {
@@ -165,7 +166,7 @@ twice! {
             values.iter().zip(small.iter()).map(|(a, b)| a * b).sum::<i32>(),
             small.iter().copied().map(shifted).filter(|x| *x != 0).product(),
             (0..offset).map(|offset| offset * 2).fold(1, |all, x| all * 3 + x + offset),
-            order + i32::abs(shifted(shifted(1))),
+            order + i32::abs(shifted(shifted(1))) + halved(seed),
             found as i32 + 2 * part.iter().all(|x| *x > offset) as i32 + 4 * calls,
             values.iter().filter(|&&x| x < offset).count() as i32,
             values.get((seed % 12) as Index).copied().unwrap_or(99) + seed.rem_euclid(-7),
