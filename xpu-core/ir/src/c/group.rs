@@ -63,9 +63,10 @@ impl Printer<'_> {
     /// A fault ends loops. Were it only some items', they would part from the rest before a barrier.
     fn leave_together(&mut self) {
         if self.guards_loops {
-            let fault = Code::new("*xpu_fault", Binding::Prefix, Type::U32);
-            let any = self.across_items(&REDUCE, Op::Max, &fault.text, &Type::U32);
-            self.nest(&format!("if ({any})"), |it| it.leave(&Expr::unit()));
+            // Each item takes the group's fault: PoCL 5 loses one that only some items report.
+            let any = self.across_items(&REDUCE, Op::Max, "*xpu_fault", &Type::U32);
+            self.line(format!("*xpu_fault = {any};"));
+            self.nest("if (*xpu_fault)", |it| it.leave(&Expr::unit()));
         }
     }
 

@@ -16,28 +16,35 @@ pub fn structure(options: &Options, item: ItemStruct) -> Result<TokenStream> {
     let (home, support, name) = (&options.home, options.support(), &item.ident);
     let fields: Vec<_> = item.fields.iter().flat_map(|field| &field.ident).collect();
     let types: Vec<_> = item.fields.iter().map(|field| &field.ty).collect();
-    let no_padding = no_padding(&item, &types, &support)?;
+    let is_plain = !options.is_local;
+    let no_padding = is_plain.then(|| no_padding(&item, &types, &support)).transpose()?;
+    let pod = is_plain.then(|| quote!(+ #home::Pod));
 
     let mut generics = item.generics.clone();
     let bounds = &mut generics.make_where_clause().predicates;
     for ty in &types {
-        bounds.push(syn::parse_quote!(#ty: #home::kernel::Value + #home::Pod));
+        bounds.push(syn::parse_quote!(#ty: #home::kernel::Value #pod));
     }
     let (declared, used, bounds) = generics.split_for_impl();
     let (text, field_texts) = (user_name(name), fields.iter().map(|field| user_name(field)));
     let (twin, scalars) = (format_ident!("__{}", user_name(name)), hidden("scalars"));
     let (visibilities, positions) = (item.fields.iter().map(|field| &field.vis), 0..fields.len());
+    let plain_data = no_padding.map(|no_padding| {
+        quote! {
+            #no_padding
+            // SAFETY: every field is plain data, and there is no padding.
+            unsafe impl #declared #home::Zeroable for #name #used #bounds {}
+            // SAFETY: as above.
+            unsafe impl #declared #home::Pod for #name #used #bounds {}
+        }
+    });
     Ok(quote! {
         #[#support::derive(#support::Clone, #support::Copy)]
         #[repr(C)]
         #item
 
-        #no_padding
-        // SAFETY: every field is plain data, and there is no padding.
-        unsafe impl #declared #home::Zeroable for #name #used #bounds {}
-        // SAFETY: as above.
-        unsafe impl #declared #home::Pod for #name #used #bounds {}
-        // SAFETY: as above, and the fields are described in the order of `repr(C)`.
+        #plain_data
+        // SAFETY: the fields are described in the order of `repr(C)`.
         unsafe impl #declared #home::kernel::Value for #name #used #bounds {
             const BLANK: Self = Self { #(#fields: <#types as #support::Value>::BLANK),* };
 
@@ -85,8 +92,10 @@ pub fn refuse_layout(attributes: &[Attribute], attribute: &str) -> Result<()> {
 fn no_padding(item: &ItemStruct, types: &[&Type], support: &TokenStream) -> Result<TokenStream> {
     let name = &item.ident;
     if item.generics.params.is_empty() {
-        let message =
-            format!("`{name}` has padding: put its widest fields first, and fill the end");
+        let message = format!(
+            "`{name}` has padding: put its widest fields first and fill the end, or \
+             keep it out of buffers with `#[kernel_struct(local)]`"
+        );
         let support = support_at(support, name.span());
         return Ok(quote_spanned! {name.span()=>
             const _: () = #support::assert!(#support::size_of::<#name>() == #(#support::size_of::<#types>())+*, #message);

@@ -16,18 +16,24 @@ pub struct Options {
     /// The path of `xpu` or `xpu_core`.
     pub home: TokenStream,
     pub group_size: Option<syn::Expr>,
+    /// Whether a struct stays out of buffers, and so may have padding.
+    pub is_local: bool,
 }
 
 impl Options {
     pub fn parse(tokens: TokenStream, home: TokenStream) -> Result<Self> {
-        let mut options = Self { home, group_size: None };
+        let mut options = Self { home, group_size: None, is_local: false };
         let parser = syn::meta::parser(|option| {
             if option.path.is_ident("crate") {
                 options.home = option.value()?.parse::<syn::Path>()?.into_token_stream();
             } else if option.path.is_ident("group_size") {
                 options.group_size = Some(option.value()?.parse()?);
+            } else if option.path.is_ident("local") {
+                options.is_local = true;
             } else {
-                return Err(option.error("the options are `group_size = ..` and `crate = ..`"));
+                return Err(
+                    option.error("the options are `group_size = ..`, `local` and `crate = ..`")
+                );
             }
             Ok(())
         });
@@ -61,6 +67,9 @@ pub struct Function {
 impl Function {
     pub fn parse(item: ItemFn, options: &Options, is_kernel: bool) -> Result<Self> {
         let signature = &item.sig;
+        if options.is_local {
+            return refuse(&signature.ident, "only a `#[kernel_struct]` can be `local`");
+        }
         if signature.asyncness.is_some() || signature.unsafety.is_some() || signature.abi.is_some()
         {
             return refuse(signature, "expected a plain `fn`");

@@ -64,6 +64,30 @@ fn helpers_and_structs_work_across_modules() {
     assert_eq!(dot(Point { x: 2.0, y: 3.0 }, &Point { x: 4.0, y: 5.0 }), 23.0);
 }
 
+#[kernel_struct(local)]
+struct Best {
+    is_found: bool,
+    value: u64,
+    place: Option<u8>,
+}
+
+#[kernel]
+fn keep_best(item: Item, result: &mut u64) {
+    let mut all = [Best { is_found: false, value: 7, place: None }; 2];
+    all[item.index() % 2] = Best { is_found: true, value: 1 << 40, place: Some(3) };
+    *result = all[1].value + all[1].place.unwrap_or(20) as u64 + all[0].is_found as u64 * 100;
+}
+
+#[test]
+fn a_local_struct_may_have_padding() {
+    everywhere(|device| {
+        let mut results = device.zeros(2)?;
+        keep_best::launch(&device.queue(), 2, &mut results)?;
+        assert_eq!(results.to_vec()?, [127, (1 << 40) + 3]);
+        Ok(())
+    });
+}
+
 const PRIMES: [u32; 6] = [2, 3, 5, 7, 11, 13];
 const SEVEN: u32 = 7;
 
