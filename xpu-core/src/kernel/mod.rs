@@ -65,7 +65,8 @@ pub mod support {
     pub use super::cpu::loops::*;
     pub use super::cpu::operations::*;
     pub use super::cpu::place::{
-        Atomically, Contended, Place, ReadOnly, SharedArray, Slice, element, len, read, write,
+        Atomically, Contended, Place, ReadOnly, SharedArray, Slice, dealt_element, element, len,
+        of_lane, read, write,
     };
     pub use super::cpu::work::Work;
     pub use super::definition::{Parameter, Parts};

@@ -27,7 +27,7 @@ pub fn helper(options: &Options, item: ItemFn) -> Result<TokenStream> {
 
 /// The form for the CPU, after `head`, which ends in its name.
 pub fn on_cpu(function: &Function, support: &TokenStream, head: TokenStream) -> TokenStream {
-    let cpu = Cpu { support: support.clone(), group_size: quote!(1) };
+    let cpu = Cpu { support: support.clone(), group_size: quote!(1), is_row: false };
     let (signature, body) = (cpu_signature(function, support), cpu_body(function, &cpu));
     quote!(#[doc(hidden)] #[inline(always)] #head #signature #body)
 }

@@ -18,7 +18,11 @@ pub fn kernel(options: &Options, item: ItemFn) -> Result<TokenStream> {
         _ => syn::parse_quote!(#support::DEFAULT_GROUP_SIZE),
     });
     let group_size = function.group_size.clone().unwrap_or(default_size);
-    let cpu = Cpu { support: support.clone(), group_size: group_size.on_cpu(&support) };
+    let cpu = Cpu {
+        support: support.clone(),
+        group_size: group_size.on_cpu(&support),
+        is_row: function.role == Role::Row,
+    };
     let (signature, body) = (cpu_signature(&function, &support), cpu_body(&function, &cpu));
     let members = [
         launch(&function, options),

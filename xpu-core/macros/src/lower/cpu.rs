@@ -15,6 +15,7 @@ pub struct Cpu {
     pub support: TokenStream,
     /// A constant `usize`.
     pub group_size: TokenStream,
+    pub is_row: bool,
 }
 
 impl Cpu {
@@ -304,9 +305,13 @@ impl Cpu {
                 quote_spanned!(span=> (match #base { #whole => #whole.field(#whole.fields().#member) }))
             }
             Kind::Index(base, index) => {
+                let may_be_dealt = self.is_row
+                    && matches!((&base.kind, &index.kind), (Kind::Slice(_), Kind::Variable(_)));
+                let function =
+                    Ident::new(if may_be_dealt { "dealt_element" } else { "element" }, span);
                 let (label, base) = (label(base), self.place(base, mutable, setup));
                 let index = evaluate(index, setup);
-                quote_spanned!(span=> #support::element(#cx, #base, #index, #label))
+                quote_spanned!(span=> #support::#function(#cx, #base, #index, #label))
             }
             Kind::PerItem(name, index) => {
                 let (mut lanes, lane, label) =
@@ -314,7 +319,9 @@ impl Cpu {
                 if let Some(index) = index.as_ref().map(|index| evaluate(index, setup)) {
                     lanes = quote_spanned!(span=> #support::element(#cx, #lanes, #index, #label));
                 }
-                quote_spanned!(span=> #support::element(#cx, #lanes, #lane, #label))
+                // A block over items counts its lanes up to the group's size at most.
+                let all = hidden("all");
+                quote!((match #lanes { #all => unsafe { #support::of_lane(#all, #lane) } }))
             }
             _ => {
                 let value = evaluate(expr, setup);

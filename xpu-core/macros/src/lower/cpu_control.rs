@@ -105,7 +105,10 @@ impl Cpu {
     fn items(&self, items: &Items, span: Span) -> TokenStream {
         let (support, size) = (support_at(&self.support, span), &self.group_size);
         let (cx, lane, body) = (hidden("cx"), hidden("lane"), self.block(&items.body));
-        let (round, bounds) = (hidden("round"), hidden("bounds"));
+        let (first, lanes, bounds) = (hidden("first"), hidden("lanes"), hidden("bounds"));
+        // Both loops below give only values before the range's end.
+        let deal =
+            |item: &Ident| self.is_row.then(|| quote!(unsafe { #cx.deal(#item, #bounds.1) };));
         match &items.space {
             Space::Group(item) => quote! {
                 for #lane in 0..#size as #support::u32 {
@@ -115,20 +118,25 @@ impl Cpu {
                 }
             },
             Space::Line(item, range) if items.uses_per_item => {
-                let range = self.range(range);
-                quote_spanned! {span=>
-                    for #round in #support::rounds(#range, #size as #support::u32) {
-                        for #lane in 0..#round.lanes() {
-                            let #item = #round.value(#cx, #lane);
+                let (range, deal) = (self.range(range), deal(item));
+                quote_spanned!(span=> {
+                    let #bounds = (#range);
+                    for (#first, #lanes) in #support::rounds(#bounds.0, #bounds.1, #size as #support::u32) {
+                        for #lane in 0..#lanes {
+                            let #item = #support::after(#first, #lane);
+                            #deal
                             #cx.enter_item(#item);
                             #body
                         }
                     }
-                }
+                })
             }
             Space::Line(item, range) => {
-                let range = self.range(range);
-                quote_spanned!(span=> for #item in #support::up(#range) { #cx.enter_item(#item); #body })
+                let (range, deal) = (self.range(range), deal(item));
+                quote_spanned!(span=> {
+                    let #bounds = (#range);
+                    for #item in #support::up(#bounds.0, #bounds.1) { #deal #cx.enter_item(#item); #body }
+                })
             }
             Space::Tile { row, rows, column, columns } => {
                 let (rows, columns) = (self.range(rows), self.range(columns));

@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 use xpu_ir::{Literal, Message, Shape, Site};
 
 use super::races::{Race, Races, Touch, Toucher};
+use crate::DType;
 use crate::kernel::report::{Reports, describe_position};
 use crate::kernel::strided::OUTSIDE_SHAPE;
 use crate::kernel::{Integer, Scalar, Value};
@@ -79,6 +80,8 @@ pub struct Context<'a, M> {
     /// The index of the item, row or group.
     position: Cell<u32>,
     failed: Cell<u32>,
+    /// The value that a block over items has dealt last, and a bound that it is below.
+    dealt: Cell<(u32, u32)>,
     whereabouts: Cell<Whereabouts>,
     first: Cell<Option<BadAccess>>,
     mode: PhantomData<M>,
@@ -95,7 +98,16 @@ impl<'a, M: Mode> Context<'a, M> {
         races: Option<&'a RefCell<Races>>,
     ) -> Self {
         let (position, failed, whereabouts, first, mode) = Default::default();
-        Self { reports, races, position, failed, whereabouts, first, mode }
+        Self {
+            reports,
+            races,
+            dealt: Cell::new((0, 1)),
+            position,
+            failed,
+            whereabouts,
+            first,
+            mode,
+        }
     }
 
     #[inline(always)]
@@ -135,6 +147,24 @@ impl<'a, M: Mode> Context<'a, M> {
             report(self.reports, self.position.get(), site, values);
         }
         self.failed.set(self.failed.get() | u32::from(!matches!(site, Site::Print(_))));
+    }
+
+    /// # Safety
+    ///
+    /// `value` is less than `end`.
+    #[inline(always)]
+    pub unsafe fn deal<I: Integer>(&self, value: I, end: I) {
+        if const { matches!(I::DTYPE, DType::U32) } {
+            self.dealt.set((value.cast(), end.cast()));
+        }
+    }
+
+    /// Whether `index` is below `length` because its block's whole range is. Where it is the dealt
+    /// value, LLVM sees that this is the same for every item, and needs no mask.
+    #[inline(always)]
+    pub(super) fn has_dealt_below<I: Integer>(&self, index: I, length: u32) -> bool {
+        let (value, end) = self.dealt.get();
+        matches!(I::DTYPE, DType::U32) && (index.cast::<u32>() == value) & (end <= length)
     }
 
     #[inline(always)]

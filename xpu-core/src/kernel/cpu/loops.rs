@@ -1,6 +1,5 @@
 //! Counting loops over any integer, and the operations across a group's items.
 
-use super::context::{Context, Mode};
 use crate::kernel::{Integer, Number};
 
 /// `start..end`.
@@ -100,48 +99,18 @@ pub fn up_by<T: Integer>(start: T, end: T, step: T) -> Counted<T> {
     Counted { next: start, step, left: distance(start, end).div_ceil(step.cast()) }
 }
 
-/// The values that a group's items get at one time.
-#[derive(Clone, Copy)]
-pub struct Round<T> {
-    first: T,
-    end: T,
-    lanes: u32,
-    size: u32,
-}
-
-/// Deals `start..end` to a group of `size` items.
+/// Deals `start..end` to a group of `size` items: each round's first value, and how many get one.
 #[inline(always)]
-pub fn rounds<T: Integer>(start: T, end: T, size: u32) -> impl Iterator<Item = Round<T>> {
+pub fn rounds<T: Integer>(start: T, end: T, size: u32) -> impl Iterator<Item = (T, u32)> {
     let (mut first, mut left) = (start, distance(start, end));
     std::iter::from_fn(
         #[inline(always)]
         move || {
-            let round = Round { first, end, lanes: left.min(size.into()) as u32, size };
+            let round = (first, left.min(size.into()) as u32);
             (first, left) = (after(first, size), left.saturating_sub(size.into()));
-            (round.lanes > 0).then_some(round)
+            (round.1 > 0).then_some(round)
         },
     )
-}
-
-impl<T: Integer> Round<T> {
-    /// How many items get a value.
-    #[inline(always)]
-    pub fn lanes(self) -> u32 {
-        self.lanes
-    }
-
-    /// An item's value. LLVM is told its bounds, and so drops the checks that they settle.
-    #[inline(always)]
-    pub fn value<M: Mode>(self, _: &Context<M>, lane: u32) -> T {
-        let value = after(self.first, lane);
-        if M::GUARDS && !M::EXPLAINS {
-            // SAFETY: a round has at most `size` lanes, and no more than the values before `end`.
-            unsafe { std::hint::assert_unchecked(lane >= self.lanes || lane < self.size) };
-            // SAFETY: as above.
-            unsafe { std::hint::assert_unchecked(lane >= self.lanes || value < self.end) };
-        }
-        value
-    }
 }
 
 #[inline(always)]

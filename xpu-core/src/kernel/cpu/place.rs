@@ -162,6 +162,39 @@ pub fn element<'a, M: Mode, E: Elements<'a>, I: Integer>(
     }
 }
 
+/// One item's value of a per-item variable.
+///
+/// # Safety
+///
+/// `lane` is less than `N`.
+#[inline(always)]
+pub unsafe fn of_lane<T, A, const N: usize>(
+    lanes: Place<'_, [T; N], A>,
+    lane: u32,
+) -> Place<'_, T, A> {
+    // A place that is not valid may lie anywhere.
+    let first = lanes.pointer.cast::<T>();
+    // SAFETY: a valid place has `N` elements.
+    let pointer = if lanes.is_valid { unsafe { first.add(lane as usize) } } else { first };
+    lanes.moved(pointer, true)
+}
+
+/// Like [`element`], for an index that may be the value dealt to the item.
+#[inline(always)]
+pub fn dealt_element<'a, M: Mode, E: Elements<'a> + Copy, I: Integer>(
+    cx: &Context<M>,
+    array: E,
+    index: I,
+    name: &'static str,
+) -> Place<'a, E::Element, E::Access> {
+    let (first, length) = array.first();
+    if cx.has_dealt_below(index, length) {
+        // SAFETY: the index is below the length.
+        return first.moved(unsafe { first.pointer.add(I::to_offset(index)) }, true);
+    }
+    element(cx, array, index, name)
+}
+
 impl<'a, T> Slice<'a, T, ReadOnly> {
     #[inline(always)]
     pub fn of(elements: &'a [T]) -> Self {
