@@ -128,10 +128,11 @@ macro_rules! fusing {
     ($($name:ident($($operand:ident: $ty:ty),*): $left:ty, $outer:ident, $right:ty,
         $negated:expr, |$product:ident| ($first:expr, $second:expr), ($a:ident, $b:ident, $c:ident);)*) => {$(
         #[inline(always)]
-        pub fn $name<M: Mode, A: Mul<B>, B, C: Value>(
+        pub fn $name<M: Mode, A: Mul<B>, B, C>(
             $($operand: $ty,)* cx: &Context<M>,
         ) -> <$left as $outer<$right>>::Output
         where
+            C: Value,
             $left: $outer<$right>,
         {
             if const { M::FUSES && A::IS_NUMBER && <$left as $outer<$right>>::IS_NUMBER } {

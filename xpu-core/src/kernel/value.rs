@@ -63,7 +63,7 @@ pub trait Structure: Value {
 pub struct Field<T, F> {
     pub(super) position: usize,
     pub(super) offset: usize,
-    types: PhantomData<fn(T, F) -> (T, F)>,
+    types: PhantomData<(T, F)>,
 }
 
 impl<T, F> Field<T, F> {

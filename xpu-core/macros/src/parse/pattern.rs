@@ -14,8 +14,11 @@ use crate::ast::{Expr, Kind, Statement};
 #[derive(Default)]
 pub struct Matched {
     pub tests: Vec<Expr>,
-    names: Vec<(Ident, bool, Expr)>,
+    names: Vec<Named>,
 }
+
+/// A name, whether it is `mut`, and its part of the value.
+type Named = (Ident, bool, Expr);
 
 /// What runs if a pattern matches and its guard holds.
 pub struct Arm<'a> {
@@ -83,7 +86,7 @@ impl Parser {
     }
 
     pub fn bind_matched(&mut self, matched: &Matched, may_be_unused: bool) -> Vec<Statement> {
-        let declaration = |(name, mutable, value): (Ident, bool, Expr)| {
+        let declaration = |(name, mutable, value): Named| {
             self.bind(&name, Binding::Value);
             Statement::Let { name, mutable, ty: None, value, may_be_unused }
         };
@@ -179,7 +182,7 @@ impl Parser {
 
     /// Each name takes its value from the first case that matches.
     fn match_any(&mut self, cases: &syn::PatOr, value: &Expr, matched: &mut Matched) -> Result<()> {
-        let mut later: Option<(Expr, Vec<(Ident, bool, Expr)>)> = None;
+        let mut later: Option<(Expr, Vec<Named>)> = None;
         for case in cases.cases.iter().rev() {
             let Matched { tests, mut names } = self.pattern(case, value.clone())?;
             let mut test = all_of(tests, case.span());
