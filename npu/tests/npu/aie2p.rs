@@ -172,6 +172,28 @@ fn a_word_of_the_cascade_is_a_quarter_of_an_accumulator() {
     let input = noise(5);
     let result = try_run("vmov mcd, x1 | vmov.2 dm3, scd | put_sums 3", &input).unwrap();
     assert_eq!(result[..256], [&[0; 128], &input[64..128], &[0; 64]].concat());
+
+    let body = "vmov mcd, x0 | vmov mcd, x1 | mova r31, #-2 | mova r0, #0 | vclr dm1
+        .rept 4 | vadd dm1, dm1, scd[r31++], r0 | .endr | put_sums 1";
+    assert_eq!(try_run(body, &input).unwrap()[..256], [&input[..128], &[0; 128]].concat());
+}
+
+#[test]
+fn the_move_slot_forwards_high_halves() {
+    let input = noise(7);
+    let after = |pair| {
+        try_run(
+            &format!(".verbatim | .rept 8 | nop | .endr | {pair} | nop | .end | vst x4, [p2, #0]"),
+            &input,
+        )
+        .unwrap()
+    };
+    assert_eq!(after("vmov x2, x1 | vmov wl4, wh2")[..32], input[96..128]);
+    assert_eq!(after("vmov wh2, wl1 | vmov wl4, wh2")[..32], input[64..96]);
+    assert_eq!(
+        after("vmov wh2, wl1 | vmov x4, x2")[..64],
+        [&input[128..160], &input[64..96]].concat()
+    );
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! AMD's own npu1 products, which use the cascade, packets, polls and locks from the host.
+//! AMD's own products, which use the cascade, packets, polls and locks from the host.
 
 use half::bf16;
 use xpu_npu::Binary;
@@ -58,6 +58,16 @@ fn multiplies_bytes(binary: &Binary, rows: usize, parameters: &[u8]) {
 #[test]
 fn the_i8_product_is_exact() {
     let Some(binary) = binary("gemm_4x4_a8w8acc32.xclbin", "a8w8acc32_8_2048_2048.bin") else {
+        return;
+    };
+    let parameters = data("amd/a8w8acc32_8_2048_2048.parameters").unwrap();
+    multiplies_bytes(&binary, 8, &std::fs::read(parameters).unwrap());
+}
+
+#[test]
+fn the_i8_product_for_npu2_is_exact() {
+    let Some(binary) = binary("stx/gemm_4x4_a8w8acc32.xclbin", "stx/a8w8acc32_8_2048_2048.bin")
+    else {
         return;
     };
     let parameters = data("amd/a8w8acc32_8_2048_2048.parameters").unwrap();

@@ -79,10 +79,11 @@ impl Registers {
         ports: &mut dyn Ports,
     ) -> Result<(), Interruption> {
         ports.clock(self.now);
-        let enabled = self.get(scalar::CASCADE_IN_ENABLE) != 0;
+        // AMD's kernels count up to the first quarter from below zero, and read nothing on the way.
+        let part = self.value(read.part);
+        let enabled = self.get(scalar::CASCADE_IN_ENABLE) != 0 && part < 4;
         let word = if enabled { ports.read_cascade() } else { Some([0; 16]) };
         let word = word.ok_or(Interruption::Stop(Stop::Waiting(Wait::CascadeIn)))?;
-        let part = self.value(read.part);
         if read.increment {
             self.set_now(read.part.register, part.wrapping_add(1));
         }

@@ -174,14 +174,26 @@ impl Registers {
     pub fn read<const BYTES: usize>(&self, from: Rows) -> [u8; BYTES] {
         let mut bytes = *self.stored::<BYTES>(from.first);
         match self.forwarded(from) {
-            None => {}
+            None => self.forward_half(from, &mut bytes),
             Some((result, 1)) => bytes[..ROW].copy_from_slice(&result[..ROW]),
             Some((result, _)) => bytes.copy_from_slice(&result[..BYTES]),
         }
         bytes
     }
 
-    /// The same for the vector slot, to which only whole accumulators are forwarded.
+    /// Forwards a high half to its vector, or a vector to its high half.
+    #[inline(always)]
+    fn forward_half<const BYTES: usize>(&self, from: Rows, bytes: &mut [u8; BYTES]) {
+        match self.forwarded(Rows { first: from.first ^ 1, ..from }) {
+            Some((result, 1)) if from.first & 1 == 0 && BYTES > ROW => {
+                bytes[ROW..2 * ROW].copy_from_slice(&result[..ROW]);
+            }
+            Some((result, 2)) => bytes[..ROW].copy_from_slice(&result[ROW..2 * ROW]),
+            _ => {}
+        }
+    }
+
+    /// What [`read`](Self::read) is for the vector slot, to which only whole accumulators are forwarded.
     #[inline(always)]
     pub fn accumulator(&self, from: Rows) -> &[u8; WIDEST] {
         self.forwarded(from).map_or(self.stored(from.first), |(result, _)| result)

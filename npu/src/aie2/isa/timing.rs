@@ -20,7 +20,8 @@ const LOCK_RESUMES: i32 = 8;
 pub(crate) enum Forwarding {
     #[default]
     None,
-    /// Between instructions of the move slot, for whole vectors, their low halves and their exponents.
+    /// Between instructions of the move slot, for vectors, their exponents and their halves, but
+    /// on AIE2 not the high ones.
     Move,
     /// From integer instructions of the vector slot to that slot, for accumulators.
     Accumulator,
@@ -35,7 +36,7 @@ pub(crate) fn forwarding(
     let meaning = instruction.encoding.meaning;
     let on_move_path = match register.file {
         File::X | File::Ex => true,
-        File::W => register.index & 1 == 0,
+        File::W => register.index & 1 == 0 || instruction.encoding.generation == Generation::Npu2,
         File::Scalar => (scalar::exponents(0)..scalar::exponents(12)).contains(&register.index),
         _ => false,
     };
@@ -394,9 +395,15 @@ impl Effects {
                 let forwarded = i32::from(
                     first.forwarding != Forwarding::None && first.forwarding == second.forwarding,
                 );
+                // AMD's compiler relies on a high half being forwarded, and llvm-aie on neither outcome.
+                let is_high = |Register { file, index }| file == File::W && index & 1 == 1;
+                let is_sure = !is_high(first.register) && !is_high(second.register);
                 let register = second.register;
                 match (first.written, second.written) {
-                    (true, false) => need(gap + 1 - forwarded, Cause::ReadAfterWrite(register)),
+                    (true, false) => need(
+                        gap + 1 - forwarded * i32::from(is_sure),
+                        Cause::ReadAfterWrite(register),
+                    ),
                     (false, true) => need(gap + forwarded, Cause::WriteAfterRead(register)),
                     (true, true) if first.raises && second.raises => {}
                     (true, true) => need(gap + 1, Cause::WriteAfterWrite(register)),
