@@ -165,6 +165,13 @@ fn blocks_multiply_rows_by_rows() {
     let [x, y] = [0, 72].map(|start| block_values(&input[start..][..72], 8));
     let sum = |at: usize| (0..8).map(|k| x[at / 8 * 8 + k] * y[at % 8 * 8 + k]).sum::<f32>();
     assert_eq!(run::<u8, f32>(body, &input, 64), Vec::from_iter((0..64).map(sum)));
+
+    let body = body
+        .replace("pop.576 ex1,", "pop.576 ex2, [p0, lf0, r24] | vlda.pop.576 ex3,")
+        .replace("ex1", "ey1");
+    let y = block_values(&input[72..][..144], 8);
+    let sum = |at: usize| (0..8).map(|k| x[at / 16 * 8 + k] * y[at % 16 * 8 + k]).sum::<f32>();
+    assert_eq!(run::<u8, f32>(&body, &input, 64), Vec::from_iter((0..64).map(sum)));
 }
 
 #[test]

@@ -2,11 +2,14 @@
 //!
 //! The conversion follows what MicroPerceptron/virtio-accel's note on bfp16ebs8 measured on an NPU.
 
+use xpu_core::host::Simd;
+
 use super::convert::Rounding;
 use super::floats::FloatSum;
 use super::lanes::{array, load, store, widen};
 use super::multiply::{NEGATE_PRODUCT, X_SIGNED, Y_SIGNED};
 use super::op::{Accumulate, Rows};
+use super::rearrange::permute;
 use super::registers::{Registers, WIDEST};
 use super::shapes::matrices;
 
@@ -70,31 +73,52 @@ pub(super) fn merge(from: &[u8; WIDEST], to: &mut [u8; WIDEST], mode: u32) {
     round::<16>(significands, array(|lane| from[64 + lane / 8].into()), mode, to);
 }
 
+/// The table that gives each of 64 lanes byte `first + lane / columns * by_row + lane % columns * by_column`.
+const fn places(first: usize, columns: usize, by_row: usize, by_column: usize) -> [u8; 64] {
+    let (mut places, mut lane) = ([0; 64], 0);
+    while lane < 64 {
+        places[lane] = (first + lane / columns * by_row + lane % columns * by_column) as u8;
+        lane += 1;
+    }
+    places
+}
+
 /// Adds the products of rows of 8 with as many of `y`'s rows as fill the 64 lanes: 8 by 8, or 4 by 16.
 #[inline(always)]
 pub(super) fn multiply(
+    simd: impl Simd,
     registers: &Registers,
     op: &Accumulate,
     configuration: u32,
     sums: &mut [FloatSum],
 ) {
-    let x = registers.read_blocks(op.x);
-    let y =
-        [0, 2].map(|rows| registers.read_blocks(Rows { first: (op.y.first + rows) % 24, ..op.y }));
+    let (x, y) = (registers.read_blocks(op.x), registers.read_blocks(op.y));
     let rows = &mut widen::<i8, i32, 64>(&x, configuration & X_SIGNED != 0);
     let y_signed = configuration & Y_SIGNED != 0;
-    let (products, exponents): ([i32; 64], [i32; 64]) = if op.y.count == 2 {
-        let transposed: [u8; 64] = array(|at| y[0][at % 8 * 8 + at / 8]);
+    let (mut mantissas, mut exponents) = ([[0; 64]; 2], [[0; 64]; 2]);
+    mantissas[0].copy_from_slice(&y[..64]);
+    exponents[0][..8].copy_from_slice(&x[64..]);
+    exponents[0][8..16].copy_from_slice(&y[64..]);
+    let (products, [of_row, of_column]): ([i32; 64], _) = if op.y.count == 2 {
+        let transposed = permute(simd, mantissas, &const { places(0, 8, 1, 8) });
         let columns = &mut widen::<i8, i32, 64>(&transposed, y_signed);
-        let exponents = array(|lane| i32::from(x[64 + lane / 8]) + i32::from(y[0][64 + lane % 8]));
-        (matrices::<_, 64, 8, 8, 1, 8>(rows, columns), exponents)
+        let tables = &const { [places(0, 8, 1, 0), places(8, 8, 0, 1)] };
+        (matrices::<_, 64, 8, 8, 1, 8>(rows, columns), tables)
     } else {
-        let transposed: [u8; 128] = array(|at| y[at % 16 / 8][at % 8 * 8 + at / 16]);
-        let columns = &mut widen::<i8, i32, 128>(&transposed, y_signed);
-        let exponents =
-            array(|lane| i32::from(x[64 + lane / 16]) + i32::from(y[lane % 16 / 8][64 + lane % 8]));
-        (matrices::<_, 64, 8, 16, 1, 8>(rows, columns), exponents)
+        let more = registers.read_blocks(Rows { first: op.y.first + 2, ..op.y });
+        mantissas[1].copy_from_slice(&more[..64]);
+        exponents[0][16..24].copy_from_slice(&more[64..]);
+        let transposed = [
+            permute(simd, mantissas, &const { places(0, 16, 1, 8) }),
+            permute(simd, mantissas, &const { places(4, 16, 1, 8) }),
+        ];
+        let columns = &mut widen::<i8, i32, 128>(transposed.as_flattened(), y_signed);
+        let tables = &const { [places(0, 16, 1, 0), places(8, 16, 0, 1)] };
+        (matrices::<_, 64, 8, 16, 1, 8>(rows, columns), tables)
     };
+    let (of_row, of_column) =
+        (permute(simd, exponents, of_row), permute(simd, exponents, of_column));
+    let exponents: [i32; 64] = array(|lane| i32::from(of_row[lane]) + i32::from(of_column[lane]));
     let sign = u64::from(configuration & NEGATE_PRODUCT != 0) << 63;
     for (sum, first) in sums.iter_mut().zip([0, 16, 32, 48]) {
         sum.add_exactly(array(|lane| {

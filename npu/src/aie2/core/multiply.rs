@@ -80,7 +80,7 @@ impl Sum {
         let (lanes, is_known) = if op.float {
             let is_known = simd.call(
                 #[inline(always)]
-                || self.multiply_floats(registers, op, is_plain),
+                || self.multiply_floats(simd, registers, op, is_plain),
             );
             // The hardware would shift the bits of floats, which no intrinsic asks for.
             (Lanes::Floats, is_known && (configuration & SHIFT_FIRST == 0 || self.first.count == 0))
@@ -115,7 +115,13 @@ impl Sum {
 
     /// Says whether the shape is known.
     #[inline(always)]
-    fn multiply_floats(&mut self, registers: &Registers, op: &Accumulate, is_plain: bool) -> bool {
+    fn multiply_floats(
+        &mut self,
+        simd: impl Simd,
+        registers: &Registers,
+        op: &Accumulate,
+        is_plain: bool,
+    ) -> bool {
         let configuration = self.configuration;
         let negate = configuration & NEGATE_PRODUCT != 0;
         let sums = &mut self.floats[..usize::from(op.to.count / 2).min(4)];
@@ -150,7 +156,7 @@ impl Sum {
                 }
             }
             (Factors::Blocks, (2, 1, _), sums) => {
-                blocks::multiply(registers, op, configuration, sums)
+                blocks::multiply(simd, registers, op, configuration, sums)
             }
             _ => return Multiplication::run(registers, op, configuration, self),
         }

@@ -23,18 +23,17 @@ pub(super) fn matrices<
 ) -> [T; N] {
     // Seen through the widening, the compiler would pick lanes out one at a time.
     std::hint::black_box((&mut *x, &mut *y));
-    let mut all = [T::default(); N];
-    // The compiler unrolls 32 lanes whole, and only then finds the shuffles.
-    all[..N.min(32)]
-        .copy_from_slice(&lanes::<T, N, INNER, COLUMNS, CHANNELS, STEP, 0>(x, y)[..N.min(32)]);
-    if N > 32 {
-        all[N / 2..]
-            .copy_from_slice(&lanes::<T, N, INNER, COLUMNS, CHANNELS, STEP, 32>(x, y)[..N / 2]);
+    if N <= 32 {
+        return lanes::<T, N, INNER, COLUMNS, CHANNELS, STEP>(x, y, 0);
     }
+    // The compiler unrolls no more than 32 lanes whole, and only then finds the shuffles.
+    let mut all = [T::default(); N];
+    all[..N / 2].copy_from_slice(&lanes::<T, 32, INNER, COLUMNS, CHANNELS, STEP>(x, y, 0));
+    all[N / 2..].copy_from_slice(&lanes::<T, 32, INNER, COLUMNS, CHANNELS, STEP>(x, y, 32));
     all
 }
 
-/// The lanes of [`matrices`] from `FIRST` on, repeated if there are fewer than 32.
+/// `N` lanes of [`matrices`], from `first` on.
 #[inline(always)]
 fn lanes<
     T: Lane,
@@ -43,17 +42,16 @@ fn lanes<
     const COLUMNS: usize,
     const CHANNELS: usize,
     const STEP: usize,
-    const FIRST: usize,
 >(
     x: &[T],
     y: &[T],
-) -> [T; 32] {
-    let mut sum = [T::default(); 32];
+    first: usize,
+) -> [T; N] {
+    let mut sum = [T::default(); N];
     for k in 0..INNER {
-        let lane = |at: usize| (FIRST + at) % N;
-        let row = |at| lane(at) / (COLUMNS * CHANNELS);
-        let x: [T; 32] = array(|at| x[(row(at) * STEP + k) * CHANNELS + lane(at) % CHANNELS]);
-        let y: [T; 32] = array(|at| y[k * COLUMNS * CHANNELS + lane(at) % (COLUMNS * CHANNELS)]);
+        let row = |at| (first + at) / (COLUMNS * CHANNELS);
+        let x: [T; N] = array(|at| x[(row(at) * STEP + k) * CHANNELS + (first + at) % CHANNELS]);
+        let y: [T; N] = array(|at| y[k * COLUMNS * CHANNELS + (first + at) % (COLUMNS * CHANNELS)]);
         sum = array(|at| T::wrap(sum[at].signed() + x[at].signed() * y[at].signed()));
     }
     sum
