@@ -72,9 +72,11 @@ for emulator in npu-emu npu2-emu; do
     "$xpu" npu build "$hosts/count.s" -d "$emulator" --buffer in:4096 --buffer out:4096 -o .
     "${trixie[@]}" "$usr/bin/python3" -B "$hosts/elf_parts.py"
     "${trixie[@]}" "$usr/bin/aiebu-asm" -t aie2txn -c insts.bin -o insts.elf >/dev/null
+    "${trixie[@]}" "$usr/bin/aiebu-asm" -t aie2txn -c insts.bin -p packets.bin -j packets.json -o packets.elf >/dev/null
     "${trixie[@]}" "$usr/bin/aiebu-asm" -t aie2_config -j full.json -o full.elf >/dev/null
 
-    passes "${trixie[@]}" "$scratch/host" xclbin contexts sub-buffers own-memory runlist instruction-elf full-elf
+    passes "${trixie[@]}" "$scratch/host" xclbin contexts sub-buffers own-memory runlist \
+        instruction-elf control-packets full-elf
     passes "${trixie[@]}" "$usr/bin/python3" -B "$hosts/host.py"
     on_model -- "${trixie[@]}" "$usr/bin/xrt-smi" examine | grep RyzenAI-npu
     stops short-output 'writes byte 2048 of host buffer 1'

@@ -70,9 +70,6 @@ impl Uses {
         }
         // A program to launch, and its arguments.
         self.inputs.extend(values::<std::ffi::OsString>(matches, id).map(|it| at(it.as_ref())));
-        // A kernel's assembly, in place of a built-in design.
-        let designs = values::<String>(matches, id).filter(|it| id == "design" && it.contains('.'));
-        self.inputs.extend(designs.map(|it| at(it.as_ref())));
         // A design may be a file of assembly.
         let sources = values::<String>(matches, id)
             .map(Path::new)

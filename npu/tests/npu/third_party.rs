@@ -14,7 +14,14 @@ fn a_copies_through_a_memory_tile() {
     let Some(binary) = compiled("A") else { return };
     let values = fresh(27_648, |random| random.u32(..));
     let test = Test::new().input(&[0u32]).input(&[0u32; 9216]).input(&values).input(&[0u32; 2]);
-    passes(&test.expect(&values, Tolerance::EXACT), &binary, 1);
+    let outcome = run(&test.expect(&values, Tolerance::EXACT), &binary).unwrap();
+    assert!(outcome.passed(), "{:?}", outcome.verdict);
+    // Its second buffer goes to a tile that runs no code.
+    let warnings = outcome.warnings;
+    assert!(
+        warnings.len() == 1 && warnings[0].contains("more than the design takes"),
+        "{warnings:?}"
+    );
 }
 
 #[test]

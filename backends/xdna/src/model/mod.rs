@@ -230,7 +230,8 @@ impl Client {
             let is_named = handles.contains(&handle)
                 || pointers().any(|pointer| pointer.wrapping_sub(start) < buffer.bytes);
             let is_own = matches!(buffer.backing, Backing::User(..));
-            buffer.kind == kind::SHARED && (is_named || !is_own) && listed.insert(handle)
+            // XRT keeps an ELF's control packets in a buffer of the kind that commands have.
+            buffer.kind != kind::HEAP && (is_named || !is_own) && listed.insert(handle)
         });
         let job = Job {
             partition: context.partition.clone(),

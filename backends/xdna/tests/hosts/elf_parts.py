@@ -1,4 +1,4 @@
-"""Turns final.xclbin and insts.bin into what aiebu-asm makes a full ELF of, and writes test data."""
+"""Turns final.xclbin and insts.bin into what aiebu-asm makes ELFs of, and writes test data."""
 
 import json
 from array import array
@@ -22,6 +22,11 @@ kernel = {
     "instance": [{"id": "sequence", "TXN_ctrl_code_file": "loading.bin"}],
 }
 Path("full.json").write_text(json.dumps({"xrt-kernels": [kernel]}))
+
+# In place of control packets, the stream's input: the design then shows that they arrive.
+packets = {"xrt_id": 0, "logical_id": -1, "size_in_bytes": 4096, "ctrl_pkt_buffer": 1, "name": "packets"}
+Path("packets.json").write_text(json.dumps({"external_buffers": {"buffer0": packets}}))
+Path("packets.bin").write_bytes(array("I", range(100, 100 + 7 * 1024, 7)).tobytes())
 
 Path("x.bin").write_bytes(array("I", range(1024)).tobytes())
 Path("y.bin").write_bytes(array("I", range(1, 1025)).tobytes())

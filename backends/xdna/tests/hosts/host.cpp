@@ -123,13 +123,17 @@ void runlist(xrt::device& device) {
   expect(sums, 30 * 31 / 2);
 }
 
-void instruction_elf(xrt::device& device) {
-  const xrt::module module{xrt::elf("insts.elf")};
+void run_module(xrt::device& device, const std::string& file, uint32_t added) {
+  const xrt::module module{xrt::elf(file)};
   xrt::ext::kernel kernel(context_for_xclbin(device), module, "MLIR_AIE");
   const xrt::bo from = data(device), to = data(device);
   kernel(kTransactions, 0, 0, from, to).wait2();
-  expect(to, 1);
+  expect(to, added);
 }
+
+void instruction_elf(xrt::device& device) { run_module(device, "insts.elf", 1); }
+
+void control_packets(xrt::device& device) { run_module(device, "packets.elf", 101); }
 
 void full_elf(xrt::device& device) {
   xrt::ext::kernel kernel(xrt::hw_context(device, xrt::elf("full.elf")), "main:sequence");
@@ -153,10 +157,15 @@ void uncached_stream(xrt::device& device) {
 
 int main(int count, char** words) {
   const std::map<std::string, void (*)(xrt::device&)> flows = {
-      {"xclbin", one_run},          {"contexts", contexts},
-      {"sub-buffers", sub_buffers}, {"own-memory", own_memory},
-      {"runlist", runlist},         {"instruction-elf", instruction_elf},
-      {"full-elf", full_elf},       {"short-output", short_output},
+      {"xclbin", one_run},
+      {"contexts", contexts},
+      {"sub-buffers", sub_buffers},
+      {"own-memory", own_memory},
+      {"runlist", runlist},
+      {"instruction-elf", instruction_elf},
+      {"control-packets", control_packets},
+      {"full-elf", full_elf},
+      {"short-output", short_output},
       {"uncached-stream", uncached_stream}};
   xrt::device device(0);
   for (int word = 1; word < count; ++word) flows.at(words[word])(device);
