@@ -161,6 +161,8 @@ pub mod packet {
 
     /// Starts an xclbin's kernel.
     pub const START_UNIT: u32 = 0;
+    /// Asks to end an earlier command.
+    pub const ABORT: u32 = 4;
     pub const CHAIN: u32 = 19;
     /// Starts an instruction ELF's stream, by its address and size.
     pub const START_STREAM: u32 = 20;

@@ -214,6 +214,8 @@ impl Client {
                 let handles = list.iter().map(|&[low, high]| packets::join(low, high));
                 handles.map(|handle| read_packet(buffers, handle)).collect::<Answer<_>>()?
             }
+            // It takes its turn, and by then the other has ended.
+            packet::ABORT => Vec::new(),
             _ => vec![(header, words)],
         };
         let runs = packets.iter().map(|(header, words)| {
