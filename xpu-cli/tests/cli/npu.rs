@@ -129,7 +129,7 @@ fn bad_input_is_refused_with_its_cause() {
         ("run --set nothing=1", "nothing"),
         ("run -d cpu", "choose npu-emu"),
         ("run -k gemm", "MLIR_AIE"),
-        ("run -t 64", "sends none"),
+        (&format!("{OWN} passthrough -t 64"), "sends none"),
         ("run -x cut.xclbin -i insts.bin", "cut.xclbin: it is cut short"),
         ("run -x final.xclbin -i absent.txt", "absent.txt"),
         (OWN, "needs 2 buffers, but got 0"),
