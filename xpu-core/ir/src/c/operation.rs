@@ -43,8 +43,10 @@ impl Printer<'_> {
             (Op::Not, [a]) => Code::prefix("!", a, ty),
             (Op::Neg, [a]) => a.negated(),
             (Op::Recip, [a]) => infix(Op::Div, &Code::whole(&ty, 1), a, ty),
-            (Op::Add | Op::Sub | Op::Mul | Op::Div | Op::And | Op::Or | Op::Xor, [a, b]) => {
-                infix(op, a, b, ty)
+            (Op::Add | Op::Sub | Op::Mul | Op::Div, [a, b]) => infix(op, a, b, ty),
+            // These give an `int`, which C++ does not narrow in an initializer.
+            (Op::And | Op::Or | Op::Xor, [a, b]) => {
+                Code::prefix("(bool)", &infix(op, a, b, Type::Bool), ty)
             }
             (Op::Powi, [a, exponent]) => {
                 let exponent = self.cast(exponent.clone(), &Type::Scalar(DType::I32));
