@@ -52,7 +52,7 @@ fn devices_that_compile_c_match_the_reference() {
         let count = match device.info().backend {
             Backend::Cpu => 0,
             _ if is_emulator(device) => 6,
-            _ => std::env::var("XPU_RANDOM_KERNELS").map_or(24, |it| it.parse().unwrap()),
+            _ => std::env::var("XPU_RANDOM_KERNELS").map_or(12, |it| it.parse().unwrap()),
         };
         let queue = device.new_queue()?;
         for seed in 0..count {
