@@ -153,7 +153,7 @@ fn a_full_disk_is_a_failed_run_and_not_bad_input() {
     assert!(failed.status == 1 && failed.err.contains("/dev/full"), "{failed:?}");
 }
 
-const COUNT: &str = include_str!("../../../backends/xdna/tests/hosts/count.s");
+const COUNT: &str = include_str!("count.s");
 
 fn words(values: impl Iterator<Item = u32>) -> Vec<u8> {
     values.flat_map(u32::to_le_bytes).collect()

@@ -1,0 +1,1 @@
+../../../backends/xdna/tests/hosts/count.s
