@@ -79,7 +79,8 @@ impl CoreState {
                 break;
             };
             let mut ports = TilePorts { account: &mut self.account, fabric, is_used: false };
-            let outcome = self.core.run(view.map(data_memory), &mut ports, QUIET_BUNDLES);
+            let outcome =
+                self.core.run(view.map(|lines| data_memory(lines)), &mut ports, QUIET_BUNDLES);
             let is_used = ports.is_used;
             self.settle_up(outcome, fabric)?;
             if !is_used {
@@ -124,7 +125,7 @@ impl CoreState {
     }
 }
 
-pub fn data_memory(lines: &mut Vec<CacheLine>) -> Option<&mut DataMemory> {
+pub fn data_memory(lines: &mut [CacheLine]) -> Option<&mut DataMemory> {
     bytemuck::cast_slice_mut::<_, u8>(lines).try_into().ok()
 }
 

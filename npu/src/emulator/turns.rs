@@ -42,7 +42,8 @@ impl Emulator {
     /// Runs some of the cores whose positions are the bits of `candidates`, and says which.
     fn run_wave(&mut self, candidates: u64) -> Step<u64> {
         let count = self.memories.len();
-        let mut unclaimed: Vec<_> = self.memories.iter_mut().map(data_memory).collect();
+        let mut unclaimed: Vec<_> =
+            self.memories.iter_mut().map(|lines| data_memory(lines)).collect();
         let (mut claimed, mut chosen, mut wave) = (0_u64, 0, Vec::new());
         for (position, state) in self.cores.iter_mut().enumerate() {
             let view = state.view(count);
