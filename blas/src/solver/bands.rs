@@ -3,13 +3,13 @@
 //! Both go by halves of a band, which is some columns from the diagonal down and, in LU, the same
 //! rows from the diagonal on.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
 use super::kernels::{BLOCK, BORDER, CORNER, factor_block, factor_border};
 use super::{Failure, Solver, half, lower, upper, words_from};
 use crate::Result;
-use crate::primitive::{Diagonal, Memory, Operand, Structure, Triangle};
+use crate::primitive::{Diagonal, Memory, Operand, Step, Structure, Triangle};
 
 /// The columns that LU applies to the whole matrix before any others. In a smooth matrix they take
 /// away most of each element, and a long sum that began with them would round at their size.
@@ -25,8 +25,10 @@ struct Elimination<'a> {
     a: Operand<'a>,
     is_hermitian: bool,
     status: Memory<'a>,
-    /// Whether one launch takes a corner together with its borders.
-    is_fused: Cell<bool>,
+    /// While one launch takes a corner together with its borders: where it leaves the corner.
+    corners: Cell<Option<Memory<'a>>>,
+    /// The bands whose corners are there, each from `CORNER` times its start on.
+    set_aside: RefCell<Vec<Range<usize>>>,
 }
 
 impl Solver<'_> {
@@ -40,10 +42,22 @@ impl Solver<'_> {
             let column = unsafe { a.factor_cholesky() };
             return Ok(column.map(|column| Failure { item: 0, column }));
         }
-        let is_fused = Cell::new(!self.is_host() && self.batch == 1);
+        let order = a.rows.min(a.columns);
+        let is_fused = !self.is_host() && self.batch == 1;
+        let bytes = order * CORNER as usize * self.kind.size();
+        let mut room = is_fused.then(|| self.room::<u8>(bytes)).transpose()?;
+        let room = room.as_mut().map(|it| Memory::new(it.view_mut()));
         self.watched(|status| {
-            let elimination = Elimination { solver: *self, a, is_hermitian, status, is_fused };
-            elimination.finish(0..a.rows.min(a.columns))
+            let elimination = Elimination {
+                solver: *self,
+                a,
+                is_hermitian,
+                status,
+                corners: Cell::new(room),
+                set_aside: RefCell::default(),
+            };
+            elimination.finish(0..order)?;
+            room.map_or(Ok(()), |corners| elimination.put_back(corners))
         })
     }
 }
@@ -56,9 +70,10 @@ impl Elimination<'_> {
 
     /// Finishes a band to which all the earlier ones have been applied.
     fn finish(&self, band: Range<usize>) -> Result<()> {
-        let step = if self.is_fused.get() { CORNER } else { BLOCK } as usize;
+        let corners = self.corners.get();
+        let step = if corners.is_some() { CORNER } else { BLOCK } as usize;
         let rest = self.from(band.start);
-        let is_small = rest.rows.max(rest.columns) <= SMALL_REMAINDER && self.is_fused.get();
+        let is_small = rest.rows.max(rest.columns) <= SMALL_REMAINDER && corners.is_some();
         let first = match band.start {
             0 if !self.is_hermitian && band.len() > BLOCK as usize => LEADING,
             _ if is_small => step,
@@ -69,13 +84,11 @@ impl Elimination<'_> {
             self.apply(rest, first, band.len() - first)?;
             return self.finish(band.start + first..band.end);
         }
-        if !self.is_fused.get() {
-            return self.finish_in_parts(band);
-        }
+        let Some(corners) = corners else { return self.finish_in_parts(band) };
         // A device may refuse that kernel's group, and has then run nothing.
-        self.finish_at_once(band.clone()).or_else(|error| {
+        self.finish_at_once(band.clone(), corners).or_else(|error| {
             tracing::debug!(%error, "factoring with smaller groups");
-            self.is_fused.set(false);
+            self.corners.set(None);
             self.finish(band)
         })
     }
@@ -103,25 +116,45 @@ impl Elimination<'_> {
         solver.subtract_product(near, a.block(0, end, done, rows.columns), rows)
     }
 
-    fn finish_at_once(&self, band: Range<usize>) -> Result<()> {
+    fn finish_at_once(&self, band: Range<usize>, corners: Memory) -> Result<()> {
         let Solver { queue, kind, .. } = self.solver;
         let rest = self.from(band.start);
         let groups = (rest.rows.max(rest.columns) - band.len()).div_ceil(BORDER as usize).max(1);
         let [origin, order] = [band.start, band.len()].map(|it| it as u32);
+        let corner = corners.skip(band.start * CORNER as usize * kind.size())?;
         self.solver.for_each_run(&rest, groups, |run| {
-            let status = words_from(self.status, 0)?;
+            let failure = words_from(self.status, 0)?;
             with_number!(kind, [T; P] => {
                 let launch = if self.is_hermitian {
                     factor_border::launch::<T, P, true>
                 } else {
                     factor_border::launch::<T, P, false>
                 };
-                let a = run.elements::<[T; P]>()?;
-                // SAFETY: the matrix is checked and the status is that of one matrix. Groups write
-                // their own borders, and the corner only once all have read it.
-                unsafe { launch(queue, groups, a, status, run.shape, origin, order) }
+                let (a, corner) = (run.elements::<[T; P]>()?, corner.view_mut().cast::<[T; P]>()?);
+                // SAFETY: the matrix is checked and the corner has room. Groups write only their
+                // own borders, and the first one the corner.
+                unsafe { launch(queue, groups, a, corner, failure, run.shape, origin, order) }
             })
-        })
+        })?;
+        self.set_aside.borrow_mut().push(band);
+        Ok(())
+    }
+
+    /// Copies the corners into the matrix, in a batch for each run of one order.
+    fn put_back(&self, corners: Memory) -> Result<()> {
+        let pitch = CORNER as usize;
+        for bands in self.set_aside.borrow().chunk_by(|one, next| one.len() == next.len()) {
+            let (start, order) = (bands[0].start, bands[0].len());
+            let mut from = Operand::dense(corners, order, order, pitch);
+            from.transposed = self.a.transposed;
+            from.offset = start * pitch;
+            from.step = Step::Stride(order * pitch);
+            let mut to = self.a.diagonal_block(start, order);
+            to.offset += self.a.step.of(0);
+            to.step = Step::Stride(order * (self.a.ld + 1));
+            Solver { batch: bands.len(), ..self.solver }.copy(from, to)?;
+        }
+        Ok(())
     }
 
     fn finish_in_parts(&self, band: Range<usize>) -> Result<()> {

@@ -119,10 +119,10 @@ impl Solver<'_> {
     }
 
     /// Runs `factor`, then waits for its failures. It gets a zero for each matrix, in which kernels
-    /// keep the greatest `u32::MAX - column`, and one more zero to count with.
+    /// keep the greatest `u32::MAX - column`.
     fn watched(&self, factor: impl FnOnce(Memory) -> Result<()>) -> Result<Option<Failure>> {
         xpu_core::refuse_while_recording("a factorisation, which waits for its outcome")?;
-        let mut words: SmallVec<[u32; 2]> = smallvec![0; self.batch + 1];
+        let mut words: SmallVec<[u32; 1]> = smallvec![0; self.batch];
         if self.is_host() {
             factor(Memory::new(ViewMut::from(&mut words[..])))?;
         } else {

@@ -43,13 +43,26 @@ impl Solver<'_> {
             unsafe { a.exchange_rows(pivots.memory, rows, backward) };
             return Ok(());
         }
-        let is_in_turn = self.is_host() || rows.len() <= 16;
-        let width = match is_in_turn {
-            true if self.is_host() && a.transposed => (THREAD_SWAPS / rows.len()).max(256),
-            true => {
-                (THREAD_SWAPS / rows.len()).max(4).min(if self.is_host() { a.columns } else { 32 })
-            }
-            false => SWAPPED_COLUMNS as usize,
+        let exchange = |is_in_turn| self.launch_swaps(a, pivots, &rows, backward, is_in_turn);
+        if self.is_host() || rows.len() <= 16 {
+            return exchange(true);
+        }
+        // A device may refuse the larger group, and has then run nothing.
+        exchange(false).or_else(|_| exchange(true))
+    }
+
+    fn launch_swaps(
+        &self,
+        a: Operand,
+        pivots: Pivots,
+        rows: &Range<usize>,
+        backward: bool,
+        is_in_turn: bool,
+    ) -> Result<()> {
+        let width = match (is_in_turn, self.is_host()) {
+            (true, true) => (THREAD_SWAPS / rows.len()).max(if a.transposed { 256 } else { 4 }),
+            (true, false) => 32,
+            (false, _) => SWAPPED_COLUMNS as usize,
         };
         let swaps = Swaps {
             origin: rows.start as u32,

@@ -91,6 +91,25 @@ fn the_blas_fits_each_kernel_to_its_own_limit() {
 }
 
 #[test]
+#[cfg(feature = "blas")]
+fn the_solvers_fit_each_kernel_to_its_own_limit() {
+    use xpu::blas::{Blas, MatrixMut};
+
+    const N: usize = 70;
+    behind_the_mock(&[&[("MOCK_GROUP", "32"), ("MOCK_SPARES_PROBE", "1")]], |device| {
+        let blas = Blas::new(&device.queue())?;
+        // The product of a lower and an upper triangle of ones.
+        let product = Vec::from_iter((0..N * N).map(|at| (at / N).min(at % N) as f32 + 1.0));
+        let (mut a, mut b) = (device.upload(&product)?, device.upload(&product)?);
+        let mut pivots = device.zeros(N)?;
+        blas.getrf(MatrixMut::column_major(&mut a, N, N), &mut pivots)?;
+        blas.getrf_unpivoted(MatrixMut::column_major(&mut b, N, N))?;
+        assert!(a.to_vec()? == [1.0; N * N] && b.to_vec()? == [1.0; N * N]);
+        Ok(())
+    });
+}
+
+#[test]
 fn bad_timestamps_give_way_to_the_hosts_clock() {
     let cases = ["true", "zero", "slow", "fast", "erratic"].map(|it| [("MOCK_CLOCK", it)]);
     behind_the_mock(&cases.each_ref().map(|case| &case[..]), |device| {

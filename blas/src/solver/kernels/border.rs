@@ -41,12 +41,15 @@ fn seat(item: u32, shape: Shape) -> (u32, u32) {
 }
 
 /// Finishes the first `order` rows and columns, or if `HERMITIAN`, those of the lower triangle.
-/// `status` is the matrix's failure, then a counter that is zero between launches.
+///
+/// Other groups may still be reading the corner, so its factors go into `corner`, whose rows or
+/// columns, as in `a`, are `CORNER` apart.
 #[kernel(group_size = SIDE * SIDE)]
 pub(in crate::solver) fn factor_border<T: Float, const P: usize, const HERMITIAN: bool>(
     group: Group,
     a: &mut [[T; P]],
-    status: &mut [u32],
+    corner: &mut [[T; P]],
+    failure: &mut [u32],
     shape: Shape,
     origin: u32,
     order: u32,
@@ -58,7 +61,6 @@ pub(in crate::solver) fn factor_border<T: Float, const P: usize, const HERMITIAN
     let mut column = group.shared::<[T; P]>(2 * LINES);
     let mut row = group.shared::<[T; P]>(2 * LINES);
     let mut factors = group.shared::<[T; P]>(CORNER);
-    let mut finished = group.shared::<u32>(1);
     let mut re = group.per_item([0 as T; OWN * OWN]);
     let mut im = group.per_item([0 as T; OWN * OWN]);
     for item in group.items() {
@@ -142,9 +144,6 @@ pub(in crate::solver) fn factor_border<T: Float, const P: usize, const HERMITIAN
 
     for item in group.items() {
         let (y, x) = seat(item, shape);
-        if item == 0 {
-            finished[0] = status[1].atomic_add(1);
-        }
         #[unroll]
         for own in 0..INNER {
             let (k, at) = (own * SIDE + y, own * OWN + own);
@@ -152,25 +151,20 @@ pub(in crate::solver) fn factor_border<T: Float, const P: usize, const HERMITIAN
                 let pivot = number::<T, P>(re[at], im[at]);
                 factors[k] = scaling(pivot, HERMITIAN);
                 if !is_usable(pivot, HERMITIAN) {
-                    status[0].atomic_max(u32::MAX - origin - k);
+                    failure[0].atomic_max(u32::MAX - origin - k);
                 }
             }
         }
     }
     group.barrier();
-    // When the last group gets here, all have read the corner.
-    let is_last = finished[0] + 1 == group.count();
     for item in group.items() {
         let (y, x) = seat(item, shape);
-        if item == 0 && is_last {
-            status[1].atomic_store(0);
-        }
         #[unroll]
         for at in 0..OWN * OWN {
             let i = place_of(at / OWN * SIDE + y, order, group.x());
             let j = place_of(at % OWN * SIDE + x, order, group.x());
             let is_stored = i < shape.rows && j < shape.columns && (!HERMITIAN || i >= j);
-            let is_own = is_last || i.max(j) >= order;
+            let is_own = group.x() == 0 || i.max(j) >= order;
             if is_held(at / OWN, at % OWN, HERMITIAN) && is_stored && is_own {
                 let mut value = number::<T, P>(re[at], im[at]);
                 if i > j {
@@ -178,7 +172,11 @@ pub(in crate::solver) fn factor_border<T: Float, const P: usize, const HERMITIAN
                 } else if HERMITIAN {
                     value = number::<T, P>(value[0].sqrt(), 0 as T);
                 }
-                a[i * shape.down + j * shape.across] = value;
+                if i.max(j) >= order {
+                    a[i * shape.down + j * shape.across] = value;
+                } else {
+                    corner[if shape.down == 1 { i + j * CORNER } else { i * CORNER + j }] = value;
+                }
             }
         }
     }
