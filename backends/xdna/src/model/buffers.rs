@@ -93,7 +93,7 @@ impl Buffers {
             _ if flags != 0 => return Err(INVALID),
             kind::SHARED if table != 0 => {
                 let memory: UserMemory = process.read(table)?;
-                if memory.count != 1 || memory.bytes == 0 || memory.address % PAGE != 0 {
+                if memory.count != 1 || memory.bytes == 0 || !memory.address.is_multiple_of(PAGE) {
                     return Err(INVALID);
                 }
                 bytes = memory.bytes;
@@ -108,7 +108,7 @@ impl Buffers {
                 self.free_offset += bytes.next_multiple_of(16 * PAGE);
                 self.in_file(offset, bytes)?
             }
-            kind::HEAP if bytes % HEAP_BYTES != 0 => return Err(INVALID),
+            kind::HEAP if !bytes.is_multiple_of(HEAP_BYTES) => return Err(INVALID),
             kind::HEAP if self.heap_bytes + bytes > LARGEST_HEAP => {
                 return Err(Errno(libc::ENOSPC));
             }
