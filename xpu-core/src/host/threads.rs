@@ -122,10 +122,10 @@ pub(super) struct FloatMode(usize);
 
 impl FloatMode {
     pub(super) fn current() -> Self {
-        #[allow(unused_mut, reason = "other processors keep their default")]
+        #[allow(unused_mut, unused_assignments, reason = "other processors keep their default")]
         let mut word = 0_usize;
         // SAFETY: each reads the control register. The masks drop the flags that it also holds.
-        #[allow(unused_unsafe, unused_assignments)]
+        #[allow(unused_unsafe)]
         unsafe {
             #[cfg(target_arch = "x86_64")]
             std::arch::asm!("stmxcsr [{0}]", "and dword ptr [{0}], 0xFFC0", in(reg) &raw mut word);
