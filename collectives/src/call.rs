@@ -4,9 +4,9 @@ use std::fmt;
 
 use xpu_core::View;
 
-use crate::arithmetic::Arithmetic;
+use crate::arithmetic::{self, Arithmetic, Store};
 use crate::pattern::{Operation, Pattern};
-use crate::{DataType, Reduction, Result};
+use crate::{DType, Reduction, Result};
 
 /// What ranks must agree on.
 #[derive(Debug, Clone, Copy)]
@@ -22,7 +22,7 @@ pub(crate) struct Signature {
 }
 
 impl Signature {
-    pub(crate) fn new(operation: Operation, data_type: DataType, count: usize) -> Self {
+    pub(crate) fn new(operation: Operation, data_type: DType, count: usize) -> Self {
         Self {
             pattern: Pattern { operation, root: 0 },
             arithmetic: Arithmetic { data_type, reduction: Reduction::Sum },
@@ -114,6 +114,17 @@ impl Span {
         Self { start: self.start.wrapping_add(start), length: end - start }
     }
 
+    /// Copies as much as both spans hold.
+    ///
+    /// # Safety
+    ///
+    /// Both are alive and `to` is writable. They start at the same place or do not overlap.
+    #[inline]
+    pub(crate) unsafe fn copy_to(self, to: Self) {
+        // SAFETY: as the caller promises.
+        unsafe { arithmetic::copy(self.start, to.start, self.length.min(to.length), Store::Cached) }
+    }
+
     /// # Safety
     ///
     /// The bytes are alive, and are not written while the slice is used.
@@ -127,7 +138,7 @@ impl Span {
 pub(crate) type Channel = (u32, Option<(u8, u32)>);
 
 /// Goes with every packet, so that a rank which calls something else is noticed at no extra cost.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(C)]
 pub(crate) struct Header {
     pub(crate) count: u64,
@@ -145,6 +156,8 @@ pub(crate) struct Header {
 
 impl Header {
     pub(crate) const BYTES: usize = 24;
+    /// In place of an offer: the answer to one that not every rank makes.
+    pub(crate) const REFUSED: u8 = 1;
     const REDUCTION: u8 = 3;
     const OVERWRITES: u8 = 4;
     const COMPRESSED: u8 = 8;
@@ -174,8 +187,8 @@ impl Header {
         (self.context, (!self.is_collective()).then_some((self.operation, self.tag)))
     }
 
-    pub(crate) fn data_type(&self) -> Option<DataType> {
-        DataType::ALL.get(usize::from(self.data_type)).copied()
+    pub(crate) fn data_type(&self) -> Option<DType> {
+        DType::ALL.get(usize::from(self.data_type)).copied()
     }
 
     pub(crate) fn is_compressed(&self) -> bool {

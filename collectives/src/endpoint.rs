@@ -1,106 +1,15 @@
-//! One rank's end of a job: matches packets to calls, waits, and turns silence into errors.
+//! One rank's end of a job: drives its calls, waits, and turns silence into errors.
 
-use std::collections::hash_map::Entry;
-use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::blame::{self, Reports};
-use crate::call::{Channel, Header, Span};
-use crate::link::{Bell, Link, Packet, Patience};
-use crate::pattern::Operation;
-use crate::streams::Streams;
+use crate::call::Header;
+use crate::link::{Bell, Link, Patience};
+use crate::mailbox::Mailbox;
+use crate::roll_call::RollCall;
 use crate::{Error, Fault, Result};
-
-type Kept = (Header, Vec<u8>);
-
-/// The state that the calls of all the rank's communicators and threads take turns at.
-pub(crate) struct Mailbox {
-    pub(crate) link: Box<dyn Link>,
-    pub(crate) streams: Streams,
-    /// The lowest context that none of this rank's communicators has.
-    pub(crate) next_context: u32,
-    rank: usize,
-    /// For each peer, packets that arrived before their call.
-    early: Vec<HashMap<Channel, VecDeque<Kept>>>,
-    reports: Reports,
-    fault: Option<Fault>,
-}
-
-impl Mailbox {
-    /// The oldest packet from `peer` on the channel of `call`.
-    #[inline]
-    pub(crate) fn front(&mut self, peer: usize, call: &Header) -> Result<Option<Packet>> {
-        if let Some((header, data)) =
-            self.early[peer].get(&call.channel()).and_then(|it| it.front())
-        {
-            return Ok(Some(Packet { header: *header, data: Span::of(data) }));
-        }
-        self.set_aside_until(peer, Some(call))
-    }
-
-    /// Discards the packet that [`front`](Self::front) showed.
-    #[inline]
-    pub(crate) fn pop(&mut self, peer: usize, call: &Header) -> Result<()> {
-        if self.early[peer].is_empty() {
-            return self.link.release(peer);
-        }
-        match self.early[peer].entry(call.channel()) {
-            Entry::Occupied(mut queue) if queue.get().len() > 1 => {
-                drop(queue.get_mut().pop_front())
-            }
-            Entry::Occupied(queue) => drop(queue.remove()),
-            Entry::Vacant(_) => self.link.release(peer)?,
-        }
-        Ok(())
-    }
-
-    /// Keeps a packet for a later call.
-    pub(crate) fn keep(&mut self, peer: usize, header: Header, data: &[u8]) -> Result<()> {
-        if header.is(Operation::StreamPut) {
-            return self.streams.receive(peer, &header, data);
-        }
-        if !self.reports.take(peer, &header, data) {
-            self.early[peer]
-                .entry(header.channel())
-                .or_default()
-                .push_back((header, data.to_vec()));
-        }
-        Ok(())
-    }
-
-    /// Empties the link of what other calls will need, so that no sender waits for this rank.
-    pub(crate) fn drain(&mut self, task: &dyn Task) -> Result<()> {
-        (0..self.early.len()).try_for_each(|peer| {
-            self.set_aside_until(peer, task.header().filter(|_| task.receives_from(peer))).map(drop)
-        })
-    }
-
-    /// The ranks to blame for a task that has been stuck since `start`, and is being given up.
-    fn culprits(&mut self, task: &dyn Task, start: Instant) -> Vec<usize> {
-        let Some(call) = task.header() else { return task.awaited() };
-        // A report may lie behind data that the task could not take.
-        task.partners().into_iter().for_each(|peer| drop(self.set_aside_until(peer, None)));
-        self.reports.culprits(self.rank, call, task.awaited(), start)
-    }
-
-    #[inline]
-    fn set_aside_until(&mut self, peer: usize, call: Option<&Header>) -> Result<Option<Packet>> {
-        while peer != self.rank
-            && let Some(packet) = self.link.peek(peer)?
-        {
-            if call.is_some_and(|call| call.channel() == packet.header.channel()) {
-                return Ok(Some(packet));
-            }
-            // SAFETY: the packet has not been released.
-            self.keep(peer, packet.header, unsafe { packet.data.bytes() })?;
-            self.link.release(peer)?;
-        }
-        Ok(None)
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Progress {
@@ -113,12 +22,12 @@ pub(crate) enum Progress {
 pub(crate) trait Task {
     fn poll(&mut self, mailbox: &mut Mailbox) -> Result<Progress>;
 
-    /// The call whose packets the task takes.
+    /// The call that the task is part of.
     fn header(&self) -> Option<&Header>;
 
-    /// Whether it takes any from `peer`.
+    /// Whether it takes packets from `peer`.
     fn receives_from(&self, _peer: usize) -> bool {
-        true
+        false
     }
 
     /// Whether it is a message on its way out, whose receiver may be waiting to send one too.
@@ -127,17 +36,24 @@ pub(crate) trait Task {
     }
 
     /// The ranks that held up the last poll.
-    fn awaited(&self) -> Vec<usize>;
-
-    /// The ranks that may be held up in turn while the task is.
-    fn partners(&self) -> Vec<usize> {
+    fn awaited(&self) -> Vec<usize> {
         Vec::new()
     }
 
-    /// The error for a task that `ranks` have held up for `seconds`.
-    fn overdue(&self, ranks: Vec<usize>, seconds: f64) -> Error {
+    /// Whether it has seen a rank make another collective call, and so will never end.
+    fn disagrees(&self) -> bool {
+        false
+    }
+
+    /// Whether it moves only while it is polled, without saying so, and so must not sleep.
+    fn needs_polling(&self) -> bool {
+        false
+    }
+
+    /// The error for a task that is no collective, and has been held up for `seconds`.
+    fn overdue(&self, seconds: f64) -> Error {
         let call = self.header().map(Header::to_string).unwrap_or_default();
-        Fault::Timeout { ranks, call, seconds }.into()
+        Fault::Timeout { ranks: self.awaited(), call, seconds }.into()
     }
 }
 
@@ -152,28 +68,36 @@ pub(crate) struct Endpoint {
 impl Endpoint {
     /// Not every death rings the bell, so a sleeper looks around this often.
     const LONGEST_SLEEP: Duration = Duration::from_millis(50);
-    const GRACE: Duration = Duration::from_secs(1);
+    /// Before it sleeps, a rank takes in other calls' packets this often.
+    const DRAINING: Duration = Duration::from_micros(200);
 
-    pub(crate) fn new(link: Box<dyn Link>, rank: usize, size: usize, timeout: Duration) -> Self {
-        let (bell, early) = (link.bell(), vec![HashMap::new(); size]);
-        let (streams, reports) = Default::default();
-        let mailbox = Mailbox { link, streams, next_context: 1, rank, early, reports, fault: None };
-        let (mailbox, timeout) = (Mutex::new(mailbox), Mutex::new(timeout));
-        Self { mailbox, patience: bell.patience(), bell, timeout, rank }
+    pub(crate) fn new(link: Box<dyn Link>, rank: usize, timeout: Duration) -> Self {
+        Self::with(Mailbox::new(link, rank), timeout)
+    }
+
+    fn with(mailbox: Mailbox, timeout: Duration) -> Self {
+        let bell = mailbox.link.bell();
+        Self {
+            rank: mailbox.rank,
+            mailbox: Mutex::new(mailbox),
+            patience: bell.patience(),
+            bell,
+            timeout: Mutex::new(timeout),
+        }
     }
 
     /// The same end of the job, with its link wrapped in another.
+    #[cfg(any(feature = "accl", target_os = "linux"))]
     pub(crate) fn wrap_link(
         self,
         wrap: impl FnOnce(Box<dyn Link>) -> Result<Box<dyn Link>>,
     ) -> Result<Self> {
         let mailbox = self.mailbox.into_inner();
-        let mailbox = Mutex::new(Mailbox { link: wrap(mailbox.link)?, ..mailbox });
-        Ok(Self { mailbox, ..self })
+        Ok(Self::with(Mailbox { link: wrap(mailbox.link)?, ..mailbox }, self.timeout.into_inner()))
     }
 
-    /// Runs `task` to its end, or until the job breaks.
-    pub(crate) fn drive(&self, task: &mut impl Task) -> Result<()> {
+    /// Runs `task` to its end, or until the job breaks. `members` are those of its communicator.
+    pub(crate) fn drive(&self, task: &mut impl Task, members: &[usize]) -> Result<()> {
         let mut mailbox = self.mailbox.lock();
         let mut spins = 0;
         loop {
@@ -183,7 +107,7 @@ impl Endpoint {
             let mut progress = task.poll(&mut mailbox);
             if spins >= self.patience.spins && matches!(progress, Ok(Progress::Stuck)) {
                 drop(mailbox);
-                progress = self.wait(task);
+                progress = self.wait(task, members);
                 mailbox = self.mailbox.lock();
             }
             match progress {
@@ -203,49 +127,77 @@ impl Endpoint {
     }
 
     /// Yields, then sleeps, until `task` moves.
-    fn wait(&self, task: &mut dyn Task) -> Result<Progress> {
+    fn wait(&self, task: &mut dyn Task, members: &[usize]) -> Result<Progress> {
         let start = Instant::now();
-        while start.elapsed() < self.patience.yielding {
-            std::thread::yield_now();
-            let mut mailbox = self.mailbox.lock();
-            match task.poll(&mut mailbox)? {
-                Progress::Stuck if task.only_sends() => mailbox.drain(task)?,
-                Progress::Stuck => {}
-                progress => return Ok(progress),
-            }
+        match self.keep_looking(task, self.patience.yielding)? {
+            Progress::Stuck => {}
+            progress => return Ok(progress),
         }
-        let mut untold = task.partners();
+        let call = task.header().copied();
+        let mut roll_call = call.map(|call| RollCall::new(&call, members, start));
         loop {
             let armed = self.bell.arm();
             let mut mailbox = self.mailbox.lock();
             // A rank's last packets come before its absence, so look for them after it.
-            let absent: Vec<_> = (task.awaited().into_iter())
-                .filter(|&peer| peer != self.rank)
-                .filter_map(|peer| Some((peer, mailbox.link.absence(peer)?)))
-                .collect();
+            let mut absent = Vec::new();
+            for peer in task.awaited().into_iter().filter(|&peer| peer != self.rank) {
+                mailbox.link.watch(peer);
+                absent.extend(mailbox.link.absence(peer).map(|fault| (peer, fault)));
+            }
             match task.poll(&mut mailbox)? {
                 Progress::Stuck => {}
                 progress => return Ok(progress),
             }
-            mailbox.drain(task)?;
+            let waited = start.elapsed();
+            // A roll call may lie behind packets that the task cannot take.
+            let spares = waited < Self::LONGEST_SLEEP && !task.disagrees();
+            mailbox.drain(|peer| call.filter(|_| spares && task.receives_from(peer)))?;
             let awaited = task.awaited();
             let absence = absent.into_iter().find(|(peer, _)| awaited.contains(peer));
             if let Some(fault) = mailbox.link.fault().or(absence.map(|(_, fault)| fault)) {
                 return Err(fault.into());
             }
-            let (waited, timeout) = (start.elapsed(), *self.timeout.lock());
-            if let Some(call) = task.header().filter(|_| waited >= timeout / 4) {
-                untold.retain(|&peer| !blame::report(&mut *mailbox.link, peer, call, &awaited));
+            let timeout = *self.timeout.lock();
+            if let Some(roll_call) = &mut roll_call {
+                roll_call.answer(&mut mailbox);
             }
-            // Of several ranks, some may only be waiting for another, and get time to name it.
-            let grace =
-                if awaited.len() > 1 { Self::GRACE.min(timeout / 8) } else { Duration::ZERO };
-            if waited >= timeout.saturating_add(grace) {
-                return Err(task.overdue(mailbox.culprits(task, start), timeout.as_secs_f64()));
+            if let Some(roll_call) = &mut roll_call
+                && call.is_some_and(|call| call.is_collective())
+            {
+                let verdict = roll_call.verdict(&mut mailbox, timeout, task.disagrees(), &awaited);
+                verdict.map_or(Ok(()), Err)?;
+            } else if waited >= timeout {
+                return Err(task.overdue(timeout.as_secs_f64()));
             }
             drop(mailbox);
-            self.bell.sleep(armed, waited.clamp(Duration::from_millis(1), Self::LONGEST_SLEEP));
+            let pause = waited.clamp(Duration::from_millis(1), Self::LONGEST_SLEEP);
+            if !task.needs_polling() {
+                self.bell.sleep(armed, pause);
+            } else if self.keep_looking(task, pause)? == Progress::Done {
+                return Ok(Progress::Done);
+            }
         }
+    }
+
+    /// Polls `task` for at most `limit` until it moves, and yields the core between looks.
+    fn keep_looking(&self, task: &mut dyn Task, limit: Duration) -> Result<Progress> {
+        let start = Instant::now();
+        let mut drained = Duration::ZERO;
+        while let Some(waited) = Some(start.elapsed()).filter(|&waited| waited < limit) {
+            std::thread::yield_now();
+            let mut mailbox = self.mailbox.lock();
+            match task.poll(&mut mailbox)? {
+                Progress::Stuck if task.only_sends() => mailbox.drain(|_| None)?,
+                // The awaited rank may have to finish a message to this one first.
+                Progress::Stuck if waited > drained + Self::DRAINING => {
+                    drained = waited;
+                    mailbox.drain(|_| task.header().copied())?;
+                }
+                Progress::Stuck => {}
+                progress => return Ok(progress),
+            }
+        }
+        Ok(Progress::Stuck)
     }
 
     /// Breaks the job, so that no rank waits for a call that this one has abandoned.
@@ -258,7 +210,14 @@ impl Endpoint {
         if matches!(error, Error::Fault(_)) { first.into() } else { error }
     }
 
+    /// Fails if a call of this rank has.
+    #[inline]
+    pub(crate) fn check(&self) -> Result<()> {
+        self.mailbox.lock().fault.as_ref().map_or(Ok(()), |fault| Err(fault.clone().into()))
+    }
+
     /// Fails if the job has broken or one of `ranks` has died, for work that waits outside the link.
+    #[cfg(any(feature = "accl", feature = "gpu"))]
     pub(crate) fn check_alive(&self, ranks: &[usize]) -> Result<()> {
         let link = &mut self.mailbox.lock().link;
         let fault = link.fault().or_else(|| {

@@ -4,14 +4,16 @@ use smallvec::SmallVec;
 
 use crate::arithmetic::{self, Arithmetic, Store};
 use crate::call::{Header, Span};
-use crate::endpoint::{Mailbox, Progress, Task};
+use crate::endpoint::{Progress, Task};
+use crate::mailbox::Mailbox;
+use crate::roll_call::mismatch;
 use crate::{Fault, Result};
 
 /// Less is copied, which is quicker than waiting for the reader to finish.
 const LOAN_BYTES: usize = 4096;
 
-/// The own block is copied in steps of at least this, however short the link's packets are.
-const FEWEST_COPIED: usize = 16 << 10;
+/// The own block is copied in steps of this, in turn with the sends.
+const COPIED_BYTES: usize = 64 << 10;
 
 /// The traffic with one peer. An empty span still makes one packet, for its header.
 pub(crate) struct Leg {
@@ -24,6 +26,9 @@ pub(crate) struct Leg {
     /// The bytes already taken from the peer's oldest packet.
     taken: usize,
     has_called: bool,
+    /// Whether the peer hears from this rank, and so needs no other answer to an offer.
+    is_told: bool,
+    owes_refusal: bool,
     /// Whether the last poll found nothing from the peer, and whether it could not send to it.
     is_awaited: bool,
     is_blocked: bool,
@@ -39,6 +44,8 @@ impl Leg {
             loan: None,
             taken: 0,
             has_called: false,
+            is_told: outgoing.is_some(),
+            owes_refusal: false,
             is_awaited: false,
             is_blocked: false,
         }
@@ -121,11 +128,8 @@ fn after(span: Span, bytes: usize) -> Option<Span> {
 
 /// What stays the same through an exchange.
 pub(crate) struct Plan {
-    /// This rank's number in the job.
-    pub(crate) rank: usize,
-    /// Its position among the legs, which are in the order of the communicator's ranks.
+    /// This rank's position among the legs, which are in the order of the communicator's ranks.
     pub(crate) position: usize,
-    pub(crate) piece: usize,
     /// Reduces all that comes with the rank's own block, where otherwise each is copied.
     pub(crate) arithmetic: Option<Arithmetic>,
     /// Whether the result replaces the very bytes that are being sent.
@@ -140,52 +144,57 @@ pub(crate) struct Exchange {
     /// What is left of the rank's own block, and where it goes.
     own: Option<(Span, Span)>,
     is_agreed: bool,
+    disagrees: bool,
 }
 
 impl Exchange {
     /// # Safety
     ///
     /// All spans, those of legs added later too, stay valid while it is driven. Those it writes are
-    /// writable and equal or avoid the own block. When reducing, all have the same length.
+    /// writable and equal or avoid the own block. When reducing, those are as long as it.
     #[inline]
     pub(crate) unsafe fn new(header: Header, plan: Plan, own: Option<(Span, Span)>) -> Self {
-        Self { header, plan, legs: SmallVec::new(), own, is_agreed: false }
+        Self { header, plan, legs: SmallVec::new(), own, is_agreed: false, disagrees: false }
     }
 
     /// Waits for a first packet from every source, and checks that all made the same call.
     #[inline]
     fn agree(&mut self, mailbox: &mut Mailbox) -> Result<bool> {
-        let (mut is_complete, mut is_same) = (true, true);
+        let mut is_complete = true;
         for leg in self.legs.iter_mut().filter(|leg| leg.incoming.is_some()) {
             let mut first = mailbox.front(leg.peer, &self.header)?;
             leg.has_called |= first.is_some();
-            // An offer that this rank does not share is withdrawn by its data following it.
+            // A rank whose offer is refused goes on to send its data.
             if first
                 .is_some_and(|it| it.header.offer != 0 && it.header.with_offer(0) == self.header)
             {
                 mailbox.pop(leg.peer, &self.header)?;
+                leg.owes_refusal = !leg.is_told;
                 first = mailbox.front(leg.peer, &self.header)?;
+            }
+            if leg.owes_refusal {
+                let refusal = self.header.with_offer(Header::REFUSED);
+                leg.owes_refusal = !mailbox.link.send(leg.peer, &refusal, &[])?;
             }
             leg.is_awaited |= first.is_none();
             is_complete &= first.is_some();
-            is_same &= first.is_none_or(|it| it.header == self.header);
+            if let Some(other) = first.map(|it| it.header).filter(|it| *it != self.header) {
+                if !self.header.is_collective() {
+                    return Err(
+                        mismatch(vec![(mailbox.rank, self.header), (leg.peer, other)]).into()
+                    );
+                }
+                self.disagrees = true;
+            }
         }
-        if is_complete && !is_same {
-            let peers = self.legs.iter().map(|leg| leg.peer);
-            return Err(mismatch(mailbox, self.plan.rank, &self.header, peers)?.into());
-        }
-        Ok(is_complete)
+        Ok(is_complete && !self.disagrees)
     }
 
     /// Copies a piece of the own block, in step with the sends so that it is read from the cache.
     #[inline]
     fn copy_own(&mut self) -> bool {
         let Some((from, to)) = self.own else { return false };
-        let bytes = if from.start == to.start {
-            to.length
-        } else {
-            self.plan.piece.max(FEWEST_COPIED).min(to.length)
-        };
+        let bytes = if from.start == to.start { to.length } else { COPIED_BYTES.min(to.length) };
         // SAFETY: both spans hold `bytes`, and are equal or apart.
         unsafe { arithmetic::copy(from.start, to.start, bytes, self.plan.store) };
         self.own = after(from, bytes).zip(after(to, bytes));
@@ -215,11 +224,14 @@ impl Exchange {
         let mut sources = SmallVec::<[*const u8; 16]>::new();
         let mut lengths = SmallVec::<[usize; 16]>::new();
         let mut bytes = room.length;
-        for leg in &mut self.legs {
+        let mut is_complete = true;
+        for leg in self.legs.iter_mut().filter(|leg| leg.incoming.is_some()) {
             if let Some(data) = leg.arrived(mailbox, &self.header, room)? {
                 sources.push(data.start);
                 lengths.push(data.length);
                 bytes = bytes.min(data.length);
+            } else {
+                is_complete = false;
             }
             if self.plan.overwrites
                 && let Some(unsent) = leg.outgoing
@@ -227,14 +239,15 @@ impl Exchange {
                 bytes = bytes.min(room.length.saturating_sub(unsent.length));
             }
         }
-        if sources.len() < self.legs.len() || (bytes == 0 && room.length > 0) {
+        if !is_complete || (bytes == 0 && room.length > 0) {
             return Ok(false);
         }
         sources.insert(self.plan.position, own.start);
         // SAFETY: every source and the room hold `bytes` of whole elements, and no packet has been
         // released.
         unsafe { arithmetic.reduce(&sources, room.start, bytes, self.plan.store) };
-        for (leg, arrived) in self.legs.iter_mut().zip(lengths) {
+        for (leg, arrived) in self.legs.iter_mut().filter(|leg| leg.incoming.is_some()).zip(lengths)
+        {
             leg.take(mailbox, &self.header, bytes, arrived)?;
         }
         self.own = after(own, bytes).zip(after(room, bytes));
@@ -281,8 +294,8 @@ impl Task for Exchange {
         !self.header.is_collective() && self.legs.iter().all(|leg| leg.incoming.is_none())
     }
 
-    fn partners(&self) -> Vec<usize> {
-        self.legs.iter().filter(|_| self.header.is_collective()).map(|leg| leg.peer).collect()
+    fn disagrees(&self) -> bool {
+        self.disagrees
     }
 
     fn awaited(&self) -> Vec<usize> {
@@ -295,27 +308,4 @@ impl Task for Exchange {
         let is_to_blame = |leg: &&Leg| strongest.is_some_and(|ground| ground(leg));
         self.legs.iter().filter(is_to_blame).map(|leg| leg.peer).collect()
     }
-}
-
-/// Names the ranks whose call differs from the most common one, given a packet from each peer.
-#[cold]
-pub(crate) fn mismatch(
-    mailbox: &mut Mailbox,
-    rank: usize,
-    header: &Header,
-    peers: impl Iterator<Item = usize>,
-) -> Result<Fault> {
-    let mut calls = vec![(rank, *header)];
-    for peer in peers {
-        calls.extend(mailbox.front(peer, header)?.map(|it| (peer, it.header.with_offer(0))));
-    }
-    calls.sort_by_key(|&(rank, _)| rank);
-    let callers = |call: Header| -> Vec<usize> {
-        calls.iter().filter(|it| it.1 == call).map(|it| it.0).collect()
-    };
-    let headers = calls.iter().map(|it| it.1);
-    let usual = headers.clone().rev().max_by_key(|&call| callers(call).len()).unwrap_or(*header);
-    let odd = headers.clone().find(|&call| call != usual).unwrap_or(usual);
-    let (call, expected) = (odd.to_string(), usual.to_string());
-    Ok(Fault::Mismatch { ranks: callers(odd), call, others: callers(usual), expected })
 }

@@ -1,38 +1,23 @@
 //! Damaged copies of valid input, for everything that reads what another process wrote.
 
+#[path = "../tests/collectives/damage.rs"]
+mod damage;
+
 use std::collections::VecDeque;
 use std::io::{self, Cursor, Read, Write};
-use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
-use zeromq::{ReqSocket, Socket, SocketRecv, SocketSend};
 
-use crate::accl::emulator::{Emulator, EmulatorOptions};
+use self::damage::damage;
 use crate::algorithms::Peers;
 use crate::call::{Header, Signature, Span};
 use crate::endpoint::Endpoint;
 use crate::link::{Bell, Link, Packet, Patience, wire};
 use crate::meeting::{Connection, Meeting};
-use crate::{DataType, Error, Fault, Job, Operation, Result};
-
-const PATIENCE: Duration = Duration::from_secs(60);
-
-fn damage(random: &mut Rng, bytes: &mut Vec<u8>) {
-    for _ in 0..random.usize(1..4) {
-        let at = random.usize(..=bytes.len());
-        let end = bytes.len().min(at + random.usize(1..5));
-        match random.usize(..8) {
-            0 => bytes.truncate(at),
-            1 => drop(bytes.drain(at..end)),
-            2 => drop(bytes.splice(at..at, bytes[at..end].to_vec())),
-            3 => bytes[at..end].fill([0, 0xff, b'9'][random.usize(..3)]),
-            4 => bytes[at..end].iter_mut().take(1).for_each(|byte| *byte = random.u8(..)),
-            _ => bytes[at..end].iter_mut().take(1).for_each(|byte| *byte ^= 1 << random.u8(..4)),
-        }
-    }
-}
+use crate::{DType, Error, Fault, Job, Operation, Result};
 
 /// A link on which rank 1 has already said all that it will.
 struct Script(VecDeque<Vec<u8>>);
@@ -44,6 +29,10 @@ impl Link for Script {
 
     fn send(&mut self, _peer: usize, _header: &Header, _data: &[u8]) -> Result<bool> {
         Ok(true)
+    }
+
+    fn senders(&mut self) -> Vec<usize> {
+        vec![1]
     }
 
     fn peek(&mut self, peer: usize) -> Result<Option<Packet>> {
@@ -93,11 +82,10 @@ fn a_damaged_packet_is_a_fault_or_stays_within_the_output() {
     let (mut random, mut faults) = (Rng::with_seed(1), 0);
     let packet =
         |signature: &Signature, data: &[u8]| [&signature.header(0, 1).encode(), data].concat();
-    let put =
-        Signature { compressed: true, ..Signature::new(Operation::StreamPut, DataType::F16, 4) };
+    let put = Signature { compressed: true, ..Signature::new(Operation::StreamPut, DType::F16, 4) };
     for trial in 0..20_000 {
         let (operation, blocks) = [(Operation::Allreduce, 1), (Operation::Allgather, 2)][trial % 2];
-        let call = Signature::new(operation, DataType::ALL[random.usize(..6)], 4);
+        let call = Signature::new(operation, DType::ALL[random.usize(..13)], 4);
         let block = vec![0; call.block_bytes()];
         let half = packet(&call, &block[block.len() / 2..]);
         let last = wire::announcement(&Fault::Died { rank: 1 });
@@ -107,22 +95,20 @@ fn a_damaged_packet_is_a_fault_or_stays_within_the_output() {
             damage(&mut random, &mut script[trial / 2 % 4]);
             script.swap(3, random.usize(..8).min(3));
         }
-        let endpoint = Endpoint::new(Box::new(Script(script)), 0, 2, Duration::ZERO);
+        let endpoint = Endpoint::new(Box::new(Script(script)), 0, Duration::ZERO);
         let peers = Peers {
             endpoint: &endpoint,
             members: &[0, 1],
             rank: 0,
             context: 0,
             call: 1,
-            piece: 1 << 10,
-            shares_memory: false,
+            layout: &crate::layout::Layout::new(&[0, 1], 0, |rank| rank),
         };
         let (mut guarded, room) = ([7; 96], 16..16 + blocks * block.len());
         // SAFETY: the operands have the call's blocks.
         match unsafe {
             peers.run(&call, Span::of(&block), Span::of_mut(&mut guarded[room.clone()]))
         } {
-            Err(Error::Fault(Fault::Timeout { .. })) => panic!("trial {trial} got stuck"),
             Err(Error::Fault(_)) if !is_intact => faults += 1,
             outcome => outcome.unwrap(),
         }
@@ -196,103 +182,4 @@ fn a_meeting_gives_a_card_for_each_rank_or_a_fault() {
         }
     }
     assert!(meetings > 100 && meetings + faults == 20_000, "{meetings} and {faults}");
-}
-
-/// Both ranks of an emulated job, on ports that were free, and the first of those.
-fn emulators() -> (u16, [Emulator; 2]) {
-    let attempt = |_| {
-        let first_port = fastrand::u16(10_000..30_000);
-        let mut ports = first_port..first_port + 8;
-        ports.try_for_each(|port| TcpListener::bind(("127.0.0.1", port)).map(drop)).ok()?;
-        let options =
-            EmulatorOptions { size: 2, first_port, loops_back: true, ..Default::default() };
-        let start = |rank| Emulator::start(EmulatorOptions { rank, ..options }).ok();
-        Some((first_port, [start(0)?, start(1)?]))
-    };
-    (0..20).find_map(attempt).unwrap()
-}
-
-/// The status of the reply to each request.
-fn ask(port: u16, requests: impl IntoIterator<Item = Vec<u8>>) -> Vec<i64> {
-    let conversation = async {
-        let (mut socket, mut statuses) = (ReqSocket::new(), Vec::new());
-        socket.connect(&format!("tcp://127.0.0.1:{port}")).await.unwrap();
-        for request in requests {
-            socket.send(request.into()).await.unwrap();
-            let reply = socket.recv().await.unwrap();
-            let reply: serde_json::Value = serde_json::from_slice(reply.get(0).unwrap()).unwrap();
-            statuses.push(reply["status"].as_i64().unwrap());
-        }
-        statuses
-    };
-    let runtime = crate::zmq::runtime().unwrap();
-    runtime.block_on(async { tokio::time::timeout(PATIENCE, conversation).await }).unwrap()
-}
-
-const REGISTER_READ: &str = r#"{"type":0,"addr":8184}"#;
-
-#[test]
-fn the_emulator_answers_every_damaged_request() {
-    let requests = [
-        REGISTER_READ,
-        r#"{"type":1,"addr":16,"wdata":4294967295}"#,
-        r#"{"type":2,"addr":4090,"len":12,"host":false}"#,
-        r#"{"type":3,"addr":4094,"wdata":[1,255,-128,0,17],"host":true}"#,
-        r#"{"type":4,"addr":4096,"len":65536}"#,
-        r#"{"type":5,"ctrl_id":1,"scenario":1,"count":16,"arithcfg":16,"addr_0":4096,"addr_2":8192}"#,
-        r#"{"type":6,"ctrl_id":7}"#,
-    ];
-    let ((port, _emulators), mut random) = (emulators(), Rng::with_seed(3));
-    let damaged = requests.iter().cycle().take(3000).map(|request| {
-        let mut request = request.as_bytes().to_vec();
-        damage(&mut random, &mut request);
-        request
-    });
-    let statuses = ask(port, damaged);
-    assert!([-1, 0, 1].iter().all(|status| statuses.contains(status)));
-    assert_eq!(ask(port, [REGISTER_READ.into()]), [0]);
-}
-
-#[test]
-fn the_emulator_goes_on_after_damaged_zeromq_sessions() {
-    let frame = |flags: u8, body: &[u8]| [&[flags, body.len() as u8], body].concat();
-    let greeting = [&[0xff, 0, 0, 0, 0, 0, 0, 0, 0, 0x7f, 3, 0][..], b"NULL", &[0; 48]].concat();
-    let ready = |kind: &str| {
-        let kind = [&(kind.len() as u32).to_be_bytes(), kind.as_bytes()].concat();
-        frame(4, &[b"\x05READY\x0bSocket-Type", &kind[..], b"\x08Identity\0\0\0\0"].concat())
-    };
-    let ping = frame(4, b"\x04PING\0\0");
-    let from_rank_1 = [&[2, 0, 2, 0, 1, 0, 0, 0][..], &[0; 20]].concat();
-    // One for each row of ports that listens.
-    let sessions = [
-        [ready("REQ"), frame(1, b""), frame(0, REGISTER_READ.as_bytes()), ping.clone()].concat(),
-        [ready("PUSH"), frame(0, &from_rank_1), ping.clone()].concat(),
-        [ready("SUB"), frame(0, b"\x019"), frame(0, b"\09"), ping].concat(),
-    ];
-    let ((port, _emulators), mut random) = (emulators(), Rng::with_seed(4));
-    for trial in 0..900 {
-        let mut parts = [greeting.clone(), sessions[trial % 3].clone()];
-        let part = random.usize(..5).min(1);
-        damage(&mut random, &mut parts[part]);
-        let mut stray = TcpStream::connect(("127.0.0.1", port + 2 * (trial % 3) as u16)).unwrap();
-        stray.set_read_timeout(Some(PATIENCE)).unwrap();
-        // The emulator may hang up at any point. Waiting for its greeting lets it read first.
-        let _ = (stray.write_all(&parts.concat()))
-            .and_then(|()| stray.read(&mut [0; 64]))
-            .and_then(|_| stray.shutdown(Shutdown::Write))
-            .and_then(|()| stray.read_to_end(&mut Vec::new()));
-    }
-    assert_eq!(ask(port, [REGISTER_READ.into()]), [0]);
-    // A call between the two ranks shows that their link has survived too.
-    std::thread::scope(|scope| {
-        for rank in 0..2 {
-            scope.spawn(move || {
-                let mut driver = crate::accl::connect_emulated(rank, 2, port, PATIENCE).unwrap();
-                let mut value = driver.buffer::<i32>(1, crate::accl::Placement::Device).unwrap();
-                value.upload(&[40 + rank as i32]).unwrap();
-                driver.run(crate::accl::Call::broadcast(&value, 0)).unwrap();
-                assert_eq!(value.to_vec().unwrap(), [40]);
-            });
-        }
-    });
 }

@@ -3,9 +3,6 @@
 use crate::error::require;
 use crate::{Error, Result};
 
-/// The most ranks in a job.
-pub(crate) const MAX_RANKS: usize = 4096;
-
 /// What started the ranks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -20,6 +17,8 @@ pub enum Launcher {
     Mpich,
     /// Slurm's `srun`.
     Slurm,
+    /// One that gives the rank but not the size, such as HPE's PALS. `XPU_SIZE` gives that.
+    Other,
 }
 
 /// A process's place in its job.
@@ -63,6 +62,20 @@ const VARIABLES: [(Launcher, [&str; 4]); 5] = [
     ),
 ];
 
+/// What other launchers call the rank. A process that has one of these is not alone.
+const OTHER_RANKS: [&str; 10] = [
+    "PALS_RANKID",
+    "PMIX_RANK",
+    "PMI_RANK",
+    "PMI_ID",
+    "OMPI_COMM_WORLD_RANK",
+    "MV2_COMM_WORLD_RANK",
+    "FLUX_TASK_RANK",
+    "JSM_NAMESPACE_RANK",
+    "ALPS_APP_PE",
+    "MP_CHILD",
+];
+
 impl Job {
     /// Rank `rank` of `size` on one host. Ranks find each other by `name`.
     pub fn new(name: impl Into<String>, rank: usize, size: usize) -> Self {
@@ -78,7 +91,8 @@ impl Job {
         }
     }
 
-    /// Reads the launcher's variables. Without any, the process is a job of one rank.
+    /// Reads the launcher's variables. Without any, the process is a job of one rank. A rank
+    /// without a size is refused.
     pub fn from_env() -> Result<Self> {
         Self::from_variables(|name| std::env::var(name).ok())
     }
@@ -91,8 +105,10 @@ impl Job {
             let invalid = |value| Error::Invalid(format!("{name}={value} is not a whole number"));
             text(name).map(|value| value.parse::<usize>().map_err(|_| invalid(value))).transpose()
         };
+        let other_rank = OTHER_RANKS.into_iter().find(|name| text(name).is_some());
         require!(
-            text("XPU_RANK").is_some() == text("XPU_SIZE").is_some(),
+            text("XPU_RANK").is_some() == text("XPU_SIZE").is_some()
+                || (text("XPU_RANK").is_none() && other_rank.is_some()),
             "set both XPU_RANK and XPU_SIZE, or neither"
         );
         let is_set = |names: &[&str; 4]| {
@@ -101,8 +117,20 @@ impl Job {
                 && text("SLURM_STEP_NUM_TASKS").is_some();
             text(names[0]).is_some() && text(names[1]).is_some() && !is_sruns
         };
-        let Some(&(launcher, names)) = VARIABLES.iter().find(|(_, names)| is_set(names)) else {
-            return Ok(Self::new("alone", 0, 1));
+        let (launcher, names) = match (
+            VARIABLES.iter().find(|(_, names)| is_set(names)),
+            other_rank,
+        ) {
+            (Some(&known), _) => known,
+            (None, Some(rank)) => {
+                require!(
+                    text("XPU_SIZE").is_some(),
+                    "{rank} shows that a launcher started this process, but not how many ranks it \
+                     started; set XPU_SIZE to their number, or set XPU_RANK=0 XPU_SIZE=1 to run alone"
+                );
+                (Launcher::Other, [rank, "XPU_SIZE", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"])
+            }
+            (None, None) => return Ok(Self::new("alone", 0, 1)),
         };
         let (rank, size) = (number(names[0])?.unwrap_or(0), number(names[1])?.unwrap_or(1));
         let joined = |names: &[&str]| {
@@ -113,6 +141,7 @@ impl Job {
             Launcher::OpenMpi => text("PMIX_NAMESPACE"),
             Launcher::Torchrun => joined(&["MASTER_PORT", "TORCHELASTIC_RESTART_COUNT"]),
             Launcher::Slurm => joined(&["SLURM_JOB_ID", "SLURM_STEP_ID"]),
+            Launcher::Other => text("PALS_APID").or_else(|| text("PMIX_NAMESPACE")),
             Launcher::Xpu | Launcher::Mpich => None,
         });
         let meeting = match (text("XPU_MEETING"), text("MASTER_ADDR")) {
@@ -127,7 +156,9 @@ impl Job {
             size,
             local_rank: number(names[2])?.unwrap_or(rank),
             is_on_one_host: text(names[3])
-                .map_or(meeting.is_none(), |count| count.parse() == Ok(size)),
+                .map_or(size == 1 || (meeting.is_none() && launcher != Launcher::Other), |count| {
+                    count.parse() == Ok(size)
+                }),
             name: name.unwrap_or_else(name_from_parent),
             meeting,
             launcher: Some(launcher),
@@ -136,9 +167,7 @@ impl Job {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        let Self { rank, size, .. } = *self;
-        require!((1..=MAX_RANKS).contains(&size), "a job has 1 to {MAX_RANKS} ranks, not {size}");
-        require!(rank < size, "a job of {size} has no rank {rank}; ranks count from 0");
+        xpu_collectives_base::check_place(self.rank, self.size)?;
         require!(self.name.len() <= 80, "the job name `{}` is longer than 80 bytes", self.name);
         Ok(())
     }

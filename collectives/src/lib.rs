@@ -1,4 +1,4 @@
-//! MPI-style collectives on slices and xpu buffers, and a driver and emulator for ACCL's engine.
+//! MPI-style collectives on slices and xpu buffers.
 //!
 //! ```
 //! use xpu_collectives::{Communicator, Reduction};
@@ -20,36 +20,35 @@
 //! The ACCL driver has run only against emulators and register-level models, not on an FPGA, and
 //! nothing here has run on an AMD GPU.
 
-pub mod accl;
 mod algorithms;
-mod arithmetic;
-mod blame;
 mod call;
 mod communicator;
-mod element;
 mod endpoint;
-mod error;
 mod exchange;
 #[cfg(test)]
 mod fuzz;
 mod job;
 pub mod launch;
-mod library;
+mod layout;
 mod link;
+mod mailbox;
 mod meeting;
 #[cfg(feature = "mpi")]
 pub mod mpi;
 mod offload;
 mod options;
-mod pattern;
-mod rank_file;
+mod roll_call;
+#[cfg(test)]
+mod simulation;
 mod streams;
-mod zmq;
 
 pub use communicator::{Communicator, Request, RequestState, Stream};
-pub use element::{DataType, Element, Reduction};
-pub use error::{Error, Fault, Result};
 pub use job::{Job, Launcher};
 pub use options::{Options, Transport};
-pub use pattern::Operation;
-pub use rank_file::RankFile;
+#[cfg(feature = "accl")]
+pub use xpu_accl as accl;
+#[cfg(any(feature = "gpu", feature = "mpi"))]
+use xpu_collectives_base::library;
+pub use xpu_collectives_base::{Error, Fault, Operation, RankFile, Reduction, Result};
+use xpu_collectives_base::{arithmetic, error, pattern, zmq};
+pub use xpu_core::{DType, Element};

@@ -109,6 +109,6 @@ mod manual {
         Npu "../docs/npu.md" if "npu";
         Pim "../docs/pim.md" if "pim";
         Collectives "../docs/collectives.md" if "collectives";
-        Accl "../docs/accl.md" if "collectives";
+        Accl "../docs/accl.md" if "accl";
     }
 }

@@ -76,6 +76,11 @@ fn open_runtime() -> Result<Symbols, String> {
     }
 }
 
+/// What to try, in order, to load the file `name` of ROCm's, such as `librccl.so.1`.
+pub fn library_candidates(name: &str) -> Vec<PathBuf> {
+    rocm_candidates(&[name.to_owned()], None)
+}
+
 /// What to try, in order, to load one of ROCm's libraries: first the files `beside` another.
 fn rocm_candidates(names: &[String], beside: Option<&Path>) -> Vec<PathBuf> {
     let folders: Vec<PathBuf> = (["ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"].into_iter())

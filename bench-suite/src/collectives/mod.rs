@@ -4,6 +4,7 @@
 //! threads, unless a launcher started this process as one rank of a job.
 
 mod benchmark;
+mod memory;
 mod rank;
 
 use std::cell::RefCell;
@@ -43,11 +44,12 @@ Settings:
   buffers=shared|plain     the communicator's buffers, or ordinary ones: slices on the CPU [default: shared]
   transport=NAME           shm, zeromq, mpi, nccl or accl [default: XPU_TRANSPORT, or the best]
 
-With --ranks the ranks are threads; under a launcher they are its processes.
+With --ranks the ranks are threads; under a launcher they are its processes. With -d cuda or
+-d cuda:0, and likewise hip and opencl, each rank of a host takes the next card.
 
 Examples:
   xpu bench collectives allreduce --ranks 4 --set bytes=64KiB,1MiB
-  xpu collectives launch -n 2 -- xpu bench collectives -d cuda:0
+  xpu collectives launch -n 2 -- xpu bench collectives -d cuda
   mpirun -n 2 xpu bench collectives --against mpi --set buffers=plain",
         names.join(", ")
     )

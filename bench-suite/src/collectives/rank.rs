@@ -4,9 +4,10 @@ use std::time::{Duration, Instant, SystemTime};
 
 use xpu::collectives::mpi::Mpi;
 use xpu::collectives::{Communicator, Job, Operation, Reduction};
-use xpu::{Buffer, Device, View, ViewMut};
+use xpu::{Buffer, Device, DeviceKind, View, ViewMut};
 
 use super::benchmark::{self, BENCHMARKS, Benchmark, PERIOD};
+use super::memory;
 use crate::{Error, Result};
 
 /// A sample is the median of several calls, as many as move this much.
@@ -82,7 +83,7 @@ impl Operand {
             fill(values);
             return Ok(());
         }
-        let mut values = vec![0.0; self.view().len()];
+        let mut values = memory::floats(self.view().len())?;
         fill(&mut values);
         Ok(View::from(&values).copy_to(self.view())?)
     }
@@ -110,7 +111,14 @@ impl Rank {
         has_peer: bool,
     ) -> Result<Self> {
         let mpi = has_peer.then(|| Mpi::load(job)).transpose()?;
-        Ok(Self { operands: [None, None], world, device: device.clone(), mpi })
+        let selector = device.selector();
+        let device = match device.info().kind {
+            DeviceKind::Gpu if selector.index == 0 => {
+                world.open_device(xpu::registry(), Some(selector.backend.name()))?
+            }
+            _ => device.clone(),
+        };
+        Ok(Self { operands: [None, None], world, device, mpi })
     }
 
     pub(super) fn peer_name(&self) -> &'static str {
@@ -155,7 +163,11 @@ impl Rank {
         let slot = usize::from(task.buffers == Buffers::Peer);
         let mut operands = match self.operands[slot].take().filter(|_| order != Order::Prepare) {
             Some(operands) => operands,
-            None => self.prepare(task)?,
+            None => match self.prepare_together(task)? {
+                Ok(operands) => operands,
+                // Rank 0 reports it, and goes on to the next task.
+                Err(shortage) => return if self.world.rank() == 0 { Err(shortage) } else { Ok(0) },
+            },
         };
         let answer = match order {
             Order::Sample => self.sample(task, &mut operands)?,
@@ -166,24 +178,54 @@ impl Rank {
         Ok(answer as u64)
     }
 
+    /// The inner error says that some rank lacks the memory, and then every rank has one.
+    fn prepare_together(&self, task: Task) -> Result<Result<Operands>> {
+        let world = &self.world;
+        // Everybody has freed the last task's operands after this, and nobody has the next ones.
+        let mut neighbours = [world.local_rank() as u64 + 1];
+        world.allreduce_in_place(&mut neighbours, Reduction::Max)?;
+        let elements: usize = self.lengths(task).iter().sum();
+        let mut needs = Ok(());
+        if self.device.is_host() || task.buffers == Buffers::Peer {
+            needs = memory::check(4 * elements as u64, neighbours[0]);
+        }
+        Ok(match self.together(needs)? {
+            Ok(()) => self.together(self.prepare(task))?,
+            Err(shortage) => Err(shortage),
+        })
+    }
+
+    fn together<T>(&self, outcome: Result<T>) -> Result<Result<T>> {
+        let mut first = [if outcome.is_ok() { u64::MAX } else { self.world.rank() as u64 }];
+        self.world.allreduce_in_place(&mut first, Reduction::Min)?;
+        Ok(outcome.and_then(|value| match first {
+            [u64::MAX] => Ok(value),
+            [rank] => {
+                Err(memory::shortage(format_args!("rank {rank} cannot allocate its operands")))
+            }
+        }))
+    }
+
+    /// The elements of the input and of the output.
+    fn lengths(&self, task: Task) -> [usize; 2] {
+        let Benchmark { operation, is_in_place, .. } = task.benchmark();
+        let length = |is_split| task.count * if is_split { self.world.size() } else { 1 };
+        let input = if *is_in_place { 0 } else { length(operation.splits_input()) };
+        [input, length(operation.splits_output())]
+    }
+
     fn prepare(&self, task: Task) -> Result<Operands> {
-        let operand = |is_used: bool, is_split: bool| -> Result<_> {
-            let length =
-                usize::from(is_used) * task.count * if is_split { self.world.size() } else { 1 };
+        let operand = |length: usize| -> Result<_> {
             Ok(match task.buffers {
                 Buffers::Shared => Operand::Buffer(self.world.allocate(&self.device, length)?),
                 Buffers::Plain if !self.device.is_host() => {
                     Operand::Buffer(self.device.zeros(length)?)
                 }
-                Buffers::Plain | Buffers::Peer => Operand::Slice(vec![-1.0; length]),
+                Buffers::Plain | Buffers::Peer => Operand::Slice(memory::floats(length)?),
             })
         };
-        let Benchmark { operation, is_in_place, .. } = task.benchmark();
-        let (input, output) = (
-            operand(!is_in_place, operation.splits_input())?,
-            operand(true, operation.splits_output())?,
-        );
-        Ok(Operands { input, output, calls: 0 })
+        let [input, output] = self.lengths(task);
+        Ok(Operands { input: operand(input)?, output: operand(output)?, calls: 0 })
     }
 
     /// Times single calls on inputs that were just rewritten. The slowest rank counts.
@@ -204,6 +246,9 @@ impl Rank {
             match (task.buffers, self.mpi) {
                 (Buffers::Peer, Some(mpi)) => self.call_peer(mpi, task, operands)?,
                 _ => self.call(task.benchmark(), operands)?,
+            }
+            if !self.device.is_host() {
+                self.device.queue().finish()?;
             }
             *time = start.elapsed().as_nanos() as i64;
             // A rank that is done must not start its next rewrite under another's call.
@@ -288,9 +333,14 @@ impl Rank {
     }
 
     fn verify(&self, task: Task, operands: &mut Operands) -> Result<i64> {
-        let (output, world) = (operands.output.view().view().to_vec()?, &self.world);
+        let world = &self.world;
+        let output = View::from(operands.output.view());
+        let mut copy = memory::floats(if output.as_host().is_some() { 0 } else { output.len() })?;
+        if !copy.is_empty() {
+            output.copy_to(&mut copy)?;
+        }
         let mut wrong = [task.benchmark().count_wrong(
-            &output,
+            output.as_host().unwrap_or(&copy),
             world.rank(),
             world.size(),
             task.count,

@@ -5,7 +5,7 @@ use xpu_core::{View, ViewMut};
 use super::Communicator;
 use super::dispatch::Operands;
 use crate::pattern::Operation::{self, *};
-use crate::{DataType, Element, Reduction, Result};
+use crate::{DType, Element, Reduction, Result};
 
 /// A block is one rank's share. Its length comes from the operands, and must be the same on every
 /// rank. An operand that only the root uses is ignored on the other ranks, and may be empty.
@@ -13,7 +13,7 @@ impl Communicator {
     /// Waits until every rank has called it.
     pub fn barrier(&self) -> Result<()> {
         let nothing = Operands::InPlace(ViewMut::from(&mut [] as &mut [u8]));
-        self.collective(Barrier, DataType::F16, Reduction::Sum, 0, nothing)
+        self.collective(Barrier, DType::F16, Reduction::Sum, 0, nothing)
     }
 
     /// Copies the root's `data` over every other rank's.
@@ -164,7 +164,7 @@ impl Communicator {
         root: usize,
     ) -> Result<()> {
         let operands = Operands::Apart(input.into_bytes(), output.into_bytes());
-        self.collective(operation, T::TYPE, reduction, root, operands)
+        self.collective(operation, T::DTYPE, reduction, root, operands)
     }
 
     fn in_place<T: Element>(
@@ -174,6 +174,6 @@ impl Communicator {
         reduction: Reduction,
         root: usize,
     ) -> Result<()> {
-        self.collective(operation, T::TYPE, reduction, root, Operands::InPlace(data.into_bytes()))
+        self.collective(operation, T::DTYPE, reduction, root, Operands::InPlace(data.into_bytes()))
     }
 }

@@ -10,7 +10,7 @@ use crate::arithmetic::{self, Arithmetic};
 use crate::call::{Call, Signature, Span};
 use crate::error::require;
 use crate::pattern::{Operation, Pattern};
-use crate::{DataType, Error, Reduction, Result, offload};
+use crate::{DType, Error, Reduction, Result, offload};
 
 pub(super) enum Operands<'a> {
     Apart(View<'a, u8>, ViewMut<'a, u8>),
@@ -41,24 +41,23 @@ impl Communicator {
             rank: group.rank,
             context: group.context,
             call,
-            piece: node.piece,
-            shares_memory: node.shares_memory,
+            layout: &group.layout,
         }
     }
 
     /// Numbers a collective. One that is then refused keeps its number, so that the rank's next
     /// call is not mistaken for it.
     #[inline]
-    pub(super) fn next_call(&self) -> Peers<'_> {
+    pub(crate) fn next_call(&self) -> Peers<'_> {
         self.wait_for(Lane::Collectives);
         self.peers(self.group.calls.fetch_add(1, Ordering::Relaxed).wrapping_add(1))
     }
 
     /// Whether elements of `data_type` travel as `f16`.
-    pub(super) fn narrows(&self, data_type: DataType) -> Result<bool> {
+    pub(super) fn narrows(&self, data_type: DType) -> Result<bool> {
         let narrows = self.compresses && data_type.size() > 2;
         require!(
-            !narrows || data_type == DataType::F32,
+            !narrows || data_type == DType::F32,
             "only f32 can be compressed, not {data_type}"
         );
         Ok(narrows)
@@ -67,7 +66,7 @@ impl Communicator {
     pub(super) fn collective(
         &self,
         operation: Operation,
-        data_type: DataType,
+        data_type: DType,
         reduction: Reduction,
         root: usize,
         operands: Operands<'_>,
@@ -76,8 +75,11 @@ impl Communicator {
         let peers = self.next_call();
         self.check_rank(root)?;
         let is_in_place = matches!(operands, Operands::InPlace(_));
-        let call =
-            self.check(Pattern { operation, root }, Arithmetic { data_type, reduction }, operands)?;
+        let call = self.check(
+            Pattern { operation, root },
+            Arithmetic::new(data_type, reduction)?,
+            operands,
+        )?;
         let outcome = if self.narrows(data_type)? {
             self.run_compressed(&peers, &call)
         } else if is_in_place && operation == Operation::Alltoall {
@@ -177,7 +179,7 @@ impl Communicator {
         let input = reading(call.input, |wide| Ok(arithmetic::narrow(wide)))?;
         let mut output = vec![0_u8; call.output.len() / 2];
         let mut signature = Signature { compressed: true, overwrites: false, ..call.signature };
-        signature.arithmetic.data_type = DataType::F16;
+        signature.arithmetic.data_type = DType::F16;
         let narrow = Call {
             signature,
             input: View::from(&input),

@@ -1,27 +1,53 @@
 //! Chooses a transport and connects the ranks.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::{Communicator, Node};
-use crate::accl::{self, Driver};
+use crate::algorithms::Peers;
 use crate::endpoint::Endpoint;
-use crate::error::require;
-use crate::link::engine::EngineLink;
-use crate::link::{self, Link};
-use crate::offload::accl::AcclOffload;
-use crate::{Error, Job, Launcher, Options, Result, Transport};
+use crate::layout::Layout;
+use crate::link::{self, Host, Link};
+use crate::{Error, Fault, Job, Launcher, Options, Result, Transport};
 
-struct Connection {
-    link: Box<dyn Link>,
-    transport: Transport,
+/// A rank whose link is open.
+pub(crate) struct Connection {
+    pub(crate) endpoint: Endpoint,
+    pub(crate) transport: Transport,
+    pub(crate) host: Option<Host>,
+    /// For each rank, the lowest that shares memory with it.
+    pub(crate) hosts: Vec<u16>,
 }
 
 impl Connection {
-    fn new(link: impl Link + 'static, transport: Transport) -> Self {
-        Self { link: Box::new(link), transport }
+    pub(crate) fn new(
+        link: impl Link + 'static,
+        transport: Transport,
+        job: &Job,
+        timeout: Duration,
+    ) -> Self {
+        let endpoint = Endpoint::new(Box::new(link), job.rank, timeout);
+        Self { endpoint, transport, host: None, hosts: (0..job.size as u16).collect() }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn in_host(link: link::shm::SharedMemory, job: &Job, timeout: Duration) -> Self {
+        let host = Some(link.host());
+        let apart = Self::new(link, Transport::SharedMemory, job, timeout);
+        Self { host, hosts: vec![0; job.size], ..apart }
+    }
+
+    /// Runs collectives over the bare link, before the first communicator exists.
+    pub(crate) fn before_joining<R>(
+        &self,
+        work: impl FnOnce(&Peers<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let endpoint = &self.endpoint;
+        let members = &Vec::from_iter(0..self.hosts.len());
+        let layout = &Layout::new(members, endpoint.rank, |rank| rank);
+        work(&Peers { endpoint, members, layout, rank: endpoint.rank, context: 0, call: 0 })
     }
 }
 
@@ -42,22 +68,24 @@ impl Communicator {
                 "build with the feature cuda or hip",
             ));
         }
-        let Connection { link, transport } = connect(job, options)?;
-        let endpoint = Endpoint::new(link, job.rank, job.size, options.timeout);
-        #[cfg(target_os = "linux")]
-        let endpoint = if transport == Transport::Mpi && options.transport != Some(transport) {
-            link::tiered::join_neighbours(endpoint, job.size)?
-        } else {
-            endpoint
-        };
-        let world = Self::over(endpoint, transport, job.size, options);
-        if options.transport != Some(Transport::Accl) {
-            return Ok(world);
+        if options.transport == Some(Transport::Accl) && !cfg!(feature = "accl") {
+            let remedy = "build with the feature accl";
+            return Err(Error::unavailable("accl", "this build lacks it", remedy));
         }
-        let driver =
-            accl::connect_emulated(job.rank, job.size, options.first_port, options.timeout);
-        let driver = driver.map_err(|error| world.endpoint().fail(error))?;
-        world.with_engine(driver)
+        let connection = connect(job, options)?;
+        #[cfg(target_os = "linux")]
+        let connection =
+            if connection.host.is_none() && options.transport != Some(connection.transport) {
+                link::tiered::join_neighbours(connection)?
+            } else {
+                connection
+            };
+        let world = Self::over(connection, job, options)?;
+        #[cfg(feature = "accl")]
+        if options.transport == Some(Transport::Accl) {
+            return world.with_emulated_engine(options);
+        }
+        Ok(world)
     }
 
     /// The communicators of a job of `size` ranks within this process, one for each thread.
@@ -68,87 +96,70 @@ impl Communicator {
     /// As [`threads`](Self::threads), over shared memory or ZeroMQ as `options` say.
     pub fn threads_with(size: usize, options: &Options) -> Result<Vec<Self>> {
         Job::new("threads", 0, size).check()?;
+        let jobs = || (0..size).map(|rank| Job::new("threads", rank, size));
+        let timeout = options.timeout;
         let connections: Vec<_> = match options.transport {
             #[cfg(target_os = "linux")]
             None | Some(Transport::SharedMemory) => {
-                let links = link::shm::threads(size)?.into_iter();
-                links.map(|link| Connection::new(link, Transport::SharedMemory)).collect()
+                let links = link::shm::threads(size)?.into_iter().zip(jobs());
+                links.map(|(link, job)| Connection::in_host(link, &job, timeout)).collect()
             }
             Some(other) if other != Transport::ZeroMq => {
                 return Err(Error::Invalid(format!("threads cannot be joined by {other}")));
             }
             _ => {
-                let links = link::zeromq::threads(size, options.timeout)?.into_iter();
-                links.map(|link| Connection::new(link, Transport::ZeroMq)).collect()
+                let links = link::zeromq::threads(size, timeout)?.into_iter().zip(jobs());
+                let transport = Transport::ZeroMq;
+                links.map(|(link, job)| Connection::new(link, transport, &job, timeout)).collect()
             }
         };
-        let world = |(rank, Connection { link, transport })| {
-            Self::over(Endpoint::new(link, rank, size, options.timeout), transport, size, options)
-        };
-        Ok(connections.into_iter().enumerate().map(world).collect())
+        jobs().zip(connections).map(|(job, it)| Self::over(it, &job, options)).collect()
     }
 
-    /// Runs this job's collectives and messages on ACCL engines from now on. Every rank calls it, on
-    /// the communicator that it joined with and before it makes others or starts requests.
-    ///
-    /// The present transport still checks that the ranks agree, and paces the engines.
-    pub fn with_engine(self, driver: Driver) -> Result<Self> {
-        let (rank, size) = (self.rank(), self.size());
-        let engine_place = (driver.world().rank(), driver.world().size());
-        require!(
-            engine_place == (rank, size),
-            "this is rank {rank} of {size}, but its engine is rank {} of {}",
-            engine_place.0,
-            engine_place.1
-        );
-        let (node, calls) = (self.group.node.clone(), self.group.calls.load(Ordering::Relaxed));
-        let is_world = self.group.context == 0;
-        drop(self);
-        let node = Arc::into_inner(node).filter(|_| is_world).ok_or_else(|| {
-            Error::Invalid(
-                "give the engine before making sub-communicators, streams or requests".into(),
-            )
-        })?;
-        let driver = Arc::new(Mutex::new(driver));
-        let endpoint =
-            node.endpoint.wrap_link(|link| Ok(Box::new(EngineLink::new(link, driver.clone())?)))?;
-        let piece = endpoint.mailbox.lock().link.piece();
-        let node = Node {
-            offloads: Mutex::new(vec![Box::new(AcclOffload::new(driver))]),
-            endpoint,
-            transport: Transport::Accl,
-            piece,
-            shares_memory: false,
-            offloads_host_calls: true,
-        };
-        let world = Self::new(Arc::new(node), 0, (0..size).collect(), rank);
-        world.group.calls.store(calls, Ordering::Relaxed);
-        world.barrier().map(|()| world)
-    }
-
-    fn over(endpoint: Endpoint, transport: Transport, size: usize, options: &Options) -> Self {
-        let (rank, piece) = (endpoint.rank, endpoint.mailbox.lock().link.piece());
+    pub(crate) fn over(connection: Connection, job: &Job, options: &Options) -> Result<Self> {
+        let Connection { endpoint, transport, host, hosts } = connection;
         let is_nccl = options.transport == Some(Transport::Nccl);
+        let endpoint = Arc::new(endpoint);
         #[cfg(feature = "gpu")]
-        let gpus =
-            Some(crate::offload::gpu::offload(transport == Transport::SharedMemory, is_nccl));
+        let gpus = Some(crate::offload::gpu::offload(endpoint.clone(), is_nccl));
         #[cfg(not(feature = "gpu"))]
         let gpus = None;
+        let members = Vec::from_iter(0..job.size);
+        let mut layout = Layout::new(&members, job.rank, |rank| hosts[rank].into());
+        #[cfg(feature = "mpi")]
+        if transport == Transport::Mpi && layout.has_branches() {
+            let fabric = crate::mpi::Fabric::open(job, layout.leaders.is_some());
+            layout.fabric = fabric.map_err(|error| endpoint.fail(error))?.map(Mutex::new);
+        }
         let node = Node {
-            piece,
-            shares_memory: transport == Transport::SharedMemory,
             offloads_host_calls: false,
             offloads: Mutex::new(gpus.into_iter().collect()),
             endpoint,
             transport: if is_nccl { Transport::Nccl } else { transport },
+            host,
+            hosts,
+            local_rank: job.local_rank,
         };
-        Self::new(Arc::new(node), 0, (0..size).collect(), rank)
+        node.add_board(&mut layout, None).map_err(|error| node.endpoint.fail(error))?;
+        Ok(Self::new(Arc::new(node), 0, members, layout, job.rank))
+    }
+}
+
+/// ZeroMQ connects ranks only when they need each other, so they check that all are there.
+fn join_by_zeromq(job: &Job, options: &Options) -> Result<Connection> {
+    let link = link::zeromq::join(job, options)?;
+    let attendance = link.attendance();
+    let connection = Connection::new(link, Transport::ZeroMq, job, options.timeout);
+    match connection.before_joining(|peers| peers.meet()) {
+        Err(Error::Fault(Fault::Timeout { ranks, seconds, .. })) => {
+            Err(Fault::NeverJoined { ranks, seconds }.into())
+        }
+        outcome => outcome.map(|()| attendance.complete()).map(|()| connection),
     }
 }
 
 fn connect(job: &Job, options: &Options) -> Result<Connection> {
-    let is_mpi_job =
-        matches!(job.launcher, Some(Launcher::OpenMpi | Launcher::Mpich | Launcher::Slurm));
+    let is_mpi_job = !matches!(job.launcher, None | Some(Launcher::Xpu | Launcher::Torchrun));
     let transport = match options.transport {
         Some(Transport::Nccl | Transport::Accl) | None => {
             if options.rank_file.is_some() {
@@ -167,14 +178,18 @@ fn connect(job: &Job, options: &Options) -> Result<Connection> {
     match transport {
         #[cfg(target_os = "linux")]
         Transport::SharedMemory => {
-            require!(job.is_on_one_host, "shared memory cannot join ranks on several hosts");
-            Ok(Connection::new(link::shm::join(job, options.timeout)?, transport))
+            crate::error::require!(
+                job.is_on_one_host,
+                "shared memory cannot join ranks on several hosts"
+            );
+            Ok(Connection::in_host(link::shm::join(job, options.timeout)?, job, options.timeout))
         }
         #[cfg(feature = "mpi")]
         Transport::Mpi => {
-            Ok(Connection::new(link::mpi::MpiLink::join(job, options.timeout)?, transport))
+            let link = link::mpi::MpiLink::join(job, options.timeout)?;
+            Ok(Connection::new(link, transport, job, options.timeout))
         }
-        Transport::ZeroMq => Ok(Connection::new(link::zeromq::join(job, options)?, transport)),
+        Transport::ZeroMq => join_by_zeromq(job, options),
         _ => Err(Error::unavailable(
             transport.name(),
             "this build lacks it (mpi is a cargo feature, and shm needs Linux)",

@@ -8,7 +8,7 @@ use crate::arithmetic::{self, Arithmetic, Store};
 use crate::call::{Header, Signature, Span};
 use crate::error::require;
 use crate::pattern::Operation;
-use crate::{DataType, Element, Reduction, Result};
+use crate::{DType, Element, Reduction, Result};
 
 impl Communicator {
     /// Sends `data` to the rank `to`. Messages with one tag arrive in order.
@@ -22,7 +22,7 @@ impl Communicator {
         tag: u32,
     ) -> Result<()> {
         self.wait_for(Lane::Send { to, tag });
-        self.send_bytes(Operation::Send, T::TYPE, data.into().into_bytes(), to, tag)
+        self.send_bytes(Operation::Send, T::DTYPE, data.into().into_bytes(), to, tag)
     }
 
     /// Fills `data` with the next message from the rank `from` that has this tag. The message must
@@ -34,7 +34,7 @@ impl Communicator {
         tag: u32,
     ) -> Result<()> {
         self.wait_for(Lane::Recv { from, tag });
-        self.recv_bytes(T::TYPE, data.into().into_bytes(), from, tag)
+        self.recv_bytes(T::DTYPE, data.into().into_bytes(), from, tag)
     }
 
     /// Copies between any two places on this rank, converting between `f32` and `f16` if the types
@@ -47,12 +47,12 @@ impl Communicator {
         let (from, to) = (from.into(), to.into());
         require!(from.len() == to.len(), "cannot copy {} elements to {}", from.len(), to.len());
         let (from, to) = (from.into_bytes(), to.into_bytes());
-        if T::TYPE == U::TYPE {
+        if T::DTYPE == U::DTYPE {
             return Ok(from.copy_to(to)?);
         }
-        let convert = match (T::TYPE, U::TYPE) {
-            (DataType::F32, DataType::F16) => arithmetic::narrow,
-            (DataType::F16, DataType::F32) => arithmetic::widen,
+        let convert = match (T::DTYPE, U::DTYPE) {
+            (DType::F32, DType::F16) => arithmetic::narrow,
+            (DType::F16, DType::F32) => arithmetic::widen,
             (from, to) => {
                 return Err(crate::Error::Invalid(format!(
                     "copy converts between f32 and f16, not from {from} to {to}"
@@ -76,21 +76,21 @@ impl Communicator {
             lengths == [left.len(); 3],
             "the operands of combine differ in length: {lengths:?}"
         );
-        let arithmetic = Arithmetic { data_type: T::TYPE, reduction };
+        let arithmetic = Arithmetic::new(T::DTYPE, reduction)?;
         combine(arithmetic, left.into_bytes(), right.into_bytes(), output.into_bytes())
     }
 
     fn message_header(
         &self,
         operation: Operation,
-        data_type: DataType,
+        data_type: DType,
         bytes: usize,
         tag: u32,
     ) -> Result<Header> {
         let mut signature =
             Signature::new(operation, data_type, bytes >> data_type.size().trailing_zeros());
         if self.narrows(data_type)? {
-            (signature.compressed, signature.arithmetic.data_type) = (true, DataType::F16);
+            (signature.compressed, signature.arithmetic.data_type) = (true, DType::F16);
         }
         Ok(signature.header(self.group.context, tag))
     }
@@ -98,7 +98,7 @@ impl Communicator {
     pub(super) fn send_bytes(
         &self,
         operation: Operation,
-        data_type: DataType,
+        data_type: DType,
         data: View<'_, u8>,
         to: usize,
         tag: u32,
@@ -116,7 +116,7 @@ impl Communicator {
 
     fn recv_bytes(
         &self,
-        data_type: DataType,
+        data_type: DType,
         mut data: ViewMut<'_, u8>,
         from: usize,
         tag: u32,

@@ -1,13 +1,17 @@
 //! The typed interface.
 
 mod collectives;
+mod device;
 mod dispatch;
+#[cfg(feature = "accl")]
+mod engine;
 mod join;
 mod messages;
 mod request;
 mod stream;
 
 use std::cell::Cell;
+use std::collections::HashMap;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -17,18 +21,23 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use xpu_core::{Buffer, Device};
 
+#[cfg(any(test, target_os = "linux"))]
+pub(crate) use self::join::Connection;
 use self::request::{Lane, Lanes};
 pub use self::request::{Request, RequestState};
 pub use self::stream::Stream;
 use crate::endpoint::Endpoint;
 use crate::error::require;
+use crate::layout::Layout;
+use crate::link::Host;
 use crate::offload::Offload;
 use crate::{Element, Result, Transport};
 
 /// A group of ranks that exchange data, as one of them sees it.
 ///
 /// Every rank makes the same collective calls in the same order. Operands are slices, or buffers of
-/// any device, and a call has finished with them when it returns. A rank that dies, stays silent
+/// any device. A call has finished with host memory when it returns. On GPU buffers it is ordered
+/// on their device's queue like a launch, and does not wait for the device. A rank that dies, stays silent
 /// or calls something else gives every rank a [`Fault`](crate::Fault) that names it.
 pub struct Communicator {
     group: Arc<Group>,
@@ -43,6 +52,7 @@ struct Group {
     node: Arc<Node>,
     context: u32,
     members: Vec<usize>,
+    layout: Layout,
     rank: usize,
     calls: AtomicU32,
     lanes: Lanes,
@@ -53,12 +63,30 @@ struct Group {
 struct Node {
     // Declared first, as engines may need the link's library while they close.
     offloads: Mutex<Vec<Box<dyn Offload>>>,
-    endpoint: Endpoint,
+    endpoint: Arc<Endpoint>,
     transport: Transport,
-    piece: usize,
-    shares_memory: bool,
+    /// The memory that this rank shares with others, if it does.
+    host: Option<Host>,
+    /// For each rank of the job, the lowest that shares memory with it.
+    hosts: Vec<u16>,
+    /// This rank's number among those of its host.
+    local_rank: usize,
     /// Whether some offload takes host memory. If none does, calls on it skip them all.
     offloads_host_calls: bool,
+}
+
+impl Node {
+    /// Gives the layout's local ranks the board at `offset`, or the job's first one.
+    fn add_board(&self, layout: &mut Layout, offset: Option<u64>) -> Result<()> {
+        if let (Some(host), Some(local)) = (&self.host, &layout.local) {
+            let number_on_host = |rank: usize| {
+                self.hosts[..rank].iter().filter(|&&it| it == self.hosts[rank]).count()
+            };
+            let seats = local.ranks.iter().map(|&rank| (rank, number_on_host(rank))).collect();
+            layout.board = Some(Mutex::new(host.open_board(offset, seats, local.position)?));
+        }
+        Ok(())
+    }
 }
 
 impl Drop for Group {
@@ -71,9 +99,16 @@ impl Drop for Group {
 }
 
 impl Communicator {
-    fn new(node: Arc<Node>, context: u32, members: Vec<usize>, rank: usize) -> Self {
+    fn new(
+        node: Arc<Node>,
+        context: u32,
+        members: Vec<usize>,
+        layout: Layout,
+        rank: usize,
+    ) -> Self {
         let (calls, lanes, put_turn) = Default::default();
-        let group = Arc::new(Group { node, context, members, rank, calls, lanes, put_turn });
+        let group =
+            Arc::new(Group { node, context, members, layout, rank, calls, lanes, put_turn });
         Self { group, compresses: false, lane: None, _not_sync: PhantomData }
     }
 
@@ -93,6 +128,11 @@ impl Communicator {
     /// The number of ranks.
     pub fn size(&self) -> usize {
         self.group.members.len()
+    }
+
+    /// This process's number among the job's ranks on its host.
+    pub fn local_rank(&self) -> usize {
+        self.group.node.local_rank
     }
 
     /// Each rank's number in the whole job.
@@ -125,7 +165,9 @@ impl Communicator {
         let bytes = length.saturating_mul(size_of::<T>());
         let is_shareable =
             device.is_host() && (1..=device.info().max_allocation).contains(&(bytes as u64));
-        if is_shareable && let Some(memory) = self.endpoint().mailbox.lock().link.allocate(bytes)? {
+        if let Some(host) = self.group.node.host.as_ref().filter(|_| is_shareable)
+            && let Some(memory) = host.allocate(bytes)?
+        {
             // SAFETY: it is host memory, zeroed and page-aligned, and other ranks only read it.
             return Ok(unsafe { Buffer::from_memory(device, memory, length) });
         }
@@ -150,13 +192,31 @@ impl Communicator {
                 break (records, context);
             }
         };
-        let Some(color) = color else { return Ok(None) };
-        let mut ranks: Vec<_> =
-            (0..self.size()).filter(|&it| records[it][..2] == [1, color]).collect();
+        let has_color = |rank: &usize| color.is_some_and(|it| records[*rank][..2] == [1, it]);
+        let mut ranks = Vec::from_iter((0..self.size()).filter(has_color));
         ranks.sort_by_key(|&rank| records[rank][2]);
-        let own = ranks.iter().position(|&rank| rank == self.rank()).unwrap_or(0);
-        let members = ranks.into_iter().map(|rank| self.members()[rank]).collect();
-        Ok(Some(Self::new(self.group.node.clone(), context, members, own)))
+        let members = Vec::from_iter(ranks.iter().map(|&rank| self.members()[rank]));
+
+        // The lowest rank of each host finds room for a board. Without any, its ranks stand alone.
+        let node = &self.group.node;
+        let host_of = |rank: usize| node.hosts[self.members()[rank]];
+        let neighbours = ranks.iter().filter(|&&rank| host_of(rank) == host_of(self.rank()));
+        let reserves = neighbours.clone().min() == Some(&self.rank());
+        let count = neighbours.count();
+        let host = node.host.as_ref().filter(|_| reserves && count > 1);
+        let offsets = peers.share(host.and_then(|it| it.reserve_board(count)).unwrap_or(0))?;
+        let reserved = ranks.iter().filter(|&&rank| offsets[rank] != 0);
+        let boards: HashMap<_, _> = reserved.map(|&rank| (host_of(rank), offsets[rank])).collect();
+
+        let Some(own) = ranks.iter().position(|&rank| rank == self.rank()) else { return Ok(None) };
+        let mut layout = Layout::new(&members, own, |rank| match host_of(ranks[rank]) {
+            host if boards.contains_key(&host) => host.into(),
+            _ => node.hosts.len() + rank,
+        });
+        if let Some(&offset) = boards.get(&host_of(self.rank())) {
+            node.add_board(&mut layout, Some(offset)).map_err(|it| node.endpoint.fail(it))?;
+        }
+        Ok(Some(Self::new(node.clone(), context, members, layout, own)))
     }
 
     /// Makes a communicator of `ranks`, in that order. Every rank calls it, and those not listed

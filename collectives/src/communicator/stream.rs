@@ -7,7 +7,8 @@ use xpu_core::{View, ViewMut};
 use super::dispatch::reading;
 use super::{Communicator, Node};
 use crate::call::Header;
-use crate::endpoint::{Mailbox, Progress, Task};
+use crate::endpoint::{Progress, Task};
+use crate::mailbox::Mailbox;
 use crate::pattern::Operation;
 use crate::{Element, Error, Reduction, Result};
 
@@ -34,7 +35,7 @@ impl Stream {
         super::dispatch::refuse_while_recording()?;
         let data = data.into().into_bytes();
         let mut read = Read { id: self.id, wanted: data.len(), bytes: Vec::new() };
-        self.node.endpoint.drive(&mut read)?;
+        self.node.endpoint.drive(&mut read, &[])?;
         Ok(View::from(&read.bytes).copy_to(data)?)
     }
 
@@ -52,7 +53,7 @@ struct Read {
 
 impl Task for Read {
     fn poll(&mut self, mailbox: &mut Mailbox) -> Result<Progress> {
-        mailbox.drain(self)?;
+        mailbox.drain(|_| None)?;
         let queue = mailbox.streams.queue(self.id);
         if queue.len() < self.wanted {
             return Ok(Progress::Stuck);
@@ -65,11 +66,7 @@ impl Task for Read {
         None
     }
 
-    fn awaited(&self) -> Vec<usize> {
-        Vec::new()
-    }
-
-    fn overdue(&self, _ranks: Vec<usize>, seconds: f64) -> Error {
+    fn overdue(&self, seconds: f64) -> Error {
         let action = format!("read {} bytes from stream {}", self.wanted, self.id);
         Error::system(action, format!("they did not come within {seconds} s"))
     }
@@ -90,7 +87,7 @@ impl Communicator {
     ) -> Result<()> {
         // The packets of two puts to one stream must not mix.
         let _turn = self.group.put_turn.lock();
-        self.send_bytes(Operation::StreamPut, T::TYPE, data.into().into_bytes(), to, id)
+        self.send_bytes(Operation::StreamPut, T::DTYPE, data.into().into_bytes(), to, id)
     }
 
     /// [`send`](Self::send)s the next `count` elements of `stream`.

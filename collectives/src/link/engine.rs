@@ -10,13 +10,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use xpu_core::backend::Memory;
 
 use super::{Bell, Link, Packet};
 use crate::accl::{Call, Driver, EngineMemory, Operand, Placement};
 use crate::call::{Header, Signature, Span};
 use crate::error::Attempt;
-use crate::{DataType, Fault, Operation, Result};
+use crate::{DType, Fault, Operation, Result};
 
 /// In a message's header, in place of an offer. A notice's data is the length of the engine's.
 const NOTICE: u8 = 0x80;
@@ -56,7 +55,7 @@ impl EngineLink {
     }
 
     fn operand(&self, bytes: usize) -> Operand<'_> {
-        Operand::in_memory(&self.staging, 0, DataType::I32, bytes.div_ceil(WORD))
+        Operand::in_memory(&self.staging, 0, DType::I32, bytes.div_ceil(WORD))
     }
 
     /// Sends what `peer` is owed, and says whether a notice is left.
@@ -67,7 +66,7 @@ impl EngineLink {
         {
             state.notice = None;
         }
-        let receipt = Signature::new(Operation::Send, DataType::I32, 0).header(0, 0);
+        let receipt = Signature::new(Operation::Send, DType::I32, 0).header(0, 0);
         while state.receipts_owed > 0 && self.inner.send(peer, &receipt.with_offer(RECEIPT), &[])? {
             state.receipts_owed -= 1;
         }
@@ -139,6 +138,13 @@ impl Link for EngineLink {
         matches!(self.settle(peer), Ok(false)) && self.inner.unfinished(peer).is_none()
     }
 
+    fn senders(&mut self) -> Vec<usize> {
+        let is_busy = |peer: &Peer| !peer.packets.is_empty() || peer.receipts_owed > 0;
+        let mut senders = self.inner.senders();
+        senders.extend((0..self.peers.len()).filter(|&peer| is_busy(&self.peers[peer])));
+        senders
+    }
+
     fn peek(&mut self, peer: usize) -> Result<Option<Packet>> {
         while self.peers[peer].packets.is_empty() && self.take_in(peer)? {}
         let oldest = self.peers[peer].packets.front();
@@ -156,6 +162,10 @@ impl Link for EngineLink {
 
     fn set_timeout(&mut self, timeout: Duration) {
         self.inner.set_timeout(timeout);
+    }
+
+    fn watch(&mut self, peer: usize) {
+        self.inner.watch(peer);
     }
 
     fn absence(&mut self, peer: usize) -> Option<Fault> {
@@ -176,9 +186,5 @@ impl Link for EngineLink {
 
     fn bell(&self) -> Arc<dyn Bell> {
         self.inner.bell()
-    }
-
-    fn allocate(&mut self, bytes: usize) -> Result<Option<Box<dyn Memory>>> {
-        self.inner.allocate(bytes)
     }
 }

@@ -1,5 +1,8 @@
 //! Ordered packets between the ranks of a job: all that a transport must provide.
 
+#[cfg(not(target_os = "linux"))]
+mod absent;
+#[cfg(feature = "accl")]
 pub(crate) mod engine;
 #[cfg(feature = "mpi")]
 pub(crate) mod mpi;
@@ -13,8 +16,10 @@ pub(crate) mod zeromq;
 use std::sync::Arc;
 use std::time::Duration;
 
-use xpu_core::backend::Memory;
-
+#[cfg(not(target_os = "linux"))]
+pub(crate) use self::absent::{Board, Host};
+#[cfg(target_os = "linux")]
+pub(crate) use self::shm::{Board, Host};
 use crate::call::{Header, Span};
 use crate::{Fault, Result};
 
@@ -54,11 +59,14 @@ pub(crate) trait Link: Send {
         true
     }
 
+    /// The peers that may have sent something. A peer that has is among them before long.
+    fn senders(&mut self) -> Vec<usize>;
+
     /// The oldest packet from `peer`.
     fn peek(&mut self, peer: usize) -> Result<Option<Packet>>;
 
-    /// Discards the packet that [`peek`](Self::peek) showed. Fails if its data may have changed
-    /// while it was read.
+    /// Discards the packet that [`peek`](Self::peek) showed. Fails if it was a loan that its lender
+    /// has given up on.
     fn release(&mut self, peer: usize) -> Result<()>;
 
     /// Keeps new packets off an engine that is wanted for a collective, or lets them back on.
@@ -66,6 +74,9 @@ pub(crate) trait Link: Send {
 
     /// Changes how long leaving waits for the other ranks.
     fn set_timeout(&mut self, _timeout: Duration) {}
+
+    /// Says that this rank waits for `peer`, and so wants to learn of its absence.
+    fn watch(&mut self, _peer: usize) {}
 
     /// Why `peer` will send nothing beyond what has already arrived.
     fn absence(&mut self, peer: usize) -> Option<Fault>;
@@ -78,9 +89,10 @@ pub(crate) trait Link: Send {
 
     fn bell(&self) -> Arc<dyn Bell>;
 
-    /// Zeroed memory that [`lend`](Self::lend) accepts, if the link has any.
-    fn allocate(&mut self, _bytes: usize) -> Result<Option<Box<dyn Memory>>> {
-        Ok(None)
+    /// Rings `bell` too whenever there is news, if the link learns of any without being polled.
+    #[cfg(target_os = "linux")]
+    fn forward_news(&mut self, _bell: Arc<dyn Bell>) -> bool {
+        false
     }
 }
 

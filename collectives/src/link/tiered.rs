@@ -3,17 +3,15 @@
 //! It is faster than MPI within a host and sees a death at once, where some MPIs abort the rank
 //! that was reading from the dead one's memory.
 
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
-use xpu_core::backend::Memory;
-
 use super::shm::{self, SharedMemory};
-use super::{Bell, Link, Packet};
-use crate::algorithms::Peers;
+use super::{Bell, Link, Packet, Patience};
 use crate::call::{Header, Span};
-use crate::endpoint::Endpoint;
+use crate::communicator::Connection;
 use crate::{Fault, Job, Result};
 
 /// How long neighbours get to meet. They have just heard from each other.
@@ -22,10 +20,10 @@ const MEETING: Duration = Duration::from_secs(5);
 struct Tiered {
     near: SharedMemory,
     far: Box<dyn Link>,
-    /// Each rank's number among those of this host, if it is one of them.
-    places: Vec<Option<usize>>,
-    /// The same on every host.
-    piece: usize,
+    /// The ranks of this host, and each rank's number among them if it is one.
+    neighbours: Vec<usize>,
+    places: Vec<Option<u8>>,
+    bell: Arc<dyn Bell>,
 }
 
 /// Equal for processes that can reach each other's shared memory.
@@ -38,34 +36,41 @@ fn host() -> u64 {
     hasher.finish()
 }
 
-/// Moves the traffic within each host to shared memory, unless some host cannot have any. All
-/// `size` ranks call it before any other call. The endpoint's link must be one that is polled.
-pub(crate) fn join_neighbours(endpoint: Endpoint, size: usize) -> Result<Endpoint> {
-    let (rank, members) = (endpoint.rank, &Vec::from_iter(0..size));
-    let (piece, timeout) = (endpoint.mailbox.lock().link.piece(), *endpoint.timeout.lock());
-    let peers = Peers {
-        endpoint: &endpoint,
-        members,
-        rank,
-        context: 0,
-        call: 0,
-        piece,
-        shares_memory: false,
-    };
-    let cards = peers.share([host(), fastrand::u64(..)])?;
+/// Moves the traffic within each host to shared memory, where the host can have any. All ranks call
+/// it before any other call.
+pub(crate) fn join_neighbours(connection: Connection) -> Result<Connection> {
+    let (rank, size) = (connection.endpoint.rank, connection.hosts.len());
+    let timeout = *connection.endpoint.timeout.lock();
+    let cards = connection.before_joining(|peers| peers.share([host(), fastrand::u64(..)]))?;
     let neighbours = Vec::from_iter((0..size).filter(|&it| cards[it][0] == cards[rank][0]));
-    let places = Vec::from_iter((0..size).map(|it| neighbours.binary_search(&it).ok()));
+    let place_of = |rank: usize| neighbours.binary_search(&rank).ok();
     let name = format!("host-{:x}", cards[neighbours[0]][1]);
-    let job = Job::new(name, places[rank].unwrap_or(0), neighbours.len());
-    let near = shm::join(&job, MEETING.min(timeout / 2))
-        .inspect_err(|error| tracing::warn!(%error, "this host's ranks cannot share memory"));
-    let pieces = peers.share(near.as_ref().map_or(0, |it| it.piece().min(piece) as u32))?;
-    match (near, pieces.into_iter().min().unwrap_or(0) as usize) {
-        (Ok(near), piece @ 1..) if neighbours.len() > 1 || piece < peers.piece => {
-            endpoint.wrap_link(|far| Ok(Box::new(Tiered { near, far, places, piece })))
-        }
-        _ => Ok(endpoint),
+    let job = Job::new(name, place_of(rank).unwrap_or(0), neighbours.len());
+    let near = (job.size > 1).then(|| shm::join(&job, MEETING.min(timeout / 2))).and_then(|near| {
+        near.inspect_err(|error| tracing::warn!(%error, "this host's ranks cannot share memory"))
+            .ok()
+    });
+    let has_joined = connection.before_joining(|peers| peers.share(u8::from(near.is_some())))?;
+
+    // A host's first rank, unless one of its ranks has no shared memory.
+    let mut firsts = HashMap::new();
+    for (other, card) in cards.iter().enumerate() {
+        let first = firsts.entry(card[0]).or_insert(Some(other));
+        *first = first.filter(|_| has_joined[other] == 1);
     }
+    let hosts = (0..size).map(|it| firsts[&cards[it][0]].unwrap_or(it) as u16).collect();
+    let Some(near) = near.filter(|_| firsts[&cards[rank][0]].is_some()) else {
+        return Ok(Connection { hosts, ..connection });
+    };
+    let places = (0..size).map(|it| place_of(it).map(|place| place as u8)).collect();
+    let host = Some(near.host());
+    let endpoint = connection.endpoint.wrap_link(|mut far| {
+        // A thread that moves the other link's packets needs the core more than a rank that waits.
+        let common = near.bell_with(Patience { spins: 0, yielding: Duration::from_micros(200) });
+        let bell = if far.forward_news(common.clone()) { common } else { far.bell() };
+        Ok(Box::new(Tiered { near, far, neighbours, places, bell }))
+    })?;
+    Ok(Connection { endpoint, host, hosts, ..connection })
 }
 
 impl Tiered {
@@ -73,7 +78,7 @@ impl Tiered {
     #[inline]
     fn route(&mut self, peer: usize) -> (&mut dyn Link, usize) {
         match self.places[peer] {
-            Some(place) => (&mut self.near, place),
+            Some(place) => (&mut self.near, place.into()),
             None => (&mut *self.far, peer),
         }
     }
@@ -81,12 +86,12 @@ impl Tiered {
 
 impl Link for Tiered {
     fn piece(&self) -> usize {
-        self.piece
+        self.near.piece().min(self.far.piece())
     }
 
     fn next_piece(&self, peer: usize, left: usize) -> usize {
         match self.places[peer] {
-            Some(place) => self.near.next_piece(place, left),
+            Some(place) => self.near.next_piece(place.into(), left),
             None => self.far.next_piece(peer, left),
         }
     }
@@ -111,6 +116,11 @@ impl Link for Tiered {
         link.is_returned(peer, ticket)
     }
 
+    fn senders(&mut self) -> Vec<usize> {
+        let near = self.near.senders().into_iter().map(|place| self.neighbours[place]);
+        near.chain(self.far.senders()).collect()
+    }
+
     fn peek(&mut self, peer: usize) -> Result<Option<Packet>> {
         let (link, peer) = self.route(peer);
         link.peek(peer)
@@ -125,9 +135,14 @@ impl Link for Tiered {
         self.far.set_timeout(timeout);
     }
 
+    fn watch(&mut self, peer: usize) {
+        let (link, peer) = self.route(peer);
+        link.watch(peer);
+    }
+
     fn absence(&mut self, peer: usize) -> Option<Fault> {
         let Some(place) = self.places[peer] else { return self.far.absence(peer) };
-        Some(match self.near.absence(place)? {
+        Some(match self.near.absence(place.into())? {
             Fault::Left { .. } => Fault::Left { rank: peer },
             _ => Fault::Died { rank: peer },
         })
@@ -145,10 +160,6 @@ impl Link for Tiered {
     }
 
     fn bell(&self) -> Arc<dyn Bell> {
-        self.far.bell()
-    }
-
-    fn allocate(&mut self, bytes: usize) -> Result<Option<Box<dyn Memory>>> {
-        self.near.allocate(bytes)
+        self.bell.clone()
     }
 }

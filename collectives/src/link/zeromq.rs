@@ -1,8 +1,9 @@
 //! ZeroMQ over TCP.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -26,37 +27,53 @@ struct Peer {
     absence: Option<Fault>,
 }
 
+#[derive(Default)]
 struct News {
-    peers: Vec<Peer>,
+    /// Only those that there is news of.
+    peers: HashMap<usize, Peer>,
+    /// A fault that another rank has announced, or this one.
     fault: Option<Fault>,
     rings: u32,
 }
 
+#[derive(Default)]
 struct Inbox {
     news: Mutex<News>,
     changed: Condvar,
+    /// The bell that the rank sleeps on, if not this one.
+    forward: OnceLock<Arc<dyn Bell>>,
 }
 
 impl Inbox {
     fn note(&self, event: Event) {
         let mut news = self.news.lock();
+        let News { peers, fault, .. } = &mut *news;
         match event {
-            Event::Joined(rank) if news.peers[rank].has_joined => {
-                news.peers[rank].is_cut = true;
-                news.peers[rank].absence = Some(Fault::Died { rank });
+            Event::Joined(rank) => {
+                let peer = peers.entry(rank).or_default();
+                if std::mem::replace(&mut peer.has_joined, true) {
+                    peer.is_cut = true;
+                    peer.absence = Some(Fault::Died { rank });
+                }
             }
-            Event::Message(peer, _) if news.peers[peer].is_cut => {}
-            Event::Joined(peer) => news.peers[peer].has_joined = true,
-            Event::Message(peer, message) => match wire::fault_in(&message, peer) {
-                Some(fault) => drop(news.fault.get_or_insert(fault)),
-                None => news.peers[peer].packets.push_back(message),
-            },
-            Event::Left(rank) => news.peers[rank].absence = Some(Fault::Left { rank }),
-            Event::Died(rank) => news.peers[rank].absence = Some(Fault::Died { rank }),
+            Event::Message(rank, message) => {
+                let peer = peers.entry(rank).or_default();
+                match wire::fault_in(&message, rank) {
+                    _ if peer.is_cut => {}
+                    Some(announced) => drop(fault.get_or_insert(announced)),
+                    None => peer.packets.push_back(message),
+                }
+            }
+            Event::Left(rank) => {
+                peers.entry(rank).or_default().absence = Some(Fault::Left { rank })
+            }
+            Event::Died(rank) => {
+                peers.entry(rank).or_default().absence = Some(Fault::Died { rank })
+            }
             Event::Drained => {}
         }
         drop(news);
-        self.ring();
+        self.forward.get().map_or_else(|| self.ring(), |bell| bell.ring());
     }
 }
 
@@ -82,34 +99,37 @@ impl Bell for Inbox {
 
 pub(crate) struct ZeroMq {
     rank: usize,
+    size: usize,
+    has_announced: bool,
     mesh: Mesh,
     inbox: Arc<Inbox>,
 }
 
+/// Lets a link be told that every rank has joined.
+pub(crate) struct Attendance(Arc<AtomicBool>);
+
+impl Attendance {
+    pub(crate) fn complete(self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
 impl ZeroMq {
-    fn start(listener: TcpListener, addresses: &[SocketAddr], rank: usize) -> Result<Self> {
-        let mut peers = vec![Peer::default(); addresses.len()];
-        peers[rank].has_joined = true;
-        let news = Mutex::new(News { peers, fault: None, rings: 0 });
-        let inbox = Arc::new(Inbox { news, changed: Condvar::new() });
+    fn start(
+        listener: TcpListener,
+        addresses: &[SocketAddr],
+        rank: usize,
+        timeout: Duration,
+    ) -> Result<Self> {
+        let inbox = Arc::new(Inbox::default());
         let writer = inbox.clone();
-        let mesh = Mesh::start(listener, addresses, rank, PIECE, move |event| writer.note(event))?;
-        Ok(Self { rank, mesh, inbox })
+        let mut mesh = Mesh::start(listener, addresses, rank, PIECE, move |it| writer.note(it))?;
+        mesh.linger = timeout;
+        Ok(Self { rank, size: addresses.len(), has_announced: false, mesh, inbox })
     }
 
-    fn await_peers(mut self, timeout: Duration) -> Result<Self> {
-        let missing = |news: &News| -> Vec<_> {
-            (0..news.peers.len()).filter(|&peer| !news.peers[peer].has_joined).collect()
-        };
-        let mut news = self.inbox.news.lock();
-        self.inbox.changed.wait_while_for(&mut news, |news| !missing(news).is_empty(), timeout);
-        let ranks = missing(&news);
-        drop(news);
-        if !ranks.is_empty() {
-            return Err(Fault::NeverJoined { ranks, seconds: timeout.as_secs_f64() }.into());
-        }
-        self.mesh.linger = timeout;
-        Ok(self)
+    pub(crate) fn attendance(&self) -> Attendance {
+        Attendance(self.mesh.is_complete())
     }
 }
 
@@ -119,10 +139,8 @@ pub(crate) fn threads(size: usize, timeout: Duration) -> Result<Vec<ZeroMq>> {
         (0..size).map(|_| listen((Ipv4Addr::LOCALHOST, 0).into())).collect::<Result<_>>()?;
     let addresses: Vec<_> = listeners.iter().map(address_of).collect::<Result<_>>()?;
     let ranks = listeners.into_iter().enumerate();
-    let links: Vec<_> = ranks
-        .map(|(rank, listener)| ZeroMq::start(listener, &addresses, rank))
-        .collect::<Result<_>>()?;
-    links.into_iter().map(|link| link.await_peers(timeout)).collect()
+    let start = |(rank, listener)| ZeroMq::start(listener, &addresses, rank, timeout);
+    ranks.map(|it| start(it).inspect(|link| link.attendance().complete())).collect()
 }
 
 pub(crate) fn join(job: &Job, options: &Options) -> Result<ZeroMq> {
@@ -151,15 +169,11 @@ pub(crate) fn join(job: &Job, options: &Options) -> Result<ZeroMq> {
             ));
         }
     };
-    ZeroMq::start(listener, &addresses, job.rank)?.await_peers(options.timeout)
+    ZeroMq::start(listener, &addresses, job.rank, options.timeout)
 }
 
 /// Each rank listens on the interface by which it reaches rank 0, and all learn where.
-pub(super) fn meet(
-    job: &Job,
-    place: &str,
-    timeout: Duration,
-) -> Result<(TcpListener, Vec<SocketAddr>)> {
+fn meet(job: &Job, place: &str, timeout: Duration) -> Result<(TcpListener, Vec<SocketAddr>)> {
     let resolved = place.to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
     let place = resolved.ok_or_else(|| {
         Error::Invalid(format!("the meeting address `{place}` is not a known HOST:PORT"))
@@ -202,22 +216,29 @@ impl Link for ZeroMq {
         Ok(has_room)
     }
 
+    fn senders(&mut self) -> Vec<usize> {
+        let news = self.inbox.news.lock();
+        news.peers.iter().filter(|it| !it.1.packets.is_empty()).map(|it| *it.0).collect()
+    }
+
     fn peek(&mut self, peer: usize) -> Result<Option<Packet>> {
         // The bytes are on the heap, and stay there until this rank pops them.
-        self.inbox.news.lock().peers[peer]
-            .packets
-            .front()
-            .map(|it| wire::packet(it, peer))
-            .transpose()
+        let news = self.inbox.news.lock();
+        let oldest = news.peers.get(&peer).and_then(|it| it.packets.front());
+        oldest.map(|it| wire::packet(it, peer)).transpose()
     }
 
     fn release(&mut self, peer: usize) -> Result<()> {
-        self.inbox.news.lock().peers[peer].packets.pop_front();
+        self.inbox.news.lock().peers.entry(peer).or_default().packets.pop_front();
         Ok(())
     }
 
+    fn watch(&mut self, peer: usize) {
+        self.mesh.connect(peer);
+    }
+
     fn absence(&mut self, peer: usize) -> Option<Fault> {
-        self.inbox.news.lock().peers[peer].absence.clone()
+        self.inbox.news.lock().peers.get(&peer)?.absence.clone()
     }
 
     fn fault(&mut self) -> Option<Fault> {
@@ -225,26 +246,38 @@ impl Link for ZeroMq {
     }
 
     fn announce(&mut self, fault: &Fault) {
+        if std::mem::replace(&mut self.has_announced, true) {
+            return;
+        }
         let mut news = self.inbox.news.lock();
-        // Passed on even when heard from another, so that it arrives before this rank's farewell.
+        // A fault from another is passed on to partners, so that it comes before this rank's farewell.
+        let hearers: Vec<_> = match news.fault {
+            Some(_) => self.mesh.partners().collect(),
+            None => (0..self.size).filter(|&peer| peer != self.rank).collect(),
+        };
         let message = wire::announcement(news.fault.get_or_insert_with(|| fault.clone()));
-        (0..news.peers.len())
-            .filter(|&peer| peer != self.rank)
-            .for_each(|peer| self.mesh.send(peer, &[&message]));
+        hearers.into_iter().for_each(|peer| self.mesh.send(peer, &[&message]));
         self.mesh.linger = self.mesh.linger.min(Duration::from_secs(1));
     }
 
     fn bell(&self) -> Arc<dyn Bell> {
         self.inbox.clone()
     }
+
+    #[cfg(target_os = "linux")]
+    fn forward_news(&mut self, bell: Arc<dyn Bell>) -> bool {
+        self.inbox.forward.set(bell).is_ok()
+    }
 }
 
 #[test]
 fn nothing_is_taken_from_a_rank_whose_connection_broke() {
     let mut links = threads(2, Duration::from_secs(60)).unwrap();
-    let header = crate::call::Signature::new(crate::Operation::Send, crate::DataType::I32, 0);
+    let header = crate::call::Signature::new(crate::Operation::Send, crate::DType::I32, 0);
     let packet = || Event::Message(1, header.header(0, 0).encode().to_vec().into());
-    [packet(), Event::Joined(1), packet()].into_iter().for_each(|it| links[0].inbox.note(it));
-    assert_eq!(links[0].inbox.news.lock().peers[1].packets.len(), 1);
+    [Event::Joined(1), packet(), Event::Joined(1), packet()]
+        .into_iter()
+        .for_each(|it| links[0].inbox.note(it));
+    assert_eq!(links[0].inbox.news.lock().peers[&1].packets.len(), 1);
     assert_eq!(links[0].absence(1), Some(Fault::Died { rank: 1 }));
 }

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::ptr::{null_mut, without_provenance_mut};
 
 use super::{Mpi, Status, call};
-use crate::{DataType, Element, Error, Operation, Result};
+use crate::{DType, Element, Error, Operation, Result};
 
 impl Mpi {
     /// Makes MPI's own call on `MPI_COMM_WORLD`, with none of xpu's checks between ranks, so that
@@ -24,9 +24,10 @@ impl Mpi {
         input: &[T],
         output: &mut [T],
     ) -> Result<()> {
-        let lacks = || Error::Invalid(format!("MPI has no {operation} of {count} x {}", T::TYPE));
+        let lacks = || Error::Invalid(format!("MPI has no {operation} of {count} x {}", T::DTYPE));
         let bytes = c_int::try_from(count.saturating_mul(size_of::<T>())).map_err(|_| lacks())?;
-        let element = match (T::TYPE as usize).checked_sub(DataType::F32 as usize) {
+        let summed = [DType::F32, DType::F64, DType::I32, DType::I64];
+        let element = match summed.iter().position(|&it| it == T::DTYPE) {
             None if operation.reduces() => return Err(lacks()),
             index => self.types[index.unwrap_or(0)],
         };
@@ -67,10 +68,10 @@ impl Mpi {
                 Operation::ReduceScatter => {
                     call!(self, MPI_Reduce_scatter_block(from, to, count, element, sum, world))
                 }
-                Operation::Send | Operation::StreamPut if to.is_null() => {
+                _ if to.is_null() => {
                     call!(self, MPI_Send(from, bytes, byte, root, 0, world))
                 }
-                Operation::Send | Operation::StreamPut => {
+                _ => {
                     call!(self, MPI_Recv(to, bytes, byte, root, 0, world, &mut Status::default()))
                 }
             }

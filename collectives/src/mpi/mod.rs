@@ -4,6 +4,7 @@
 //! other. Either travels as a word on the little-endian machines that xpu supports.
 
 mod direct;
+mod fabric;
 mod transfer;
 
 use std::ffi::{c_char, c_int, c_void};
@@ -14,6 +15,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use libloading::Library;
 use parking_lot::Mutex;
 
+pub(crate) use self::fabric::{Fabric, FabricCall};
 pub(crate) use self::transfer::{Channel, GRACE, Message, Transfer, poll_for};
 use crate::{Error, Job, Launcher, Result};
 
@@ -24,6 +26,7 @@ type Handle = usize;
 struct Status([c_int; 16]);
 
 type Data = *mut u8;
+type Counts = *const c_int;
 
 const THREAD_SERIALIZED: c_int = 2;
 
@@ -38,6 +41,7 @@ crate::library::functions! {
         MPI_Comm_rank(Handle, *mut c_int);
         MPI_Comm_size(Handle, *mut c_int);
         MPI_Comm_idup(Handle, *mut Handle, *mut Handle);
+        MPI_Comm_split(Handle, c_int, c_int, *mut Handle);
         MPI_Comm_set_errhandler(Handle, Handle);
         MPI_Send(Data, c_int, Handle, c_int, c_int, Handle);
         MPI_Recv(Data, c_int, Handle, c_int, c_int, Handle, *mut Status);
@@ -55,6 +59,12 @@ crate::library::functions! {
         MPI_Reduce(Data, Data, c_int, Handle, Handle, c_int, Handle);
         MPI_Allreduce(Data, Data, c_int, Handle, Handle, Handle);
         MPI_Reduce_scatter_block(Data, Data, c_int, Handle, Handle, Handle);
+        MPI_Ibcast(Data, c_int, Handle, c_int, Handle, *mut Handle);
+        MPI_Iscatterv(Data, Counts, Counts, Handle, Data, c_int, Handle, c_int, Handle, *mut Handle);
+        MPI_Igatherv(Data, c_int, Handle, Data, Counts, Counts, Handle, c_int, Handle, *mut Handle);
+        MPI_Iallgatherv(Data, c_int, Handle, Data, Counts, Counts, Handle, Handle, *mut Handle);
+        MPI_Ireduce(Data, Data, c_int, Handle, Handle, c_int, Handle, *mut Handle);
+        MPI_Iallreduce(Data, Data, c_int, Handle, Handle, Handle, *mut Handle);
     }
 }
 

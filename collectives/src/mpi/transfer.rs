@@ -13,7 +13,7 @@ use crate::Result;
 
 const ANY_TAG: c_int = -1;
 /// One send in [`Mpi::sending`], which leaves room for any rank below it.
-const ONE_SEND: u32 = 2 * crate::job::MAX_RANKS as u32;
+const ONE_SEND: u32 = 2 * xpu_collectives_base::MAX_RANKS as u32;
 
 /// How long ranks that still work have to answer, once the job has failed.
 pub(crate) const GRACE: Duration = Duration::from_secs(1);
@@ -47,7 +47,7 @@ pub(crate) struct Message {
 #[derive(Clone, Copy)]
 pub(crate) struct Channel {
     pub(crate) mpi: &'static Mpi,
-    handle: Handle,
+    pub(super) handle: Handle,
 }
 
 impl Channel {
@@ -72,6 +72,18 @@ impl Channel {
             call!(mpi, MPI_Comm_set_errhandler(*handle, mpi.errors_return))?;
             Ok(Self { mpi, handle: *handle })
         }
+    }
+
+    /// The channel of the ranks that give the same `side`, in their order. MPI can only do this
+    /// blocking, so call it when all ranks have just been heard from.
+    pub(super) fn split(self, side: bool) -> Result<Self> {
+        let (mpi, mut handle) = (self.mpi, 0);
+        // SAFETY: the handles are MPI's own, and it writes the new one before it returns.
+        unsafe {
+            call!(mpi, MPI_Comm_split(self.handle, side.into(), 0, &mut handle))?;
+            call!(mpi, MPI_Comm_set_errhandler(handle, mpi.errors_return))?;
+        }
+        Ok(Self { mpi, handle })
     }
 
     #[inline]
@@ -166,7 +178,7 @@ impl Mpi {
     }
 
     #[inline]
-    fn test(&self, request: &mut Handle) -> Result<Option<Status>> {
+    pub(super) fn test(&self, request: &mut Handle) -> Result<Option<Status>> {
         let (mut flag, mut status) = (0, Status::default());
         // SAFETY: the request is MPI's own, and its memory is not freed before it completes.
         let outcome = unsafe { call!(self, MPI_Test(request, &mut flag, &mut status)) };

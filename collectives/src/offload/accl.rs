@@ -11,7 +11,7 @@ use crate::accl::{self, Driver, EngineMemory, Group, Operand, Placement};
 use crate::algorithms::Peers;
 use crate::call::{Call, Signature};
 use crate::pattern::{Operation, Pattern};
-use crate::{DataType, Error, Reduction, Result};
+use crate::{DType, Error, Reduction, Result};
 
 pub(crate) struct AcclOffload {
     /// The engine's input and result, each with a piece for every rank.
@@ -58,22 +58,24 @@ impl AcclOffload {
     ) -> Result<()> {
         let (group, [from, to]) = self.prepare(peers)?;
         let (Pattern { operation, root }, block) = (signature.pattern, signature.block_bytes());
-        let (data_type, reduction) =
-            (signature.arithmetic.data_type, signature.arithmetic.reduction);
-        let data_type = if data_type == DataType::Bf16 { DataType::F16 } else { data_type };
+        let reduction = signature.arithmetic.reduction;
+        // What is only moved goes as whole words, whatever its type.
+        let data_type =
+            if operation.reduces() { signature.arithmetic.data_type } else { DType::I32 };
         let piece = self.driver.lock().piece();
         for start in (0..block).step_by(piece) {
             let part = start..block.min(start + piece);
-            if !input.is_empty() {
-                from.upload(
-                    0,
-                    &input.chunks(block).map(|it| &it[part.clone()]).collect::<Vec<_>>().concat(),
-                )?;
+            let stride = part.len().next_multiple_of(data_type.size());
+            let mut pieces = vec![0; input.len() / block * stride];
+            for (whole, piece) in input.chunks(block).zip(pieces.chunks_mut(stride)) {
+                piece[..part.len()].copy_from_slice(&whole[part.clone()]);
+            }
+            if !pieces.is_empty() {
+                from.upload(0, &pieces)?;
             }
             let operand = |memory, first: usize, is_split: bool| {
-                let length =
-                    part.len() / data_type.size() * if is_split { peers.size() } else { 1 };
-                Operand::in_memory(memory, first * part.len(), data_type, length)
+                let length = stride / data_type.size() * if is_split { peers.size() } else { 1 };
+                Operand::in_memory(memory, first * stride, data_type, length)
             };
             let result = if operation == Operation::Broadcast { &from } else { &to };
             let source = operand(&from, 0, operation.splits_input());
@@ -92,12 +94,12 @@ impl AcclOffload {
                     accl::Call::collective(operation, source, result, reduction, root).on(&group),
                 )?;
             }
-            let mut pieces = vec![0; output.len() / block * part.len()];
+            let mut pieces = vec![0; output.len() / block * stride];
             if !pieces.is_empty() {
                 result.download(0, &mut pieces)?;
             }
-            for (whole, piece) in output.chunks_mut(block).zip(pieces.chunks(part.len())) {
-                whole[part.clone()].copy_from_slice(piece);
+            for (whole, piece) in output.chunks_mut(block).zip(pieces.chunks(stride)) {
+                whole[part.clone()].copy_from_slice(&piece[..part.len()]);
             }
         }
         Ok(())
@@ -128,8 +130,12 @@ impl Offload for AcclOffload {
 
     fn run(&mut self, peers: &Peers<'_>, call: &Call<'_>) -> Result<bool> {
         let (mut signature, arithmetic) = (call.signature, call.signature.arithmetic);
-        let has_arithmetic = arithmetic.data_type != DataType::Bf16
-            && matches!(arithmetic.reduction, Reduction::Sum | Reduction::Max);
+        let has_arithmetic = matches!(
+            arithmetic.data_type,
+            DType::F16 | DType::F32 | DType::F64 | DType::I32 | DType::I64
+        ) && matches!(arithmetic.reduction, Reduction::Sum | Reduction::Max);
+        // The engine cannot reorder, so no message may be left in it ahead of the collective's.
+        peers.flush()?;
         call.staged(|input, output| {
             // The engine moves the operands of a reduction that it lacks, and the host combines them.
             signature.pattern.operation = match signature.pattern.operation {

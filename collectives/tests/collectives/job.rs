@@ -45,6 +45,19 @@ fn each_launcher_is_read_also_inside_a_slurm_job() {
 }
 
 #[test]
+fn a_rank_of_an_unknown_launcher_never_runs_alone() {
+    let pals = "PALS_RANKID=5 PMIX_RANK=5 PALS_LOCAL_RANKID=1 PALS_LOCAL_SIZE=4";
+    assert_refused(job(pals), "PALS_RANKID shows that a launcher started this process");
+    for rank in ["PMIX_RANK=0", "PMI_RANK=0", "PMI_ID=0", "FLUX_TASK_RANK=0"] {
+        assert_refused(job(rank), "set XPU_SIZE");
+        assert!(!job(&format!("{rank} XPU_SIZE=2")).unwrap().is_on_one_host);
+        assert_eq!(job(&format!("{rank} XPU_RANK=0 XPU_SIZE=1")).unwrap().size, 1);
+    }
+    let job = job(&format!("{pals} XPU_SIZE=8")).unwrap();
+    assert_eq!((job.rank, job.size, job.local_rank, job.is_on_one_host), (5, 8, 1, false));
+}
+
+#[test]
 fn impossible_places_are_refused() {
     assert_refused(job("XPU_RANK=2 XPU_SIZE=2"), "has no rank 2");
     assert_refused(job("XPU_RANK=one XPU_SIZE=2"), "XPU_RANK=one");

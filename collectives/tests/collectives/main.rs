@@ -1,7 +1,9 @@
 //! Collectives, on every transport at hand.
 
+mod damage;
 mod driver;
 mod emulator;
+mod emulator_fuzz;
 mod faults;
 mod gpu;
 mod hardware;

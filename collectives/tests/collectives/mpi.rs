@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use xpu_collectives::mpi::Mpi;
-use xpu_collectives::{Communicator, Fault, Job, Options, Reduction, Transport};
+use xpu_collectives::{Communicator, Fault, Job, Launcher, Options, Reduction, Transport};
 
 use crate::processes::as_rank;
 use crate::support::{assert_refused, fault_of, in_parallel};
@@ -75,7 +75,7 @@ fn assert_succeeds(library: &str, size: usize, test: &str, variables: &[&str]) {
 #[test]
 fn open_mpi_and_mpich_run_everything() {
     for (library, size, variables) in
-        [(OPEN_MPI, 3, AS_IF_APART), (OPEN_MPI, 8, &[]), (MPICH, 4, &[])]
+        [(OPEN_MPI, 3, AS_IF_APART), (OPEN_MPI, 8, &[]), (MPICH, 5, &[])]
     {
         assert_succeeds(library, size, "processes::rank_that_checks_everything", variables);
     }
@@ -106,14 +106,18 @@ fn rank_that_misses_others() {
         return std::thread::sleep(Duration::from_secs(60));
     }
     options.timeout = Duration::from_secs(4);
-    let fault = fault_of(Communicator::join(&job, &options));
-    assert_eq!(fault, Fault::NeverJoined { ranks: vec![0, 2], seconds: 4.0 });
+    let outcome = Communicator::join(&job, &options);
+    if job.launcher == Some(Launcher::Mpich) && std::env::var_os("STARTS_MPI").is_none() {
+        assert_refused(outcome, "some rank has not started it after 4 s, and this launcher cannot");
+    } else {
+        assert_eq!(fault_of(outcome), Fault::NeverJoined { ranks: vec![0, 2], seconds: 4.0 });
+    }
     report();
     std::process::exit(1);
 }
 
 #[test]
-fn ranks_that_never_join_are_named_whether_or_not_they_start_mpi() {
+fn ranks_that_never_join_are_named_where_mpi_or_its_launcher_can_tell() {
     let started = [AS_IF_APART, &["STARTS_MPI=1"]].concat();
     let jobs = [OPEN_MPI, MPICH].map(|library| [(library, AS_IF_APART), (library, &started)]);
     in_parallel(jobs.concat(), |(library, variables)| {
@@ -202,14 +206,14 @@ fn a_rank_may_outlast_the_others_by_more_than_the_timeout() {
     assert_succeeds(OPEN_MPI, 2, "mpi::rank_that_may_work_on_alone", &[]);
 }
 
-/// Ones, whose reader stops for three seconds halfway through them.
+/// Ones, whose reader stops halfway through them, for longer than a timeout and a roll call.
 fn trap(length: usize) -> &'static [i32] {
     const PAGE: usize = 64 << 10;
     static GUARD: OnceLock<usize> = OnceLock::new();
     extern "C" fn stall(_signal: libc::c_int) {
         // SAFETY: a handler may sleep, and the page is part of the leaked ones.
         unsafe {
-            libc::sleep(3);
+            libc::sleep(5);
             libc::mprotect(*GUARD.wait() as _, PAGE, libc::PROT_READ);
         }
     }

@@ -32,6 +32,7 @@ fn rank_that_checks_everything() {
 
 pub fn check_everything(world: &Communicator) {
     crate::properties::check_world_and_halves(world, &host(), true, 3);
+    crate::properties::check_same_bits(world);
     crate::messages::check_messages(world);
     crate::messages::check_backlogs(world);
     crate::messages::check_requests(world);

@@ -7,7 +7,7 @@ use std::ops::{Add, Mul};
 use half::{bf16, f16};
 use xpu_collectives::Operation::{self, *};
 use xpu_collectives::{Communicator, Element, Reduction, Transport};
-use xpu_core::{Buffer, Device, ViewMut};
+use xpu_core::{Buffer, DType, Device, ViewMut, c32, c64, for_dtype};
 
 use crate::support::{LINKS, assert_refused, host, on_ranks};
 
@@ -43,7 +43,30 @@ samples! {
     f64 as f64: identity, identity, f64::add, f64::mul;
     i32 as i32: |it| (it * 1e9) as i32, identity, i32::wrapping_add, i32::wrapping_mul;
     i64 as i64: |it| (it * 4e18) as i64, identity, i64::wrapping_add, i64::wrapping_mul;
+    i8 as i8: |it| (it * 60.0) as i8, identity, i8::wrapping_add, i8::wrapping_mul;
+    i16 as i16: |it| (it * 16e3) as i16, identity, i16::wrapping_add, i16::wrapping_mul;
+    u8 as u8: |it| (it * 60.0) as i8 as u8, identity, u8::wrapping_add, u8::wrapping_mul;
+    u16 as u16: |it| (it * 16e3) as i16 as u16, identity, u16::wrapping_add, u16::wrapping_mul;
+    u32 as u32: |it| (it * 1e9) as i32 as u32, identity, u32::wrapping_add, u32::wrapping_mul;
+    u64 as u64: |it| (it * 4e18) as i64 as u64, identity, u64::wrapping_add, u64::wrapping_mul;
 }
+
+macro_rules! complex_samples {
+    ($($type:ty),*) => {$(
+        impl Sample for $type {
+            /// Powers of two times 1 + i or 1 - i have exact products.
+            fn from_f64(value: f64) -> Self {
+                Self::from_c64(c64::new(value, value.abs()))
+            }
+
+            fn fold(values: impl Iterator<Item = Self>, reduction: Reduction) -> Self {
+                values.reduce(if reduction == Reduction::Sum { Self::add } else { Self::mul }).unwrap()
+            }
+        }
+    )*};
+}
+
+complex_samples!(c32, c64);
 
 const COLLECTIVES: [Operation; 8] =
     [Broadcast, Scatter, Gather, Allgather, Alltoall, Reduce, Allreduce, ReduceScatter];
@@ -55,7 +78,7 @@ struct Trial {
     reduction: Reduction,
     root: usize,
     is_in_place: bool,
-    /// Whether floats must give the same result in any order, as ACCL and NCCL choose their own.
+    /// Whether floats must give the same result in any order, where it is not that of the ranks.
     is_any_order: bool,
     seed: u64,
 }
@@ -145,9 +168,13 @@ impl Trial {
             (result.len(), wrong),
             (expected.len(), None),
             "rank {rank} of {size}, {}, {self:?}",
-            T::TYPE
+            T::DTYPE
         );
     }
+}
+
+fn check<T: Sample>(trial: &Trial, world: &Communicator, device: Option<&Device>) {
+    trial.check::<T>(world, device);
 }
 
 /// Values with a guard element on each side, which also keeps them unaligned.
@@ -201,24 +228,29 @@ pub fn check_collectives(world: &Communicator, device: &Device, mixes: bool, rou
             4..6 => common.usize(..3000),
             _ => common.usize(..600_000 / (size * size)),
         };
+        let data_type = DType::ALL[common.usize(..14)];
+        let reductions: &[_] = if data_type.is_complex() {
+            &[Reduction::Sum, Reduction::Product]
+        } else {
+            &Reduction::ALL
+        };
+        let is_in_rank_order = match world.transport() {
+            Transport::SharedMemory => true,
+            Transport::Accl | Transport::Nccl => false,
+            // Left to choose the transport, xpu also combines within each host first.
+            _ => size <= 4 && !std::env::var("XPU_TRANSPORT").is_ok_and(|it| it.is_empty()),
+        };
         let trial = Trial {
             operation: COLLECTIVES[number % 8],
             count,
-            reduction: Reduction::ALL[common.usize(..4)],
+            reduction: reductions[common.usize(..reductions.len())],
             root: common.usize(..size),
             is_in_place: number % 16 >= 8,
-            is_any_order: matches!(world.transport(), Transport::Accl | Transport::Nccl),
+            is_any_order: !is_in_rank_order,
             seed: common.u64(..),
         };
         let device = Some(device).filter(|_| !mixes || own.bool());
-        match common.usize(..6) {
-            0 => trial.check::<f16>(world, device),
-            1 => trial.check::<bf16>(world, device),
-            2 => trial.check::<f32>(world, device),
-            3 => trial.check::<f64>(world, device),
-            4 => trial.check::<i32>(world, device),
-            _ => trial.check::<i64>(world, device),
-        }
+        for_dtype!(data_type, check(&trial, world, device));
     }
     world.barrier().unwrap();
 }
@@ -244,7 +276,7 @@ fn check_traffic<T: Sample>(world: &Communicator, common: &mut fastrand::Rng) {
         let mut data = vec![T::from_f64(1.5); count];
         if is_put { world.stream(tag).read(&mut data) } else { world.recv(&mut data, from, tag) }
             .unwrap();
-        assert!(data == values(count, seed), "{count} x {} from rank {from} to {rank}", T::TYPE);
+        assert!(data == values(count, seed), "{count} x {} from rank {from} to {rank}", T::DTYPE);
     }
     // The next round's puts use the same streams.
     world.barrier().unwrap();
@@ -306,6 +338,41 @@ pub fn check_large(world: &Communicator, device: &Device) {
 #[test]
 fn results_too_large_for_the_cache_are_right() {
     on_ranks(LINKS[0], 2, |world| check_large(&world, &host()));
+}
+
+/// On values whose sums depend on their order, below and above the size at which the way changes.
+pub fn check_same_bits(world: &Communicator) {
+    for count in [3, 30_001] {
+        let mut random = fastrand::Rng::with_seed(world.rank() as u64);
+        let own = Vec::from_iter((0..count).map(|_| random.f32() - 0.5));
+        let [mut first, mut second] = [own.clone(), own];
+        world.allreduce_in_place(&mut first, Reduction::Sum).unwrap();
+        world.allreduce_in_place(&mut second, Reduction::Sum).unwrap();
+        world.broadcast(&mut second, world.size() - 1).unwrap();
+        assert!(first == second);
+
+        // Partial sums in 16 bits would overflow, or lose the ones.
+        let own = [60_000.0, 60_000.0, -60_000.0, -60_000.0].get(world.rank()).unwrap_or(&1.0);
+        let mut halves = vec![f16::from_f32(*own); count];
+        world.allreduce_in_place(&mut halves, Reduction::Sum).unwrap();
+        assert!(
+            world.size() < 4 || halves == vec![f16::from_f32(world.size() as f32 - 4.0); count]
+        );
+    }
+}
+
+#[test]
+fn every_rank_and_every_run_gets_the_same_bits() {
+    for size in [5, 19] {
+        on_ranks(Transport::ZeroMq, size, |world| check_same_bits(&world));
+    }
+}
+
+#[test]
+fn complex_numbers_have_no_largest() {
+    let world = Communicator::threads(1).unwrap().remove(0);
+    let outcome = world.allreduce_in_place(&mut [c32::new(1.0, 2.0)], Reduction::Max);
+    assert_refused(outcome, "c32 has no order");
 }
 
 #[test]

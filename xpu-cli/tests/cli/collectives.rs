@@ -42,6 +42,20 @@ fn a_failed_rank_is_named_and_the_others_are_stopped() {
     assert!(ran.status == 1 && ran.err.contains("rank 1 ended with exit status: 7"), "{ran:?}");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn operands_that_do_not_fit_fail_their_benchmark_and_the_rest_goes_on() {
+    let script = format!(
+        "ulimit -v 1500000; exec {XPU} bench collectives allreduce --iters 1 \
+             --set buffers=plain --set bytes=1GiB,64KiB --json"
+    );
+    let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
+    assert_eq!(output.status.code(), Some(1), "{output:?}");
+    let results: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(results["results"][0].to_string().contains("memory is short"), "{results}");
+    assert_eq!(results["results"][1]["verified"], true, "{results}");
+}
+
 #[test]
 fn bad_requests_are_refused() {
     xpu("collectives launch -n 0 -- true").is_refused("1 to 4096 ranks");

@@ -52,7 +52,7 @@ impl Recent {
 mod tests {
     use super::*;
     use crate::call::Signature;
-    use crate::{DataType, Operation};
+    use crate::{DType, Operation};
 
     #[test]
     fn every_tag_gives_back_exactly_its_header() {
@@ -62,7 +62,7 @@ mod tests {
         for _ in 0..50_000 {
             call = call.wrapping_add(if random.usize(..200) == 0 { 500 } else { random.u32(..2) });
             let (operation, data_type) =
-                (Operation::ALL[random.usize(..11)], DataType::ALL[random.usize(2..4)]);
+                (Operation::ALL[random.usize(..11)], DType::ALL[random.usize(2..4)]);
             let header = Signature::new(operation, data_type, random.usize(..2)).header(0, call);
             let length = 8 * random.usize(..2);
             match sender.abbreviate(&header, length) {

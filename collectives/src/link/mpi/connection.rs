@@ -44,6 +44,8 @@ pub(super) struct Connection {
     room: Vec<u8>,
     sent: Recent,
     received: Recent,
+    /// Whether anything has come, so that a farewell will too.
+    has_heard: bool,
     /// Why nothing more will come.
     pub(super) absence: Option<Fault>,
 }
@@ -65,6 +67,7 @@ impl Connection {
             room,
             sent,
             received,
+            has_heard: false,
             absence,
         }
     }
@@ -174,6 +177,7 @@ impl Connection {
             return Ok(None);
         };
         self.receives.pop_front();
+        self.has_heard = true;
         Ok(Some(self.take_in(message).ok_or_else(|| Fault::malformed(self.peer))?))
     }
 
@@ -215,21 +219,24 @@ impl Connection {
         }
     }
 
+    /// Tells a peer that has been sent anything that nothing more will come.
     pub(super) fn say_farewell(&mut self) -> Result<()> {
-        self.post(FAREWELL, &[])
+        if self.ticket() > 0 { self.post(FAREWELL, &[]) } else { Ok(()) }
     }
 
-    /// Discards what arrives, and says whether both ends have said farewell.
+    /// Discards what arrives, and says whether each end that has spoken has said farewell.
     pub(super) fn close(&mut self) -> Result<bool> {
         while self.peek()?.is_some() {
             self.release();
         }
+        let is_sending = self.reap()? > 0;
         match &self.absence {
-            None => return self.reap().map(|_| false),
-            Some(Fault::Left { .. }) => {}
+            None if self.has_heard || is_sending => return Ok(false),
+            None | Some(Fault::Left { .. }) => {}
             Some(fault) => return Err(fault.clone().into()),
         }
+        self.depth = 0;
         self.receives.drain(..).try_for_each(|receive| receive.cancel(self.channel.mpi))?;
-        Ok(self.reap()? == 0)
+        Ok(!is_sending)
     }
 }

@@ -22,12 +22,18 @@ const ACROSS_HOSTS: Sizes = Sizes { piece: 63 << 10, window: 4, eager: 63 << 10 
 /// Less goes in eager pieces, as several of them cost less than waiting for the receiver.
 const FEWEST_AWAITED: usize = 32 << 10;
 const PACKETS_PER_SWEEP: usize = 64;
+/// How many ranks are probed for a first packet at a time.
+const PROBED: usize = 8;
 
 pub(crate) struct MpiLink {
     packets: Channel,
     released: usize,
     sizes: Sizes,
-    connections: Vec<Connection>,
+    /// Each is made when it is first used.
+    connections: Vec<Option<Box<Connection>>>,
+    partners: Vec<usize>,
+    /// The next rank to be probed for a first packet.
+    stranger: usize,
     alarm: Alarm,
     watchdog: Watchdog,
     bell: Arc<Polling>,
@@ -44,31 +50,48 @@ impl MpiLink {
             eager: if mpi.is_open_mpi { 3968 } else { 7936 },
         };
         let sizes = if job.is_on_one_host { in_a_host } else { ACROSS_HOSTS };
-        let connections = (0..mpi.size).map(|peer| Connection::new(packets, peer, sizes)).collect();
+        let connections = (0..mpi.size).map(|_| None).collect();
         let (alarm, bell) = (Alarm::new(faults)?, Arc::default());
         let watchdog = Watchdog::start(mpi, timeout)?;
-        Ok(Self { packets, released: 0, sizes, connections, alarm, watchdog, bell })
+        Ok(Self {
+            packets,
+            released: 0,
+            sizes,
+            connections,
+            partners: Vec::new(),
+            stranger: 0,
+            alarm,
+            watchdog,
+            bell,
+        })
+    }
+
+    #[inline]
+    fn to(&mut self, peer: usize) -> &mut Connection {
+        self.connections[peer].get_or_insert_with(|| {
+            self.partners.push(peer);
+            Box::new(Connection::new(self.packets, peer, self.sizes))
+        })
     }
 
     /// Takes in the short messages that MPI has set aside, oldest first. MPICH searches them all
     /// for each receive, so one rank's backlog would slow the packets of every other.
     fn sweep(&mut self) -> Result<()> {
         while let Some(peer) = self.packets.probe(None, None)?
-            && self.connections[peer].receive()?.is_some_and(|length| length < FEWEST_AWAITED)
-        {
-        }
+            && self.to(peer).receive()?.is_some_and(|length| length < FEWEST_AWAITED)
+        {}
         Ok(())
     }
 
-    /// MPI must not be finalised with messages in flight, so ranks leave together. One that is only
+    /// MPI must not be finalised with messages in flight, so partners leave together. One that is only
     /// slow to leave is waited for when MPI is finalised; without that, `mpirun` would kill it.
     fn close(&mut self) -> Result<()> {
-        let mpi = self.packets.mpi;
-        mpi.others().try_for_each(|peer| self.connections[peer].say_farewell())?;
+        self.connections.iter_mut().flatten().try_for_each(|it| it.say_farewell())?;
         let timeout = *self.watchdog.timeout.lock();
         poll_for(timeout, || {
-            let close = |all, peer: usize| Ok(self.connections[peer].close()? && all);
-            if self.alarm.fault().is_some() { Ok(true) } else { mpi.others().try_fold(true, close) }
+            let close = |all, it: &mut Box<Connection>| Ok(it.close()? && all);
+            let mut connections = self.connections.iter_mut().flatten();
+            if self.alarm.fault().is_some() { Ok(true) } else { connections.try_fold(true, close) }
         })?;
         self.alarm.close()
     }
@@ -92,13 +115,13 @@ impl Link for MpiLink {
     }
 
     fn send(&mut self, peer: usize, header: &Header, data: &[u8]) -> Result<bool> {
-        let is_sent = self.connections[peer].send(header, data)?;
+        let is_sent = self.to(peer).send(header, data)?;
         self.bell.is_sending.store(!is_sent, Ordering::Relaxed);
         Ok(is_sent)
     }
 
     fn unfinished(&mut self, peer: usize) -> Option<u64> {
-        let connection = &mut self.connections[peer];
+        let connection = self.to(peer);
         // Listening first spares MPI setting aside what arrives meanwhile.
         let left = connection.listen().and_then(|()| connection.reap());
         (left.ok() != Some(0)).then(|| connection.ticket())
@@ -106,17 +129,26 @@ impl Link for MpiLink {
 
     fn is_returned(&mut self, peer: usize, ticket: u64) -> bool {
         // After an error it never is, and the peer's absence says why.
-        let is_returned = self.connections[peer].has_sent(ticket);
+        let is_returned = self.to(peer).has_sent(ticket);
         self.bell.is_sending.store(!is_returned, Ordering::Relaxed);
         is_returned
     }
 
+    fn senders(&mut self) -> Vec<usize> {
+        // One rank's backlog would hide the others from a probe for any, so each also has its turn.
+        let size = self.connections.len();
+        let turns = (self.stranger..self.stranger + PROBED.min(size)).map(|it| Some(it % size));
+        self.stranger = (self.stranger + PROBED) % size;
+        let probed = turns.chain([None]).filter_map(|from| self.packets.probe(None, from).ok()?);
+        probed.chain(self.partners.iter().copied()).collect()
+    }
+
     fn peek(&mut self, peer: usize) -> Result<Option<Packet>> {
-        self.connections[peer].peek()
+        self.to(peer).peek()
     }
 
     fn release(&mut self, peer: usize) -> Result<()> {
-        self.connections[peer].release();
+        self.to(peer).release();
         self.released = (self.released + 1) % PACKETS_PER_SWEEP;
         if self.released == 0 { self.sweep() } else { Ok(()) }
     }
@@ -126,7 +158,7 @@ impl Link for MpiLink {
     }
 
     fn absence(&mut self, peer: usize) -> Option<Fault> {
-        self.connections[peer].absence.clone()
+        self.connections[peer].as_ref()?.absence.clone()
     }
 
     fn fault(&mut self) -> Option<Fault> {
@@ -134,8 +166,10 @@ impl Link for MpiLink {
     }
 
     fn announce(&mut self, fault: &Fault) {
-        let is_gone =
-            |peer: usize| *fault == Fault::Died { rank: peer } || self.connections[peer].is_lost();
+        let is_gone = |peer: usize| {
+            *fault == Fault::Died { rank: peer }
+                || self.connections[peer].as_ref().is_some_and(|it| it.is_lost())
+        };
         self.alarm.raise(fault, self.packets.mpi.others().filter(|&peer| !is_gone(peer)));
     }
 

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use memmap2::{MmapOptions, MmapRaw};
-use rustix::fs::FallocateFlags;
+use rustix::mm::{MapFlags, ProtFlags};
 use xpu_core::backend::Memory;
 
 use super::segment::Segment;
@@ -27,16 +28,30 @@ struct Extent {
     segment: Arc<Segment>,
     file_offset: u64,
     map: MmapRaw,
+    is_detached: AtomicBool,
+}
+
+impl Extent {
+    /// Makes this rank's later writes its own, and leaves the file as others may be reading it.
+    fn detach(&self) -> rustix::io::Result<()> {
+        if self.is_detached.swap(true, Ordering::Relaxed) {
+            return Ok(());
+        }
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        let flags = MapFlags::PRIVATE | MapFlags::FIXED | MapFlags::NORESERVE;
+        let (start, bytes) = (self.map.as_mut_ptr().cast(), self.map.len());
+        // SAFETY: it replaces the extent's own map, in one step, by one with the same contents.
+        unsafe {
+            rustix::mm::mmap(start, bytes, access, flags, &self.segment.file, self.file_offset)
+        }
+        .map(drop)
+    }
 }
 
 impl Drop for Extent {
     fn drop(&mut self) {
-        let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
-        let bytes = (self.map.len() as u64).next_multiple_of(64 << 10);
-        if let Err(error) =
-            rustix::fs::fallocate(&self.segment.file, flags, self.file_offset, bytes)
-        {
-            tracing::warn!(%error, "a shared buffer keeps its memory until the job ends");
+        if !*self.is_detached.get_mut() {
+            self.segment.free(self.file_offset, self.map.len());
         }
     }
 }
@@ -62,18 +77,31 @@ impl Heap {
 
     /// `None` once the file is used up.
     pub(super) fn allocate(&mut self, bytes: usize) -> Result<Option<Box<dyn Memory>>> {
-        let action = format!("allocate {bytes} bytes of shared memory");
         let Some(file_offset) = self.segment.reserve(bytes) else { return Ok(None) };
-        let map = MmapOptions::new().offset(file_offset).len(bytes).map_raw(&self.segment.file);
-        let map = map.trying_to(&action)?;
+        let map = self.segment.map(file_offset, bytes)?;
         let (start, end) = (map.as_ptr().addr(), map.as_ptr().addr() + bytes);
-        let extent = Arc::new(Extent { segment: self.segment.clone(), file_offset, map });
+        let extent = Arc::new(Extent {
+            segment: self.segment.clone(),
+            file_offset,
+            map,
+            is_detached: false.into(),
+        });
         // Dropped buffers that lay within this one would hide it.
         while let Some((&stale, _)) = self.extents.range(start..end).next() {
             self.extents.remove(&stale);
         }
         self.extents.insert(start, Arc::downgrade(&extent));
         Ok(Some(Box::new(SharedBuffer(extent))))
+    }
+
+    /// Ends every loan without waiting for its reader, who may never finish. The buffers keep their
+    /// addresses and contents, and nothing that this rank does to them reaches another any more.
+    pub(super) fn detach(&mut self) {
+        for extent in std::mem::take(&mut self.extents).values().filter_map(Weak::upgrade) {
+            if let Err(error) = extent.detach() {
+                tracing::warn!(%error, "a buffer stays shared with the broken job");
+            }
+        }
     }
 
     /// Describes `data`, if it lies in one of the buffers.

@@ -4,40 +4,46 @@
 //! small data, so that a small packet crosses between cores in one transfer. Larger data goes
 //! through a circular buffer.
 
-use std::cell::UnsafeCell;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::Ordering;
 
 use super::heap::Loan;
+use super::prefetch;
+use super::sync::{AtomicU32, SLOTS, Shared};
 use crate::call::{Header, Span};
 
-const SLOTS: usize = 32;
 const INLINE_BYTES: usize = 224;
 const PREFETCHED_BYTES: usize = 4096;
 /// In place of a length: the slot holds a [`Loan`].
 const LENT: u32 = u32::MAX;
 
-#[repr(C, align(128))]
-struct Slot {
-    /// The number of packets sent, up to this one.
-    stamp: AtomicU32,
-    length: UnsafeCell<u32>,
-    header: UnsafeCell<Header>,
+#[repr(C, packed(4))]
+pub(super) struct Letter {
+    pub(super) length: u32,
+    pub(super) header: Header,
     /// The data itself, its offset in the buffer, or a loan.
-    body: UnsafeCell<[u64; INLINE_BYTES / 8]>,
+    pub(super) body: [u8; INLINE_BYTES],
 }
 
+#[repr(C, align(128))]
+pub(super) struct Slot {
+    /// The number of packets sent, up to this one.
+    pub(super) stamp: AtomicU32,
+    pub(super) letter: Shared<Letter>,
+}
+
+/// All zeros is its initial state.
 #[repr(C, align(4096))]
-struct Control {
-    slots: [Slot; SLOTS],
-    released: AtomicU32,
+pub(super) struct Control {
+    pub(super) slots: [Slot; SLOTS],
+    pub(super) released: AtomicU32,
 }
 
 /// Where a ring lies in shared memory.
 #[derive(Clone, Copy)]
 pub(super) struct Ring {
-    pub(super) start: *mut u8,
-    /// The bytes in the circular buffer, a power of two.
-    pub(super) capacity: usize,
+    pub(super) control: *const Control,
+    /// Its length is a power of two.
+    pub(super) buffer: Span,
 }
 
 // SAFETY: the stamps and the count of released packets pass its memory between the two ends.
@@ -48,20 +54,20 @@ impl Ring {
         size_of::<Control>() + capacity
     }
 
+    /// The ring in `memory`, which has the [`bytes`](Self::bytes) of some capacity.
+    pub(super) fn within(memory: Span) -> Self {
+        Self { control: memory.start.cast(), buffer: memory.part(size_of::<Control>()..usize::MAX) }
+    }
+
     #[inline]
     fn control(&self) -> &Control {
         // SAFETY: the ends exist only while the ring is mapped, and it has interior mutability.
-        unsafe { &*self.start.cast() }
+        unsafe { &*self.control }
     }
 
     #[inline]
     fn slot(&self, packet: u32) -> &Slot {
         &self.control().slots[packet as usize % SLOTS]
-    }
-
-    #[inline]
-    fn buffer(&self) -> Span {
-        Span { start: self.start.wrapping_add(size_of::<Control>()), length: self.capacity }
     }
 }
 
@@ -83,7 +89,11 @@ impl Sender {
         Self { ring, sent: 0, released: 0, end: 0, starts: [0; SLOTS] }
     }
 
-    /// `data` is at most a quarter of the ring's capacity.
+    pub(super) fn capacity(&self) -> usize {
+        self.ring.buffer.length
+    }
+
+    /// `data` is no longer than the ring's capacity.
     #[inline]
     pub(super) fn send(&mut self, header: &Header, data: &[u8]) -> bool {
         if data.len() <= INLINE_BYTES {
@@ -94,24 +104,22 @@ impl Sender {
             return true;
         }
         let (capacity, length) =
-            (self.ring.capacity as u64, data.len().next_multiple_of(128) as u64);
+            (self.ring.buffer.length as u64, data.len().next_multiple_of(128) as u64);
         let wraps = (self.end & (capacity - 1)) + length > capacity;
         let start = if wraps { self.end.next_multiple_of(capacity) } else { self.end };
         if !self.find_room(start + length) {
             return false;
         }
         let offset = start & (capacity - 1);
-        let room = self.ring.buffer().part(offset as usize..offset as usize + data.len());
+        let room = self.ring.buffer.part(offset as usize..offset as usize + data.len());
         // SAFETY: the room lies in the buffer, where no unreleased packet does.
         unsafe { room.start.copy_from_nonoverlapping(data.as_ptr(), room.length) };
         self.publish(header, data.len() as u32, &offset.to_ne_bytes(), start + length);
         // The next packet is likely as long. Taking its lines now, while this one is on its way,
         // makes it a third quicker.
         let next = (self.end & (capacity - 1)) as usize;
-        let next = self.ring.buffer().part(next..next + data.len().min(PREFETCHED_BYTES));
-        (0..next.length)
-            .step_by(64)
-            .for_each(|it| prefetch_for_writing(next.start.wrapping_add(it)));
+        let next = self.ring.buffer.part(next..next + data.len().min(PREFETCHED_BYTES));
+        prefetch::for_writing(next);
         true
     }
 
@@ -139,7 +147,7 @@ impl Sender {
             0 => true,
             unreleased => {
                 let oldest = this.starts[this.released as usize % SLOTS];
-                unreleased < SLOTS as u64 && end - oldest <= this.ring.capacity as u64
+                unreleased < SLOTS as u64 && end - oldest <= this.ring.buffer.length as u64
             }
         };
         has_room(self) || {
@@ -153,27 +161,18 @@ impl Sender {
         self.starts[self.sent as usize % SLOTS] = std::mem::replace(&mut self.end, end);
         let slot = self.ring.slot(self.sent as u32);
         self.sent += 1;
-        // SAFETY: the slot has been released, and no body is longer than a slot's.
-        unsafe {
-            slot.body.get().cast::<u8>().copy_from_nonoverlapping(body.as_ptr(), body.len());
-            *slot.length.get() = length;
-            *slot.header.get() = *header;
-        }
+        slot.letter.with_mut(|letter| {
+            // SAFETY: the slot has been released.
+            let letter = unsafe { &mut *letter };
+            letter.body[..body.len()].copy_from_slice(body);
+            letter.length = length;
+            letter.header = *header;
+        });
         slot.stamp.store(self.sent as u32, Ordering::Release);
         // Taking the next slot's line from the receiver now halves the next packet's latency.
-        prefetch_for_writing(self.ring.slot(self.sent as u32));
+        let next = std::ptr::from_ref(self.ring.slot(self.sent as u32));
+        prefetch::for_writing(Span { start: next.cast_mut().cast(), length: 1 });
     }
-}
-
-#[inline]
-fn prefetch_for_writing<T>(line: *const T) {
-    // SAFETY: a prefetch has no effect but on the caches.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, readonly, preserves_flags));
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = line;
 }
 
 pub(super) enum Content {
@@ -201,20 +200,19 @@ impl Receiver {
             return None;
         }
         // SAFETY: the stamp says that the sender has finished with the slot.
-        let (header, length, body) =
-            unsafe { (*slot.header.get(), *slot.length.get(), &*slot.body.get()) };
-        let content = match length as usize {
-            _ if length == LENT => {
-                Content::Lent(bytemuck::cast([body[0], body[1], body[2], body[3]]))
+        let letter = slot.letter.with(|letter| unsafe { &*letter });
+        let body = &letter.body;
+        let content = match letter.length as usize {
+            _ if letter.length == LENT => {
+                Content::Lent(bytemuck::pod_read_unaligned(&body[..size_of::<Loan>()]))
             }
-            length @ ..=INLINE_BYTES => {
-                Content::Copied(Span::of(&bytemuck::bytes_of(body)[..length]))
+            length @ ..=INLINE_BYTES => Content::Copied(Span::of(&body[..length])),
+            length => {
+                let offset = bytemuck::pod_read_unaligned::<u64>(&body[..8]) as usize;
+                Content::Copied(self.ring.buffer.part(offset..offset + length))
             }
-            length => Content::Copied(
-                self.ring.buffer().part(body[0] as usize..body[0] as usize + length),
-            ),
         };
-        Some((header, content))
+        Some((letter.header, content))
     }
 
     #[inline]

@@ -1,37 +1,51 @@
-//! The layout of the shared file: the job's state, each rank's, the rings, then the buffers.
+//! The layout of the shared file: the job's state, each rank's, the first board, the rings, and
+//! then the buffers and further boards. The file is sparse, so only what is used takes memory.
 
 use std::cell::UnsafeCell;
 use std::fs::File;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::time::Duration;
 
 use memmap2::{MmapOptions, MmapRaw};
-use rustix::fs::{MemfdFlags, Mode};
+use rustix::fs::{FallocateFlags, MemfdFlags, Mode};
 use rustix::process::{Resource, getrlimit};
 use rustix::thread::futex;
 
-use super::ring::Ring;
+use super::MAX_RANKS;
+use super::board::Board;
 use crate::error::Attempt;
 use crate::{Error, Fault, Result};
 
 /// The file is sparse, and its offsets are never reused.
 const FILE_BYTES: u64 = if cfg!(target_pointer_width = "64") { 1 << 62 } else { 1 << 43 };
+/// A multiple of every page size.
+pub(super) const PAGE_BYTES: u64 = 64 << 10;
 /// A multiple of every page size, and that of a huge page.
 const EXTENT_ALIGNMENT: u64 = 2 << 20;
+
+const REMEDY: &str = "raise `ulimit -f`, or set XPU_TRANSPORT=zeromq";
 
 /// All zeros is the initial state of this and of [`RankState`].
 #[repr(C, align(128))]
 struct JobState {
     /// One more than the rank that announced the first fault.
     announcer: AtomicU32,
+    /// The bytes that rings have taken, and those that buffers and boards have.
+    ringed: AtomicU64,
     allocated: AtomicU64,
 }
+
+#[repr(C, align(128))]
+pub(super) struct Directory(pub(super) [AtomicU64; MAX_RANKS]);
 
 #[repr(C, align(128))]
 pub(super) struct RankState {
     /// Odd while the rank may be asleep.
     bell: AtomicU32,
     pub(super) has_left: AtomicBool,
+    /// Where each rank's ring to this one is, or 0 before its first packet.
+    pub(super) rings: Directory,
     fault_length: UnsafeCell<usize>,
     fault: UnsafeCell<[u8; 4080]>,
 }
@@ -63,8 +77,19 @@ pub(super) struct Segment {
     pub(super) file: File,
     pub(super) size: usize,
     file_bytes: u64,
-    ring_capacity: usize,
     map: MmapRaw,
+}
+
+fn map(file: &File, offset: u64, bytes: usize) -> Result<MmapRaw> {
+    let map = MmapOptions::new().offset(offset).len(bytes).map_raw(file);
+    map.trying_to(format_args!("map {bytes} bytes of shared memory"))
+}
+
+/// Takes `bytes` from the part of the file in `room`, of which `used` are gone.
+fn take(used: &AtomicU64, room: Range<u64>, bytes: u64) -> Option<u64> {
+    let fits = |used: &u64| *used <= room.end.saturating_sub(room.start);
+    let grow = |used: u64| used.checked_add(bytes).filter(fits);
+    Some(room.start + used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, grow).ok()?)
 }
 
 impl Segment {
@@ -80,24 +105,28 @@ impl Segment {
     }
 
     pub(super) fn open(file: File, size: usize) -> Result<Self> {
-        // Large enough that a sender rarely waits, and small enough to stay in the cache.
-        let ring_capacity = ((2 << 20) / size.next_power_of_two()).max(32 << 10);
-        let bytes = Self::rings_offset(size) + size * size * Ring::bytes(ring_capacity);
+        let states = size_of::<JobState>() + size * size_of::<RankState>();
+        // The rings get as much again as this, at least.
+        let bytes = 2 * (states + Board::bytes(size)).next_multiple_of(EXTENT_ALIGNMENT as usize);
         let file_bytes = file.metadata().trying_to("open shared memory")?.len();
         if file_bytes < bytes as u64 {
             return Err(Error::unavailable(
                 "shared memory",
                 format_args!("it needs a file of {bytes} bytes, and the limit is {file_bytes}"),
-                "raise `ulimit -f`, or set XPU_TRANSPORT=zeromq",
+                REMEDY,
             ));
         }
-        let map = MmapOptions::new().len(bytes).map_raw(&file);
-        let map = map.trying_to(format_args!("map {bytes} bytes of shared memory"))?;
-        Ok(Self { file, size, file_bytes, ring_capacity, map })
+        let map = map(&file, 0, states)?;
+        Ok(Self { file, size, file_bytes, map })
     }
 
-    fn rings_offset(size: usize) -> usize {
-        (size_of::<JobState>() + size * size_of::<RankState>()).next_multiple_of(4096)
+    pub(super) fn map(&self, offset: u64, bytes: usize) -> Result<MmapRaw> {
+        map(&self.file, offset, bytes)
+    }
+
+    /// The offset of the board for all the ranks.
+    pub(super) fn first_board(&self) -> u64 {
+        (self.map.len() as u64).next_multiple_of(PAGE_BYTES)
     }
 
     fn job(&self) -> &JobState {
@@ -112,24 +141,38 @@ impl Segment {
         unsafe { &*self.map.as_ptr().add(size_of::<JobState>()).cast::<RankState>().add(rank) }
     }
 
-    pub(super) fn ring(&self, from: usize, to: usize) -> Ring {
-        let offset = (to * self.size + from) * Ring::bytes(self.ring_capacity);
-        let start = self.map.as_mut_ptr().wrapping_add(Self::rings_offset(self.size) + offset);
-        Ring { start, capacity: self.ring_capacity }
+    /// Where the rings' part of the file ends.
+    fn middle(&self) -> u64 {
+        let rings = self.rings_offset();
+        (rings + (self.file_bytes - rings) / 2) / EXTENT_ALIGNMENT * EXTENT_ALIGNMENT
     }
 
-    pub(super) fn piece(&self) -> usize {
-        (self.ring_capacity / 4).min(64 << 10)
+    fn rings_offset(&self) -> u64 {
+        (self.first_board() + Board::bytes(self.size) as u64).next_multiple_of(PAGE_BYTES)
     }
 
-    /// The offset of `bytes` of the file that have never been used.
+    /// The offset of `bytes` for a ring, which have never been used.
+    pub(super) fn reserve_ring(&self, bytes: usize) -> Result<u64> {
+        let bytes = (bytes as u64).next_multiple_of(PAGE_BYTES);
+        take(&self.job().ringed, self.rings_offset()..self.middle(), bytes).ok_or_else(|| {
+            let reason = format!("its file of {} bytes has no room for a ring", self.file_bytes);
+            Error::unavailable("shared memory", reason, REMEDY)
+        })
+    }
+
+    /// The offset of `bytes` for a buffer or a board, which have never been used.
     pub(super) fn reserve(&self, bytes: usize) -> Option<u64> {
         let bytes = (bytes as u64).checked_next_multiple_of(EXTENT_ALIGNMENT)?;
-        let start = (self.map.len() as u64).next_multiple_of(EXTENT_ALIGNMENT);
-        let room = self.file_bytes.checked_sub(start)?;
-        let grow = |used: u64| used.checked_add(bytes).filter(|&used| used <= room);
-        let used = self.job().allocated.fetch_update(Ordering::Relaxed, Ordering::Relaxed, grow);
-        used.ok().map(|used| start + used)
+        take(&self.job().allocated, self.middle()..self.file_bytes, bytes)
+    }
+
+    /// Gives the memory of a buffer or a board back to the system.
+    pub(super) fn free(&self, offset: u64, bytes: usize) {
+        let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        let bytes = (bytes as u64).next_multiple_of(PAGE_BYTES);
+        if let Err(error) = rustix::fs::fallocate(&self.file, flags, offset, bytes) {
+            tracing::warn!(%error, "shared memory stays in use until the job ends");
+        }
     }
 
     pub(super) fn ring_all(&self) {

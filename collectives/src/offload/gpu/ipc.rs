@@ -4,19 +4,24 @@
 //! buffers are never exported, so they can be freed at any time.
 
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use xpu_backends::driver::{self, IpcHandle};
 use xpu_core::{Buffer, Device, Queue};
 
+use super::signals::{self, Signals};
+use super::watcher::Watcher;
 use super::{kernels, together};
 use crate::algorithms::Peers;
+use crate::arithmetic::Arithmetic;
 use crate::call::Call;
+use crate::endpoint::Endpoint;
 use crate::pattern::Operation;
 use crate::{Error, Result};
 
 /// A window has this much for input, and as much again for a share of an allreduce.
 const HALF: usize = 32 << 20;
+const WINDOW: usize = 2 * HALF + signals::BYTES;
 
 /// Tells this process from the others, as a process id does not across containers.
 static PROCESS: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..));
@@ -31,6 +36,9 @@ struct Export {
 }
 
 pub(super) struct Windows {
+    /// Without these, the hosts wait for their queues and then meet. They are declared first, as
+    /// the windows must outlast the work.
+    on_queue: Option<(Watcher, Signals)>,
     queue: Queue,
     /// Each rank's window, this one's too.
     all: Vec<Buffer<u8>>,
@@ -38,12 +46,17 @@ pub(super) struct Windows {
 
 impl Windows {
     /// The inner error says why some rank cannot do IPC, and then every rank has one.
-    pub(super) fn open(peers: &Peers<'_>, device: &Device) -> Result<Result<Self>> {
+    pub(super) fn open(
+        peers: &Peers<'_>,
+        endpoint: &Arc<Endpoint>,
+        device: &Device,
+    ) -> Result<Result<Self>> {
         let export = || -> Result<_> {
             if !device.capabilities().kernels {
                 return Err(Error::system("reduce on the GPU", "it has no kernel compiler"));
             }
-            let window = device.zeros::<u8>(2 * HALF)?;
+            let window = device.zeros::<u8>(WINDOW)?;
+            device.queue().finish()?;
             let (handle, address) = (driver::export(&window)?.0, driver::device_pointer(&window)?);
             Ok((
                 window,
@@ -68,21 +81,41 @@ impl Windows {
             // between its writes and their reads.
             let window = unsafe {
                 if other.process == own.process {
-                    driver::wrap_buffer(device, other.address, 2 * HALF)
+                    driver::wrap_buffer(device, other.address, WINDOW)
                 } else {
-                    driver::import(device, IpcHandle(other.handle), 2 * HALF)
+                    driver::import(device, IpcHandle(other.handle), WINDOW)
                 }
             };
             Ok(window?)
         };
         let all = exports.iter().map(import).collect::<Result<Vec<_>>>();
-        Ok(together(peers, all)?.map(|mut all| {
-            all[peers.rank] = window;
-            Self { queue: device.queue(), all }
-        }))
+        let mut all = match together(peers, all)? {
+            Ok(all) => all,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        all[peers.rank] = window;
+        let queue = device.queue();
+        let on_queue = || {
+            // Ranks that share a queue would each wait for what is behind the wait.
+            if exports.iter().filter(|it| it.process == own.process).count() > 1 {
+                return Err(Error::system("meet on the queue", "another rank has the same one"));
+            }
+            let counters = all.iter().map(|it| Ok(driver::device_pointer(it)? + 2 * HALF as u64));
+            let signals = Signals::new(device, counters.collect::<Result<_>>()?, peers.rank)?;
+            let blocker = signals.override_on(device)?;
+            Ok((Watcher::start(&queue, endpoint.clone(), peers.members, blocker)?, signals))
+        };
+        let on_queue = together(peers, on_queue())?
+            .inspect_err(|reason| tracing::debug!(%reason, "the host will wait for collectives"));
+        Ok(Ok(Self { on_queue: on_queue.ok(), queue, all }))
     }
 
-    pub(super) fn run(&mut self, peers: &Peers<'_>, call: &Call<'_>) -> Result<()> {
+    pub(super) fn run(
+        &mut self,
+        peers: &Peers<'_>,
+        call: &Call<'_>,
+        arithmetic: Arithmetic,
+    ) -> Result<()> {
         let (pattern, block) = (call.signature.pattern, call.signature.block_bytes());
         let piece =
             HALF / if pattern.operation.splits_input() { peers.size() } else { 1 } / 256 * 256;
@@ -101,7 +134,7 @@ impl Windows {
                 .filter_map(|from| Some((from, pattern.route(from, peers.rank)?)))
                 .collect();
             if pattern.operation == Operation::Allreduce && peers.size() > 2 {
-                self.allreduce_in_shares(peers, call, part(0))?;
+                self.allreduce_in_shares(peers, call, arithmetic, part(0))?;
             } else if !pattern.operation.reduces() {
                 for (from, route) in routes {
                     let output = call.output_mut().into_slice(part(route.output_block))?;
@@ -114,12 +147,13 @@ impl Windows {
                 let sources = sources.collect::<xpu_core::Result<Vec<_>>>()?;
                 kernels::reduce(
                     &self.queue,
-                    call.signature.arithmetic,
+                    arithmetic,
                     &sources,
                     call.output_mut().into_slice(part(0))?,
                 )?;
             }
             self.meet(peers)?;
+            self.on_queue.as_mut().map_or(Ok(()), |(watcher, _)| watcher.follow())?;
         }
         Ok(())
     }
@@ -129,6 +163,7 @@ impl Windows {
         &mut self,
         peers: &Peers<'_>,
         call: &Call<'_>,
+        arithmetic: Arithmetic,
         part: Range<usize>,
     ) -> Result<()> {
         let size = part.len().div_ceil(peers.size()).next_multiple_of(256);
@@ -138,7 +173,7 @@ impl Windows {
         let published = |rank| HALF..HALF + share(rank).len();
         let sources = self.all.iter().map(|window| window.slice(share(peers.rank)));
         let sources = sources.collect::<xpu_core::Result<Vec<_>>>()?;
-        kernels::reduce(&self.queue, call.signature.arithmetic, &sources, result(peers.rank)?)?;
+        kernels::reduce(&self.queue, arithmetic, &sources, result(peers.rank)?)?;
         self.queue
             .copy(result(peers.rank)?, self.all[peers.rank].slice_mut(published(peers.rank))?)?;
         self.meet(peers)?;
@@ -149,6 +184,9 @@ impl Windows {
     }
 
     fn meet(&self, peers: &Peers<'_>) -> Result<()> {
+        if let Some((_, signals)) = &self.on_queue {
+            return signals.meet(&self.queue);
+        }
         self.queue.finish()?;
         peers.meet()
     }

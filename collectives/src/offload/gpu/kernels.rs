@@ -4,7 +4,7 @@ use xpu_core::kernel::{Item, Number};
 use xpu_core::{Buffer, Queue, View, ViewMut, bf16, f16, kernel};
 
 use crate::arithmetic::Arithmetic;
-use crate::{DataType, Result};
+use crate::{DType, Result};
 
 /// `reduction` is a [`Reduction`](crate::Reduction)'s number.
 #[kernel]
@@ -41,7 +41,7 @@ fn narrow_bf16(_item: Item, wide: &f32, narrow: &mut bf16) {
     *narrow = *wide as bf16;
 }
 
-/// Folds `sources`, of which there is at least one, from first to last into `output`.
+/// Folds `sources`, of which there is at least one, from first to last into `output`. They are real.
 pub(super) fn reduce(
     queue: &Queue,
     arithmetic: Arithmetic,
@@ -53,45 +53,23 @@ pub(super) fn reduce(
     if count == 0 {
         return Ok(());
     }
-    if data_type.size() > 2 {
+    if data_type.accumulator() == data_type {
         queue.copy(sources[0], &mut output)?;
         for source in &sources[1..] {
-            let total = output.view_mut();
-            match data_type {
-                DataType::F64 => accumulate::launch::<f64>(
-                    queue,
-                    count,
-                    reduction,
-                    source.cast()?,
-                    total.cast()?,
-                ),
-                DataType::I32 => accumulate::launch::<i32>(
-                    queue,
-                    count,
-                    reduction,
-                    source.cast()?,
-                    total.cast()?,
-                ),
-                DataType::I64 => accumulate::launch::<i64>(
-                    queue,
-                    count,
-                    reduction,
-                    source.cast()?,
-                    total.cast()?,
-                ),
-                _ => accumulate::launch::<f32>(
-                    queue,
-                    count,
-                    reduction,
-                    source.cast()?,
-                    total.cast()?,
-                ),
-            }?;
+            macro_rules! launch {
+                ($($variant:ident: $type:ty),*) => {
+                    match data_type {
+                        $(DType::$variant => accumulate::launch::<$type>(queue, count, reduction, source.cast()?, output.view_mut().cast()?),)*
+                        _ => accumulate::launch::<f32>(queue, count, reduction, source.cast()?, output.view_mut().cast()?),
+                    }
+                };
+            }
+            launch!(I8: i8, U8: u8, I16: i16, U16: u16, I32: i32, U32: u32, I64: i64, U64: u64, F64: f64)?;
         }
         return Ok(());
     }
     let widen = |source: &View<'_, u8>, wide: &mut Buffer<f32>| match data_type {
-        DataType::F16 => widen_f16::launch(queue, count, source.cast::<f16>()?, wide),
+        DType::F16 => widen_f16::launch(queue, count, source.cast::<f16>()?, wide),
         _ => widen_bf16::launch(queue, count, source.cast::<bf16>()?, wide),
     };
     let (mut total, mut next) = (queue.device().zeros(count)?, queue.device().zeros(count)?);
@@ -101,7 +79,7 @@ pub(super) fn reduce(
         accumulate::launch::<f32>(queue, count, reduction, &next, &mut total)?;
     }
     Ok(match data_type {
-        DataType::F16 => narrow_f16::launch(queue, count, &total, output.cast::<f16>()?),
+        DType::F16 => narrow_f16::launch(queue, count, &total, output.cast::<f16>()?),
         _ => narrow_bf16::launch(queue, count, &total, output.cast::<bf16>()?),
     }?)
 }

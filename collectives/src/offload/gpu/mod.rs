@@ -1,36 +1,44 @@
 //! Collectives that stay on GPUs: IPC within a host, and NCCL or RCCL beyond it.
+//!
+//! They are put on the device's default queue, and their calls return without waiting for it.
 
 mod ipc;
 mod kernels;
 mod nccl;
+mod signals;
+mod watcher;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use xpu_core::{Backend, Device};
 
 use self::ipc::Windows;
 use self::nccl::Nccl;
 use super::{Offer, Offload};
-use crate::Result;
 use crate::algorithms::Peers;
+use crate::arithmetic::Arithmetic;
 use crate::call::Call;
+use crate::endpoint::Endpoint;
+use crate::{Reduction, Result};
 
-enum Path {
-    Ipc(Windows),
-    Nccl(Nccl),
-    /// Some rank could not set up the better way, so data goes through the hosts.
+#[derive(Debug, PartialEq)]
+enum Path<I = Box<Windows>, N = Nccl> {
+    Ipc(I),
+    Nccl(N),
+    /// Some rank could not set up either way, so data goes through the hosts.
     Staged,
 }
 
 struct Gpus {
-    is_on_one_host: bool,
+    endpoint: Arc<Endpoint>,
     insists_on_nccl: bool,
     /// For each communicator, the device of its last call and how that reaches the others.
     paths: HashMap<u32, (Device, Path)>,
 }
 
-pub(crate) fn offload(is_on_one_host: bool, insists_on_nccl: bool) -> Box<dyn Offload> {
-    Box::new(Gpus { is_on_one_host, insists_on_nccl, paths: HashMap::new() })
+pub(crate) fn offload(endpoint: Arc<Endpoint>, insists_on_nccl: bool) -> Box<dyn Offload> {
+    Box::new(Gpus { endpoint, insists_on_nccl, paths: HashMap::new() })
 }
 
 /// The one device that holds all that the call uses.
@@ -41,20 +49,25 @@ fn device_of<'a>(call: &Call<'a>) -> Option<&'a Device> {
     devices.all(|other| other == Some(first)).then_some(first)
 }
 
-impl Gpus {
-    fn connect(&self, peers: &Peers<'_>, device: &Device) -> Result<Path> {
-        let path = if self.is_on_one_host && !self.insists_on_nccl {
-            Windows::open(peers, device)?.map(Path::Ipc)
-        } else {
-            Nccl::open(peers, device)?.map(Path::Nccl)
-        };
-        match path {
-            Err(reason) if !self.insists_on_nccl => {
-                tracing::warn!(%reason, "GPU buffers will pass through the host");
-                Ok(Path::Staged)
-            }
-            path => path,
+/// Takes the best path that opens. For each, the inner error is one that every rank has.
+fn connect<I, N>(
+    insists_on_nccl: bool,
+    ipc: Option<impl FnOnce() -> Result<Result<I>>>,
+    nccl: impl FnOnce() -> Result<Result<N>>,
+) -> Result<Path<I, N>> {
+    if let Some(ipc) = ipc.filter(|_| !insists_on_nccl) {
+        match ipc()? {
+            Ok(windows) => return Ok(Path::Ipc(windows)),
+            // Cards without peer access, as GeForce's are, still have NCCL.
+            Err(reason) => tracing::info!(%reason, "the GPUs cannot read each other's memory"),
         }
+    }
+    match nccl()? {
+        Err(reason) if !insists_on_nccl => {
+            tracing::warn!(%reason, "GPU buffers will pass through the host");
+            Ok(Path::Staged)
+        }
+        outcome => outcome.map(Path::Nccl),
     }
 }
 
@@ -83,11 +96,19 @@ impl Offload for Gpus {
         let Some(device) = device_of(call) else { return Ok(false) };
         if !peers.all(self.paths.get(&peers.context).is_some_and(|(known, _)| known == device))? {
             self.paths.remove(&peers.context);
-            self.paths.insert(peers.context, (device.clone(), self.connect(peers, device)?));
+            let endpoint = &self.endpoint;
+            let ipc = || Ok(Windows::open(peers, endpoint, device)?.map(Box::new));
+            let ipc = Some(ipc).filter(|_| peers.layout.hosts == 1);
+            let path = connect(self.insists_on_nccl, ipc, || Nccl::open(peers, endpoint, device))?;
+            self.paths.insert(peers.context, (device.clone(), path));
         }
+        // The sum of complex numbers is that of their parts. Only the host has their product.
+        let Arithmetic { data_type, reduction } = call.signature.arithmetic;
+        let arithmetic = Arithmetic { data_type: data_type.real(), reduction };
         match self.paths.get_mut(&peers.context) {
-            Some((_, Path::Ipc(windows))) => windows.run(peers, call).map(|()| true),
-            Some((_, Path::Nccl(nccl))) => nccl.run(peers, call).map(|()| true),
+            _ if data_type.is_complex() && reduction == Reduction::Product => Ok(false),
+            Some((_, Path::Ipc(windows))) => windows.run(peers, call, arithmetic).map(|()| true),
+            Some((_, Path::Nccl(nccl))) => nccl.run(peers, call, arithmetic),
             Some((_, Path::Staged)) | None => Ok(false),
         }
     }
@@ -95,4 +116,17 @@ impl Offload for Gpus {
     fn forget(&mut self, context: u32) {
         self.paths.remove(&context);
     }
+}
+
+#[test]
+fn nccl_serves_where_ipc_fails_and_the_host_where_both_do() {
+    let mock =
+        |works: bool| move || Ok(works.then_some(()).ok_or(crate::Error::system("open", "mock")));
+    let path = |insists, ipc: Option<bool>, nccl| connect(insists, ipc.map(mock), mock(nccl)).ok();
+    assert_eq!(path(false, Some(true), true), Some(Path::Ipc(())));
+    assert_eq!(path(false, Some(false), true), Some(Path::Nccl(())));
+    assert_eq!(path(false, None, true), Some(Path::Nccl(())));
+    assert_eq!(path(false, Some(false), false), Some(Path::Staged));
+    assert_eq!(path(true, Some(true), true), Some(Path::Nccl(())));
+    assert_eq!(path(true, Some(true), false), None);
 }

@@ -8,7 +8,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use libloading::Library;
 use libloading::os::unix::{self, RTLD_NOW};
 
-use super::Register;
 use crate::mpi::{GRACE, poll_for};
 
 /// Open MPI 4 may have a copy of its own in a plug-in.
@@ -61,8 +60,9 @@ unsafe extern "C" fn answer(status: c_int, _value: *mut c_void, has_signed: *con
     unsafe { (*has_signed).store(status == 0, Ordering::Relaxed) };
 }
 
-impl Register for Store {
-    fn sign(&mut self) -> bool {
+impl Store {
+    /// Enters this rank, and says whether it could yet.
+    pub(super) fn sign(&mut self) -> bool {
         let Some(pmix) = connected() else { return false };
         let mut own = Process { namespace: [0; 256], rank: 0 };
         // SAFETY: PMIx is thread-safe, and counts its users. The arguments have its layouts.
@@ -78,7 +78,8 @@ impl Register for Store {
         true
     }
 
-    fn absentees(self: Box<Self>, size: usize) -> Option<Vec<usize>> {
+    /// The ranks that have not signed.
+    pub(super) fn absentees(self, size: usize) -> Option<Vec<usize>> {
         let (pmix, own) = self.0?;
         // A question about a missing rank stays open for ever.
         let ranks = (0..size as u32).map(|rank| (Process { rank, ..own }, AtomicBool::new(false)));
