@@ -48,7 +48,7 @@ pub fn check(mut command: &Command, mut matches: &ArgMatches) -> Result<(), Fail
     for (command, matches) in levels {
         for option in command.get_arguments() {
             let source = option.get_long().map_or("the argument".into(), |it| format!("--{it}"));
-            uses.add(option.get_id().as_str(), &source, matches);
+            uses.add(option.get_id().as_str(), &source, command, matches);
         }
     }
     uses.add_settings();
@@ -63,10 +63,10 @@ fn values<'a, T: Clone + Send + Sync + 'static>(
 }
 
 impl Uses {
-    fn add(&mut self, id: &str, source: &str, matches: &ArgMatches) {
+    fn add(&mut self, id: &str, source: &str, command: &Command, matches: &ArgMatches) {
         let at = |path: &Path| Use { path: path.to_owned(), source: source.to_owned() };
         for path in values::<PathBuf>(matches, id) {
-            self.add_path(id, at(path), matches);
+            self.add_path(id, at(path), command, matches);
         }
         // A program to launch, and its arguments.
         self.inputs.extend(values::<std::ffi::OsString>(matches, id).map(|it| at(it.as_ref())));
@@ -86,8 +86,8 @@ impl Uses {
         }
     }
 
-    fn add_path(&mut self, id: &str, given: Use, matches: &ArgMatches) {
-        let has = |id| matches.try_contains_id(id).is_ok();
+    fn add_path(&mut self, id: &str, given: Use, command: &Command, matches: &ArgMatches) {
+        let has = |id: &str| command.get_arguments().any(|option| option.get_id() == id);
         let within =
             |name: &Path| Use { path: given.path.join(name), source: given.source.clone() };
         match id {

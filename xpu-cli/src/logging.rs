@@ -23,6 +23,7 @@ pub fn start(verbosity: u8, timeline: Option<Tracer>) -> Result<(), Failure> {
     };
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
+        .with_ansi(false)
         .with_timer(tracing_subscriber::fmt::time::uptime())
         .with_span_events(FmtSpan::CLOSE)
         .log_internal_errors(false);

@@ -3,8 +3,8 @@
 //! Every group factors the corner, in registers, and takes its own rows under the corner and its own
 //! columns beside it through the same steps. That repeats work, but no group waits for another.
 
-use xpu_core::kernel::{Float, Group};
-use xpu_core::{kernel, kernel_fn};
+use xpu_core::kernel::{Float, Group, PerDevice};
+use xpu_core::{Architecture, kernel, kernel_fn};
 
 use super::number::{imaginary, is_usable, less_product, number, product, scaling};
 use super::{ON_HOST, Shape};
@@ -33,6 +33,11 @@ fn place_of(line: u32, order: u32, group: u32) -> u32 {
     let inner = if line < order { line } else { u32::MAX };
     if line < CORNER { inner } else { order + group * BORDER + line - CORNER }
 }
+
+/// PoCL copies all that follows a barrier which may be skipped, and for several in a row its
+/// compiler does not finish. Off NVIDIA's cards, a short corner therefore takes empty steps.
+const MEETS_EVERY_BARRIER: PerDevice =
+    PerDevice::with(0, |it| !matches!(it.architecture, Architecture::Nvidia(_)) as u32);
 
 /// An item's first row and column. Neighbouring items have neighbouring elements.
 #[kernel_fn]
@@ -80,7 +85,9 @@ pub(in crate::solver) fn factor_border<T: Float, const P: usize, const HERMITIAN
 
     #[unroll]
     for part in 0..INNER {
-        for step in 0..order.saturating_sub(part * SIDE).min(SIDE) {
+        let steps = order.saturating_sub(part * SIDE).min(SIDE);
+        let turns = if MEETS_EVERY_BARRIER == 1 { SIDE } else { steps };
+        for step in 0..turns {
             let set = step % 2 * LINES;
             for item in group.items() {
                 let (y, x) = seat(item, shape);
@@ -98,6 +105,9 @@ pub(in crate::solver) fn factor_border<T: Float, const P: usize, const HERMITIAN
             }
             group.barrier();
             for item in group.items() {
+                if MEETS_EVERY_BARRIER == 1 && step >= steps {
+                    continue;
+                }
                 let (y, x) = seat(item, shape);
                 // A root would lengthen every step, so it is taken only of an extreme pivot.
                 let pivot = column[set + part * SIDE + step];

@@ -26,7 +26,7 @@ pub(super) fn join(job: &Job, timeout: Duration) -> Result<[Channel; 2]> {
 
 fn never_joined(ranks: Option<Vec<usize>>, timeout: Duration) -> Error {
     let seconds = timeout.as_secs_f64();
-    let cause = format_args!(
+    let cause = format!(
         "some rank has not started it after {seconds} s, and this launcher cannot say which; it is the one that does not report this error"
     );
     match ranks.filter(|ranks| !ranks.is_empty()) {

@@ -98,7 +98,7 @@ impl Api {
         }
         // SAFETY: it returns a static string for any status.
         let text = unsafe { CStr::from_ptr((self.describe)(status)) }.to_string_lossy();
-        let cause = format_args!("NCCL says `{text}` ({status}); NCCL_DEBUG=WARN shows why");
+        let cause = format!("NCCL says `{text}` ({status}); NCCL_DEBUG=WARN shows why");
         Err(Error::system(action, cause))
     }
 }

@@ -55,7 +55,7 @@ impl Session {
             while status == IN_PROGRESS {
                 let timeout = *self.endpoint.timeout.lock();
                 if start.elapsed() > timeout {
-                    let cause = format_args!(
+                    let cause = format!(
                         "NCCL did not finish within {} s; NCCL_DEBUG=WARN may show why",
                         timeout.as_secs_f64()
                     );
