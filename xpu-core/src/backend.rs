@@ -33,6 +33,13 @@ pub unsafe trait DeviceBackend: Any + Send + Sync {
     /// Loads a prebuilt program.
     fn load(&self, image: &[u8]) -> Result<Box<dyn ProgramBackend>>;
 
+    /// Compiles a `#[kernel]` itself, on a device that takes only
+    /// [some kernels](crate::Capabilities::some_kernels) and no C. What it cannot do is an
+    /// [`Error::Unsupported`](crate::Error::Unsupported) that names the expression and the reason.
+    fn compile_ir(&self, _kernel: &xpu_ir::Kernel) -> Option<Result<Box<dyn IrKernelBackend>>> {
+        None
+    }
+
     /// Names the compiler, its version and its target. With the source, it is the key of the
     /// kernel cache on disk; `None` keeps this device's programs out of that cache.
     fn compiler_identity(&self) -> Option<String> {
@@ -271,4 +278,36 @@ pub trait KernelBackend: Any + Send + Sync {
     fn takes_extents(&self) -> bool {
         false
     }
+}
+
+/// A `#[kernel]` from [`DeviceBackend::compile_ir`].
+pub trait IrKernelBackend: Any + Send + Sync {
+    /// Enqueues it for the items or rows of a box with these sides, none of which is 0. An index
+    /// out of bounds is an [`Error::KernelFault`](crate::Error::KernelFault).
+    ///
+    /// # Safety
+    ///
+    /// `args` match the entry's parameters and have passed a launch's checks.
+    unsafe fn launch(
+        &self,
+        queue: &dyn QueueBackend,
+        sides: [u32; 3],
+        args: &[IrArg<'_>],
+    ) -> Result<()>;
+}
+
+/// An argument of an [`IrKernelBackend`].
+#[derive(Clone, Copy)]
+pub enum IrArg<'a> {
+    /// A view, which overlaps no other argument that is written.
+    Buffer {
+        /// Where it starts.
+        place: Place<'a>,
+        /// Its size.
+        bytes: usize,
+        /// The bytes of its buffer that lie before it, or `None` for a host slice.
+        offset: Option<usize>,
+    },
+    /// The bytes of a value.
+    Value(&'a [u8]),
 }

@@ -45,6 +45,8 @@ pub enum Architecture {
 pub struct Capabilities {
     /// Runs `#[kernel]` functions.
     pub kernels: bool,
+    /// Which `#[kernel]` functions it runs, in words, where it runs only some.
+    pub some_kernels: Option<&'static str>,
     /// What its compiler of source text reads, if it has one. The portable dialect is put into this.
     pub language: Option<Language>,
     /// Has `f64` arithmetic.

@@ -149,6 +149,7 @@ pub(super) fn describe(
         opencl: place,
         capabilities: Capabilities {
             kernels: note.is_none(),
+            some_kernels: None,
             language: Some(Language::OpenCl),
             f64: has("cl_khr_fp64"),
             f16: has("cl_khr_fp16"),

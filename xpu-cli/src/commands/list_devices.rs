@@ -94,7 +94,7 @@ impl Entry<'_> {
 fn capabilities(info: &DeviceInfo) -> Vec<String> {
     let can = &info.capabilities;
     if !can.kernels {
-        return vec!["no general kernels".to_owned()];
+        return vec![can.some_kernels.unwrap_or("no general kernels").to_owned()];
     }
     let architecture = match &can.architecture {
         Architecture::Host(instructions) => Some(format!("{instructions:?}").to_lowercase()),

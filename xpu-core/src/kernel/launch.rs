@@ -1,5 +1,7 @@
 //! Launching a `#[kernel]`: the checks that make it safe, and its way to each kind of device.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 use xpu_ir::{Kernel, Passing, Shape};
 
@@ -7,7 +9,8 @@ use super::definition::{Definition, Parameter};
 use super::prepare::{self, Compiled, Prepared};
 use super::{Extent, cpu};
 use crate::allocation::Access;
-use crate::backend::RawArg;
+use crate::backend::{IrArg, IrKernelBackend, QueueBackend, RawArg};
+use crate::launch::ArgKind;
 use crate::{Arg, Device, Error, Grid, Pod, Queue, Result};
 
 /// What a launch can copy to a device.
@@ -48,6 +51,8 @@ pub unsafe fn launch(
         _ if count == 0 => Ok(()),
         // SAFETY: the arguments are checked, and the caller promises the rest.
         Prepared::Compiled(it) => unsafe { enqueue(queue, parts.parameters, it, sides, args) },
+        // SAFETY: as above.
+        Prepared::Direct(it) => unsafe { enqueue_direct(queue, parts.name, it, sides, args) },
         Prepared::Host(accumulators) if queue.is_recording() => {
             let (device, accumulators) = (device.clone(), accumulators.clone());
             // SAFETY: as above; a replay is lent the same buffers again.
@@ -83,9 +88,15 @@ pub unsafe fn launch_ir(
         .collect();
     check_buffers(device, (entry.name, kernel.shape), &parameters, count, args)?;
     prepare::require_kernels(device)?;
-    let compiled = prepare::compile(device, kernel.clone())?;
-    // SAFETY: the arguments are checked, and the caller promises the rest.
-    unsafe { enqueue(queue, &parameters, &compiled, sides, args) }
+    match &prepare::compile(device, kernel.clone())? {
+        // SAFETY: the arguments are checked, and the caller promises the rest.
+        Prepared::Compiled(it) => unsafe { enqueue(queue, &parameters, it, sides, args) },
+        // SAFETY: as above.
+        Prepared::Direct(it) if count > 0 => unsafe {
+            enqueue_direct(queue, entry.name, it, sides, args)
+        },
+        _ => Ok(()),
+    }
 }
 
 fn check_buffers(
@@ -192,4 +203,32 @@ unsafe fn enqueue(
         queue.expect_fault();
     }
     Ok(())
+}
+
+/// # Safety
+///
+/// As for [`launch`], whose checks have passed.
+unsafe fn enqueue_direct(
+    queue: &Queue,
+    name: &str,
+    kernel: &Arc<dyn IrKernelBackend>,
+    sides: [u32; 3],
+    args: &[Arg<'_>],
+) -> Result<()> {
+    let kernel = kernel.clone();
+    let run = move |backend: &dyn QueueBackend, args: &[Arg<'_>]| {
+        let args = args.iter().map(|arg| match arg.0 {
+            ArgKind::Memory(region, _) => IrArg::Buffer(region.place(), region.bytes),
+            ArgKind::Value(bytes) => IrArg::Value(bytes),
+            ArgKind::Shared(_) => IrArg::Value(&[]),
+        });
+        // SAFETY: the caller's promise is the same, and a replay is lent the same buffers again.
+        unsafe { kernel.launch(backend, sides, &args.collect::<Vec<_>>()) }
+    };
+    if queue.is_recording() {
+        return queue.record_command(args, run);
+    }
+    let device = queue.device().selector();
+    let _span = tracing::trace_span!("launch", %device, kernel = name).entered();
+    queue.submit_timed(name, args.iter().filter_map(Arg::region), |backend| run(backend, args))
 }

@@ -9,6 +9,7 @@ use xpu_ir::{Kernel, Passing, Shape, Site, SiteId, Type, passes};
 
 use super::cpu::partial_sums::Accumulator;
 use super::definition::Definition;
+use crate::backend::IrKernelBackend;
 use crate::program::LoadedKernel;
 use crate::{Device, DeviceInfo, Error, Language, Result, Source};
 
@@ -69,6 +70,8 @@ pub(super) enum Prepared {
     /// The CPU's body is compiled already.
     Host(Vec<Accumulator>),
     Compiled(Compiled),
+    /// By the device's own compiler, from the IR.
+    Direct(Arc<dyn IrKernelBackend>),
 }
 
 pub(super) struct Compiled {
@@ -92,7 +95,7 @@ pub(super) fn prepare(device: &Device, definition: &'static Definition) -> Resul
     let kernel = definition.ir(device.info())?;
     let prepared = match device.executor() {
         Some(_) => print(&kernel, device.info()).map(|_| Prepared::Host(accumulators(&kernel)))?,
-        None => Prepared::Compiled(compile(device, kernel)?),
+        None => compile(device, kernel)?,
     };
     let prepared = kernels.all.lock().entry(key).or_insert(Arc::new(prepared)).clone();
     kernels.slots[key % SLOTS].get_or_init(|| (key, prepared.clone()));
@@ -100,7 +103,8 @@ pub(super) fn prepare(device: &Device, definition: &'static Definition) -> Resul
 }
 
 pub(super) fn require_kernels(device: &Device) -> Result<()> {
-    if device.capabilities().kernels {
+    let can = device.capabilities();
+    if can.kernels || can.some_kernels.is_some() {
         return Ok(());
     }
     let remedy = device.info().note.as_deref().unwrap_or("choose the CPU or a GPU");
@@ -115,7 +119,10 @@ fn accumulators(kernel: &Kernel) -> Vec<Accumulator> {
     atomics.filter_map(|(position, id)| Some((position, entry[*id].ty.dtype()?))).collect()
 }
 
-pub(super) fn compile(device: &Device, mut kernel: Kernel) -> Result<Compiled> {
+pub(super) fn compile(device: &Device, mut kernel: Kernel) -> Result<Prepared> {
+    if let Some(direct) = device.0.backend.compile_ir(&kernel) {
+        return Ok(Prepared::Direct(direct?.into()));
+    }
     loop {
         let program = print(&kernel, device.info())?;
         let compiled = device.compile(&source(&kernel, &program))?.kernel(&program.entry)?;
@@ -125,14 +132,14 @@ pub(super) fn compile(device: &Device, mut kernel: Kernel) -> Result<Compiled> {
             kernel.group_size /= 2;
             continue;
         }
-        return Ok(Compiled {
+        return Ok(Prepared::Compiled(Compiled {
             loaded: compiled.loaded,
             shape: kernel.shape,
             group_size: kernel.group_size as u32,
             number: program.may_report.then(|| device.0.kernels.reporters.add(&kernel)),
             sizes: program.sizes,
             batch: program.batch,
-        });
+        }));
     }
 }
 
