@@ -76,7 +76,7 @@ impl<'a> Keeper<'a> {
     ) -> Result<()> {
         let Self { buffers, tables } = self;
         let cpu = engine.cpu.clone();
-        Ok(engine.queue.record_host_work(&buffers, move || {
+        Ok(engine.queue.host_work(&buffers, move || {
             let _kept = &tables;
             run(&cpu).map_err(|error| match error {
                 crate::Error::Device(error) => error,
@@ -168,7 +168,7 @@ impl QueuedCpu {
         problem: &Triangular,
         run: fn(&Cpu, &Triangular) -> Result<()>,
     ) -> Result<()> {
-        if !self.queue.is_recording() {
+        if !self.queue.is_watched() {
             return run(&self.cpu, problem);
         }
         let &Triangular { kind, alpha, a, b, batch } = problem;
@@ -182,7 +182,7 @@ impl QueuedCpu {
 macro_rules! run_or_record {
     ($($method:ident($problem:ty) or $record:ident;)*) => {$(
         fn $method(&self, problem: &$problem) -> Result<()> {
-            if self.queue.is_recording() { self.$record(problem) } else { self.cpu.$method(problem) }
+            if self.queue.is_watched() { self.$record(problem) } else { self.cpu.$method(problem) }
         }
     )*};
 }

@@ -1,6 +1,6 @@
 use std::any::Any;
 use std::fmt;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
@@ -38,8 +38,8 @@ pub(crate) struct QueueState {
     ended: Arc<OnceLock<Option<Fault>>>,
     pub(crate) uploads: Mutex<UploadRing>,
     pub(crate) timeline: Mutex<Timeline>,
-    /// How many threads are recording it.
-    pub(crate) recordings: AtomicUsize,
+    /// Those of it that are in progress.
+    pub(crate) recordings: Mutex<Vec<Arc<Recorder>>>,
     /// Tells it from other queues in a timeline.
     pub(crate) number: u64,
 }
@@ -202,6 +202,7 @@ impl Queue {
         regions: impl Iterator<Item = (Region<'a>, Access)> + Clone,
         command: impl FnOnce(&dyn QueueBackend) -> Result<()>,
     ) -> Result<()> {
+        self.note_running(regions.clone());
         if self.device.is_host() {
             return command(self.state.backend.as_ref());
         }

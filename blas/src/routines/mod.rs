@@ -91,7 +91,7 @@ impl Blas {
     /// The CPU's way past the engine for small calls, unless they must be recorded.
     #[inline(always)]
     fn shortcut(&self) -> Option<Shortcut> {
-        self.shortcut.filter(|_| !self.queue.is_recording())
+        self.shortcut.filter(|_| !self.queue.is_watched())
     }
 
     #[inline(always)]

@@ -143,6 +143,11 @@ fn what_cannot_be_replayed_is_refused() -> Result<()> {
         let doubling = device.queue().record_sequence(|_| blas.scal(2.0, &mut x))?;
         assert!(doubling.replay(&x).is_err());
         assert_eq!(x.to_vec()?, [1.0, 2.0]);
+
+        let by_another_thread = device.queue().record_sequence(|_| {
+            std::thread::scope(|scope| scope.spawn(|| blas.scal(2.0, &mut x)).join().unwrap())
+        })?;
+        assert!(by_another_thread.replay(&mut x).unwrap_err().to_string().contains("ran once"));
     }
     Ok(())
 }

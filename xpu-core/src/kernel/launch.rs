@@ -60,8 +60,11 @@ pub unsafe fn launch(
                 cpu::work::run(&device, parts, &accumulators, sides, args)
             })
         }
-        // SAFETY: as above.
-        Prepared::Host(it) => unsafe { cpu::work::run(device, parts, it, sides, args) },
+        Prepared::Host(accumulators) => {
+            queue.note_running(args.iter().filter_map(Arg::region));
+            // SAFETY: as above.
+            unsafe { cpu::work::run(device, parts, accumulators, sides, args) }
+        }
     }
 }
 
@@ -218,7 +221,11 @@ unsafe fn enqueue_direct(
     let kernel = kernel.clone();
     let run = move |backend: &dyn QueueBackend, args: &[Arg<'_>]| {
         let args = args.iter().map(|arg| match arg.0 {
-            ArgKind::Memory(region, _) => IrArg::Buffer(region.place(), region.bytes),
+            ArgKind::Memory(region, _) => IrArg::Buffer {
+                place: region.place(),
+                bytes: region.bytes,
+                offset: region.owner.map(|_| region.offset),
+            },
             ArgKind::Value(bytes) => IrArg::Value(bytes),
             ArgKind::Shared(_) => IrArg::Value(&[]),
         });

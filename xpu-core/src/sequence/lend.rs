@@ -50,6 +50,10 @@ impl Loans<'_> {
         self.0.sort_unstable_by_key(|(lent, _)| (owner(lent), lent.offset));
     }
 
+    pub(super) fn regions(&self) -> impl Iterator<Item = Region<'_>> {
+        self.0.iter().map(|(region, _)| *region)
+    }
+
     /// Whether, together, they allow `access` to all of `needed`. They have been sorted.
     pub(super) fn cover(&self, needed: Region<'_>, access: Access) -> bool {
         let first = self.0.partition_point(|(lent, _)| owner(lent) < owner(&needed));

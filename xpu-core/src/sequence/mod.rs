@@ -1,5 +1,6 @@
 //! Launches and copies that are recorded once and replayed many times.
 
+mod bystanders;
 mod command;
 mod lend;
 pub(crate) mod recorder;
@@ -9,6 +10,7 @@ mod temporaries;
 use std::fmt;
 use std::sync::atomic::Ordering;
 
+use bystanders::Bystanders;
 use command::{Command, OwnedRegion};
 pub use lend::{Lend, Loans};
 use parking_lot::Mutex;
@@ -34,6 +36,7 @@ pub struct Sequence {
     borrowed: Vec<OwnedRegion>,
     /// Makes replays take turns, if they write memory for which no loan does that.
     turn: Option<Mutex<()>>,
+    bystanders: Bystanders,
     may_fault: bool,
     queue: Queue,
 }
@@ -49,7 +52,8 @@ impl Queue {
     /// # Errors
     ///
     /// Those of `enqueue`. In it, all that would run once instead of at each replay fails: host
-    /// slices, downloads, events, waits, other queues' work, PIM operations and collectives.
+    /// slices, downloads, events, waits, other queues' work, PIM operations and collectives. So does
+    /// a recording during which another thread ran work on its buffers.
     ///
     /// ```
     /// # use xpu_core::{Backend, Device, DeviceInfo, host::HostDevice};
@@ -80,19 +84,20 @@ impl Queue {
 
 impl Sequence {
     fn new(queue: &Queue, tape: Tape, may_fault: bool) -> Result<Self> {
-        let Tape { commands, made, spare } = tape;
+        let Tape { commands, made, spare, bystanders } = tape;
         drop(spare);
         let device = queue.device.selector();
         let _span = tracing::debug_span!("record", %device, commands = commands.len()).entered();
         let mut temporaries = Temporaries::of(&commands);
         let commands: Vec<_> = temporaries.restoring(&made)?.into_iter().chain(commands).collect();
         let footprint = command::footprint(&commands);
+        bystanders.check(footprint.iter().map(OwnedRegion::borrow))?;
         let mut borrowed = footprint.clone();
         borrowed.retain(|region| !temporaries.contains(&region.owner));
         let turn = temporaries.any_is_written().then(Mutex::default);
         let queue = queue.clone();
         let mut sequence =
-            Self { graph: None, commands, footprint, borrowed, turn, may_fault, queue };
+            Self { graph: None, commands, footprint, borrowed, turn, bystanders, may_fault, queue };
         if !sequence.is_empty() {
             // Another library can spoil a capture. A bad command fails again when it is replayed.
             let graph = sequence.queue.state.backend.capture(&|it| sequence.run_commands(it));
@@ -145,6 +150,8 @@ impl Sequence {
                 region.bytes
             )));
         }
+        // Lending what only a bystander wrote shows that its work was meant to be replayed.
+        self.bystanders.check(loans.regions().map(|region| (region, Access::Read)))?;
         let (queue, commands) = (&self.queue, self.len());
         let _span =
             tracing::trace_span!("replay", device = %queue.device.selector(), commands).entered();

@@ -10,10 +10,12 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+use super::bystanders::Bystanders;
 use super::command::Command;
-use crate::allocation::Allocation;
+use crate::allocation::{Access, Allocation};
 use crate::backend::QueueBackend;
 use crate::queue::QueueState;
+use crate::view::Region;
 use crate::{Arg, Buffer, Error, Pod, Queue, Result};
 
 /// The recordings in progress in this process. While there is none, a call looks no further.
@@ -38,6 +40,7 @@ pub(super) struct Tape {
     pub(super) made: Vec<(Weak<Allocation>, Contents)>,
     /// Scratch memory that the commands so far have finished with.
     pub(super) spare: Vec<Arc<Allocation>>,
+    pub(super) bystanders: Bystanders,
 }
 
 /// What a buffer was made with.
@@ -56,7 +59,7 @@ impl Recording {
         let recorder =
             Arc::new(Recorder { queue: queue.state.clone(), tape, may_fault: false.into() });
         IN_PROGRESS.fetch_add(1, Relaxed);
-        queue.state.recordings.fetch_add(1, Relaxed);
+        queue.state.recordings.lock().push(recorder.clone());
         THIS_THREAD.set(Some(recorder.clone()));
         Self(recorder)
     }
@@ -69,7 +72,7 @@ impl Recording {
 impl Drop for Recording {
     fn drop(&mut self) {
         THIS_THREAD.set(None);
-        self.0.queue.recordings.fetch_sub(1, Relaxed);
+        self.0.queue.recordings.lock().retain(|it| !Arc::ptr_eq(it, &self.0));
         IN_PROGRESS.fetch_sub(1, Relaxed);
         self.0.tape.lock().take();
     }
@@ -107,13 +110,18 @@ pub(crate) fn initialise<T: Pod>(
     contents: Contents,
     write: impl FnOnce(&mut Buffer<T>) -> Result<()>,
 ) -> Result<()> {
-    let Some(recorder) = of_this_thread() else { return write(buffer) };
-    THIS_THREAD.set(None);
+    let recorder = of_this_thread().inspect(|_| THIS_THREAD.set(None));
     let outcome = write(buffer);
-    if let Some(tape) = recorder.tape.lock().as_mut() {
-        tape.made.push((Arc::downgrade(&buffer.allocation), contents));
+    if IN_PROGRESS.load(Relaxed) > 0 {
+        let queue = buffer.device().queue();
+        queue.tell_recordings(|tape| tape.bystanders.forget(&buffer.allocation));
     }
-    THIS_THREAD.set(Some(recorder));
+    if let Some(recorder) = recorder {
+        if let Some(tape) = recorder.tape.lock().as_mut() {
+            tape.made.push((Arc::downgrade(&buffer.allocation), contents));
+        }
+        THIS_THREAD.set(Some(recorder));
+    }
     outcome
 }
 
@@ -129,7 +137,36 @@ impl Queue {
     #[cold]
     fn meets_a_recording(&self) -> bool {
         of_this_thread().is_some()
-            || self.state.recordings.load(Relaxed) > 0 && !self.device.is_default(&self.state)
+            || !self.device.is_default(&self.state) && !self.state.recordings.lock().is_empty()
+    }
+
+    /// Whether any thread's recording needs to know of this queue's work. Host code must then go
+    /// through [`host_work`](Self::host_work).
+    #[inline]
+    pub fn is_watched(&self) -> bool {
+        self.recorder.is_some()
+            || IN_PROGRESS.load(Relaxed) > 0
+                && (of_this_thread().is_some() || !self.state.recordings.lock().is_empty())
+    }
+
+    /// Tells other threads' recordings of this queue about work that runs now.
+    #[inline]
+    pub(crate) fn note_running<'a>(
+        &self,
+        regions: impl Iterator<Item = (Region<'a>, Access)> + Clone,
+    ) {
+        if IN_PROGRESS.load(Relaxed) > 0 {
+            self.tell_recordings(|tape| {
+                regions.clone().for_each(|(region, access)| tape.bystanders.note(region, access));
+            });
+        }
+    }
+
+    #[cold]
+    fn tell_recordings(&self, tell: impl Fn(&mut Tape)) {
+        for recorder in self.state.recordings.lock().iter() {
+            recorder.tape.lock().iter_mut().for_each(&tell);
+        }
     }
 
     pub(crate) fn refuse_recording(&self, what: &str) -> Result<()> {
@@ -164,12 +201,12 @@ impl Queue {
         recorded.ok_or_else(|| Error::Invalid("this queue's recording has ended".to_owned()))
     }
 
-    /// Records host code, for a library whose work on a [host device](crate::Device::is_host) is
-    /// not a kernel. It fails unless the queue [is recording](Self::is_recording).
+    /// Runs host code, or records it if the queue [is recording](Self::is_recording), for a library
+    /// whose work on a [host device](crate::Device::is_host) is not a kernel.
     ///
-    /// The sequence keeps the memory of `buffers` at the same addresses, and calls `work` in each
+    /// A sequence keeps the memory of `buffers` at the same addresses, and calls `work` in each
     /// replay, while it has the same access to them as the caller has now.
-    pub fn record_host_work(
+    pub fn host_work(
         &self,
         buffers: &[Arg<'_>],
         work: impl Fn() -> Result<()> + Send + Sync + 'static,
@@ -178,7 +215,8 @@ impl Queue {
             return Err(cannot_record("host code for a device with memory of its own"));
         }
         if !self.is_recording() {
-            return Err(Error::Invalid("this queue is not being recorded".to_owned()));
+            self.note_running(buffers.iter().filter_map(Arg::region));
+            return work();
         }
         self.record_command(buffers, move |_, _| work())
     }

@@ -160,6 +160,39 @@ fn another_thread_records_through_the_given_queue_and_is_refused_a_private_one()
 }
 
 #[test]
+fn another_threads_work_on_the_default_queue_is_never_left_out_in_silence() {
+    fn elsewhere<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+        std::thread::scope(|scope| scope.spawn(work).join().unwrap())
+    }
+    on_each_device(|device| {
+        let shared = device.queue();
+        let (mut first, mut second) = (device.zeros::<u32>(2)?, device.zeros::<u32>(2)?);
+        let half_recorded = shared.record_sequence(|given| {
+            elsewhere(|| shared.fill(&mut first, 1))?;
+            given.copy(&first, &mut second)
+        });
+        assert!(half_recorded.unwrap_err().to_string().contains("ran once"));
+
+        let empty = shared.record_sequence(|_| {
+            elsewhere(|| primitives::exclusive_sum(&shared, &first, &mut second))
+        })?;
+        assert!(empty.replay((&first, &mut second)).unwrap_err().to_string().contains("ran once"));
+
+        // A new buffer, another buffer and a shared input are no part of the sequence's work.
+        let mut unrelated = device.zeros::<u32>(2)?;
+        let sound = shared.record_sequence(|given| {
+            elsewhere(|| shared.copy(&first, &mut unrelated))?;
+            let made = elsewhere(|| device.upload(&[7_u32]))?;
+            given.copy(&first, &mut second)?;
+            given.copy(&made, second.slice_mut(1..)?)
+        })?;
+        sound.replay((&first, &mut second))?;
+        assert_eq!((second.to_vec()?, unrelated.to_vec()?), (vec![1, 7], vec![1, 1]));
+        Ok(())
+    });
+}
+
+#[test]
 fn a_panic_ends_the_recording() {
     on_each_device(|device| {
         let record = || device.queue().record_sequence::<Error>(|_| panic!("on purpose"));
