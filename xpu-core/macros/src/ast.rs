@@ -33,6 +33,10 @@ pub enum Origin {
     /// A `Strided<T, N>`, with its `N`. This is its elements, and the next parameter its layout.
     Strided(Box<Type>, TokenStream),
     Layout,
+    /// A `PerItem<T>`.
+    PerItem(Box<Type>),
+    /// An `impl Fn(..) -> T`, with the types of its arguments and of its result.
+    Callable(Vec<Type>, Box<Type>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -220,6 +224,8 @@ impl Reduction {
 pub enum Callee {
     /// A `#[kernel_fn]`.
     Helper(Path),
+    /// A helper's parameter that is a closure.
+    Callable(Ident),
     /// A function of a `#[kernel_impl]`, as in `Type::name`.
     Associated(ExprPath),
     Method {
@@ -262,8 +268,27 @@ pub enum Signature {
 #[derive(Clone)]
 pub enum Argument {
     Value(Expr),
-    Reference { place: Expr, mutable: bool },
-    Slice { name: Ident, writable: bool },
+    Reference {
+        place: Expr,
+        mutable: bool,
+    },
+    Slice {
+        name: Ident,
+        writable: bool,
+    },
+    /// The `Item`, the `Row` or the `Group`.
+    Position(Ident),
+    /// A row's own part of an output.
+    Output(Ident),
+    /// `borrow` says whether a `&` before it has `mut`.
+    PerItem {
+        name: Ident,
+        borrow: Option<bool>,
+    },
+    /// A closure's parameters and body.
+    Closure(Vec<Ident>, Expr),
+    /// A helper's parameter that is a closure.
+    Callable(Ident),
 }
 
 #[derive(Clone)]
@@ -371,6 +396,7 @@ impl Expr {
             {
                 true
             }
+            Kind::Call(Callee::Callable(_), _) => true,
             Kind::Call(_, arguments) => arguments.iter().any(Argument::may_write),
             Kind::Block(inner) => block(inner),
             Kind::If(condition, yes, no) => condition.may_write() || block(yes) || block(no),
@@ -385,6 +411,7 @@ impl Argument {
             Self::Value(value) => value.may_write(),
             Self::Reference { mutable, .. } => *mutable,
             Self::Slice { writable, .. } => *writable,
+            _ => true,
         }
     }
 }

@@ -55,7 +55,8 @@ pub const DEFAULT_ROW_SIZE: PerDevice = PerDevice::with(64, |it| it.max_group_si
 /// What a kernel may name from outside its body.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot use a constant of type `{Self}`",
-    note = "constants are numbers, `bool`, `PerDevice`, or arrays and `#[kernel_struct]`s of numbers"
+    note = "constants are numbers, `bool`, `PerDevice`, or arrays and `#[kernel_struct]`s of numbers; \
+            to pass a helper to another, write a closure that calls it"
 )]
 pub trait Constant {
     /// Its type inside the kernel.

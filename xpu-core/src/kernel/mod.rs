@@ -26,6 +26,7 @@ mod value;
 
 pub use constant::PerDevice;
 pub use cpu::atomic::{Atomic, AtomicNumber};
+pub use cpu::lent::PerItem;
 pub use cpu::position::{Group, Item, Row};
 pub use definition::Definition;
 pub use extent::Extent;
@@ -62,12 +63,14 @@ pub mod support {
     pub use super::cpu::cast::{cast, widen};
     pub use super::cpu::context::*;
     pub use super::cpu::functions::*;
+    pub use super::cpu::lent::*;
     pub use super::cpu::loops::*;
     pub use super::cpu::operations::*;
     pub use super::cpu::place::{
         Atomically, Contended, Place, ReadOnly, SharedArray, Slice, dealt_element, element, len,
         of_lane, read, write,
     };
+    pub use super::cpu::position::{Group, Item, Row};
     pub use super::cpu::work::Work;
     pub use super::definition::{Parameter, Parts};
     pub use super::launch::{Argument, launch};

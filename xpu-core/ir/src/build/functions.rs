@@ -1,7 +1,9 @@
 //! Parameters, helpers and their calls.
 
 use super::{Builder, Frame};
-use crate::{Effect, Expr, FunctionId, Kind, Op, Passing, Position, Shape, Space, Statement, Type};
+use crate::{
+    Effect, Expr, FunctionId, Kind, Op, Passing, Position, Shape, Space, Statement, Type, Variable,
+};
 
 /// Helpers that call each other this deeply are taken to be recursive.
 const MAX_CALL_DEPTH: usize = 64;
@@ -34,12 +36,16 @@ impl Builder {
         self.slice_with(name, whole, [start, end], None)
     }
 
-    /// Starts a call of a helper, whose body is built next. `false` means that it is refused.
-    pub fn open_helper(&mut self, name: &'static str) -> bool {
-        if self.callers.len() == MAX_CALL_DEPTH {
+    pub(super) fn may_call(&mut self, name: &'static str) -> bool {
+        if self.callers.len().max(self.frame.inlined.len()) == MAX_CALL_DEPTH {
             self.refuse(format!("`{name}` is recursive, and a GPU has no call stack; use a loop"));
         }
-        if self.refusal.is_some() {
+        self.refusal.is_none()
+    }
+
+    /// Starts a call of a helper, whose body is built next. `false` means that it is refused.
+    pub fn open_helper(&mut self, name: &'static str) -> bool {
+        if !self.may_call(name) {
             return false;
         }
         self.callers.push(std::mem::replace(&mut self.frame, Frame::new(name, Type::Unit)));
@@ -53,6 +59,9 @@ impl Builder {
         passing: Passing,
         argument: Expr,
     ) -> Expr {
+        if !self.frame.inlined.is_empty() {
+            return self.inlined_parameter(name, passing, argument);
+        }
         let Some(caller) = self.callers.last_mut() else { return self.refuse("no helper is open") };
         let mut argument = argument;
         if !passing.is_value() && argument.root().is_none() && argument.ty != Type::Unit {
@@ -79,6 +88,9 @@ impl Builder {
 
     /// `return value`.
     pub fn leave(&mut self, value: Expr) {
+        if !self.frame.inlined.is_empty() {
+            return self.push(Statement::Return(value));
+        }
         let function = &mut self.frame.function;
         if function.result == Type::Unit && !self.callers.is_empty() {
             function.result = value.ty.clone();
@@ -91,12 +103,19 @@ impl Builder {
 
     /// Ends a helper with its last `value`, and gives the call.
     pub fn close_helper(&mut self, value: Expr) -> Expr {
+        if let Some(helper) = self.frame.inlined.pop() {
+            return self.close_inlined(helper, value);
+        }
         if value.ty != Type::Unit {
             self.leave(value);
         }
         let Some(caller) = self.callers.pop() else { return self.refuse("no helper is open") };
         let Frame { function, arguments, .. } = std::mem::replace(&mut self.frame, caller);
         let lends = |passing: Passing| !passing.is_value() && passing.is_mutable();
+        let is_memory = |it: &Variable| it.passing.is_slice() && it.passing.is_mutable();
+        if function.parameters.iter().any(|it| is_memory(&function[*it])) {
+            self.require_one_item();
+        }
         let has_effect = function.result == Type::Unit
             || function.parameters.iter().any(|it| lends(function[*it].passing))
             || function.body.any(|it| {

@@ -30,6 +30,13 @@ impl Builder {
         }
     }
 
+    /// Only a closure can break this rule, since its author cannot see where a helper calls it.
+    pub(super) fn require_one_item(&mut self) {
+        if self.is_uniform() && !self.frame.inlined.is_empty() {
+            self.refuse("a closure that writes memory belongs inside a block over items");
+        }
+    }
+
     /// The items in a group.
     pub fn group_size(&self) -> Expr {
         Expr::count(self.kernel.group_size)

@@ -120,6 +120,7 @@ impl Builder {
         }
         let fits = matches!((&slice.ty, &array.ty), (Type::Slice(a), Type::Array(b, _)) if a == b);
         if fits && index.ty.is_integer() && self.is_writable(&slice) {
+            self.require_one_item();
             self.perform(Effect::WideStore, vec![slice, index, array], Type::Unit);
         } else {
             self.mistyped("`store`", &[slice, index, array]);
@@ -144,6 +145,7 @@ impl Builder {
         if !fits {
             return self.mistyped(&format!("`atomic_{}`", op.name()), &operands);
         }
+        self.require_one_item();
         let result = if op == AtomicOp::Store { Type::Unit } else { ty };
         self.perform(Effect::Atomic(op), operands, result)
     }

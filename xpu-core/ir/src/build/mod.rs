@@ -3,6 +3,7 @@
 mod control;
 mod functions;
 mod group;
+mod inlined;
 mod memory;
 mod values;
 
@@ -51,11 +52,14 @@ struct Frame {
     outer: Vec<(Block, Option<Statement>)>,
     /// What a helper's call passes.
     arguments: Vec<Expr>,
+    /// The helpers that are being written out in it, outermost first.
+    inlined: Vec<inlined::Inlined>,
 }
 
 impl Frame {
     fn new(name: &'static str, result: Type) -> Self {
-        Self { function: Function::new(name, result), outer: Vec::new(), arguments: Vec::new() }
+        let (outer, arguments, inlined) = Default::default();
+        Self { function: Function::new(name, result), outer, arguments, inlined }
     }
 }
 

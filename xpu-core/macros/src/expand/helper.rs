@@ -4,8 +4,10 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{ItemFn, Result};
 
-use super::{Generics, cpu_body, cpu_signature, handle_type, namespace, traced_body};
-use crate::ast::{Origin, Parameter, Passing};
+use super::{
+    Generics, cpu_body, cpu_signature, handle_type, namespace, size_parameter, traced_body,
+};
+use crate::ast::{Origin, Parameter, Passing, Role};
 use crate::lower::cpu::Cpu;
 use crate::names::{hidden, user_name};
 use crate::parse::{Function, Options};
@@ -17,17 +19,18 @@ pub fn helper(options: &Options, item: ItemFn) -> Result<TokenStream> {
     let on_cpu = on_cpu(&function, &support, quote!(pub fn on_cpu));
     let trace = trace(&function, &support, quote!(pub fn trace));
     let namespace = namespace(&function, quote!(#on_cpu #trace));
-    // One that takes no buffer stays callable from ordinary Rust.
+    // One that takes no buffer and no group stays callable from ordinary Rust.
     let takes_buffer =
         |it: &Parameter| matches!(it.passing, Passing::Slice { .. } | Passing::Atomic);
-    let host = (!function.parameters.iter().any(takes_buffer))
+    let host = (function.position.is_none() && !function.parameters.iter().any(takes_buffer))
         .then(|| host_function(&function, &support, quote!(#name::on_cpu)));
     Ok(quote!(#namespace #host))
 }
 
 /// The form for the CPU, after `head`, which ends in its name.
 pub fn on_cpu(function: &Function, support: &TokenStream, head: TokenStream) -> TokenStream {
-    let cpu = Cpu { support: support.clone(), group_size: quote!(1), is_row: false };
+    let group_size = function.position.as_ref().map_or(quote!(1), |_| size_parameter());
+    let cpu = Cpu { support: support.clone(), group_size, is_row: function.role == Role::Row };
     let (signature, body) = (cpu_signature(function, support), cpu_body(function, &cpu));
     quote!(#[doc(hidden)] #[inline(always)] #head #signature #body)
 }
@@ -54,13 +57,14 @@ pub fn trace(function: &Function, support: &TokenStream, head: TokenStream) -> T
         support,
         |Parameter { name, .. }, description| quote!(#t.helper_parameter(#description, #name)),
     );
+    let open = if function.is_inlined() { quote!(open_inlined) } else { quote!(open_helper) };
     quote! {
         #[doc(hidden)]
         #[cold]
         #[inline(never)]
         #[allow(unused_variables)]
         #head #signature {
-            if !#t.open_helper(#text) {
+            if !#t.#open(#text) {
                 return #t.nothing();
             }
             #t.close_helper(#body)

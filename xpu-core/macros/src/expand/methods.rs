@@ -92,6 +92,9 @@ fn parse(options: &Options, item: ItemFn) -> Result<Function> {
         return Err(Error::new_spanned(name, message));
     }
     let function = Function::parse(item, options, false)?;
+    if let Some(position) = &function.position {
+        return Err(Error::new_spanned(position, "only a `#[kernel_fn]` can take this"));
+    }
     let is_kernels_own =
         |origin: &Origin| matches!(origin, Origin::Atomic(_) | Origin::Strided(..));
     match function.parameters.iter().find(|it| is_kernels_own(&it.origin)) {

@@ -5,6 +5,7 @@ mod helper;
 mod kernel;
 mod methods;
 mod structure;
+mod unmarked;
 
 pub use enumeration::enumeration;
 pub use helper::helper;
@@ -14,7 +15,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 pub use structure::structure;
 
-use crate::ast::{Origin, Parameter, Passing};
+use crate::ast::{Origin, Parameter, Passing, Role};
 use crate::lower::cpu::Cpu;
 use crate::lower::trace::Trace;
 use crate::names::{hidden, user_name};
@@ -63,17 +64,58 @@ fn namespace(function: &Function, members: TokenStream) -> TokenStream {
     }
 }
 
+/// The const parameter through which a helper learns how many items its caller's group has.
+fn size_parameter() -> TokenStream {
+    let name = hidden("SIZE");
+    quote!(#name)
+}
+
+/// Whether `parameter` is a row's own part of an output, which a helper has been lent.
+fn is_lent_row(function: &Function, parameter: &Parameter) -> bool {
+    !function.is_kernel
+        && function.role == Role::Row
+        && parameter.passing == Passing::Slice { mutable: true }
+}
+
 /// The parameters and result of the form that the CPU runs, for one item, one group or one call.
 fn cpu_signature(function: &Function, support: &TokenStream) -> TokenStream {
-    let Generics { declared, bounds, .. } = Generics::of(function);
-    let (cx, position, result) = (hidden("cx"), hidden("position"), &function.result);
-    let position = function.position.iter().map(|ty| quote!(#position: #ty));
-    let parameters = function.parameters.iter().map(|Parameter { name, passing, ty, origin }| {
+    let mut generics = function.item.sig.generics.clone();
+    let (cx, name, result) = (hidden("cx"), hidden("position"), &function.result);
+    let size = size_parameter();
+    let position = function.position.as_ref().map(|ty| {
+        let role = match function.role {
+            _ if function.is_kernel => return quote!(#name: #ty,),
+            Role::Group => quote!(Group),
+            Role::Row => quote!(Row),
+            _ => quote!(Item),
+        };
+        generics
+            .params
+            .push(syn::parse_quote!(#[allow(non_upper_case_globals)] const #size: #support::usize));
+        quote!(#name: #support::Team<#support::#role, #size>,)
+    });
+    let (declared, _, bounds) = generics.split_for_impl();
+    let parameters = function.parameters.iter().map(|parameter| {
+        let Parameter { name, passing, ty, origin } = parameter;
         let slice = |access| quote!(#name: #support::Slice<'_, #ty, #support::#access>);
         let mutable = passing.is_mutable().then(|| quote!(mut));
         match passing {
             Passing::Reference { .. } if function.is_method(origin) => quote!(&#mutable self),
             _ if function.is_method(origin) => quote!(self),
+            _ if is_lent_row(function, parameter) => {
+                quote!(#support::OwnRow(#name): #support::OwnRow<'_, #ty>)
+            }
+            _ if matches!(origin, Origin::PerItem(_)) => {
+                let borrow =
+                    matches!(passing, Passing::Reference { .. }).then(|| quote!(&#mutable));
+                let lanes = match ty {
+                    syn::Type::Array(syn::TypeArray { elem, len, .. }) => {
+                        quote!([[#elem; #size]; #len])
+                    }
+                    _ => quote!([#ty; #size]),
+                };
+                quote!(#[allow(unused_mut)] #mutable #name: #borrow #lanes)
+            }
             Passing::Value { .. } => quote!(#mutable #name: #ty),
             Passing::Reference { .. } => quote!(#name: &#mutable #ty),
             Passing::Slice { mutable: false } => slice(quote!(ReadOnly)),
@@ -82,7 +124,7 @@ fn cpu_signature(function: &Function, support: &TokenStream) -> TokenStream {
         }
     });
     quote! {
-        #declared(#(#position,)* #(#parameters,)* #cx: &#support::Context<'_, impl #support::Mode>)
+        #declared(#position #(#parameters,)* #cx: &#support::Context<'_, impl #support::Mode>)
             -> #result #bounds
     }
 }
@@ -94,7 +136,9 @@ fn cpu_body(function: &Function, cpu: &Cpu) -> TokenStream {
         quote!(let #mutable #name = self;)
     });
     let (imports, body) = (imports(function, &cpu.support), cpu.block(&function.body));
-    quote!({ #imports #receiver #body })
+    let name = hidden("position");
+    let position = function.position.iter().filter(|_| !function.is_kernel);
+    quote!({ #imports #receiver #(let #name: #position = #name.0;)* #body })
 }
 
 fn imports(function: &Function, support: &TokenStream) -> Option<TokenStream> {
@@ -106,6 +150,9 @@ fn imports(function: &Function, support: &TokenStream) -> Option<TokenStream> {
 /// The type of the handle that stands for a parameter.
 fn handle_type(parameter: &Parameter, support: &TokenStream) -> TokenStream {
     let ty = &parameter.ty;
+    if let Origin::Callable(inputs, result) = &parameter.origin {
+        return quote!(impl #support::ops::Fn(#(#support::Handle<#inputs>),*) -> #support::Handle<#result>);
+    }
     match parameter.passing {
         Passing::Slice { .. } | Passing::Atomic => quote!(#support::Handle<#support::SliceOf<#ty>>),
         _ => quote!(#support::Handle<#ty>),
@@ -130,13 +177,14 @@ fn traced_body(
     support: &TokenStream,
     bind: impl Fn(&Parameter, TokenStream) -> TokenStream,
 ) -> TokenStream {
-    let parameters = function.parameters.iter().map(|parameter| {
+    let is_handle = |it: &&Parameter| !matches!(it.origin, Origin::Callable(..));
+    let parameters = function.parameters.iter().filter(is_handle).map(|parameter| {
         let (name, text, passing) =
             (&parameter.name, user_name(&parameter.name), passing(parameter, support));
         let handle = bind(parameter, quote!(#text, #passing));
         // The type that the user wrote is named nowhere else, and its import would seem unused.
         let written = match &parameter.origin {
-            Origin::Atomic(ty) | Origin::Strided(ty, _) => {
+            Origin::Atomic(ty) | Origin::Strided(ty, _) | Origin::PerItem(ty) => {
                 Some(quote!(let _: #support::Option<#ty>;))
             }
             _ => None,
@@ -146,5 +194,6 @@ fn traced_body(
     let trace = Trace { support: support.clone(), result: function.result.clone() };
     let body = trace.block(&function.body);
     let imports = imports(function, support);
-    quote!({ #imports #(#parameters)* #body })
+    let checks = function.helpers.iter().map(|name| unmarked::check(name, support));
+    quote!({ #imports #(#checks)* #(#parameters)* #body })
 }

@@ -179,11 +179,20 @@ impl Cpu {
     }
 
     fn call(&self, callee: &Callee, arguments: &[Argument], span: Span) -> TokenStream {
-        let (cx, arguments) = (hidden("cx"), arguments.iter().map(|it| self.argument(it)));
-        let arguments = quote_spanned!(span=> (#(#arguments,)* #cx));
+        let (cx, size) = (hidden("cx"), &self.group_size);
+        let takes_position = matches!(arguments.first(), Some(Argument::Position(_)));
+        let passed: Vec<_> = arguments.iter().map(|it| self.argument(it)).collect();
+        let arguments = quote_spanned!(span=> (#(#passed,)* #cx));
         match callee {
+            Callee::Callable(name) => quote_spanned!(span=> #name(#(#passed),*)),
             Callee::Helper(path) => {
-                let (helper, generics) = split_helper_path(path);
+                let (helper, mut generics) = split_helper_path(path);
+                if let syn::PathArguments::AngleBracketed(it) = &mut generics {
+                    it.args.extend(
+                        takes_position
+                            .then(|| -> syn::GenericArgument { syn::parse_quote!({ #size }) }),
+                    );
+                }
                 quote_spanned!(span=> <#helper>::on_cpu #generics #arguments)
             }
             Callee::Associated(path) => {
@@ -314,8 +323,12 @@ impl Cpu {
                 quote_spanned!(span=> #support::#function(#cx, #base, #index, #label))
             }
             Kind::PerItem(name, index) => {
-                let (mut lanes, lane, label) =
-                    (borrow(quote!(#name)), hidden("lane"), name.to_string());
+                // The type makes a helper's reference to them as good as the lanes themselves.
+                let mut lanes = match mutable {
+                    true => quote_spanned!(span=> #support::Place::<[_; _], _>::of_mut(&mut #name)),
+                    false => quote_spanned!(span=> #support::Place::<[_; _], _>::of(&#name)),
+                };
+                let (lane, label) = (hidden("lane"), name.to_string());
                 if let Some(index) = index.as_ref().map(|index| evaluate(index, setup)) {
                     lanes = quote_spanned!(span=> #support::element(#cx, #lanes, #index, #label));
                 }
@@ -340,6 +353,22 @@ impl Cpu {
             }
             Argument::Slice { name, writable: true } => quote_spanned!(name.span()=> #name.lend()),
             Argument::Slice { name, .. } => quote_spanned!(name.span()=> #name.read_only()),
+            Argument::Position(name) => {
+                let (support, size) = (support_at(&self.support, name.span()), &self.group_size);
+                let position = hidden_at("position", name.span());
+                quote_spanned!(name.span()=> #support::Team::<_, { #size }>(#position))
+            }
+            Argument::Output(name) => {
+                let support = support_at(&self.support, name.span());
+                quote_spanned!(name.span()=> #support::OwnRow(#name))
+            }
+            Argument::PerItem { name, borrow: None } => quote!(#name),
+            Argument::PerItem { name, borrow: Some(true) } => quote!(&mut #name),
+            Argument::PerItem { name, .. } | Argument::Callable(name) => quote!(&#name),
+            Argument::Closure(names, body) => {
+                let (span, body) = (body.span, self.expr(body));
+                quote_spanned!(span=> #[inline(always)] |#(#names),*| #body)
+            }
         }
     }
 }

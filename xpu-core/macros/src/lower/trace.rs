@@ -281,9 +281,12 @@ impl Trace {
     fn call(&self, callee: &Callee, arguments: &[Argument], span: Span) -> TokenStream {
         let (t, this) = (hidden("t"), hidden("receiver"));
         let writes_from = |position: usize| arguments[position..].iter().any(Argument::may_write);
-        let passed =
-            arguments.iter().enumerate().map(|(at, it)| self.argument(it, writes_from(at + 1)));
+        let passed = arguments
+            .iter()
+            .enumerate()
+            .filter_map(|(at, it)| self.argument(it, writes_from(at + 1)));
         match callee {
+            Callee::Callable(name) => quote_spanned!(span=> #name(#(#passed),*)),
             Callee::Helper(path) => {
                 let (helper, generics) = split_helper_path(path);
                 quote_spanned!(span=> <#helper>::trace #generics(#(#passed,)* #t))
@@ -322,12 +325,21 @@ impl Trace {
         })
     }
 
-    fn argument(&self, argument: &Argument, save: bool) -> TokenStream {
-        match argument {
+    /// The tracer knows the position, so that is not passed.
+    fn argument(&self, argument: &Argument, save: bool) -> Option<TokenStream> {
+        Some(match argument {
             Argument::Value(value) => self.saved_if(save, value),
             Argument::Reference { place, .. } => self.place(place, save),
-            Argument::Slice { name, .. } => quote!(#name),
-        }
+            Argument::Slice { name, .. }
+            | Argument::Output(name)
+            | Argument::PerItem { name, .. } => quote!(#name),
+            Argument::Callable(name) => quote!(&#name),
+            Argument::Closure(names, body) => {
+                let body = self.expr(body);
+                quote!(|#(#names),*| #body)
+            }
+            Argument::Position(_) => return None,
+        })
     }
 
     fn control(&self, expr: &Expr) -> TokenStream {

@@ -9,7 +9,7 @@ use super::numbers::{self, is_built_in};
 use super::scope::{Binding, ItemBlock, Parser};
 use super::tree::{block, declare, variable};
 use super::{as_ident, is_type_name, refuse, without_parentheses};
-use crate::ast::{Argument, Callee, Expr, Kind, Reduction, Role, Statement};
+use crate::ast::{Argument, Callee, Expr, Kind, Reduction, Role};
 
 const NUMBERS: [&str; 12] =
     ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64"];
@@ -37,8 +37,12 @@ impl Parser {
         };
         match self.named(&call.func) {
             Some((_, Binding::Closure(..))) => return self.call_closure(call),
+            Some((name, Binding::Callable)) => {
+                let values = call.args.iter().map(|it| self.borrowed(it).map(Argument::Value));
+                return Ok(Kind::Call(Callee::Callable(name), values.collect::<Result<_>>()?));
+            }
             Some(_) => {
-                return refuse(function, "only a closure that `let` names here can be called");
+                return refuse(function, "only a helper or a closure can be called");
             }
             None => {}
         }
@@ -94,74 +98,6 @@ impl Parser {
             }
             _ => self.call_with(Callee::Associated(function.clone()), &call.args),
         }
-    }
-
-    fn call_with<'a>(
-        &mut self,
-        callee: Callee,
-        given: impl IntoIterator<Item = &'a syn::Expr>,
-    ) -> Result<Kind> {
-        self.may_be_long = true;
-        self.calls_methods |= !matches!(callee, Callee::Helper(_));
-        let (mut statements, mut arguments) = (Vec::new(), Vec::new());
-        for argument in given {
-            let declared = statements.len();
-            let has_effect = |it: &Argument| matches!(it, Argument::Value(it) if it.may_write());
-            let is_late = arguments.iter().any(has_effect);
-            self.argument(argument, &mut statements, &mut arguments)?;
-            // A part is declared before the call, and so before the arguments to its left.
-            if is_late && statements.len() > declared {
-                return refuse(argument, "name this part of a slice with `let` before the call");
-            }
-        }
-        let call = Kind::Call(callee, arguments);
-        if statements.is_empty() {
-            return Ok(call);
-        }
-        Ok(block(statements, call.at(proc_macro2::Span::call_site())).kind)
-    }
-
-    fn argument(
-        &mut self,
-        argument: &syn::Expr,
-        statements: &mut Vec<Statement>,
-        passed: &mut Vec<Argument>,
-    ) -> Result<()> {
-        let (borrow, inner) = match without_parentheses(argument) {
-            syn::Expr::Reference(it) => (Some(it.mutability.is_some()), &*it.expr),
-            other => (None, other),
-        };
-        if let Some((name, Binding::Strided(layout))) = self.named(inner) {
-            passed.extend([
-                Argument::Slice { name, writable: false },
-                Argument::Value(variable(&layout)),
-            ]);
-            return Ok(());
-        }
-        let part = self.sliced(argument, false, statements)?;
-        let name = part.as_ref().or(as_ident(inner));
-        let place = match &part {
-            Some(part) => Kind::Slice(part.clone()).at(inner.span()),
-            None => self.base(inner)?,
-        };
-        let mutable = match name.and_then(|name| self.lookup(name)) {
-            Some(Binding::Atomic) => true,
-            Some(Binding::Slice { mutable: true } | Binding::Reference { mutable: true }) => {
-                borrow.unwrap_or(!self.is_uniform())
-            }
-            _ => borrow == Some(true),
-        };
-        if mutable {
-            self.require_lendable(&place, argument)?;
-        }
-        passed.push(match &place.kind {
-            Kind::Slice(name) => Argument::Slice { name: name.clone(), writable: mutable },
-            Kind::Referent(_) if name.is_some() => Argument::Reference { place, mutable },
-            _ if borrow.is_none() => Argument::Value(place),
-            _ if place.is_variable_or_field() => Argument::Reference { place, mutable },
-            _ => return refuse(argument, "only a variable, a field of one or a slice can be lent"),
-        });
-        Ok(())
     }
 
     pub fn method(&mut self, call: &ExprMethodCall) -> Result<Kind> {

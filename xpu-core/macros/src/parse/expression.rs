@@ -40,10 +40,7 @@ impl Parser {
             }
             E::Macro(it) => self.macro_call(&it.mac)?,
             E::Closure(_) => {
-                return refuse(
-                    expr,
-                    "a closure goes to `let` or to an iterator; give a helper a `#[kernel_trait]` type",
-                );
+                return refuse(expr, "a closure goes to `let`, to an iterator or to a helper");
             }
             _ => self.control(expr)?,
         };
@@ -106,19 +103,22 @@ impl Parser {
             Binding::Strided(_) => {
                 refuse(path, format!("`{name}` has `{name}[[i, j]]` and `shape()`"))
             }
-            Binding::Closure(..) => {
-                refuse(path, "a closure can only be called, or given to an iterator")
+            Binding::Closure(..) | Binding::Callable => {
+                refuse(path, "a closure can only be called, or given to an iterator or a helper")
             }
             Binding::Slice { .. } | Binding::Atomic | Binding::PerItem { is_array: true } => {
                 refuse(path, format!("`{name}` is used by element, as in `{name}[i]`"))
             }
-            Binding::Position => refuse(path, format!("call a method, as in `{name}.index()`")),
+            Binding::Position => refuse(
+                path,
+                format!("call a method, as in `{name}.index()`, or pass it first to a helper"),
+            ),
         }
     }
 
     pub fn per_item(&mut self, name: syn::Ident, index: Option<Box<Expr>>) -> Result<Kind> {
         match self.item_block() {
-            Some(block) if !block.is_tile => {
+            Some(block) if !block.is_tile && !block.is_any_item => {
                 block.uses_per_item = true;
                 Ok(Kind::PerItem(name, index))
             }

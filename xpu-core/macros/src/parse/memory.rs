@@ -40,10 +40,9 @@ impl Parser {
             Some((name, Binding::PerItem { is_array: true })) => self.per_item(name, Some(index)),
             Some((name, Binding::Output)) => {
                 let position = as_ident(&expr.index).and_then(|it| self.position_of(it));
-                if !self
-                    .item_block()
-                    .is_some_and(|it| !it.is_tile && position == Some(it.first_name))
-                {
+                if !self.item_block().is_some_and(|it| {
+                    !it.is_tile && !it.is_any_item && position == Some(it.first_name)
+                }) {
                     return refuse(expr, Self::only_own_element(&name));
                 }
                 Ok(Kind::Index(Box::new(Kind::Slice(name).at(expr.expr.span())), index))

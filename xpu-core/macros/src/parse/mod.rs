@@ -1,5 +1,6 @@
 //! From `syn`'s tree to the kernel subset. Whatever is outside it is an error at its own span.
 
+mod argument;
 mod call;
 mod closure;
 mod control;

@@ -1,5 +1,7 @@
 //! What names mean at a point in a body, and what may be done there.
 
+use std::collections::BTreeSet;
+
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::{Ident, Result};
@@ -27,6 +29,8 @@ pub enum Binding {
     Element(Box<Expr>, usize),
     /// With how many names there were when it was declared.
     Closure(Box<syn::ExprClosure>, usize),
+    /// A helper's parameter that is a closure.
+    Callable,
     PerItem {
         is_array: bool,
     },
@@ -48,12 +52,18 @@ pub struct ItemBlock {
     /// Names before this position were declared outside the block.
     pub first_name: usize,
     pub is_tile: bool,
+    /// Whether it is a closure, which a helper may call for any item.
+    pub is_any_item: bool,
     pub uses_per_item: bool,
 }
 
 impl ItemBlock {
     pub fn new(first_name: usize, is_tile: bool) -> Self {
-        Self { first_name, is_tile, uses_per_item: false }
+        Self { first_name, is_tile, is_any_item: false, uses_per_item: false }
+    }
+
+    pub fn of_any_item(first_name: usize) -> Self {
+        Self { is_any_item: true, ..Self::new(first_name, false) }
     }
 }
 
@@ -61,21 +71,31 @@ pub struct Parser {
     /// The path of the module that generated code calls.
     pub support: TokenStream,
     pub role: Role,
+    pub is_kernel: bool,
     pub names: Vec<(Ident, Binding)>,
     pub generic_constants: Vec<Ident>,
     pub enclosures: Vec<Enclosure>,
     /// Whether the body has a loop or a call, so that an item's cost is not evident.
     pub may_be_long: bool,
     pub calls_methods: bool,
+    /// The helpers that it calls by a single name.
+    pub helpers: BTreeSet<Ident>,
     temporaries: usize,
 }
 
 impl Parser {
-    pub fn new(support: TokenStream, role: Role, generic_constants: Vec<Ident>) -> Self {
+    pub fn new(
+        support: TokenStream,
+        role: Role,
+        is_kernel: bool,
+        generic_constants: Vec<Ident>,
+    ) -> Self {
         let (names, enclosures, may_be_long, calls_methods, temporaries) = Default::default();
         Self {
             support,
             role,
+            is_kernel,
+            helpers: BTreeSet::new(),
             names,
             generic_constants,
             enclosures,
@@ -171,7 +191,7 @@ impl Parser {
 
     /// Fails unless a helper may write `place` here.
     pub fn require_lendable(&mut self, place: &Expr, tokens: impl ToTokens) -> Result<()> {
-        if self.is_uniform() && matches!(place.root().kind, Kind::Referent(_)) {
+        if self.is_kernel && self.is_uniform() && matches!(place.root().kind, Kind::Referent(_)) {
             return refuse(tokens, "every item would write this; change a copy, and assign that");
         }
         self.require_writable(place, tokens)
@@ -195,7 +215,7 @@ impl Parser {
                 Some(Binding::Slice { mutable: false } | Binding::Reference { mutable: false }) => {
                     refuse(tokens, format!("`{name}` is read-only; declare it `&mut`"))
                 }
-                Some(Binding::Reference { .. }) if self.role == Role::Row => {
+                Some(Binding::Reference { .. }) if matches!(self.role, Role::Row | Role::Group) => {
                     match self.is_uniform() {
                         true => Ok(()),
                         false => refuse(

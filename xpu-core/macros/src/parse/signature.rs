@@ -4,7 +4,10 @@ use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::Parser as _;
 use syn::spanned::Spanned;
-use syn::{FnArg, GenericArgument, Ident, ItemFn, Pat, PathArguments, Result, ReturnType, Type};
+use syn::{
+    FnArg, GenericArgument, Ident, ItemFn, ParenthesizedGenericArguments, Pat, PathArguments,
+    Result, ReturnType, Type, TypeParamBound,
+};
 
 use super::scope::{Binding, Parser};
 use super::tree::{declare, literal, variable};
@@ -52,13 +55,15 @@ impl Options {
 pub struct Function {
     pub item: ItemFn,
     pub role: Role,
-    /// The type of a kernel's first parameter, as the user wrote it.
+    pub is_kernel: bool,
+    /// The type of its `Item`, `Row` or `Group`, as the user wrote it.
     pub position: Option<Type>,
     pub parameters: Vec<Parameter>,
     pub result: Type,
     pub group_size: Option<Length>,
     pub may_be_long: bool,
     pub calls_methods: bool,
+    pub helpers: Vec<Ident>,
     /// Whether its form for the CPU takes a method's `self` as `self`.
     pub keeps_receiver: bool,
     pub body: Block,
@@ -83,24 +88,25 @@ impl Function {
         for input in &signature.inputs {
             add_parameter(input, &options.support(), is_kernel, &mut parameters)?;
         }
-        let role = if is_kernel { kernel_role(&item, parameters.first())? } else { Role::Helper };
+        refuse_closure_bounds(&signature.generics)?;
+        let role = role(&item, &parameters, is_kernel)?;
         let constants = signature.generics.const_params().map(|it| it.ident.clone()).collect();
-        let mut parser = Parser::new(options.support(), role, constants);
+        let mut parser = Parser::new(options.support(), role, is_kernel, constants);
 
         let group_size = match (&options.group_size, role) {
-            (Some(size), Role::Row | Role::Group) => Some(parser.length(size)?),
+            (Some(size), Role::Row | Role::Group) if is_kernel => Some(parser.length(size)?),
             (Some(size), _) => {
                 return refuse(size, "only a row or a group kernel has a `group_size`");
             }
             (None, _) => None,
         };
-        let position = is_kernel.then(|| parameters.remove(0)).map(|first| {
+        let position = (role != Role::Helper).then(|| parameters.remove(0)).map(|first| {
             parser.bind(&first.name, Binding::Position);
             first.ty
         });
         let mut flags = Vec::new();
         for (position, parameter) in parameters.iter().enumerate() {
-            parser.bind(&parameter.name, binding(&parameters[position..], role)?);
+            parser.bind(&parameter.name, binding(&parameters[position..], role, is_kernel)?);
             if let Origin::Flag(flag) = &parameter.origin {
                 let is_set =
                     variable(&parameter.name).compare("ne", literal(quote!(0), flag.span()));
@@ -120,17 +126,19 @@ impl Function {
             None => parser.block(block)?,
         };
         body.statements.splice(0..0, flags);
-        let (Parser { may_be_long, calls_methods, .. }, keeps_receiver) = (parser, true);
+        let Parser { may_be_long, calls_methods, helpers, .. } = parser;
         Ok(Self {
             item,
             role,
+            is_kernel,
             position,
             parameters,
             result,
             group_size,
             may_be_long,
             calls_methods,
-            keeps_receiver,
+            helpers: helpers.into_iter().collect(),
+            keeps_receiver: true,
             body,
         })
     }
@@ -138,6 +146,12 @@ impl Function {
     /// Whether a parameter of this origin is written as `self` in the form for the CPU.
     pub fn is_method(&self, origin: &Origin) -> bool {
         self.keeps_receiver && matches!(origin, Origin::Receiver)
+    }
+
+    /// Whether it is a helper that shares its caller's group or variables.
+    pub fn is_inlined(&self) -> bool {
+        let is_closure = |it: &Parameter| matches!(it.origin, Origin::Callable(..));
+        self.position.is_some() || self.parameters.iter().any(is_closure)
     }
 
     pub fn refuse_receiver(&self) -> Result<()> {
@@ -150,20 +164,60 @@ impl Function {
     }
 }
 
-fn kernel_role(item: &ItemFn, first: Option<&Parameter>) -> Result<Role> {
-    let type_name = first.and_then(|parameter| match &parameter.ty {
-        Type::Path(ty) => ty.path.segments.last().map(|segment| segment.ident.to_string()),
-        _ => None,
-    });
-    match type_name.as_deref() {
-        Some("Item") => Ok(Role::Item),
-        Some("Row") => Ok(Role::Row),
-        Some("Group") => Ok(Role::Group),
-        _ => refuse(
+fn role(item: &ItemFn, parameters: &[Parameter], is_kernel: bool) -> Result<Role> {
+    let role_of = |parameter: &Parameter| {
+        let Type::Path(ty) = &parameter.ty else { return None };
+        let roles = [("Item", Role::Item), ("Row", Role::Row), ("Group", Role::Group)];
+        let last = ty.path.segments.last()?;
+        roles.into_iter().find(|(name, _)| last.ident == name).map(|(_, role)| role)
+    };
+    match parameters.first().and_then(role_of) {
+        Some(role) => Ok(role),
+        None if is_kernel => refuse(
             &item.sig.ident,
             "a kernel's first parameter is an `Item`, a `Row` or a `Group`; a helper is a `#[kernel_fn]`",
         ),
+        None => Ok(Role::Helper),
     }
+}
+
+const CLOSURES: &str = "a helper takes a closure as in `f: impl Fn(f32) -> f32`";
+
+/// The arguments of a bound that is written as `Fn(..)`, `FnMut(..)` or `FnOnce(..)`.
+fn closure_bound(bound: &TypeParamBound) -> Option<(&Ident, &ParenthesizedGenericArguments)> {
+    let TypeParamBound::Trait(it) = bound else { return None };
+    let last = it.path.segments.last()?;
+    let PathArguments::Parenthesized(arguments) = &last.arguments else { return None };
+    Some((&last.ident, arguments))
+}
+
+/// The traced form takes a closure over handles, which a named type could not stand for as well.
+fn refuse_closure_bounds(generics: &syn::Generics) -> Result<()> {
+    let predicates = generics.where_clause.iter().flat_map(|it| &it.predicates);
+    let later = predicates.filter_map(|it| match it {
+        syn::WherePredicate::Type(it) => Some(&it.bounds),
+        _ => None,
+    });
+    let mut bounds = generics.type_params().map(|it| &it.bounds).chain(later).flatten();
+    bounds.find(|it| closure_bound(it).is_some()).map_or(Ok(()), |it| refuse(it, CLOSURES))
+}
+
+fn callable(written: &syn::TypeImplTrait, is_kernel: bool) -> Result<Origin> {
+    let Some((name, arguments)) = written.bounds.iter().find_map(closure_bound) else {
+        return refuse(written, "name a type parameter, as in `<A: Activation>`");
+    };
+    if is_kernel {
+        return refuse(written, "a launch cannot pass a closure; name a `#[kernel_trait]` type");
+    }
+    if name != "Fn" || arguments.inputs.iter().any(|it| matches!(it, Type::Reference(_))) {
+        return refuse(written, format!("{CLOSURES}, over values"));
+    }
+    let result = match &arguments.output {
+        ReturnType::Default => syn::parse_quote!(()),
+        ReturnType::Type(_, ty) => fixed_width(ty)?,
+    };
+    let inputs = arguments.inputs.iter().map(|it| Ok(*fixed_width(it)?));
+    Ok(Origin::Callable(inputs.collect::<Result<_>>()?, result))
 }
 
 /// The traced form has a handle where the method has `self`, so the body calls it something else.
@@ -233,9 +287,11 @@ fn add_parameter(
                 referent => (Passing::Reference { mutable }, referent),
             }
         }
-        Type::ImplTrait(_) => {
-            return refuse(written, "name a type parameter, as in `<A: Activation>`");
+        ty @ Type::ImplTrait(it) => {
+            origin = callable(it, is_kernel)?;
+            (Passing::Value { mutable: false }, ty)
         }
+        Type::BareFn(_) => return refuse(written, CLOSURES),
         ty => (Passing::Value { mutable }, ty),
     };
     let beside = |ending: &str| hidden_at(&format!("{}_{ending}", user_name(&name)), name.span());
@@ -270,16 +326,27 @@ fn add_parameter(
         }
         (passing, origin, ty) = (Passing::Atomic, Origin::Atomic(Box::new(ty.clone())), element);
     }
+    if let Some([GenericArgument::Type(value)]) = arguments_of(ty, "PerItem").as_deref() {
+        (origin, ty) = (Origin::PerItem(Box::new(ty.clone())), value);
+    }
     all.push(Parameter { name, passing, ty: *fixed_width(ty)?, origin });
     Ok(())
 }
 
 /// What the first of `parameters` is in the body.
-fn binding(parameters: &[Parameter], role: Role) -> Result<Binding> {
+fn binding(parameters: &[Parameter], role: Role, is_kernel: bool) -> Result<Binding> {
     let parameter = &parameters[0];
+    let is_per_item = matches!(parameter.origin, Origin::PerItem(_));
     match (parameter.passing, role) {
         _ if matches!(parameter.origin, Origin::Strided(..)) => {
             Ok(Binding::Strided(parameters[1].name.clone()))
+        }
+        _ if matches!(parameter.origin, Origin::Callable(..)) => Ok(Binding::Callable),
+        (_, Role::Row | Role::Group) if !is_kernel && is_per_item => {
+            Ok(Binding::PerItem { is_array: matches!(parameter.ty, Type::Array(_)) })
+        }
+        _ if is_per_item => {
+            refuse(&parameter.name, "only a helper that takes a `Row` or a `Group` has a `PerItem`")
         }
         (Passing::Slice { mutable: true }, Role::Item) => refuse(
             &parameter.name,
@@ -287,7 +354,7 @@ fn binding(parameters: &[Parameter], role: Role) -> Result<Binding> {
              `&[Atomic<T>]`, or own a row with a `Row` kernel",
         ),
         (Passing::Slice { mutable: true }, Role::Row) => Ok(Binding::Output),
-        (Passing::Reference { .. }, Role::Group) => {
+        (Passing::Reference { .. }, Role::Group) if is_kernel => {
             refuse(&parameter.name, "a group kernel takes whole buffers: `&[T]` or `&mut [T]`")
         }
         (Passing::Slice { mutable }, _) => Ok(Binding::Slice { mutable }),

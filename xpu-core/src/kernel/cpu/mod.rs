@@ -7,6 +7,7 @@ pub mod atomic;
 pub mod cast;
 pub mod context;
 pub mod functions;
+pub mod lent;
 pub mod loops;
 pub mod maths;
 pub mod operations;

@@ -102,6 +102,10 @@ impl Tracer {
         self.builder.borrow_mut().open_helper(name)
     }
 
+    pub fn open_inlined(&self, name: Name) -> bool {
+        self.builder.borrow_mut().open_inlined(name)
+    }
+
     /// A method may borrow its receiver or copy it, and a copy comes before the arguments.
     pub fn receiver<T>(&self, place: Handle<T>) -> Handle<T> {
         let (copy, handle) = (self.save(place), self.keep(self.expr(place.0)));

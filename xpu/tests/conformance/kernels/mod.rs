@@ -5,6 +5,7 @@ mod atomics;
 mod casts;
 mod faults;
 mod groups;
+mod helpers;
 mod hygiene;
 mod integers;
 mod language;
