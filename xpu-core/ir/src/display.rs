@@ -194,6 +194,8 @@ impl Printer<'_> {
             Effect::WideLoad => self.method("load", operands),
             Effect::WideStore => self.method("store", operands),
             Effect::Barrier => across("barrier"),
+            Effect::Fence => across("fence"),
+            Effect::Subgroup(op, width) => across(&format!("subgroups({width}).{}", op.name())),
             Effect::Reduce(reduction) => across(&format!("{reduction:?}").to_lowercase()),
             Effect::ExclusiveSum => across("exclusive_sum"),
             Effect::Report(site) => {

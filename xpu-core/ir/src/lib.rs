@@ -32,6 +32,7 @@ mod literal;
 mod operation;
 pub mod passes;
 mod statement;
+mod subgroup;
 mod types;
 
 pub use build::{Branch, Builder, Refusal};
@@ -46,4 +47,5 @@ pub use kernel::{
 pub use literal::Literal;
 pub use operation::{AtomicOp, Op, Reduction};
 pub use statement::{Block, Effect, For, Items, Statement, Stepping};
+pub use subgroup::{Lane, SubgroupOp};
 pub use types::{Struct, Type, wide_alignment};

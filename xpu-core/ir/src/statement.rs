@@ -1,6 +1,6 @@
 //! Statements, and ways to walk them.
 
-use crate::{AtomicOp, Expr, FunctionId, Reduction, SiteId, VariableId};
+use crate::{AtomicOp, Expr, FunctionId, Reduction, SiteId, SubgroupOp, VariableId};
 
 /// Statements, in order. A variable lives to the end of the block that declares it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -46,7 +46,12 @@ pub enum Effect {
     WideStore,
     /// Waits for the group, and makes its writes visible.
     Barrier,
-    /// Combines the items' values into one for all of them. It is also a barrier.
+    /// A barrier that also orders the group's accesses to buffers, as other groups see them.
+    Fence,
+    /// An operation within each run of so many items.
+    Subgroup(SubgroupOp, u32),
+    /// Combines the items' numbers, or each element of their arrays, into one for all of them. It
+    /// is also a barrier.
     Reduce(Reduction),
     /// Replaces each item's variable by the sum of those before it, and gives the total. It is
     /// also a barrier.

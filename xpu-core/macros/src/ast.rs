@@ -81,6 +81,11 @@ pub enum Statement {
         value: Expr,
         length: Option<Length>,
     },
+    /// A per-item variable for the results of a [`Kind::Subgroup`].
+    EachItem {
+        name: Ident,
+        value: Expr,
+    },
     Expr(Expr),
 }
 
@@ -172,6 +177,30 @@ pub enum Kind {
     Barrier,
     Reduce(Reduction, Box<Expr>),
     ExclusiveSum(Ident),
+    /// Combines each element of a per-item array.
+    ReduceEach(Reduction, Ident),
+    Subgroup(Box<Subgroup>),
+    Fence,
+}
+
+/// An operation within each run of `width` items.
+#[derive(Clone)]
+pub struct Subgroup {
+    pub op: SubgroupOp,
+    pub width: Length,
+    pub operands: Vec<Expr>,
+}
+
+#[derive(Clone, Copy)]
+pub enum SubgroupOp {
+    /// With the name of the IR's `Lane`.
+    Shuffle(&'static str),
+    Ballot,
+    Reduce(Reduction),
+    RunningSum {
+        is_inclusive: bool,
+    },
+    Barrier,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,4 +1,11 @@
 
+// How many neighbours, of `width` in a group of `size`, reach each other by shuffles.
+#ifdef XPU_SUBGROUP
+#define XPU_PART(width, size) ((size) % XPU_SUBGROUP ? 1u : (width) < XPU_SUBGROUP ? (u32)(width) : (u32)XPU_SUBGROUP)
+#else
+#define XPU_PART(width, size) 1u
+#endif
+
 XPU_FN f32 xpu_bf16_to_f32(bf16 x) { return xpu_f32_from_bits((u32)x << 16); }
 
 // Rounds to nearest even, and keeps a NaN from rounding into an infinity.

@@ -42,6 +42,7 @@ typedef u16 bf16;
 #define xpu_groups_y() ((u32)gridDim.y)
 #define xpu_groups_z() ((u32)gridDim.z)
 #define xpu_barrier() __syncthreads()
+#define xpu_fence() __threadfence()
 
 #define xpu_atomic_load(p) (*(p))
 #define xpu_atomic_store(p, value) (*(p) = (value))
@@ -72,11 +73,19 @@ typedef u16 bf16;
 #ifdef XPU_HIP
 #define XPU_SUBGROUP warpSize
 #define xpu_shuffle(x, lane) ((u32)__shfl((i32)(x), (i32)(lane)))
+#define xpu_ballot(holds) ((u64)__ballot(holds))
+XPU_FN void xpu_subgroup_barrier() {
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+    __builtin_amdgcn_wave_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
 XPU_FN f32 xpu_f16_to_f32(f16 x) { return (f32)__builtin_bit_cast(_Float16, x); }
 XPU_FN f16 xpu_f32_to_f16(f32 x) { return __builtin_bit_cast(f16, (_Float16)x); }
 #else
 #define XPU_SUBGROUP 32
 #define xpu_shuffle(x, lane) __shfl_sync(0xffffffffu, (u32)(x), (i32)(lane))
+#define xpu_ballot(holds) ((u64)__ballot_sync(0xffffffffu, holds))
+#define xpu_subgroup_barrier() __syncwarp()
 XPU_FN f32 xpu_f16_to_f32(f16 x) {
     f32 result;
     asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(x));

@@ -29,6 +29,8 @@
 //! | `xpu_f32_to_bits(x)`, `xpu_f32_from_bits(x)` | Reinterpret; also for `f64` |
 //! | `xpu_count_ones_32(x)`, `xpu_leading_zeros_32(x)` | Count bits; also `_64` |
 //! | `XPU_SUBGROUP`, `xpu_shuffle(x, lane)` | Where defined: the subgroup's width, and another lane's `u32` |
+//! | `xpu_ballot(holds)`, `xpu_subgroup_barrier()` | With those: a `u64` with a bit for each lane, and a barrier for the subgroup |
+//! | `xpu_fence()` | Orders an item's accesses to buffers, as other groups see them |
 //! | `XPU_OPENCL`, `XPU_CUDA`, `XPU_HIP` | The one that is defined names the stack |
 //!
 //! With `XPU_DUMP_KERNELS` set to a folder, every text that is compiled is also written there.

@@ -112,4 +112,13 @@ XPU_FN u32 xpu_shuffle(u32 x, u32 lane) {
     asm volatile("shfl.sync.idx.b32 %0, %1, %2, 31, -1;" : "=r"(result) : "r"(x), "r"(lane));
     return result;
 }
+XPU_FN u64 xpu_ballot(bool holds) {
+    u32 bits;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, -1; }" : "=r"(bits) : "r"((u32)holds));
+    return bits;
+}
+XPU_FN void xpu_subgroup_barrier() { asm volatile("bar.warp.sync -1;" ::: "memory"); }
+XPU_FN void xpu_fence() { asm volatile("membar.gl;" ::: "memory"); }
+#else
+#define xpu_fence() mem_fence(CLK_GLOBAL_MEM_FENCE)
 #endif

@@ -10,6 +10,7 @@
 //! which takes the kernel's parameters after its first, and `blur::definition()`, which gives a
 //! [`Definition`].
 
+mod bytes;
 mod complex;
 mod constant;
 mod cpu;
@@ -24,6 +25,7 @@ mod strided;
 mod trace;
 mod value;
 
+pub use bytes::repack;
 pub use constant::PerDevice;
 pub use cpu::atomic::{Atomic, AtomicNumber};
 pub use cpu::lent::PerItem;
@@ -54,6 +56,8 @@ pub mod support {
         AtomicOp, Literal, Message, Op, Passing, Position, Reduction, Shape, Site, Stepping, Type,
     };
 
+    pub use xpu_ir::{Lane, SubgroupOp};
+
     pub use super::complex::ComplexMethods;
     pub use super::constant::{Constant, DEFAULT_GROUP_SIZE, DEFAULT_ROW_SIZE, OnCpu, length_on};
     pub use super::cpu::atomic::{
@@ -71,6 +75,7 @@ pub mod support {
         of_lane, read, write,
     };
     pub use super::cpu::position::{Group, Item, Row};
+    pub use super::cpu::subgroup::*;
     pub use super::cpu::work::Work;
     pub use super::definition::{Parameter, Parts};
     pub use super::launch::{Argument, launch};

@@ -22,7 +22,7 @@ impl Builder {
             && matches!(expr.kind, Kind::Variable(id) if is_writable(id))
     }
 
-    fn require_uniform(&mut self, what: &str) {
+    pub(super) fn require_uniform(&mut self, what: &str) {
         if !self.is_uniform() {
             self.refuse(format!(
                 "{what} belongs in a group's own code, outside its blocks over items"

@@ -1,10 +1,12 @@
 //! Making a kernel step by step. Every rule of the IR is checked here, and nowhere else.
 
+mod bytes;
 mod control;
 mod functions;
 mod group;
 mod inlined;
 mod memory;
+mod subgroup;
 mod values;
 
 use std::fmt;

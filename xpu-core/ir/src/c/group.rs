@@ -61,7 +61,7 @@ impl Printer<'_> {
     }
 
     /// A fault ends loops. Were it only some items', they would part from the rest before a barrier.
-    fn leave_together(&mut self) {
+    pub(super) fn leave_together(&mut self) {
         if self.guards_loops {
             // Each item takes the group's fault: PoCL 5 loses one that only some items report.
             let any = self.across_items(&REDUCE, Op::Max, "*xpu_fault", &Type::U32);
@@ -76,6 +76,10 @@ impl Printer<'_> {
         reduction: Reduction,
         value: &Expr,
     ) {
+        if let Type::Array(ty, length) = &value.ty {
+            let call = self.reduce_each(reduction.operation(), value, ty, *length);
+            return self.result(result, &call);
+        }
         let operand = self.expr(value).text;
         let call = self.across_items(&REDUCE, reduction.operation(), &operand, &value.ty);
         self.result(result, &call);
@@ -91,10 +95,8 @@ impl Printer<'_> {
     }
 
     fn across_items(&mut self, template: &Template, op: Op, operand: &str, ty: &Type) -> String {
-        let scratch = format!("xpu_scratch_{ty}");
-        self.declare_shared(&scratch, ty, self.kernel.group_size);
-        let operands = ["a", "b"].map(|name| Code::primary(name, ty.clone()));
-        let words = [("$COMBINED", self.operation(op, &operands, ty.clone()).text)];
+        let scratch = self.scratch(ty);
+        let words = [self.combined(op, ty)];
         let function = self.library_with(template, ty, &format!("_{}", op.name()), &words);
         format!("{function}({operand}, {scratch})")
     }

@@ -114,11 +114,10 @@ XPU_FN $T $NAME($FLOAT x) {
     SHUFFLE "shuffle" => "\
 #ifdef XPU_SUBGROUP
 XPU_FN $T $NAME($T x, u32 lane) {
-    union { $T value; u32 words[2]; } bits;
-    bits.words[0] = 0;
+    union { $T value; u32 words[(sizeof($T) + 3) / 4]; } bits;
+    bits.words[(sizeof($T) - 1) / 4] = 0;
     bits.value = x;
-    bits.words[0] = xpu_shuffle(bits.words[0], lane);
-    if (sizeof($T) == 8) bits.words[1] = xpu_shuffle(bits.words[1], lane);
+    XPU_UNROLL for (u32 k = 0; k < (sizeof($T) + 3) / 4; k++) bits.words[k] = xpu_shuffle(bits.words[k], lane);
     return bits.value;
 }
 #endif";

@@ -17,6 +17,7 @@ mod names;
 mod operation;
 pub mod record;
 mod statement;
+mod subgroup;
 mod types;
 
 use std::collections::HashMap;

@@ -119,6 +119,8 @@ impl Printer<'_> {
                 self.line(format!("{place} = {name};"));
             }
             (Effect::Barrier, ..) => self.line("xpu_barrier();"),
+            (Effect::Fence, ..) => self.line("xpu_barrier(); xpu_fence(); xpu_barrier();"),
+            (Effect::Subgroup(op, width), ..) => self.subgroup(result, (op, width), operands),
             (Effect::Reduce(reduction), [value], _) => self.reduce(result, reduction, value),
             (Effect::ExclusiveSum, [variable], _) => self.scan(result, variable),
             (Effect::Report(site), ..) => self.report(site, operands),

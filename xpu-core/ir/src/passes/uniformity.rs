@@ -77,10 +77,11 @@ impl<'a> Uniformity<'a> {
             Statement::Perform(result, effect, operands) => {
                 let is_shared =
                     matches!(effect, Effect::Barrier | Effect::Reduce(_) | Effect::ExclusiveSum);
-                self.has_divergent_barrier |= is_shared && is_divergent;
+                let is_joint = matches!(effect, Effect::Fence | Effect::Subgroup(..));
+                self.has_divergent_barrier |= (is_shared || is_joint) && is_divergent;
                 if let Some(result) = result {
-                    let is_atomic = matches!(effect, Effect::Atomic(_));
-                    self.varies[result.0] |= is_atomic || varies && !is_shared;
+                    let is_own = matches!(effect, Effect::Atomic(_) | Effect::Subgroup(..));
+                    self.varies[result.0] |= is_own || varies && !is_shared;
                 }
                 self.effect_on_operands(*effect, operands, varies || is_divergent);
             }

@@ -59,6 +59,10 @@ impl Cpu {
                 };
                 quote!(#[allow(unused_mut)] let mut #name = #lanes;)
             }
+            Statement::EachItem { name, value } => {
+                let value = self.expr(value);
+                quote!(#[allow(unused_mut)] let mut #name = #value;)
+            }
             Statement::Expr(expr) => {
                 let expr = self.expr(expr);
                 quote!(#expr;)

@@ -14,7 +14,7 @@ const MAX_UNROLLED: u32 = 64;
 
 impl Cpu {
     pub(super) fn control(&self, expr: &Expr) -> TokenStream {
-        let (span, cx, size) = (expr.span, hidden("cx"), &self.group_size);
+        let (span, cx) = (expr.span, hidden("cx"));
         let support = support_at(&self.support, span);
         match &expr.kind {
             Kind::Block(block) => self.block(block),
@@ -43,20 +43,20 @@ impl Cpu {
                 quote!({ #items; #cx.leave_items() })
             }
             Kind::Reduce(reduction, value) => {
-                let (value, lane, values) = (self.expr(value), hidden("lane"), hidden("values"));
-                let (operation, a, b) =
-                    (Ident::new(reduction.function(), span), hidden("a"), hidden("b"));
+                let (value, values) = (self.of_each_item(value), hidden("values"));
+                let combine = self.combining(*reduction, span);
                 quote_spanned!(span=> {
-                    let mut #values = [#support::blank(); #size];
-                    for #lane in 0..#size as #support::u32 {
-                        #cx.enter_item(#lane);
-                        #values[#lane as #support::usize] = #value;
-                    }
-                    #cx.leave_items();
+                    let #values = #value;
                     #cx.barrier();
-                    #support::reduce(#values, #[inline(always)] |#a, #b| #support::#operation(#cx, #a, #b))
+                    #support::reduce(#values, #combine)
                 })
             }
+            Kind::ReduceEach(reduction, name) => {
+                let combine = self.combining(*reduction, span);
+                quote_spanned!(span=> { #cx.barrier(); #support::reduce_each(&#name, #combine) })
+            }
+            Kind::Subgroup(subgroup) => self.subgroup(subgroup, span),
+            Kind::Fence => quote!(#cx.fence()),
             Kind::ExclusiveSum(name) => {
                 quote_spanned!(span=> { #cx.barrier(); #support::exclusive_sum(&mut #name) })
             }

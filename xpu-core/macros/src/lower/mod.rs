@@ -2,6 +2,7 @@
 
 pub mod cpu;
 mod cpu_control;
+mod subgroup;
 pub mod trace;
 
 use proc_macro2::{Span, TokenStream};

@@ -28,7 +28,7 @@ impl Trace {
         quote!({ #(#statements)* #result })
     }
 
-    fn length(&self, length: &Length) -> TokenStream {
+    pub(super) fn length(&self, length: &Length) -> TokenStream {
         let t = hidden("t");
         length.on_device(&self.support, &quote!(#t.capabilities()))
     }
@@ -65,6 +65,10 @@ impl Trace {
                     may_be_unused: false,
                 })
             }
+            Statement::EachItem { name, value } => {
+                let (text, value) = (user_name(name), self.expr(value));
+                quote!(let #name = #t.declare(#text, true, #value);)
+            }
             Statement::Expr(expr) => {
                 let lowered = self.expr(expr);
                 match expr.kind {
@@ -84,7 +88,10 @@ impl Trace {
     }
 
     /// Operands in order. The IR evaluates one where it is used, so it is saved if a later one might change it.
-    fn operands<'a>(&self, operands: impl IntoIterator<Item = &'a Expr>) -> Vec<TokenStream> {
+    pub(super) fn operands<'a>(
+        &self,
+        operands: impl IntoIterator<Item = &'a Expr>,
+    ) -> Vec<TokenStream> {
         let operands: Vec<_> = operands.into_iter().collect();
         let lower = |(position, operand): (usize, &&Expr)| {
             self.saved_if(operands[position + 1..].iter().any(|later| later.may_write()), operand)
@@ -372,6 +379,13 @@ impl Trace {
                 let reduction = Ident::new(&format!("{reduction:?}"), span);
                 quote_spanned!(span=> #t.reduce(#support::Reduction::#reduction, #value))
             }
+            Kind::ReduceEach(reduction, name) => {
+                let (support, reduction) =
+                    (&self.support, Ident::new(&format!("{reduction:?}"), span));
+                quote_spanned!(span=> #t.reduce_each(#support::Reduction::#reduction, #name))
+            }
+            Kind::Subgroup(subgroup) => self.subgroup(subgroup, span),
+            Kind::Fence => quote_spanned!(span=> #t.fence()),
             Kind::ExclusiveSum(name) => quote_spanned!(span=> #t.exclusive_sum(#name)),
             _ => quote_spanned!(span=> #t.barrier()),
         }

@@ -6,7 +6,7 @@ use syn::{ExprMethodCall, Result};
 
 use super::closure::Given;
 use super::numbers::{self, is_built_in};
-use super::scope::{Binding, ItemBlock, Parser};
+use super::scope::{Binding, Parser};
 use super::tree::{block, declare, variable};
 use super::{as_ident, is_type_name, refuse, without_parentheses};
 use crate::ast::{Argument, Callee, Expr, Kind, Reduction, Role};
@@ -105,6 +105,9 @@ impl Parser {
         if self.is_position(&call.receiver) {
             return self.position_method(call);
         }
+        if let Some(barrier) = self.subgroup_statement(call)? {
+            return Ok(barrier);
+        }
         if self.is_chain(&call.receiver) {
             return self.consumed(call);
         }
@@ -155,17 +158,16 @@ impl Parser {
         self.require_uniform(call, &format!("`{name}`"))?;
         if let Some((_, reduction)) = REDUCTIONS.into_iter().find(|(known, _)| *known == name) {
             let [value] = Self::arguments(call)?;
-            // The first name in a block is its item, so one that nothing can use takes that place.
-            let each_item = ItemBlock::new(self.names.len(), false);
-            let (value, _) = self.enclosed(Some(each_item), |parser| {
-                let placeholder = parser.temporary(value.span());
-                parser.bind(&placeholder, Binding::Value);
-                parser.boxed(value)
-            })?;
+            if let Some((array, Binding::PerItem { is_array: true })) = self.named(value) {
+                return Ok(Kind::ReduceEach(reduction, array));
+            }
+            let value = self.for_each_item(call, |parser| parser.boxed(value))?;
             return Ok(Kind::Reduce(reduction, value));
         }
         match name.as_str() {
             "barrier" => self.operands(call, 0).map(|_| Kind::Barrier),
+            "fence" => self.operands(call, 0).map(|_| Kind::Fence),
+            "subgroups" => refuse(call, "call a method on it, as in `group.subgroups(32).sum(x)`"),
             "exclusive_sum" => {
                 if let [syn::Expr::Reference(it)] = Self::arguments(call)?
                     && let (Some(_), Some(name)) = (it.mutability, as_ident(&it.expr))
@@ -180,8 +182,8 @@ impl Parser {
             _ => refuse(
                 &call.method,
                 format!(
-                    "a group has {}, of, items, tile, barrier, shared, per_item, sum, min, max and \
-                     exclusive_sum",
+                    "a group has {}, of, items, tile, barrier, shared, per_item, sum, min, max, \
+                     exclusive_sum, subgroups and fence",
                     questions.join(", ")
                 ),
             ),

@@ -70,6 +70,10 @@ impl Parser {
                 return Ok(());
             }
         }
+        if let Some(statement) = self.subgroup_result(&local.pat, expr)? {
+            statements.push(statement);
+            return Ok(());
+        }
         if let syn::Expr::MethodCall(call) = &**expr
             && self.is_position(&call.receiver)
             && (call.method == "shared" || call.method == "per_item")

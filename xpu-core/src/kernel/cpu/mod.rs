@@ -15,4 +15,5 @@ pub mod partial_sums;
 pub mod place;
 pub mod position;
 pub mod races;
+pub mod subgroup;
 pub mod work;

@@ -8,6 +8,7 @@
 mod aggregates;
 mod control;
 mod handle;
+mod subgroup;
 mod values;
 
 use std::cell::RefCell;

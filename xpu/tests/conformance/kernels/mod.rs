@@ -18,6 +18,7 @@ mod random;
 mod rows;
 mod rustc;
 mod strided;
+mod subgroups;
 
 use std::sync::LazyLock;
 
