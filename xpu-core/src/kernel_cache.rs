@@ -54,9 +54,18 @@ impl Entry {
         }
         let (version, text) = (env!("CARGO_PKG_VERSION"), source.complete_text(native));
         let key = format!("{version} {native:?} {compiler:?} {language:?} {options:?}\n{text}");
+        Some(Self::keyed(root, key))
+    }
+
+    /// Where something other than a program is or would be.
+    pub(crate) fn named(key: String) -> Option<Self> {
+        Some(Self::keyed(&root()?, key))
+    }
+
+    fn keyed(root: &Path, key: String) -> Self {
         let name = hash(key.as_bytes());
         let path = root.join(format!("{:x}/{name:016x}.{EXTENSION}", name % FOLDERS));
-        Some(Self { path, key: key.into_bytes() })
+        Self { path, key: key.into_bytes() }
     }
 
     /// The image, if it is there and whole.

@@ -55,7 +55,7 @@ pub use xpu_core::{
     DeviceInfo, DeviceKind, Element, Error, Event, Grid, Inventory, Kernel, Language, Lend, Loans,
     OpenClPlace, PinnedBuffer, Pitch, Program, Provider, Queue, Rect, Registry, Result, Scratch,
     Selector, Sequence, Source, Statistics, TileLayout, TileMap, Unavailable, UnknownDType, View,
-    ViewMut, backend, c32, c64, dialect, for_dtype, host, refuse_while_recording,
+    ViewMut, backend, c32, c64, dialect, for_dtype, host, refuse_while_recording, variants,
 };
 // These have their own documentation.
 #[doc(no_inline)]
@@ -79,6 +79,7 @@ pub mod kernel {
 pub mod prelude {
     pub use xpu_core::kernel::{
         Atomic, Float, Group, Integer, Item, Number, PerDevice, PerItem, Row, Scalar, Strided,
+        StridedMut,
     };
     pub use xpu_core::{Buffer, Device, Queue, bf16, c32, c64, f16};
     pub use xpu_macros::{

@@ -110,8 +110,10 @@ impl Printer<'_> {
     }
 
     fn block(&self, block: &Block) -> String {
-        let shared =
-            self.kernel.shared.iter().filter(|_| std::ptr::eq(block, &self.kernel.entry.body));
+        let fixed = self.kernel.shared.iter().map(|(id, length)| (id, length.to_string()));
+        let is_entry = std::ptr::eq(block, &self.kernel.entry.body);
+        let sized = self.kernel.launch_shared.iter().filter(|_| is_entry);
+        let shared = fixed.filter(|_| is_entry).chain(sized.map(|(id, it)| (id, self.expr(it))));
         let shared = shared.map(|(id, length)| {
             format!("let {} = group.shared::<{}>({length});", self.name(*id), self.function[*id].ty)
         });

@@ -17,6 +17,8 @@ pub struct Kernel {
     pub functions: Vec<Function>,
     /// The entry's shared arrays, with their lengths.
     pub shared: Vec<(VariableId, usize)>,
+    /// Those that a launch sizes, each with a length that a [`Launch`](crate::Launch) evaluates.
+    pub launch_shared: Vec<(VariableId, Expr)>,
     /// Its larger constants.
     pub tables: Vec<Table>,
     /// What it may report.

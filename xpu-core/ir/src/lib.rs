@@ -21,6 +21,7 @@
 //! # Ok::<(), xpu_ir::Refusal>(())
 //! ```
 
+mod at_launch;
 mod build;
 pub mod c;
 mod display;
@@ -35,6 +36,7 @@ mod statement;
 mod subgroup;
 mod types;
 
+pub use at_launch::{Given, Launch};
 pub use build::{Branch, Builder, Refusal};
 pub use dtype::{DType, Element, UnknownDType, c32, c64};
 pub use expr::{Expr, Kind, Position};

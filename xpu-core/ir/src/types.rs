@@ -30,6 +30,17 @@ pub struct Struct {
     pub fields: Vec<(&'static str, Type)>,
 }
 
+impl Struct {
+    /// The bytes before each field.
+    pub fn offsets(&self) -> impl Iterator<Item = usize> {
+        self.fields.iter().scan(0usize, |end, (_, ty)| {
+            let offset = end.next_multiple_of(ty.alignment());
+            *end = offset + ty.bytes();
+            Some(offset)
+        })
+    }
+}
+
 impl From<DType> for Type {
     fn from(dtype: DType) -> Self {
         let complex = |part| {
@@ -119,14 +130,25 @@ impl Type {
         self.dtype().map_or(0, |dtype| dtype.size() as u32 * 8)
     }
 
-    /// Its size, where it has no padding.
+    /// Its size, as `repr(C)` lays it out.
     pub fn bytes(&self) -> usize {
         match self {
             Self::Unit | Self::Slice(_) => 0,
             Self::Bool => 1,
             Self::Scalar(dtype) => dtype.size(),
             Self::Array(element, length) => element.bytes().saturating_mul(*length),
-            Self::Struct(it) => it.fields.iter().map(|(_, field)| field.bytes()).sum(),
+            Self::Struct(it) => {
+                let ends = it.offsets().zip(&it.fields).map(|(at, (_, ty))| at + ty.bytes());
+                ends.last().unwrap_or(0).next_multiple_of(self.alignment())
+            }
+        }
+    }
+
+    fn alignment(&self) -> usize {
+        match self {
+            Self::Array(element, _) => element.alignment(),
+            Self::Struct(it) => it.fields.iter().map(|(_, ty)| ty.alignment()).max().unwrap_or(1),
+            _ => self.bytes().max(1),
         }
     }
 

@@ -30,7 +30,7 @@ pub enum Origin {
     Flag(Ident),
     /// An `Atomic<T>`.
     Atomic(Box<Type>),
-    /// A `Strided<T, N>`, with its `N`. This is its elements, and the next parameter its layout.
+    /// A `Strided<T, N>` or a `StridedMut<T, N>`, with its `N`. This is its elements, and the next parameter its layout.
     Strided(Box<Type>, TokenStream),
     Layout,
     /// A `PerItem<T>`.
@@ -74,6 +74,12 @@ pub enum Statement {
         name: Ident,
         ty: Box<Type>,
         length: Length,
+    },
+    /// A shared array whose length, a `u32`, is no constant of Rust's.
+    SharedOfLength {
+        name: Ident,
+        ty: Box<Type>,
+        length: Expr,
     },
     /// `length` is that of an array of `value`s for each item.
     PerItem {
@@ -309,6 +315,8 @@ pub enum Argument {
     Position(Ident),
     /// A row's own part of an output.
     Output(Ident),
+    /// The elements of a `StridedMut`.
+    StridedMut(Ident),
     /// `borrow` says whether a `&` before it has `mut`.
     PerItem {
         name: Ident,
@@ -358,6 +366,20 @@ pub enum Space {
     Group(Ident),
     Line(Ident, Range),
     Tile { row: Ident, rows: Range, column: Ident, columns: Range },
+}
+
+impl Parameter {
+    pub fn is_strided_mut(&self) -> bool {
+        matches!(self.origin, Origin::Strided(..)) && self.passing.is_mutable()
+    }
+}
+
+impl Length {
+    /// Whether rustc takes it as an array's length, which arithmetic on a const parameter is not.
+    pub fn suits_an_array(&self) -> bool {
+        let is_generic = |it: &Self| matches!(it, Self::Generic(_)) || !it.suits_an_array();
+        !matches!(self, Self::Binary(left, _, right) if is_generic(left) || is_generic(right))
+    }
 }
 
 impl Passing {

@@ -31,6 +31,8 @@ typedef u16 bf16;
 #define XPU_BUFFER(type, name) type* __restrict__ name
 #define XPU_ALIASED_BUFFER(type, name) type* name
 #define XPU_BIND(type, name)
+#define XPU_LAUNCH_SHARED
+#define XPU_BIND_LAUNCH_SHARED extern __shared__ XPU_ALIGN(16) u8 xpu_launch_shared[]
 
 #define xpu_item_x() ((u32)threadIdx.x)
 #define xpu_item_y() ((u32)threadIdx.y)

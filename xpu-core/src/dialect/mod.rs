@@ -21,6 +21,7 @@
 //! | `XPU_ALIASED_BUFFER(T, x)` | The same without `restrict`, for a buffer through which items see each other's writes |
 //! | `XPU_GLOBAL`, `XPU_LOCAL` | Qualify a pointer to a buffer or to shared memory |
 //! | `XPU_SHARED`, `XPU_CONSTANT` | Declare shared memory in a kernel's outermost block, and a table outside it |
+//! | `XPU_LAUNCH_SHARED`, `XPU_BIND_LAUNCH_SHARED` | Before a parameter, and as a statement: they declare `xpu_launch_shared`, the shared memory that a launch sizes |
 //! | `XPU_ALIGN(n)`, `XPU_RESTRICT`, `XPU_UNROLL`, `XPU_NO_UNROLL` | Alignment, exclusive pointers, and whether the next loop is unrolled |
 //! | `xpu_item_x()`, `xpu_group_x()`, `xpu_groups_x()` | The item within its group, the group, and their number; also `_y` and `_z` |
 //! | `xpu_barrier()` | Waits for the group, and orders its accesses to shared memory and buffers |

@@ -37,6 +37,8 @@ typedef u16 bf16;
 #define XPU_BUFFER(type, name) __global type* restrict name, ulong xpu_offset_##name
 #define XPU_ALIASED_BUFFER(type, name) __global type* name, ulong xpu_offset_##name
 #define XPU_BIND(type, name) name = (__global type*)((__global char*)name + xpu_offset_##name)
+#define XPU_LAUNCH_SHARED __local uint4* xpu_launch_shared,
+#define XPU_BIND_LAUNCH_SHARED
 
 #define xpu_item_x() ((u32)get_local_id(0))
 #define xpu_item_y() ((u32)get_local_id(1))

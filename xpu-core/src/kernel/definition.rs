@@ -37,6 +37,8 @@ pub struct Parameter {
     pub passing: Passing,
     /// Bytes in the value, or in one element.
     pub size: usize,
+    /// Whether it is a view with strides, which a launch does not cut into rows.
+    pub is_strided: bool,
 }
 
 impl Definition {

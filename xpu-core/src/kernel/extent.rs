@@ -1,3 +1,5 @@
+use std::fmt;
+
 use crate::{Error, Result};
 
 /// How many items or groups a launch has: a count, `[width, height]` or `[width, height, depth]`.
@@ -16,13 +18,19 @@ impl Extent {
             within(side).and_then(|_| within(i128::from(count) * side))
         });
         count.map(|count| (self.0.map(|side| side as u32), count)).ok_or_else(|| {
-            let [width, height, depth] = self.0;
             Error::Invalid(format!(
-                "`{kernel}` cannot be launched over {width} x {height} x {depth}: a launch has \
+                "`{kernel}` cannot be launched over {self}: a launch has \
                  from 0 to {} items or groups; split it",
                 Self::LIMIT
             ))
         })
+    }
+}
+
+impl fmt::Display for Extent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [width, height, depth] = self.0;
+        write!(f, "{width} x {height} x {depth}")
     }
 }
 

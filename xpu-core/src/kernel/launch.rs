@@ -11,7 +11,7 @@ use super::{Extent, cpu};
 use crate::allocation::Access;
 use crate::backend::{IrArg, IrKernelBackend, QueueBackend, RawArg};
 use crate::launch::ArgKind;
-use crate::{Arg, Device, Error, Grid, Pod, Queue, Result};
+use crate::{Arg, Device, Error, Grid, Language, Pod, Queue, Result};
 
 /// What a launch can copy to a device.
 #[diagnostic::on_unimplemented(
@@ -47,20 +47,23 @@ pub unsafe fn launch(
         Some(prepared) => prepared,
         None => &prepare::prepare(device, definition)?,
     };
+    if let Prepared::Host(_, Some(shared)) = &**prepared {
+        shared.place(device, count, args)?;
+    }
     match &**prepared {
         _ if count == 0 => Ok(()),
         // SAFETY: the arguments are checked, and the caller promises the rest.
         Prepared::Compiled(it) => unsafe { enqueue(queue, parts.parameters, it, sides, args) },
         // SAFETY: as above.
         Prepared::Direct(it) => unsafe { enqueue_direct(queue, parts.name, it, sides, args) },
-        Prepared::Host(accumulators) if queue.is_recording() => {
+        Prepared::Host(accumulators, _) if queue.is_recording() => {
             let (device, accumulators) = (device.clone(), accumulators.clone());
             // SAFETY: as above; a replay is lent the same buffers again.
             queue.record_command(args, move |_, args| unsafe {
                 cpu::work::run(&device, parts, &accumulators, sides, args)
             })
         }
-        Prepared::Host(accumulators) => {
+        Prepared::Host(accumulators, _) => {
             queue.note_running(args.iter().filter_map(Arg::region));
             // SAFETY: as above.
             unsafe { cpu::work::run(device, parts, accumulators, sides, args) }
@@ -87,7 +90,12 @@ pub unsafe fn launch_ir(
     let (device, entry) = (queue.device(), &kernel.entry);
     let (sides, count) = extent.into().checked(entry.name)?;
     let parameters: Vec<_> = (entry.parameters.iter().map(|id| &entry[*id]))
-        .map(|it| Parameter { name: it.name, passing: it.passing, size: it.ty.bytes() })
+        .map(|it| Parameter {
+            name: it.name,
+            passing: it.passing,
+            size: it.ty.bytes(),
+            is_strided: false,
+        })
         .collect();
     check_buffers(device, (entry.name, kernel.shape), &parameters, count, args)?;
     prepare::require_kernels(device)?;
@@ -131,6 +139,7 @@ fn check_buffers(
                 Extent::LIMIT
             )));
         } else if shape == Shape::Row
+            && !parameter.is_strided
             && parameter.passing == (Passing::Slice { mutable: true })
             && !(region.bytes as u64).is_multiple_of(bytes_of(count))
         {
@@ -165,8 +174,12 @@ unsafe fn enqueue(
     sides: [u32; 3],
     args: &[Arg<'_>],
 ) -> Result<()> {
+    let (device, count) = (queue.device(), sides.iter().product::<u32>());
+    let summing = prepared.summing.as_ref().and_then(|it| it.choose(device, count, args));
+    let prepared = summing.as_ref().map_or(prepared, |(form, _)| form);
+    let shared = prepared.shared.as_ref().map(|it| it.place(device, count, args)).transpose()?;
     // Filled in place: `collect` would copy each whole array.
-    let (mut sizes, count) = (SmallVec::<[[u32; 2]; 16]>::new(), sides.iter().product::<u32>());
+    let mut sizes = SmallVec::<[[u32; 2]; 16]>::new();
     for ((parameter, arg), wanted) in parameters.iter().zip(args).zip(&prepared.sizes) {
         let length = arg.region().map_or(0, |(region, _)| (region.bytes / parameter.size) as u32);
         sizes.push([length, if wanted.width { length / count.max(1) } else { 0 }]);
@@ -186,11 +199,19 @@ unsafe fn enqueue(
         }
     }
     let mut grid = Grid::new(sides, [prepared.group_size, 1, 1]);
+    if let Some(shared) = &shared {
+        match device.capabilities().language {
+            Some(Language::OpenCl) => raw.push(RawArg::Shared(shared.bytes as usize)),
+            _ => grid.shared_bytes = shared.bytes,
+        }
+        raw.extend(shared.arrays.iter().flatten().map(|it| RawArg::Value(bytemuck::bytes_of(it))));
+    }
     let may_fail = prepared.number.is_some();
     if prepared.shape == Shape::Item {
         // Several items to a thread keep more loads in flight, once there are enough to go round.
         let plenty = queue.device().capabilities().compute_units.saturating_mul(2048);
         let batch = if count / prepared.batch >= plenty { prepared.batch } else { 1 };
+        let batch = summing.as_ref().map_or(batch, |(_, items)| *items);
         grid.groups = [count.div_ceil(prepared.group_size * batch), 1, 1];
         shape = [count, sides[0], sides[1], batch, number];
         raw.push(RawArg::Value(bytemuck::bytes_of(&shape)));

@@ -18,11 +18,14 @@ mod definition;
 mod extent;
 pub(crate) mod fault;
 pub(crate) mod launch;
+mod launch_shared;
 mod operators;
 pub(crate) mod prepare;
 mod report;
 mod strided;
+mod summing;
 mod trace;
+mod tuning;
 mod value;
 
 pub use bytes::repack;
@@ -33,7 +36,8 @@ pub use cpu::position::{Group, Item, Row};
 pub use definition::Definition;
 pub use extent::Extent;
 pub use launch::launch_ir;
-pub use strided::Strided;
+pub use strided::{Strided, StridedMut};
+pub use tuning::{Variant, fastest, time_variants};
 pub use value::{Float, Integer, Number, Scalar, Value};
 pub use xpu_ir as ir;
 
@@ -71,8 +75,8 @@ pub mod support {
     pub use super::cpu::loops::*;
     pub use super::cpu::operations::*;
     pub use super::cpu::place::{
-        Atomically, Contended, Place, ReadOnly, SharedArray, Slice, dealt_element, element, len,
-        of_lane, read, write,
+        Atomically, Contended, Place, ReadOnly, SharedArray, SharedVec, Slice, dealt_element,
+        element, len, of_lane, read, write,
     };
     pub use super::cpu::position::{Group, Item, Row};
     pub use super::cpu::subgroup::*;
@@ -80,7 +84,7 @@ pub mod support {
     pub use super::definition::{Parameter, Parts};
     pub use super::launch::{Argument, launch};
     pub use super::operators::*;
-    pub use super::strided::{OUTSIDE_SHAPE, unpack};
+    pub use super::strided::{OUTSIDE_SHAPE, OUTSIDE_TILE, own_tile, unpack, unpack_mut};
     pub use super::trace::{Handle, SliceOf, Tracer};
     pub use super::value::{Field, Structure, Value, blank};
     pub use crate::compiled_for;

@@ -9,6 +9,8 @@ use xpu_ir::{Kernel, Passing, Shape, Site, SiteId, Type, passes};
 
 use super::cpu::partial_sums::Accumulator;
 use super::definition::Definition;
+use super::launch_shared::LaunchShared;
+use super::summing::Summing;
 use crate::backend::IrKernelBackend;
 use crate::program::LoadedKernel;
 use crate::{Device, DeviceInfo, Error, Language, Result, Source};
@@ -68,7 +70,7 @@ impl Reporters {
 
 pub(super) enum Prepared {
     /// The CPU's body is compiled already.
-    Host(Vec<Accumulator>),
+    Host(Vec<Accumulator>, Option<LaunchShared>),
     Compiled(Compiled),
     /// By the device's own compiler, from the IR.
     Direct(Arc<dyn IrKernelBackend>),
@@ -83,6 +85,8 @@ pub(super) struct Compiled {
     pub(super) sizes: Vec<c::Sizes>,
     /// How many items one thread can take on.
     pub(super) batch: u32,
+    pub(super) shared: Option<LaunchShared>,
+    pub(super) summing: Option<Box<Summing>>,
 }
 
 /// Traces and compiles a kernel. The CPU traces too, so that it refuses what a GPU would.
@@ -94,7 +98,10 @@ pub(super) fn prepare(device: &Device, definition: &'static Definition) -> Resul
     require_kernels(device)?;
     let kernel = definition.ir(device.info())?;
     let prepared = match device.executor() {
-        Some(_) => print(&kernel, device.info()).map(|_| Prepared::Host(accumulators(&kernel)))?,
+        Some(_) => {
+            let declared = print(&kernel, device.info())?.shared_bytes;
+            Prepared::Host(accumulators(&kernel), LaunchShared::of(&kernel, declared))
+        }
         None => compile(device, kernel)?,
     };
     let prepared = kernels.all.lock().entry(key).or_insert(Arc::new(prepared)).clone();
@@ -111,7 +118,7 @@ pub(super) fn require_kernels(device: &Device) -> Result<()> {
     Err(Error::unsupported(device.selector(), "general kernels", remedy))
 }
 
-fn accumulators(kernel: &Kernel) -> Vec<Accumulator> {
+pub(super) fn accumulators(kernel: &Kernel) -> Vec<Accumulator> {
     let entry = &kernel.entry;
     let atomics = entry.parameters.iter().enumerate().filter(|(_, id)| {
         entry[**id].passing == Passing::Atomic && passes::only_accumulates(kernel, **id)
@@ -137,6 +144,8 @@ pub(super) fn compile(device: &Device, mut kernel: Kernel) -> Result<Prepared> {
             shape: kernel.shape,
             group_size: kernel.group_size as u32,
             number: program.may_report.then(|| device.0.kernels.reporters.add(&kernel)),
+            shared: LaunchShared::of(&kernel, program.shared_bytes),
+            summing: Summing::of(&kernel).map(Box::new),
             sizes: program.sizes,
             batch: program.batch,
         }));

@@ -19,10 +19,7 @@ impl Builder {
             }
             _ => {}
         }
-        let space = if passing.is_value() { Space::Private } else { Space::Global };
-        let parameter = self.variable(name, ty, passing, space);
-        self.frame.function.parameters.push(parameter);
-        let whole = self.read(parameter);
+        let whole = self.whole_parameter(name, passing, ty);
         if self.kernel.shape != Shape::Row || !is_output {
             return whole;
         }
@@ -34,6 +31,15 @@ impl Builder {
         let start = self.save(start);
         let end = self.operation(Op::Add, &[start.clone(), width]);
         self.slice_with(name, whole, [start, end], None)
+    }
+
+    /// Adds a parameter as it is. If it is a mutable slice, the kernel itself must keep its items or
+    /// rows to separate elements.
+    pub fn whole_parameter(&mut self, name: &'static str, passing: Passing, ty: Type) -> Expr {
+        let space = if passing.is_value() { Space::Private } else { Space::Global };
+        let parameter = self.variable(name, ty, passing, space);
+        self.frame.function.parameters.push(parameter);
+        self.read(parameter)
     }
 
     pub(super) fn may_call(&mut self, name: &'static str) -> bool {

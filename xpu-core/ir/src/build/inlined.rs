@@ -18,8 +18,12 @@ impl Builder {
             return false;
         }
         let statements = self.frame.function.body.0.len();
-        self.frame.inlined.push(Inlined { statements, shared: self.kernel.shared.len() });
+        self.frame.inlined.push(Inlined { statements, shared: self.shared_arrays() });
         true
+    }
+
+    fn shared_arrays(&self) -> usize {
+        self.kernel.shared.len() + self.kernel.launch_shared.len()
     }
 
     /// What a parameter of such a helper stands for.
@@ -49,7 +53,7 @@ impl Builder {
             self.save(value)
         };
         // The next turn of a loop has the same shared arrays.
-        if self.kernel.shared.len() > helper.shared && !self.frame.outer.is_empty() {
+        if self.shared_arrays() > helper.shared && !self.frame.outer.is_empty() {
             self.barrier();
         }
         result

@@ -5,6 +5,7 @@ mod control;
 mod functions;
 mod group;
 mod inlined;
+mod launch_shared;
 mod memory;
 mod subgroup;
 mod values;
@@ -71,7 +72,16 @@ impl Builder {
         let (functions, shared, tables, sites) = Default::default();
         let entry = Function::new(name, Type::Unit);
         Self {
-            kernel: Kernel { shape, group_size, entry, functions, shared, tables, sites },
+            kernel: Kernel {
+                shape,
+                group_size,
+                entry,
+                functions,
+                shared,
+                launch_shared: Vec::new(),
+                tables,
+                sites,
+            },
             frame: Frame::new(name, Type::Unit),
             callers: Vec::new(),
             has_touched_output: false,

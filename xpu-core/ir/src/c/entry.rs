@@ -3,8 +3,11 @@
 use super::code::Code;
 use super::expression::width_of;
 use super::function::definition;
+use super::summing::LOADED_AHEAD;
 use super::{Printer, Program, Sizes, names};
-use crate::{Effect, Expr, Function, Kind, Passing, Position, Shape, Statement, Type, VariableId};
+use crate::{
+    Effect, Expr, Function, Kind, Passing, Position, Shape, Space, Statement, Type, VariableId,
+};
 
 /// Items to a thread, in a large launch of a short kernel.
 const BATCH: usize = 4;
@@ -12,9 +15,12 @@ const MAX_BATCHED_STATEMENTS: usize = 32;
 
 const SHAPE: &str = "typedef struct { u32 count, width, height, batch, number; } $NAME;";
 
-struct Parameter {
-    name: String,
-    passing: Passing,
+pub(super) struct Parameter {
+    pub(super) id: VariableId,
+    pub(super) name: String,
+    pub(super) passing: Passing,
+    /// Where the body finds it.
+    pub(super) space: Space,
     /// The type of its value or its elements.
     element: String,
     /// How a function declares it.
@@ -47,8 +53,11 @@ fn uses_length(function: &Function, slice: VariableId) -> bool {
 fn is_short(function: &Function) -> bool {
     let mut statements = 0;
     function.body.walk(&mut |_| statements += 1);
-    let has_loop = function.body.any(|it| matches!(it, Statement::For(_) | Statement::Loop(_)));
-    statements <= MAX_BATCHED_STATEMENTS && !has_loop && function.callees().is_empty()
+    statements <= MAX_BATCHED_STATEMENTS && !has_loop(function) && function.callees().is_empty()
+}
+
+fn has_loop(function: &Function) -> bool {
+    function.body.any(|it| matches!(it, Statement::For(_) | Statement::Loop(_)))
 }
 
 impl Printer<'_> {
@@ -64,7 +73,28 @@ impl Printer<'_> {
         let is_divided = function.body.any_expr(|it| width_of(it) == Some(id));
         let width = is_divided.then(|| self.name(&format!("{name}_width")));
         self.scope.widths.extend(width.iter().map(|it| (id, Code::primary(it, Type::U32))));
-        Parameter { name, passing, element: self.element_type(id), declaration, length, width }
+        let (space, element) = (function[id].space, self.element_type(id));
+        Parameter { id, name, passing, space, element, declaration, length, width }
+    }
+
+    /// Declares the shared arrays that a launch sizes, and gives their parameters.
+    fn launch_shared(&mut self, given: &[Parameter]) -> Vec<String> {
+        let (kernel, mut parameters) = (self.kernel, Vec::new());
+        for (id, _) in &kernel.launch_shared {
+            let (name, sizes) = match given.iter().find(|it| it.id == *id) {
+                Some(it) => (format!("xpu_{}_shared", it.name), format!("xpu_{}", it.name)),
+                None => {
+                    self.bind(*id);
+                    let name = self.scope.variables[id].text.clone();
+                    let length = Code::primary(format!("xpu_{name}_count"), Type::U32);
+                    self.scope.lengths.insert(*id, length);
+                    (name.clone(), format!("xpu_{name}"))
+                }
+            };
+            let is_first = parameters.is_empty();
+            parameters.extend(self.place_shared(&name, &kernel.entry[*id].ty, &sizes, is_first));
+        }
+        parameters
     }
 
     pub(super) fn entry_point(&mut self) -> Program {
@@ -82,6 +112,7 @@ impl Printer<'_> {
             parameters.extend(it.with_sizes(format!("XPU_{aliased}BUFFER({element}, {name})")));
             lines.push(format!("    XPU_BIND({element}, {name});"));
         }
+        parameters.extend(self.launch_shared(&given));
         let may_report = self.needs_fault[id] || self.needs_log[id];
         let mut batch = 1;
         if kernel.shape == Shape::Item {
@@ -148,7 +179,12 @@ impl Printer<'_> {
         for it in given {
             let is_own = matches!(it.passing, Passing::Reference { .. });
             parameters.extend(it.with_sizes(it.declaration.clone()));
-            arguments.push(it.name.clone() + if is_own { " + xpu_first + xpu_k" } else { "" });
+            arguments.push(match &it.name {
+                name if it.is_loaded_ahead() => format!("xpu_{name}_loaded + xpu_at"),
+                name if it.space == Space::Shared => format!("xpu_{name}_shared"),
+                name if is_own => format!("{name} + xpu_first + xpu_k"),
+                name => name.clone(),
+            });
             arguments.extend(it.sizes().cloned());
         }
         if self.needs_fault[id] {
@@ -181,7 +217,10 @@ impl Printer<'_> {
         }
         self.line(format!("const u32 xpu_span = xpu_shape.batch * {size};"));
         self.line("const u32 xpu_first = xpu_group_x() * xpu_span + xpu_item_x();");
-        if batch > 1 {
+        if !self.kernel.launch_shared.is_empty() {
+            let ahead = if has_loop(&self.kernel.entry) { 1 } else { LOADED_AHEAD };
+            self.summing_body(given, ahead, &run);
+        } else if batch > 1 {
             // Without a test between them, the loads of all the items are issued together.
             let last = (batch - 1) * size;
             let is_whole =

@@ -21,6 +21,23 @@ impl Printer<'_> {
         }
     }
 
+    /// Points `name` at its part of the launch's shared memory, and gives the parameters that say where.
+    pub(super) fn place_shared(
+        &mut self,
+        name: &str,
+        ty: &Type,
+        sizes: &str,
+        is_first: bool,
+    ) -> [String; 2] {
+        let (pointer, lines) =
+            (format!("XPU_LOCAL {}*", self.type_name(ty)), &mut self.output.shared);
+        lines.extend(is_first.then(|| "    XPU_BIND_LAUNCH_SHARED;".to_owned()));
+        let start = format!("(XPU_LOCAL u8*)xpu_launch_shared + {sizes}_start");
+        lines.push(format!("    {pointer} const {name} = ({pointer})({start});"));
+        let memory = if is_first { "XPU_LAUNCH_SHARED " } else { "" };
+        [format!("{memory}const u32 {sizes}_start"), format!("const u32 {sizes}_count")]
+    }
+
     pub(super) fn items(&mut self, items: &Items) {
         let (count, size) = (self.expr(&items.count), self.kernel.group_size as i128);
         let (item, counter) = (Code::primary("xpu_item_x()", Type::U32), self.name(""));

@@ -1,7 +1,8 @@
 //! A kernel in the portable C dialect, for OpenCL, CUDA and HIP.
 //!
 //! The entry point takes each parameter in order, and after a buffer the [`Sizes`] that the body
-//! uses. An item kernel then takes five `u32`: the launch's count, width and height, the items to
+//! uses. If a launch sizes shared arrays, OpenCL takes their memory next, and every stack two `u32`
+//! for each: its offset in bytes and its length. An item kernel then takes five `u32`: the launch's count, width and height, the items to
 //! a thread, and the kernel's number. Another kernel that may report takes only its number. Last,
 //! any kernel that may report takes a [`record`].
 
@@ -18,6 +19,7 @@ mod operation;
 pub mod record;
 mod statement;
 mod subgroup;
+mod summing;
 mod types;
 
 use std::collections::HashMap;

@@ -7,7 +7,7 @@ mod fold;
 mod uniformity;
 mod unroll;
 
-pub use accumulators::only_accumulates;
+pub use accumulators::{accumulate_in_shared, only_accumulates};
 pub use bounds::remove_proved_checks;
 pub use dead::remove_dead_code;
 pub use fold::fold_constants;

@@ -58,8 +58,16 @@ fn launch(function: &Function, options: &Options) -> TokenStream {
             }
             Origin::Strided(_, axes) => {
                 let layout = &function.parameters[position + 1].name;
-                parameters.push(quote!(#name: #home::kernel::Strided<'views, #ty, #axes>));
-                conversions.push(quote!(let (#name, #layout) = #support::unpack(#name);));
+                let text = user_name(name);
+                let (view, unpacked) = match passing.is_mutable() {
+                    true => (
+                        quote!(StridedMut),
+                        quote!(unpack_mut(#name, (#definition, #text), #extent)?),
+                    ),
+                    false => (quote!(Strided), quote!(unpack(#name))),
+                };
+                parameters.push(quote!(#name: #home::kernel::#view<'views, #ty, #axes>));
+                conversions.push(quote!(let (#name, #layout) = #support::#unpacked;));
             }
             Origin::Layout => {}
             _ => parameters.push(quote!(#name: #declared)),
@@ -102,7 +110,9 @@ fn definition(function: &Function, options: &Options, group_size: &Length) -> To
     let parameters = function.parameters.iter().map(|parameter| {
         let (name, passing, ty) =
             (user_name(&parameter.name), passing(parameter, &support), &parameter.ty);
-        quote!(#support::Parameter { name: #name, passing: #passing, size: <#ty as #support::Argument>::BYTES })
+        let is_strided = matches!(parameter.origin, Origin::Strided(..));
+        let size = quote!(<#ty as #support::Argument>::BYTES);
+        quote!(#support::Parameter { name: #name, passing: #passing, size: #size, is_strided: #is_strided })
     });
     let device = hidden("device");
     let group_size = group_size.on_device(&support, &quote!(#device));
@@ -128,16 +138,15 @@ fn trace(function: &Function, support: &TokenStream) -> TokenStream {
     let Generics { declared, bounds, .. } = Generics::of(function);
     let t = hidden("t");
     let body =
-        traced_body(
-            function,
-            support,
-            |Parameter { passing, ty, .. }, description| match passing {
+        traced_body(function, support, |parameter @ Parameter { passing, ty, .. }, description| {
+            match passing {
+                _ if parameter.is_strided_mut() => quote!(#t.whole_parameter::<#ty>(#description)),
                 Passing::Slice { .. } | Passing::Atomic => {
                     quote!(#t.slice_parameter::<#ty>(#description))
                 }
                 _ => quote!(#t.parameter::<#ty>(#description)),
-            },
-        );
+            }
+        });
     quote! {
         #[cold]
         #[inline(never)]
@@ -153,7 +162,8 @@ fn run(function: &Function, support: &TokenStream) -> TokenStream {
     let [work, cx, position, line, offset] =
         ["work", "cx", "position", "line", "offset"].map(hidden);
     let (mut parameters, mut unpacked, mut passed) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, Parameter { name, passing, ty, .. }) in function.parameters.iter().enumerate() {
+    for (index, parameter) in function.parameters.iter().enumerate() {
+        let Parameter { name, passing, ty, .. } = parameter;
         let (ty, unpack, pass) = match passing {
             Passing::Value { .. } => (quote!(#ty), quote!(value), quote!(#name)),
             Passing::Reference { mutable: false } => {
@@ -165,7 +175,9 @@ fn run(function: &Function, support: &TokenStream) -> TokenStream {
             Passing::Slice { mutable: false } => {
                 (quote!(&[#ty]), quote!(slice), quote!(#support::Slice::of(#name)))
             }
-            Passing::Slice { mutable: true } if function.role == Role::Row => {
+            Passing::Slice { mutable: true }
+                if function.role == Role::Row && !parameter.is_strided_mut() =>
+            {
                 (quote!(&mut [#ty]), quote!(rows_mut), quote!(#work.own_row(#name, #offset)))
             }
             Passing::Atomic => (

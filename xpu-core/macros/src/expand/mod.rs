@@ -70,11 +70,14 @@ fn size_parameter() -> TokenStream {
     quote!(#name)
 }
 
-/// Whether `parameter` is a row's own part of an output, which a helper has been lent.
-fn is_lent_row(function: &Function, parameter: &Parameter) -> bool {
-    !function.is_kernel
-        && function.role == Role::Row
-        && parameter.passing == Passing::Slice { mutable: true }
+/// For a part of an output that a helper is lent, the type that tells it from a plain slice.
+fn owner(function: &Function, parameter: &Parameter) -> Option<TokenStream> {
+    match (function.role, parameter.is_strided_mut()) {
+        _ if function.is_kernel || parameter.passing != (Passing::Slice { mutable: true }) => None,
+        (Role::Row, true) => Some(quote!(OwnTile)),
+        (Role::Row, false) => Some(quote!(OwnRow)),
+        (_, is_view) => is_view.then(|| quote!(OwnView)),
+    }
 }
 
 /// The parameters and result of the form that the CPU runs, for one item, one group or one call.
@@ -97,14 +100,14 @@ fn cpu_signature(function: &Function, support: &TokenStream) -> TokenStream {
     let (declared, _, bounds) = generics.split_for_impl();
     let parameters = function.parameters.iter().map(|parameter| {
         let Parameter { name, passing, ty, origin } = parameter;
+        if let Some(owner) = owner(function, parameter) {
+            return quote!(#support::#owner(#name): #support::#owner<'_, #ty>);
+        }
         let slice = |access| quote!(#name: #support::Slice<'_, #ty, #support::#access>);
         let mutable = passing.is_mutable().then(|| quote!(mut));
         match passing {
             Passing::Reference { .. } if function.is_method(origin) => quote!(&#mutable self),
             _ if function.is_method(origin) => quote!(self),
-            _ if is_lent_row(function, parameter) => {
-                quote!(#support::OwnRow(#name): #support::OwnRow<'_, #ty>)
-            }
             _ if matches!(origin, Origin::PerItem(_)) => {
                 let borrow =
                     matches!(passing, Passing::Reference { .. }).then(|| quote!(&#mutable));

@@ -50,6 +50,14 @@ impl Cpu {
                     let #name = #support::SharedArray::slice(&mut #storage, #cx, #label, #size);
                 }
             }
+            Statement::SharedOfLength { name, ty, length } => {
+                let (length, storage) = (self.expr(length), hidden("storage"));
+                let label = name_in_messages(name);
+                quote! {
+                    let mut #storage = #support::SharedVec::<#ty>::new(#length);
+                    let #name = #support::SharedVec::slice(&mut #storage, #cx, #label, #size);
+                }
+            }
             Statement::PerItem { name, value, length } => {
                 // Items are innermost, so that a vector holds one element of many items.
                 let value = self.expr(value);
@@ -365,6 +373,12 @@ impl Cpu {
             Argument::Output(name) => {
                 let support = support_at(&self.support, name.span());
                 quote_spanned!(name.span()=> #support::OwnRow(#name))
+            }
+            Argument::StridedMut(name) => {
+                let support = support_at(&self.support, name.span());
+                let owner =
+                    Ident::new(if self.is_row { "OwnTile" } else { "OwnView" }, name.span());
+                quote_spanned!(name.span()=> #support::#owner(#name))
             }
             Argument::PerItem { name, borrow: None } => quote!(#name),
             Argument::PerItem { name, borrow: Some(true) } => quote!(&mut #name),

@@ -138,6 +138,21 @@ impl Cpu {
                     for #item in #support::up(#bounds.0, #bounds.1) { #deal #cx.enter_item(#item); #body }
                 })
             }
+            Space::Tile { row, rows, column, columns } if items.uses_per_item => {
+                let (rows, columns, next) = (self.range(rows), self.range(columns), hidden("next"));
+                quote_spanned!(span=> {
+                    let (#bounds, mut #next) = ((#support::up(#rows), #support::up(#columns)), 0);
+                    for #row in #bounds.0 {
+                        for (#first, #lanes) in #support::rounds_from(&mut #next, &#bounds.1, #size as #support::u32) {
+                            for #lane in #lanes {
+                                let #column = #support::after(#first, #lane);
+                                #cx.enter_tile_item(#row, #column);
+                                #body
+                            }
+                        }
+                    }
+                })
+            }
             Space::Tile { row, rows, column, columns } => {
                 let (rows, columns) = (self.range(rows), self.range(columns));
                 quote_spanned!(span=> {

@@ -50,6 +50,10 @@ impl Trace {
                 let (text, length) = (user_name(name), self.length(length));
                 quote!(let #name = #t.shared::<#ty>(#text, #length);)
             }
+            Statement::SharedOfLength { name, ty, length } => {
+                let (text, length) = (user_name(name), self.expr(length));
+                quote!(let #name = #t.shared_of_length::<#ty>(#text, #length);)
+            }
             Statement::PerItem { name, value, length } => {
                 let value = match length {
                     Some(length) => {
@@ -339,6 +343,7 @@ impl Trace {
             Argument::Reference { place, .. } => self.place(place, save),
             Argument::Slice { name, .. }
             | Argument::Output(name)
+            | Argument::StridedMut(name)
             | Argument::PerItem { name, .. } => quote!(#name),
             Argument::Callable(name) => quote!(&#name),
             Argument::Closure(names, body) => {

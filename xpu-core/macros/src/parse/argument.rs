@@ -64,9 +64,22 @@ impl Parser {
                 }
                 Argument::Position(name)
             }
-            (_, Some((name, Binding::Strided(layout)))) => {
-                call.arguments.push(Argument::Slice { name, writable: false });
-                Argument::Value(variable(&layout))
+            (_, Some((name, Binding::Strided(view)))) => {
+                call.arguments.push(match view.mutable {
+                    false => Argument::Slice { name, writable: false },
+                    true if call.is_by_group => Argument::StridedMut(name),
+                    true if self.role == Role::Row => {
+                        return refuse(argument, Self::only_own_indices(&name));
+                    }
+                    true => {
+                        self.require_writable(
+                            &Kind::Slice(name.clone()).at(name.span()),
+                            argument,
+                        )?;
+                        Argument::StridedMut(name)
+                    }
+                });
+                Argument::Value(variable(&view.layout))
             }
             (_, Some((name, Binding::Output))) if call.is_by_group => Argument::Output(name),
             (_, Some((name, Binding::PerItem { .. }))) if call.is_by_group => {

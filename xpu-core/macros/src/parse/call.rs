@@ -112,9 +112,7 @@ impl Parser {
             return self.consumed(call);
         }
         match (self.named(&call.receiver), name.as_str()) {
-            (Some((_, Binding::Strided(layout))), "shape") => {
-                return Ok(variable(&layout).nth(0).kind);
-            }
+            (Some((_, Binding::Strided(view))), "shape") => return Ok(view.shape().kind),
             (Some((slice, Binding::Output)), "len") => {
                 return Ok(Kind::Slice(slice).at(call.receiver.span()).length().kind);
             }
@@ -178,7 +176,9 @@ impl Parser {
                 refuse(&call.args, "expected `&mut name`, a number from `group.per_item(..)`")
             }
             "shared" | "per_item" => refuse(call, "this must be the whole value of a `let`"),
-            "items" | "tile" => refuse(call, "this must be what a `for` loop runs over"),
+            "items" | "tile" => {
+                refuse(call, "this goes to `for`, or on to `sum()`, `min()` or `max()`")
+            }
             _ => refuse(
                 &call.method,
                 format!(

@@ -151,6 +151,9 @@ impl Parser {
     }
 
     pub fn range(&mut self, expr: &syn::Expr) -> Result<Range> {
+        if let Some(along) = self.view_range(expr) {
+            return self.range_of_view(along);
+        }
         match without_parentheses(expr) {
             syn::Expr::Range(syn::ExprRange {
                 start: Some(start),

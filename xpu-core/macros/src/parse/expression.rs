@@ -100,9 +100,12 @@ impl Parser {
                 Ok(place.kind)
             }
             Binding::Output => refuse(path, Self::only_own_element(&name)),
-            Binding::Strided(_) => {
-                refuse(path, format!("`{name}` has `{name}[[i, j]]` and `shape()`"))
-            }
+            Binding::Strided(_) => refuse(
+                path,
+                format!(
+                    "`{name}` has `{name}[[i, j]]` and `shape()`, and a loop may run over `{name}.range(axis)`"
+                ),
+            ),
             Binding::Closure(..) | Binding::Callable => {
                 refuse(path, "a closure can only be called, or given to an iterator or a helper")
             }
@@ -118,7 +121,7 @@ impl Parser {
 
     pub fn per_item(&mut self, name: syn::Ident, index: Option<Box<Expr>>) -> Result<Kind> {
         match self.item_block() {
-            Some(block) if !block.is_tile && !block.is_any_item => {
+            Some(block) if !block.is_any_item => {
                 block.uses_per_item = true;
                 Ok(Kind::PerItem(name, index))
             }

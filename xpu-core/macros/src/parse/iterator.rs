@@ -3,7 +3,7 @@
 use proc_macro2::Span;
 use quote::quote;
 use syn::spanned::Spanned;
-use syn::{ExprMethodCall, GenericArgument, RangeLimits, Result};
+use syn::{ExprMethodCall, GenericArgument, Ident, RangeLimits, Result};
 
 use super::closure::Given;
 use super::scope::{Binding, ItemBlock, Parser};
@@ -25,10 +25,14 @@ pub struct Chain<'a> {
     is_filtered: bool,
     /// Whether a group's items share the turns.
     is_dealt: bool,
+    /// For a tile, what each of the turns over `range` runs over, and with which name.
+    columns: Option<(Ident, Range)>,
 }
 
 enum Step<'a> {
     Counter,
+    /// The counter and a tile's column.
+    Cell(Ident),
     /// An array or a slice, with how many names there were if its elements may be written.
     Elements(Expr, Option<usize>),
     /// Runs the inner step at `first + counter * stride`, in the type of `first`.
@@ -49,7 +53,15 @@ impl<'a> Chain<'a> {
     }
 
     fn over(range: Range, stepping: Stepping, step: Step<'a>) -> Self {
-        Self { range, stepping, step, is_counted: false, is_filtered: false, is_dealt: false }
+        Self {
+            range,
+            stepping,
+            step,
+            is_counted: false,
+            is_filtered: false,
+            is_dealt: false,
+            columns: None,
+        }
     }
 }
 
@@ -60,7 +72,9 @@ impl Parser {
             syn::Expr::Range(_) => true,
             syn::Expr::MethodCall(call) => {
                 SOURCES.iter().any(|it| call.method == it)
-                    || call.method == "items" && self.is_position(&call.receiver)
+                    || self.view_range(expr).is_some()
+                    || (call.method == "items" || call.method == "tile")
+                        && self.is_position(&call.receiver)
                     || self.is_chain(&call.receiver) && ADAPTERS.iter().any(|it| call.method == it)
             }
             _ => false,
@@ -79,6 +93,9 @@ impl Parser {
                     stepping,
                     Step::Counter,
                 ))
+            }
+            _ if self.view_range(expr).is_some() => {
+                Ok(Chain::over(self.range(expr)?, Stepping::Up, Step::Counter))
             }
             syn::Expr::Range(_) => refuse(expr, "expected a range with both ends, as in `0..n`"),
             syn::Expr::Reference(it) => self.elements(&it.expr, it.mutability.is_some(), setup),
@@ -122,12 +139,7 @@ impl Parser {
     ) -> Result<Chain<'a>> {
         let (name, span) = (call.method.to_string(), call.method.span());
         if self.is_position(&call.receiver) {
-            let [range] = Self::arguments(call)?;
-            self.require_uniform(call, "`items`")?;
-            return Ok(Chain {
-                is_dealt: true,
-                ..Chain::over(self.range(range)?, Stepping::Up, Step::Counter)
-            });
+            return self.dealt(call);
         }
         if SOURCES.contains(&name.as_str()) && !self.is_chain(&call.receiver) {
             return self.elements(&call.receiver, name == "iter_mut", setup);
@@ -147,6 +159,18 @@ impl Parser {
             }
         }
         Ok(chain)
+    }
+
+    /// `group.items(range)` or `group.tile(rows, columns)`.
+    fn dealt<'a>(&mut self, call: &ExprMethodCall) -> Result<Chain<'a>> {
+        self.require_uniform(call, &format!("`{}`", call.method))?;
+        let (range, step, columns) = if call.method == "tile" {
+            let ([rows, columns], column) = (Self::arguments(call)?, self.temporary(call.span()));
+            (self.range(rows)?, Step::Cell(column.clone()), Some((column, self.range(columns)?)))
+        } else {
+            (self.range(Self::arguments::<1>(call)?[0])?, Step::Counter, None)
+        };
+        Ok(Chain { is_dealt: true, columns, ..Chain::over(range, Stepping::Up, step) })
     }
 
     /// How many turns a chain has, and its step for a `u32` that counts them.
@@ -222,6 +246,9 @@ impl Parser {
     fn turn(&mut self, step: &Step<'_>, counter: Expr, body: &mut Vec<Statement>) -> Result<Given> {
         Ok(match step {
             Step::Counter => Given::Value(counter),
+            Step::Cell(column) => {
+                Given::Tuple([counter, variable(column)].map(Given::Value).into())
+            }
             Step::Elements(array, Some(depth)) => {
                 Given::Element(array.clone().index(counter), *depth)
             }
@@ -261,11 +288,12 @@ impl Parser {
         (unroll, has_jumps): (bool, bool),
         consume: impl FnOnce(&mut Self, Given, &mut Vec<Statement>) -> Result<()>,
     ) -> Result<Statement> {
-        let Chain { range, stepping, step, is_filtered, is_dealt, .. } = chain;
+        let Chain { range, stepping, step, is_filtered, is_dealt, columns, .. } = chain;
         let (span, counter) = (range.end.span, self.temporary(range.end.span));
-        let items = is_dealt.then(|| ItemBlock::new(self.names.len(), false));
+        let items = is_dealt.then(|| ItemBlock::new(self.names.len(), columns.is_some()));
         let (statements, enclosure) = self.enclosed(items, |parser| {
             parser.bind(&counter, Binding::Value);
+            columns.iter().for_each(|(column, _)| parser.bind(column, Binding::Value));
             let mut body = Vec::new();
             let element = parser.turn(&step, variable(&counter), &mut body)?;
             consume(parser, element, &mut body).map(|()| body)
@@ -274,7 +302,12 @@ impl Parser {
             (Block { statements, result: None }, has_jumps || is_filtered || enclosure.has_jumps);
         let kind = match is_dealt {
             true => Kind::Items(Box::new(Items {
-                space: Space::Line(counter, range),
+                space: match columns {
+                    Some((column, columns)) => {
+                        Space::Tile { row: counter, rows: range, column, columns }
+                    }
+                    None => Space::Line(counter, range),
+                },
                 uses_per_item: true,
                 body,
             })),

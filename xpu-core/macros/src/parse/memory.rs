@@ -1,11 +1,11 @@
-//! Indexing, parts of slices, strided views, wide accesses and atomics.
+//! Indexing, parts of slices, wide accesses and atomics.
 
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{ExprMethodCall, Ident, RangeLimits, Result};
 
 use super::scope::{Binding, Parser};
-use super::tree::{all_of, any_number, block, declare, literal, variable};
+use super::tree::{any_number, block, literal};
 use super::{as_ident, refuse, without_parentheses};
 use crate::ast::{Expr, Kind, Operation, Operator, Range, Report, Role, Statement};
 
@@ -32,8 +32,8 @@ impl Parser {
             );
         }
         let named = self.named(&expr.expr);
-        if let Some((name, Binding::Strided(layout))) = named {
-            return self.strided(name, &layout, &expr.index);
+        if let Some((name, Binding::Strided(view))) = named {
+            return self.strided(name, &view, &expr.index);
         }
         let index = self.boxed(&expr.index)?;
         match named {
@@ -56,31 +56,6 @@ impl Parser {
             "so that no two items meet, a row's output is used only as `{name}[i]` inside \
              `for i in row.items(..)`; to write elsewhere, take `&[Atomic<T>]`"
         )
-    }
-
-    /// `a[[row, column]]`. An index outside the shape becomes one outside the buffer.
-    fn strided(&mut self, name: Ident, layout: &Ident, indices: &syn::Expr) -> Result<Kind> {
-        let syn::Expr::Array(indices) = without_parentheses(indices) else {
-            return refuse(
-                indices,
-                format!("give an index for each axis, as in `{name}[[row, column]]`"),
-            );
-        };
-        let (span, axes, support) = (indices.span(), indices.elems.len(), self.support.clone());
-        let (shape, mut statements) = (self.temporary(span), Vec::new());
-        let ty = syn::parse_quote_spanned!(span=> [_; #axes]);
-        let layout = || variable(layout).kind.at(span);
-        statements.push(declare(shape.clone(), false, Some(ty), layout().nth(0)));
-        let (mut tests, mut offset) = (Vec::new(), literal(quote!(0u32), span));
-        for (axis, index) in indices.elems.iter().enumerate() {
-            let index = self.expr(index)?;
-            let index = self.keep(index, &mut statements);
-            tests.push(self.is_below(index.clone(), variable(&shape).nth(axis)));
-            offset = offset.with("add", self.as_u32(index).with("mul", layout().nth(1).nth(axis)));
-        }
-        let checked =
-            all_of(tests, span).choose(offset, literal(quote!(#support::OUTSIDE_SHAPE), span));
-        Ok(Kind::Slice(name).at(span).index(block(statements, checked)).kind)
     }
 
     /// If `expr` is `a[start..end]` or `row.of(a)`, declares that part and gives its name.

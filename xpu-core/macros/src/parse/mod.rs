@@ -13,6 +13,7 @@ mod pattern;
 mod scope;
 mod signature;
 mod statement;
+mod strided;
 mod subgroup;
 mod tree;
 

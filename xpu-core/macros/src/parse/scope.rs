@@ -6,6 +6,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::{Ident, Result};
 
+use super::strided::View;
 use super::{as_ident, refuse};
 use crate::ast::{Expr, Kind, Length, Role};
 use crate::names;
@@ -23,8 +24,7 @@ pub enum Binding {
     Atomic,
     /// A row's own part of an output.
     Output,
-    /// A `Strided`, with the name of its layout.
-    Strided(Ident),
+    Strided(View),
     /// What `iter_mut` gives, with how many names there were when its array was named.
     Element(Box<Expr>, usize),
     /// With how many names there were when it was declared.
@@ -214,6 +214,9 @@ impl Parser {
             Kind::Slice(name) | Kind::Referent(name) => match self.lookup(name) {
                 Some(Binding::Slice { mutable: false } | Binding::Reference { mutable: false }) => {
                     refuse(tokens, format!("`{name}` is read-only; declare it `&mut`"))
+                }
+                Some(Binding::Strided(View { mutable: false, .. })) => {
+                    refuse(tokens, format!("`{name}` is read-only; declare it `StridedMut`"))
                 }
                 Some(Binding::Reference { .. }) if matches!(self.role, Role::Row | Role::Group) => {
                     match self.is_uniform() {

@@ -10,6 +10,7 @@ use syn::{
 };
 
 use super::scope::{Binding, Parser};
+use super::strided::View;
 use super::tree::{declare, literal, variable};
 use super::{fixed_width, refuse, refuse_conditional_code};
 use crate::ast::{Block, Length, Origin, Parameter, Passing, Role};
@@ -104,13 +105,16 @@ impl Function {
             parser.bind(&first.name, Binding::Position);
             first.ty
         });
-        let mut flags = Vec::new();
+        let mut prologue = Vec::new();
         for (position, parameter) in parameters.iter().enumerate() {
             parser.bind(&parameter.name, binding(&parameters[position..], role, is_kernel)?);
+            if parameter.is_strided_mut() && is_kernel && role != Role::Group {
+                prologue.push(parser.own_tile(&parameters[position + 1].name));
+            }
             if let Origin::Flag(flag) = &parameter.origin {
                 let is_set =
                     variable(&parameter.name).compare("ne", literal(quote!(0), flag.span()));
-                flags.push(declare(flag.clone(), parameter.passing.is_mutable(), None, is_set));
+                prologue.push(declare(flag.clone(), parameter.passing.is_mutable(), None, is_set));
                 parser.bind(flag, Binding::Value);
             }
         }
@@ -125,7 +129,7 @@ impl Function {
             Some(it) => parser.block(&syn::parse2(rename_self(quote!(#block), &it.name))?)?,
             None => parser.block(block)?,
         };
-        body.statements.splice(0..0, flags);
+        body.statements.splice(0..0, prologue);
         let Parser { may_be_long, calls_methods, helpers, .. } = parser;
         Ok(Self {
             item,
@@ -303,20 +307,29 @@ fn add_parameter(
         all.push(Parameter { name: byte, passing, ty, origin: Origin::Flag(name) });
         return Ok(());
     }
-    if let Some([GenericArgument::Type(element), axes]) = arguments_of(ty, "Strided").as_deref() {
+    let written_view = arguments_of(ty, "StridedMut");
+    let mutable = written_view.is_some();
+    let view = written_view.or(arguments_of(ty, "Strided"));
+    if let Some([GenericArgument::Type(element), axes]) = view.as_deref() {
         if !matches!(passing, Passing::Value { .. }) {
-            return refuse(written, "a `Strided` is taken by value, and is read-only");
+            return refuse(
+                written,
+                "take a `Strided` by value to read, or a `StridedMut` to write",
+            );
         }
         let (layout, origin) =
             (beside("layout"), Origin::Strided(Box::new(ty.clone()), quote!(#axes)));
         all.push(Parameter {
             name,
-            passing: Passing::Slice { mutable: false },
+            passing: Passing::Slice { mutable },
             ty: *fixed_width(element)?,
             origin,
         });
-        let (passing, ty) =
-            (Passing::Value { mutable: false }, syn::parse_quote!([[#support::u32; #axes]; 2]));
+        let parts: usize = if mutable { 4 } else { 2 };
+        let (passing, ty) = (
+            Passing::Value { mutable: false },
+            syn::parse_quote!([[#support::u32; #axes]; #parts]),
+        );
         all.push(Parameter { name: layout, passing, ty, origin: Origin::Layout });
         return Ok(());
     }
@@ -339,7 +352,8 @@ fn binding(parameters: &[Parameter], role: Role, is_kernel: bool) -> Result<Bind
     let is_per_item = matches!(parameter.origin, Origin::PerItem(_));
     match (parameter.passing, role) {
         _ if matches!(parameter.origin, Origin::Strided(..)) => {
-            Ok(Binding::Strided(parameters[1].name.clone()))
+            let (layout, mutable) = (parameters[1].name.clone(), parameter.passing.is_mutable());
+            Ok(Binding::Strided(View { layout, mutable }))
         }
         _ if matches!(parameter.origin, Origin::Callable(..)) => Ok(Binding::Callable),
         (_, Role::Row | Role::Group) if !is_kernel && is_per_item => {
@@ -351,7 +365,7 @@ fn binding(parameters: &[Parameter], role: Role, is_kernel: bool) -> Result<Bind
         (Passing::Slice { mutable: true }, Role::Item) => refuse(
             &parameter.name,
             "an item owns one element of each output: take `&mut T`, scatter through \
-             `&[Atomic<T>]`, or own a row with a `Row` kernel",
+             `&[Atomic<T>]`, own a tile of a `StridedMut`, or own a row with a `Row` kernel",
         ),
         (Passing::Slice { mutable: true }, Role::Row) => Ok(Binding::Output),
         (Passing::Reference { .. }, Role::Group) if is_kernel => {

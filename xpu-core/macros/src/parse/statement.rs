@@ -197,9 +197,16 @@ impl Parser {
             else {
                 return refuse(call, "name the element type, as in `group.shared::<f32>(256)`");
             };
-            let (ty, length) = (fixed_width(ty)?, self.length(argument)?);
+            let ty = fixed_width(ty)?;
+            let declaration = match self.length(argument).ok().filter(Length::suits_an_array) {
+                Some(length) => Statement::Shared { name, ty, length },
+                None => {
+                    let length = self.expr(argument)?;
+                    Statement::SharedOfLength { name, ty, length: self.as_u32(length) }
+                }
+            };
             self.bind(ident, Binding::Slice { mutable: true });
-            return Ok(Statement::Shared { name, ty, length });
+            return Ok(declaration);
         }
         let (value, length) = match without_parentheses(argument) {
             syn::Expr::Repeat(array) => (self.expr(&array.expr)?, Some(self.length(&array.len)?)),

@@ -9,7 +9,7 @@ use xpu_ir::{Literal, Message, Shape, Site};
 use super::races::{Race, Races, Touch, Toucher};
 use crate::DType;
 use crate::kernel::report::{Reports, describe_position};
-use crate::kernel::strided::OUTSIDE_SHAPE;
+use crate::kernel::strided::{OUTSIDE_SHAPE, OUTSIDE_TILE};
 use crate::kernel::{Integer, Scalar, Value};
 
 pub trait Mode {
@@ -265,6 +265,9 @@ impl fmt::Display for BadAccess {
         }
         if index == OUTSIDE_SHAPE.into() {
             return write!(f, "used an index outside the shape of `{array}`");
+        }
+        if index == OUTSIDE_TILE.into() {
+            return write!(f, "used an index outside its own part of `{array}`");
         }
         write!(f, "used index {index} of `{array}`, which ")?;
         match problem {

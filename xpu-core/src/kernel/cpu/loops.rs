@@ -1,5 +1,7 @@
 //! Counting loops over any integer, and the operations across a group's items.
 
+use std::ops::Range;
+
 use crate::kernel::{Integer, Number};
 
 /// `start..end`.
@@ -109,6 +111,27 @@ pub fn rounds<T: Integer>(start: T, end: T, size: u32) -> impl Iterator<Item = (
             let round = (first, left.min(size.into()) as u32);
             (first, left) = (after(first, size), left.saturating_sub(size.into()));
             (round.1 > 0).then_some(round)
+        },
+    )
+}
+
+/// Deals `start..end` to a group of `size` items from the item `next` on, which it moves past them.
+/// Gives, for each round, the value that item 0 would get and the items that get one.
+#[inline(always)]
+pub fn rounds_from<T: Integer>(
+    next: &mut u32,
+    columns: &Up<T>,
+    size: u32,
+) -> impl Iterator<Item = (T, Range<u32>)> {
+    let (mut first, mut left) = (columns.start, distance(columns.start, columns.end));
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let start = *next % size;
+            let count = left.min((size - start).into()) as u32;
+            let round = (T::difference(first, T::from_u32(start)), start..start + count);
+            (first, left, *next) = (after(first, count), left - u64::from(count), start + count);
+            (count > 0).then_some(round)
         },
     )
 }

@@ -370,15 +370,52 @@ impl<T: Value + Pod, const N: usize> SharedArray<T, N> {
         name: &'static str,
         group_size: usize,
     ) -> Slice<'_, T, Exclusive> {
-        if M::EXPLAINS {
-            // A NaN or a wild index makes a read of unwritten memory show.
-            // SAFETY: any bytes are a valid `Pod`.
-            unsafe { self.0.as_mut_ptr().write_bytes(0xff, 1) };
-        }
-        let (start, bytes) = (self.0.as_mut_ptr().cast::<T>(), size_of::<T>());
-        cx.watch(|it| {
-            it.declare(name, start.addr()..start.addr() + N * bytes, bytes, group_size as u32)
-        });
-        Slice { is_shared: true, ..Slice::new(start, N, Exclusive) }
+        // SAFETY: it has room for them.
+        unsafe { shared_slice(cx, (self.0.as_mut_ptr().cast(), N), name, group_size) }
     }
+}
+
+/// One whose length is no constant of Rust's, and which is on the heap.
+pub struct SharedVec<T>(Box<[SharedArray<T, 16>]>, usize);
+
+impl<T: Value + Pod> SharedVec<T> {
+    #[inline(always)]
+    pub fn new(length: u32) -> Self {
+        let room = Box::new_uninit_slice(length.div_ceil(16) as usize);
+        // SAFETY: a `SharedArray` needs no initial value.
+        Self(unsafe { room.assume_init() }, length as usize)
+    }
+
+    #[inline(always)]
+    pub fn slice<M: Mode>(
+        &mut self,
+        cx: &Context<M>,
+        name: &'static str,
+        group_size: usize,
+    ) -> Slice<'_, T, Exclusive> {
+        // SAFETY: it has room for them.
+        unsafe { shared_slice(cx, (self.0.as_mut_ptr().cast(), self.1), name, group_size) }
+    }
+}
+
+/// # Safety
+///
+/// `start` has room for `length` elements, which nothing else uses for `'a`.
+#[inline(always)]
+unsafe fn shared_slice<'a, M: Mode, T: Pod>(
+    cx: &Context<M>,
+    (start, length): (*mut T, usize),
+    name: &'static str,
+    group_size: usize,
+) -> Slice<'a, T, Exclusive> {
+    if M::EXPLAINS {
+        // A NaN or a wild index makes a read of unwritten memory show.
+        // SAFETY: any bytes are valid elements.
+        unsafe { start.write_bytes(0xff, length) };
+    }
+    let bytes = size_of::<T>();
+    cx.watch(|it| {
+        it.declare(name, start.addr()..start.addr() + length * bytes, bytes, group_size as u32)
+    });
+    Slice { is_shared: true, ..Slice::new(start, length, Exclusive) }
 }

@@ -26,6 +26,12 @@ steps! { t, b:
     fn shared[T: Value](name: Name, length: usize; ty: Described = T::describe;) -> SliceOf<T> {
         b.shared(name, ty(), length)
     }
+    fn whole_parameter[T: Value](name: Name, passing: Passing; ty: Described = T::describe;) -> SliceOf<T> {
+        b.whole_parameter(name, passing, ty())
+    }
+    fn shared_of_length[T: Value](name: Name; ty: Described = T::describe; length: u32) -> SliceOf<T> {
+        b.shared_of_length(name, ty(), length)
+    }
     fn declare[T](name: Name, mutable: bool;; value: T) -> T { b.declare(name, mutable, value) }
     fn save[T](;; value: T) -> T { b.save(value) }
     fn assign[T](;; place: T, value: T) -> () { b.assign(place, value) }

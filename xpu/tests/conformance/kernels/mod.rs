@@ -9,6 +9,7 @@ mod helpers;
 mod hygiene;
 mod integers;
 mod language;
+mod launch_shared;
 mod maths;
 mod messages;
 mod misuse;
@@ -19,6 +20,8 @@ mod rows;
 mod rustc;
 mod strided;
 mod subgroups;
+mod tuning;
+mod writable_views;
 
 use std::sync::LazyLock;
 

@@ -1,12 +1,20 @@
 //! Buffers seen as arrays of several axes.
 
-use std::ops::{Bound, RangeBounds};
+mod axes;
+mod writable;
+
+use std::ops::RangeBounds;
+
+use axes::Axes;
+pub use writable::{StridedMut, own_tile, unpack_mut};
 
 use super::Extent;
 use crate::{Error, Pod, Result, View};
 
 /// The index that stands for any outside a shape. No buffer is this long.
 pub const OUTSIDE_SHAPE: u32 = Extent::LIMIT + 0x5a5a;
+/// The same for one outside the part that an item or a row may write.
+pub const OUTSIDE_TILE: u32 = OUTSIDE_SHAPE + 1;
 
 /// Elements to read, with a shape and a stride for each of `N` axes, from 1 to 4.
 ///
@@ -16,8 +24,7 @@ pub const OUTSIDE_SHAPE: u32 = Extent::LIMIT + 0x5a5a;
 pub struct Strided<'a, T, const N: usize> {
     /// Starts at the element whose indices are all 0.
     elements: View<'a, T>,
-    shape: [u32; N],
-    strides: [u32; N],
+    axes: Axes<N>,
 }
 
 impl<'a, T: Pod, const N: usize> Strided<'a, T, N> {
@@ -27,15 +34,8 @@ impl<'a, T: Pod, const N: usize> Strided<'a, T, N> {
     ///
     /// If the shape does not have exactly that many elements.
     pub fn new(elements: impl Into<View<'a, T>>, shape: [usize; N]) -> Result<Self> {
-        let (elements, mut strides, mut count) = (elements.into(), [0; N], 1usize);
-        for axis in (0..N).rev() {
-            strides[axis] = count;
-            count = count.saturating_mul(shape[axis]);
-        }
-        if count != elements.len() {
-            let what = format!("a buffer of shape {shape:?}");
-            return Err(Error::Length { what, expected: count, actual: elements.len() });
-        }
+        let elements = elements.into();
+        let strides = Axes::dense_strides(shape, elements.len())?;
         Self::with_strides(elements, shape, strides)
     }
 
@@ -49,32 +49,18 @@ impl<'a, T: Pod, const N: usize> Strided<'a, T, N> {
         shape: [usize; N],
         strides: [usize; N],
     ) -> Result<Self> {
-        const { assert!(N >= 1 && N <= 4, "a `Strided` has from 1 to 4 axes") };
         let elements = elements.into();
-        let [shape, strides] = [narrowed(shape)?, narrowed(strides)?];
-        let steps = shape
-            .iter()
-            .zip(strides)
-            .map(|(&side, stride)| u128::from(side.saturating_sub(1)) * u128::from(stride));
-        let needed = if shape.contains(&0) { 0 } else { steps.sum::<u128>() + 1 };
-        if needed > elements.len() as u128 {
-            return Err(Error::Invalid(format!(
-                "a shape of {shape:?} with strides of {strides:?} needs {needed} elements, and \
-                 the buffer has {}",
-                elements.len()
-            )));
-        }
-        Ok(Self { elements, shape, strides })
+        Ok(Self { elements, axes: Axes::new(shape, strides, elements.len())? })
     }
 
     /// Its length along each axis.
     pub fn shape(&self) -> [usize; N] {
-        self.shape.map(|side| side as usize)
+        self.axes.shape.map(|side| side as usize)
     }
 
     /// The elements between neighbours along each axis.
     pub fn strides(&self) -> [usize; N] {
-        self.strides.map(|stride| stride as usize)
+        self.axes.strides.map(|stride| stride as usize)
     }
 
     /// The part whose indices along `axis` lie in `range`.
@@ -83,24 +69,7 @@ impl<'a, T: Pod, const N: usize> Strided<'a, T, N> {
     ///
     /// If there is no such axis, or the range is not within it.
     pub fn slice(mut self, axis: usize, range: impl RangeBounds<usize>) -> Result<Self> {
-        let length = self.shape()[checked_axis::<N>(axis)?];
-        let start = match range.start_bound() {
-            Bound::Included(&start) => start,
-            Bound::Excluded(&start) => start.saturating_add(1),
-            Bound::Unbounded => 0,
-        };
-        let end = match range.end_bound() {
-            Bound::Included(&end) => end.saturating_add(1),
-            Bound::Excluded(&end) => end,
-            Bound::Unbounded => length,
-        };
-        if start > end || end > length {
-            return Err(Error::Range { start, end, length });
-        }
-        self.shape[axis] = (end - start) as u32;
-        if !self.shape.contains(&0) {
-            self.elements = self.elements.slice(start * self.strides()[axis]..)?;
-        }
+        self.elements = self.elements.slice(self.axes.slice(axis, range)?..)?;
         Ok(self)
     }
 
@@ -110,8 +79,7 @@ impl<'a, T: Pod, const N: usize> Strided<'a, T, N> {
     ///
     /// If there is no such axis.
     pub fn transpose(mut self, first: usize, second: usize) -> Result<Self> {
-        self.shape.swap(checked_axis::<N>(first)?, checked_axis::<N>(second)?);
-        self.strides.swap(first, second);
+        self.axes.transpose(first, second)?;
         Ok(self)
     }
 
@@ -129,7 +97,7 @@ impl<'a, T: Pod, const N: usize> Strided<'a, T, N> {
             } else if side != 1 {
                 return Err(Error::Invalid(format!(
                     "a shape of {:?} cannot be broadcast to {shape:?}: only a side of 1 repeats",
-                    self.shape
+                    self.axes.shape
                 )));
             }
         }
@@ -139,19 +107,5 @@ impl<'a, T: Pod, const N: usize> Strided<'a, T, N> {
 
 /// The two arguments that a kernel gets for one.
 pub fn unpack<T, const N: usize>(it: Strided<'_, T, N>) -> (View<'_, T>, [[u32; N]; 2]) {
-    (it.elements, [it.shape, it.strides])
-}
-
-fn checked_axis<const N: usize>(axis: usize) -> Result<usize> {
-    if axis < N {
-        return Ok(axis);
-    }
-    Err(Error::Invalid(format!("there is no axis {axis}: the axes are 0 to {}", N - 1)))
-}
-
-fn narrowed<const N: usize>(counts: [usize; N]) -> Result<[u32; N]> {
-    if counts.iter().all(|&it| it as u64 <= Extent::LIMIT.into()) {
-        return Ok(counts.map(|it| it as u32));
-    }
-    Err(Error::Invalid(format!("a side or a stride in {counts:?} is past {}", Extent::LIMIT)))
+    (it.elements, [it.axes.shape, it.axes.strides])
 }
