@@ -5,6 +5,7 @@ use std::borrow::Cow;
 
 use xpu_core::{Device, f16};
 
+pub use crate::compiler::Fused;
 use crate::error::check_length;
 use crate::operation::{Elementwise, FeatureShape, Operation, WeightShape};
 use crate::timing::Cost;
@@ -71,6 +72,8 @@ pub enum Job<'a> {
     BatchNorm { shape: FeatureShape, input: &'a [f16], scalars: &'a [[f16; 4]] },
     /// The input is `(matrices, batch, inputs)` and the result `(matrices, batch, outputs)`.
     Gemv { shape: WeightShape, batch: usize, weights: JobWeights<'a>, input: &'a [f16] },
+    /// The result is the kernel's outputs, one after another.
+    Kernel { kernel: &'a Fused, inputs: &'a [&'a [f16]] },
 }
 
 impl Job<'_> {
@@ -82,6 +85,7 @@ impl Job<'_> {
             }
             Self::BatchNorm { shape, .. } => Operation::BatchNorm(shape),
             Self::Gemv { shape, batch, .. } => Operation::Gemv { weights: shape, batch },
+            Self::Kernel { kernel, .. } => kernel.operation(),
         }
     }
 
@@ -96,6 +100,12 @@ impl Job<'_> {
             Self::BatchNorm { shape, input, scalars } => {
                 check_length("the input", input.len(), sizes[0])?;
                 check_length("each parameter", scalars.len(), shape.features)?;
+            }
+            Self::Kernel { kernel, inputs } => {
+                check_length("the list of inputs", inputs.len(), kernel.inputs)?;
+                for input in inputs {
+                    check_length("each input", input.len(), kernel.elements)?;
+                }
             }
             Self::Gemv { weights, input, .. } => {
                 if let JobWeights::Values(values) = weights {

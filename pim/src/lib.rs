@@ -18,10 +18,13 @@
 //! # Ok::<(), xpu_pim::Error>(())
 //! ```
 //!
+//! An element-wise `#[kernel]` over `f16` launches on the device's queue like any other.
+//!
 //! [`Pim`] runs operations and [`Estimator`] times them by shape alone. Beneath them, [`isa`]
 //! assembles programs, the [`interpreter`] runs any request stream, and [`timing`] times one.
 
 pub mod address;
+mod compiler;
 mod config;
 pub mod driver;
 mod emulator;

@@ -73,6 +73,17 @@ pub enum Operation {
         /// Vectors for each matrix. Each takes a pass of its own over the weights.
         batch: usize,
     },
+    /// A launch of a `#[kernel]`. Its timing also depends on its steps, so it cannot be estimated.
+    Kernel {
+        /// The items.
+        elements: usize,
+        /// The vectors that it reads.
+        inputs: usize,
+        /// The vectors that it writes.
+        outputs: usize,
+        /// How many times it goes over the elements.
+        passes: usize,
+    },
 }
 
 /// A product that cannot overflow unnoticed: no slice or memory is `u64::MAX` long.
@@ -104,6 +115,7 @@ impl Operation {
             Self::BatchNorm(_) => "bn",
             Self::Gemv { batch: 1, .. } => "gemv",
             Self::Gemv { .. } => "gemm",
+            Self::Kernel { .. } => "kernel",
         }
     }
 
@@ -117,6 +129,9 @@ impl Operation {
                 let elements = product([batch, features, spatial]);
                 [elements, product([4, features]), elements]
             }
+            Self::Kernel { elements, inputs, outputs, .. } => {
+                [inputs, 0, outputs].map(|copies| product([copies, elements]))
+            }
             Self::Gemv { weights, batch } => [
                 weights.elements(),
                 product([weights.matrices, batch, weights.inputs]),
@@ -128,7 +143,7 @@ impl Operation {
     /// Whether there is nothing to compute.
     pub(crate) fn is_empty(&self) -> bool {
         let [first, _, result] = self.sizes();
-        first == 0 || result == 0
+        first == 0 && !matches!(self, Self::Kernel { .. }) || result == 0
     }
 }
 
@@ -136,7 +151,9 @@ impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ", self.name())?;
         match *self {
-            Self::Elementwise { elements, .. } => write!(f, "{elements}"),
+            Self::Elementwise { elements, .. } | Self::Kernel { elements, .. } => {
+                write!(f, "{elements}")
+            }
             Self::BatchNorm(FeatureShape { batch, features, spatial }) => {
                 write!(f, "{batch}x{features}x{spatial}")
             }

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use xpu_core::host::Executor;
 
 use crate::address::LANES;
-use crate::driver::Residence;
+use crate::compiler::Step;
+use crate::driver::{Job, Residence};
 use crate::kernel::Streams;
 use crate::operation::Operation;
 use crate::timing::{Breakdown, Commands, Cost, sweep};
@@ -115,6 +116,8 @@ impl<K: Hash + Eq> Memo<K> {
 pub struct Estimator {
     config: Config,
     kernels: Memo<Operation>,
+    /// By the elements and each pass's steps.
+    fused: Memo<(usize, Vec<Vec<Step>>)>,
     sweeps: Memo<(u64, u64)>,
 }
 
@@ -122,7 +125,12 @@ impl Estimator {
     /// An estimator for a configuration, which it checks.
     pub fn new(config: Config) -> Result<Self> {
         config.check()?;
-        Ok(Self { config, kernels: Memo::default(), sweeps: Memo::default() })
+        Ok(Self {
+            config,
+            kernels: Memo::default(),
+            fused: Memo::default(),
+            sweeps: Memo::default(),
+        })
     }
 
     /// Its configuration.
@@ -153,6 +161,13 @@ impl Estimator {
         self.kernels.get(operation, || Streams::new(&self.config, &operation)?.cost())
     }
 
+    /// The cost of a job's kernel.
+    pub(crate) fn job(&self, job: &Job<'_>) -> Result<Cost> {
+        let Job::Kernel { kernel, .. } = job else { return self.kernel(job.operation()) };
+        let steps = kernel.passes.iter().map(|pass| pass.steps.clone()).collect();
+        self.fused.get((kernel.elements, steps), || Streams::of(&self.config, job)?.cost())
+    }
+
     /// The report on an operation whose kernel cost `kernel`.
     pub(crate) fn report(
         &self,
@@ -162,12 +177,15 @@ impl Estimator {
     ) -> Result<Report> {
         let sizes = if operation.is_empty() { [0; 3] } else { operation.sizes() };
         let [first, second, result] = sizes.map(|elements| elements.div_ceil(LANES as u64));
-        let (vectors, to_read) = match operation {
-            Operation::Gemv { .. } => (1, sizes[2]),
-            Operation::Elementwise { kind, .. } => (kind.vectors(), result),
-            Operation::BatchNorm(_) => (1, result),
+        let (vectors, each, to_read) = match operation {
+            Operation::Gemv { .. } => (1, first, sizes[2]),
+            Operation::Elementwise { kind, .. } => (kind.vectors(), first, result),
+            Operation::BatchNorm(_) => (1, first, result),
+            Operation::Kernel { elements, inputs, .. } => {
+                (inputs, elements.div_ceil(LANES) as u64, result)
+            }
         };
-        let to_place = first * vectors.saturating_sub(residence.operands) as u64;
+        let to_place = each * vectors.saturating_sub(residence.operands) as u64;
         let traffic =
             |reads, writes| self.sweeps.get((reads, writes), || sweep(&self.config, reads, writes));
         let host = traffic(first + second, result)?;

@@ -10,7 +10,7 @@ use std::ptr::NonNull;
 use std::time::Duration;
 
 use crate::host::Executor;
-use crate::{Grid, Rect, Result, Source, TileLayout, TileMap};
+use crate::{DType, Grid, Queue, Rect, Result, Source, TileLayout, TileMap};
 
 /// An open device.
 ///
@@ -37,6 +37,11 @@ pub unsafe trait DeviceBackend: Any + Send + Sync {
     /// [some kernels](crate::Capabilities::some_kernels) and no C. What it cannot do is an
     /// [`Error::Unsupported`](crate::Error::Unsupported) that names the expression and the reason.
     fn compile_ir(&self, _kernel: &xpu_ir::Kernel) -> Option<Result<Box<dyn IrKernelBackend>>> {
+        None
+    }
+
+    /// What the BLAS multiplies with, on a device that cannot compile the BLAS's kernels.
+    fn multiplier(&self) -> Option<&dyn Multiplier> {
         None
     }
 
@@ -310,4 +315,26 @@ pub enum IrArg<'a> {
     },
     /// The bytes of a value.
     Value(&'a [u8]),
+}
+
+/// A device's own way to multiply matrices. The BLAS brings operands into its one layout, and does
+/// the scaling and any epilogue on the host.
+pub trait Multiplier: Send + Sync {
+    /// The routines that it serves, in words, such as "gemv in f16".
+    fn takes(&self) -> &'static str;
+
+    /// Whether it multiplies `factors` in the shape `[m, n, k]`. A gemv has an `n` of 1.
+    fn accepts(&self, factors: DType, shape: [usize; 3]) -> bool;
+
+    /// Finishes `sums = a * b`, for a shape that it accepts and that has no 0. Each matrix is in host
+    /// memory, aligned to its elements, row after row with no gaps. The sums are `i32` for integer
+    /// factors, and else `f32`.
+    fn multiply(
+        &self,
+        queue: &Queue,
+        factors: DType,
+        shape: [usize; 3],
+        a_and_b: [&[u8]; 2],
+        sums: &mut [u8],
+    ) -> Result<()>;
 }

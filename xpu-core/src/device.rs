@@ -96,6 +96,12 @@ impl Device {
         self.0.backend.executor()
     }
 
+    /// What the BLAS multiplies with, if the device cannot compile its kernels.
+    #[doc(hidden)]
+    pub fn multiplier(&self) -> Option<&dyn crate::backend::Multiplier> {
+        self.0.backend.multiplier()
+    }
+
     /// The backend's own object, if it is a `B`.
     pub fn backend<B: DeviceBackend>(&self) -> Option<&B> {
         (self.0.backend.as_ref() as &dyn Any).downcast_ref()

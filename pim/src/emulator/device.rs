@@ -3,13 +3,21 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use xpu_core::backend::{DeviceBackend, Memory, ProgramBackend, QueueBackend};
+use half::slice::HalfFloatSliceExt;
+use xpu_core::backend::{
+    DeviceBackend, IrKernelBackend, Memory, Multiplier, ProgramBackend, QueueBackend,
+};
 use xpu_core::host::HostDevice;
-use xpu_core::{Backend, Device, DeviceInfo, Provider, Selector, Source, Unavailable};
+use xpu_core::kernel::ir;
+use xpu_core::{
+    Backend, DType, Device, DeviceInfo, Provider, Queue, Selector, Source, Unavailable, f16,
+};
 
 use super::heap::{Heap, Lease};
+use crate::compiler::{Launcher, TAKES};
+use crate::driver::{Job, JobWeights, Residence};
 use crate::kernel::PARTIAL_SUM_ROWS;
-use crate::{Config, Estimator};
+use crate::{Config, Estimator, WeightShape};
 
 /// Supplies `pim-emu`, in the default configuration, to a registry.
 pub struct PimProvider;
@@ -41,6 +49,7 @@ fn describe(config: &Config) -> DeviceInfo {
     info.max_allocation = info.max_allocation.min(info.memory);
     info.clock_mhz = 1000;
     info.capabilities.f16 = true;
+    info.capabilities.some_kernels = Some(TAKES);
     info.capabilities.compute_units = config.channels * config.blocks() as u32;
     info
 }
@@ -53,9 +62,45 @@ pub(super) fn open(config: Config) -> crate::Result<Device> {
 }
 
 /// What every runtime on one device shares.
-pub(super) struct State {
-    pub(super) estimator: Estimator,
+pub(crate) struct State {
+    pub(crate) estimator: Estimator,
     pub(super) heap: Arc<Heap>,
+}
+
+impl State {
+    pub(crate) fn is_behind(&self, device: &Device) -> bool {
+        device.backend().is_some_and(|it: &EmulatedDevice| std::ptr::eq(&*it.state, self))
+    }
+}
+
+impl Multiplier for State {
+    fn takes(&self) -> &'static str {
+        "gemv in f16"
+    }
+
+    fn accepts(&self, factors: DType, [_, columns, _]: [usize; 3]) -> bool {
+        factors == DType::F16 && columns == 1
+    }
+
+    fn multiply(
+        &self,
+        _: &Queue,
+        _: DType,
+        [outputs, _, inputs]: [usize; 3],
+        [weights, input]: [&[u8]; 2],
+        sums: &mut [u8],
+    ) -> xpu_core::Result<()> {
+        let job = Job::Gemv {
+            shape: WeightShape { matrices: 1, outputs, inputs },
+            batch: 1,
+            weights: JobWeights::Values(bytemuck::cast_slice(weights)),
+            input: bytemuck::cast_slice(input),
+        };
+        let mut result = vec![f16::ZERO; outputs];
+        self.submit(&job, Residence::default(), &mut result)?;
+        result.convert_to_f32_slice(bytemuck::cast_slice_mut(sums));
+        Ok(())
+    }
 }
 
 pub(super) struct EmulatedDevice {
@@ -93,6 +138,17 @@ unsafe impl DeviceBackend for EmulatedDevice {
 
     fn load(&self, image: &[u8]) -> xpu_core::Result<Box<dyn ProgramBackend>> {
         self.host.load(image)
+    }
+
+    fn compile_ir(
+        &self,
+        kernel: &ir::Kernel,
+    ) -> Option<xpu_core::Result<Box<dyn IrKernelBackend>>> {
+        Some(Launcher::new(kernel, self.state.clone()).map(|it| Box::new(it) as _))
+    }
+
+    fn multiplier(&self) -> Option<&dyn Multiplier> {
+        Some(&*self.state)
     }
 
     fn is_host(&self) -> bool {

@@ -40,6 +40,7 @@ pub(super) fn run(job: &Job<'_>, result: &mut [f16]) -> Result<()> {
             let second = second.get(range.clone()).unwrap_or(second);
             elementwise(kind, &first[range], second, result);
         }),
+        Job::Kernel { kernel, inputs } => super::fused::run(kernel, inputs, result),
         Job::BatchNorm { shape, input, scalars } => {
             batch_norm(shape.spatial, input, scalars, result)
         }

@@ -13,7 +13,7 @@ use crate::{Config, Error, Result};
 
 /// Every channel's requests with the bytes that they carry.
 pub(crate) fn accesses(config: &Config, job: &Job<'_>) -> Result<Vec<Vec<Access>>> {
-    let streams = Streams::new(config, &job.operation())?;
+    let streams = Streams::of(config, job)?;
     let mut needed = 0;
     streams.emit(0, &mut |_, _| needed += u64::from(config.channels));
     let limit = if streams.keeps_all_results() { MOST_ACCESSES } else { needed - 1 };
@@ -24,19 +24,19 @@ pub(crate) fn accesses(config: &Config, job: &Job<'_>) -> Result<Vec<Vec<Access>
     let of_channel = |channel| {
         let mut stream = Vec::new();
         streams.emit(channel, &mut |request, payload| {
-            stream.push((request, bytes(job, &streams.words, payload)));
+            stream.push((request, bytes(job, payload)));
         });
         stream
     };
     Ok((0..config.channels as usize).map(of_channel).collect())
 }
 
-fn bytes(job: &Job<'_>, words: &[u32], payload: Payload) -> Burst {
+fn bytes(job: &Job<'_>, payload: Payload) -> Burst {
     let mut burst = Burst::default();
     match (payload, *job) {
         (Payload::Start { clears_sums }, _) => (burst[0], burst[21]) = (1, clears_sums.into()),
-        (Payload::Program(part), _) => {
-            let bytes = words[8 * part..].iter().flat_map(|word| word.to_le_bytes());
+        (Payload::Program(words), _) => {
+            let bytes = words.iter().flat_map(|word| word.to_le_bytes());
             burst.iter_mut().zip(bytes).for_each(|(to, from)| *to = from);
         }
         (Payload::Scalars { .. }, Job::Elementwise { second, .. }) => {
@@ -46,6 +46,9 @@ fn bytes(job: &Job<'_>, words: &[u32], payload: Payload) -> Burst {
             let mut lanes = [f16::ZERO; LANES];
             [lanes[0], lanes[8], lanes[1], lanes[9]] = scalars[feature];
             burst = burst_of(&lanes);
+        }
+        (Payload::Scalars { feature: pass }, Job::Kernel { kernel, .. }) => {
+            burst = burst_of(&kernel.passes[pass].scalars());
         }
         (Payload::Input { matrix, item, burst: index }, Job::Gemv { shape, batch, input, .. }) => {
             let vector = &input[(matrix * batch + item) * shape.inputs..][..shape.inputs];
@@ -72,6 +75,18 @@ pub(super) fn run(config: &Config, job: &Job<'_>, result: &mut [f16]) -> Result<
                 address(layout.result_row()),
                 first.len(),
             )?);
+        }
+        Job::Kernel { kernel, inputs } => {
+            let layout = LinearLayout::new(config, kernel.vectors - 1, kernel.elements);
+            let address = |vector| layout.packed_row(vector) as u64 * config.row_bytes();
+            for (vector, input) in inputs.iter().enumerate() {
+                machine.write(AddressMap::Vega20, address(vector), input)?;
+            }
+            cost = machine.run(&streams)?.cost;
+            for (vector, output) in (inputs.len()..).zip(result.chunks_mut(kernel.elements)) {
+                let values = machine.read(AddressMap::Vega20, address(vector), output.len())?;
+                output.copy_from_slice(&values);
+            }
         }
         Job::BatchNorm { shape, input, .. } => {
             let layout = FeatureLayout::new(config, shape);

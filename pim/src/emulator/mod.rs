@@ -2,6 +2,7 @@
 
 mod device;
 mod fast;
+mod fused;
 mod heap;
 mod interpreted;
 
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use xpu_core::{Device, f16};
 
 pub use device::PimProvider;
-pub(crate) use device::heap_bytes;
+pub(crate) use device::{State, heap_bytes};
 pub(crate) use fast::add_bias;
 
 use crate::driver::{Driver, Job, Residence, StoredWeights};
@@ -19,7 +20,7 @@ use crate::kernel::{FeatureLayout, GemvLayout, LinearLayout, Streams};
 use crate::operation::{Operation, WeightShape};
 use crate::timing::Cost;
 use crate::{Config, Result};
-use device::{EmulatedDevice, State};
+use device::EmulatedDevice;
 use heap::Lease;
 pub(crate) use interpreted::accesses;
 
@@ -68,24 +69,45 @@ impl Emulator {
     pub fn free_bytes(&self) -> u64 {
         self.state.heap.free_bytes()
     }
+}
+
+impl State {
+    /// Gives a job's results, without its cycles.
+    pub(crate) fn compute(
+        &self,
+        job: &Job<'_>,
+        residence: Residence,
+        result: &mut [f16],
+    ) -> Result<()> {
+        job.check(result.len())?;
+        Streams::of(self.estimator.config(), job)?;
+        let _lease = self.lease_for(job, residence)?;
+        fast::run(job, result)
+    }
 
     /// Room for the copies that a job makes of data outside PIM memory, padding included.
-    fn lease_for(&self, operation: Operation, residence: Residence) -> Result<Option<Lease>> {
-        let config = self.config();
+    fn lease_for(&self, job: &Job<'_>, residence: Residence) -> Result<Option<Lease>> {
+        let config = self.estimator.config();
         let copies = |vectors: usize| {
             vectors.saturating_sub(residence.operands) + usize::from(!residence.result)
         };
-        let rows = match operation {
-            Operation::Elementwise { kind, elements } => {
-                LinearLayout::new(config, kind.vectors(), elements).rows() * copies(kind.vectors())
+        let rows = match *job {
+            Job::Elementwise { kind, first, .. } => {
+                LinearLayout::new(config, kind.vectors(), first.len()).rows()
+                    * copies(kind.vectors())
             }
-            Operation::BatchNorm(shape) => {
+            Job::BatchNorm { shape, .. } => {
                 FeatureLayout::new(config, shape).vectors.rows() * copies(1)
             }
-            Operation::Gemv { .. } if residence.operands > 0 => 0,
-            Operation::Gemv { weights, .. } => GemvLayout::new(config, weights).weight_rows(),
+            Job::Gemv { .. } if residence.operands > 0 => 0,
+            Job::Gemv { shape, .. } => GemvLayout::new(config, shape).weight_rows(),
+            Job::Kernel { kernel, .. } => {
+                let in_place = residence.operands + usize::from(residence.result) * kernel.outputs;
+                let vectors = kernel.vectors.saturating_sub(in_place);
+                LinearLayout::new(config, 0, kernel.elements).packed_row(vectors)
+            }
         };
-        (rows > 0).then(|| self.state.heap.lease(rows as u64 * config.row_bytes())).transpose()
+        (rows > 0).then(|| self.heap.lease(rows as u64 * config.row_bytes())).transpose()
     }
 }
 
@@ -114,12 +136,11 @@ impl Driver for Emulator {
 
     fn execute(&self, job: &Job<'_>, residence: Residence, result: &mut [f16]) -> Result<Cost> {
         job.check(result.len())?;
-        let operation = job.operation();
-        let cost = self.state.estimator.kernel(operation)?;
-        if operation.is_empty() {
+        let cost = self.state.estimator.job(job)?;
+        if job.operation().is_empty() {
             return Ok(cost);
         }
-        let _lease = self.lease_for(operation, residence)?;
+        let _lease = self.state.lease_for(job, residence)?;
         if self.interprets {
             return interpreted::run(self.config(), job, result);
         }

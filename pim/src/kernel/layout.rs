@@ -53,6 +53,11 @@ impl LinearLayout {
         operand * self.rows().max(VECTOR_SPACING)
     }
 
+    /// The first row of a compiled kernel's vector. These lie end to end.
+    pub(crate) fn packed_row(&self, vector: usize) -> usize {
+        vector * self.rows()
+    }
+
     pub(crate) fn result_row(&self) -> usize {
         (2 * VECTOR_SPACING).max(self.operand_row(self.vectors))
     }

@@ -1,7 +1,7 @@
 //! How an operation becomes requests: its layout in the banks, its program and its streams.
 
 mod layout;
-mod programs;
+pub(crate) mod programs;
 mod stream;
 
 pub(crate) use layout::{FeatureLayout, GemvLayout, LinearLayout, PARTIAL_SUM_ROWS};

@@ -6,20 +6,20 @@ use crate::isa::{Arithmetic, Instruction, Operand, Place, Program};
 use crate::operation::Elementwise;
 
 /// Lets eight writes store a register file.
-const STORE: Instruction = Instruction::Nop { count: 7 };
+pub(crate) const STORE: Instruction = Instruction::Nop { count: 7 };
 
 fn automatic(arithmetic: Arithmetic, to: Place, left: Place, right: Operand) -> Instruction {
     Instruction::Compute { arithmetic, to: to.at(0), left: left.at(0), right, auto: true }
 }
 
 /// Repeats `body` so that it runs `turns` times.
-fn repeated(mut body: Vec<Instruction>, turns: usize) -> Vec<Instruction> {
+pub(crate) fn repeated(mut body: Vec<Instruction>, turns: usize) -> Vec<Instruction> {
     let Some(count) = turns.checked_sub(1) else { return Vec::new() };
     body.push(Instruction::Jump { count: count as u32, offset: body.len() as u32 + 1 });
     body
 }
 
-fn finished(mut instructions: Vec<Instruction>) -> Result<Program> {
+pub(crate) fn finished(mut instructions: Vec<Instruction>) -> Result<Program> {
     instructions.push(Instruction::Exit);
     Program::new(instructions)
 }

@@ -8,6 +8,9 @@ use crate::address::{
     COLUMNS, CONTROL_COLUMN, CRF_COLUMN, DATA_ROWS, ENTRY_ROW, EXIT_ROW, GRF_A_COLUMN, PARK_ROW,
     REGISTER_ROW, SRF_COLUMN,
 };
+use crate::compiler::{Fused, Pass, Step};
+use crate::driver::Job;
+use crate::isa::Program;
 use crate::mode::entry_banks;
 use crate::operation::{Elementwise, Operation, product};
 use crate::timing::{Controller, Cost, Request};
@@ -24,9 +27,9 @@ pub(crate) enum Payload {
     Start {
         clears_sums: bool,
     },
-    /// Eight words of the program, after this many eights.
-    Program(usize),
-    /// The scalars of a feature, or the operation's only one.
+    /// Eight words of a program.
+    Program([u32; 8]),
+    /// The scalars of a feature or of a pass, or the operation's only one.
     Scalars {
         feature: usize,
     },
@@ -39,28 +42,39 @@ pub(crate) enum Payload {
 }
 
 #[derive(Clone, Copy)]
-enum Plan {
+enum Plan<'a> {
     Elementwise(Elementwise, LinearLayout),
     BatchNorm(FeatureLayout),
     Gemv(GemvLayout, usize),
+    Kernel(&'a Fused, LinearLayout),
 }
 
 /// An operation that fits the memory, ready to be streamed.
 pub(crate) struct Streams<'a> {
     config: &'a Config,
-    plan: Plan,
-    pub(crate) words: Vec<u32>,
+    plan: Plan<'a>,
+    /// The words of each program that it loads.
+    programs: Vec<Vec<u32>>,
 }
 
 impl<'a> Streams<'a> {
+    /// Plans a job that is not empty.
+    pub(crate) fn of(config: &'a Config, job: &Job<'a>) -> Result<Self> {
+        let operation = &job.operation();
+        let Job::Kernel { kernel, .. } = *job else { return Self::new(config, operation) };
+        let layout = LinearLayout::new(config, kernel.vectors - 1, kernel.elements);
+        let bytes = product([layout.rows(), kernel.vectors]).saturating_mul(config.row_bytes());
+        within(operation, bytes, config.capacity(), "bytes of PIM memory")?;
+        let steps = kernel.passes.iter().map(|pass| pass.steps.len()).sum();
+        let requests = product([layout.tiles, steps, 2 * GROUP]);
+        within(operation, requests, MOST_REQUESTS, "requests on a channel")?;
+        let programs = kernel.programs(layout.tiles)?.iter().map(Program::words).collect();
+        Ok(Self { config, plan: Plan::Kernel(kernel, layout), programs })
+    }
+
     /// Plans an operation that is not empty.
     pub(crate) fn new(config: &'a Config, operation: &Operation) -> Result<Self> {
-        let within = |needed: u64, limit: u64, unit| {
-            if needed <= limit {
-                return Ok(());
-            }
-            Err(Error::TooLarge { what: operation.to_string(), needed, unit, limit })
-        };
+        let within = |needed, limit, unit| within(operation, needed, limit, unit);
         let fits = |rows: u64| {
             let bytes = rows.saturating_mul(config.row_bytes());
             within(bytes, config.capacity(), "bytes of PIM memory")
@@ -91,8 +105,12 @@ impl<'a> Streams<'a> {
                 within(requests, MOST_REQUESTS, "requests on a channel")?;
                 (Plan::Gemv(layout, batch), programs::gemv(layout.tiles))
             }
+            Operation::Kernel { .. } => {
+                let problem = "a kernel's cycles depend on its steps; launch it in `Pim::measure`";
+                return Err(Error::Shape(problem.to_owned()));
+            }
         };
-        Ok(Self { config, plan, words: program?.words() })
+        Ok(Self { config, plan, programs: vec![program?.words()] })
     }
 
     /// Whether every result is still in the banks when the streams end.
@@ -135,8 +153,23 @@ impl<'a> Streams<'a> {
 
         out.banks(&across_groups, PARK_ROW, 0, false);
         out.banks(&entry_banks(banks), ENTRY_ROW, 31, true);
-        out.registers(1, CRF_COLUMN, self.words.len().div_ceil(8), Payload::Program);
+        let mut programs = self.programs.iter();
+        let mut load_next = |out: &mut Emitter| programs.next().map(|words| out.program(words));
+        if !matches!(self.plan, Plan::Kernel(..)) {
+            load_next(&mut out);
+        }
         match self.plan {
+            Plan::Kernel(kernel, layout) => {
+                for (number, pass) in kernel.passes.iter().enumerate() {
+                    if pass.has_scalars() {
+                        out.scalars(number);
+                    }
+                    for banks in pass.halves() {
+                        load_next(&mut out);
+                        out.pass(pass, banks, layout);
+                    }
+                }
+            }
             Plan::Elementwise(kind, layout) => out.elementwise(kind, layout),
             Plan::BatchNorm(layout) => out.batch_norm(layout, channel),
             Plan::Gemv(layout, batch) => {
@@ -148,6 +181,13 @@ impl<'a> Streams<'a> {
         out.banks(&[0, 1], EXIT_ROW, 31, true);
         out.banks(&across_groups, PARK_ROW, 0, false);
     }
+}
+
+fn within(operation: &Operation, needed: u64, limit: u64, unit: &'static str) -> Result<()> {
+    if needed <= limit {
+        return Ok(());
+    }
+    Err(Error::TooLarge { what: operation.to_string(), needed, unit, limit })
 }
 
 /// Each of its steps sends a group of requests, the last of which is a barrier.
@@ -167,6 +207,13 @@ impl Emitter<'_> {
             let request = Request { bank, row: REGISTER_ROW, column, write: true, barrier };
             self.0(request, payload(index));
         }
+    }
+
+    fn program(&mut self, words: &[u32]) {
+        let word = |at: usize| words.get(at).copied().unwrap_or(0);
+        self.registers(1, CRF_COLUMN, words.len().div_ceil(8), |part| {
+            Payload::Program(std::array::from_fn(|at| word(8 * part + at)))
+        });
     }
 
     fn control(&mut self, payload: Payload) {
@@ -196,6 +243,22 @@ impl Emitter<'_> {
                     self.columns(bank, layout.operand_row(operand) * COLUMNS + tile * GROUP, false);
                 }
                 self.columns(bank, layout.result_row() * COLUMNS + tile * GROUP, true);
+            }
+        }
+        self.control(Payload::Nothing);
+    }
+
+    fn pass(&mut self, pass: &Pass, banks: &[u8], layout: LinearLayout) {
+        self.control(Payload::Start { clears_sums: false });
+        for tile in 0..layout.tiles {
+            for &bank in banks {
+                // A step that needs no vector reads one whose row is open, or is about to be.
+                let mut vector = pass.steps.iter().find_map(|step| step.vector()).unwrap_or(0);
+                for step in &pass.steps {
+                    vector = step.vector().unwrap_or(vector);
+                    let line = layout.packed_row(vector) * COLUMNS + tile * GROUP;
+                    self.columns(bank, line, matches!(step, Step::Store(_)));
+                }
             }
         }
         self.control(Payload::Nothing);

@@ -22,6 +22,8 @@ pub(super) fn check(job: &Job<'_>, result: &[f16]) -> Result<()> {
             first[index].is_finite() && second.is_none_or(|it| it.is_finite())
         }),
         Job::BatchNorm { input, .. } => first_overflow(result, |index| input[index].is_finite()),
+        // The kernel language gives infinity, as it does on every device.
+        Job::Kernel { .. } => None,
         Job::Gemv { shape, batch, weights, input } => {
             return check_sums(shape, batch, &weights.values()?, input, result);
         }

@@ -4,6 +4,7 @@ mod batch_norm;
 mod elementwise;
 mod gemm;
 mod loss;
+mod measure;
 mod route;
 mod weights;
 

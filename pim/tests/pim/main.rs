@@ -4,6 +4,7 @@ mod equivalence;
 mod formats;
 mod interpreter;
 mod isa;
+mod kernels;
 mod losses;
 mod models;
 mod published;

@@ -57,6 +57,13 @@ impl Display for Kernel {
     }
 }
 
+impl Kernel {
+    /// An expression in one of its functions, as Rust.
+    pub fn show(&self, function: &Function, expr: &Expr) -> String {
+        Printer { kernel: self, function, uniformity: None }.expr(expr)
+    }
+}
+
 struct Printer<'a> {
     kernel: &'a Kernel,
     function: &'a Function,

@@ -126,15 +126,13 @@ impl Fault {
             .as_ref()
             .and_then(|it| Some((it.shape, it.site(words[record::SITE])?)))
         {
-            Some((shape, (Site::Index(array), _))) => format!(
-                "{} {position} used an index outside `{array}`; the CPU device also gives the index",
-                report::describe_position(shape)
+            Some((shape, (site, types))) => report::describe_fault(
+                shape,
+                position,
+                *site,
+                &values(types, &words[record::VALUES..]),
             ),
-            Some((shape, (Site::Assertion(message), types))) => {
-                let text = (message.format)(&values(types, &words[record::VALUES..]));
-                report::describe_assertion(shape, position, &text)
-            }
-            _ => "something has overwritten the queue's record of faults".to_owned(),
+            None => "something has overwritten the queue's record of faults".to_owned(),
         };
         let kernel = reporter.map_or("unknown", |it| it.name).to_owned();
         Error::KernelFault { device: device.selector(), kernel, fault }

@@ -36,6 +36,7 @@ pub use cpu::position::{Group, Item, Row};
 pub use definition::Definition;
 pub use extent::Extent;
 pub use launch::launch_ir;
+pub use report::describe_fault;
 pub use strided::{Strided, StridedMut};
 pub use tuning::{Variant, fastest, time_variants};
 pub use value::{Float, Integer, Number, Scalar, Value};

@@ -18,6 +18,20 @@ pub(super) fn describe_assertion(shape: Shape, position: u32, text: &str) -> Str
     format!("{} {position} failed an assertion: {text}", describe_position(shape))
 }
 
+/// What an [`Error::KernelFault`](crate::Error::KernelFault) says of a device's record of a failure.
+#[doc(hidden)]
+pub fn describe_fault(shape: Shape, position: u32, site: Site, values: &[Literal]) -> String {
+    match site {
+        Site::Index(array) => format!(
+            "{} {position} used an index outside `{array}`; the CPU device also gives the index",
+            describe_position(shape)
+        ),
+        Site::Assertion(message) | Site::Print(message) => {
+            describe_assertion(shape, position, &(message.format)(values))
+        }
+    }
+}
+
 /// A kernel's own `println!`, which goes where the program's would.
 pub(super) fn print(message: Message, values: &[Literal]) {
     println!("{}", (message.format)(values));
