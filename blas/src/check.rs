@@ -4,7 +4,7 @@ use xpu_core::Device;
 
 use crate::primitive::{Memory, Operand, Step, Storage, Strided, Structure};
 use crate::view::{Items, MatrixOf, VectorOf};
-use crate::{DType, Error, Result};
+use crate::{DType, Error, Result, Stored};
 
 /// One call of a routine, while its arguments are checked.
 #[derive(Clone, Copy)]
@@ -28,6 +28,12 @@ impl Call<'_> {
     #[inline(always)]
     pub(crate) fn batched_like(self, result: Items) -> Self {
         Self { batch: if let Items::Batch(count) = result { count } else { 1 }, ..self }
+    }
+
+    /// The same call, for an operand of another type.
+    #[inline(always)]
+    pub(crate) fn of<T: Stored>(self) -> Self {
+        Self { kind: T::FORMAT.dtype(), ..self }
     }
 
     /// Checks that the device can use `memory`, in elements of `size` bytes.
@@ -179,6 +185,9 @@ impl Call<'_> {
                  axpy, axpby, gemv, level 3 and the solvers other than gesv_refined take batches",
                 self.batch
             ),
+            Items::TooDeep => "is a batch of listed items or on two levels, which cannot be \
+                               repeated; list the offsets of all the items"
+                .to_owned(),
             Items::BatchOfParts => "was split from a matrix, so it cannot be a batch".to_owned(),
             _ => return Ok(()),
         };
@@ -186,7 +195,12 @@ impl Call<'_> {
     }
 
     #[cold]
-    fn wrong_length(&self, argument: &'static str, actual: usize, length: usize) -> Error {
+    pub(crate) fn wrong_length(
+        &self,
+        argument: &'static str,
+        actual: usize,
+        length: usize,
+    ) -> Error {
         self.invalid(
             argument,
             format!("has {actual} elements, but the other arguments need {length}"),

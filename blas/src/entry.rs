@@ -4,6 +4,8 @@ use std::ops::{Add, Mul, Neg, Sub};
 
 use xpu_core::{Element, bf16, c32, c64, f16};
 
+use crate::{Output, Stored};
+
 /// Calls a generic function with the [`Entry`] that a [`DType`](crate::DType) names.
 ///
 /// # Panics
@@ -31,7 +33,7 @@ macro_rules! for_entry {
 }
 
 /// An entry of a matrix or a vector: `f16`, `bf16`, `f32`, `f64`, [`c32`] or [`c64`].
-pub trait Entry: Element {
+pub trait Entry: Element + Stored {
     /// The type of factors and sums: `f32` for the 16-bit types, otherwise the type itself.
     type Wide: Field;
     /// The type of norms and of real factors.
@@ -56,7 +58,7 @@ pub trait Field:
 }
 
 /// An entry with no imaginary part.
-pub trait Real: Entry {}
+pub trait Real: Entry + Output {}
 
 macro_rules! entries {
     ($($type:ty: $wide:ty, $real:ty;)*) => {$(

@@ -29,6 +29,8 @@ mod cpu;
 mod decompose;
 mod entry;
 mod error;
+mod format;
+mod function;
 mod gpu;
 mod primitive;
 mod recording;
@@ -41,6 +43,8 @@ mod view;
 
 pub use entry::{Entry, Field, Real};
 pub use error::{Error, Result};
+pub use format::{Format, Gives, Output, Stored, f8e4m3, f8e5m2};
+pub use function::Function;
 pub use half::{bf16, f16};
 pub use primitive::{Diagonal, Triangle};
 pub use routines::{Blas, Epilogue, Index, Side};
@@ -50,3 +54,12 @@ pub use view::{
     Elements, Layout, Matrix, MatrixMut, MatrixOf, Vector, VectorMut, VectorOf, form, storage,
 };
 pub use xpu_core::{DType, Element, c32, c64};
+
+/// What [`epilogue!`] expands to. Nothing else should use it.
+#[doc(hidden)]
+pub mod support {
+    pub use xpu_core as core;
+    pub use xpu_core::kernel::Item;
+
+    pub use crate::function::{Line, Parts};
+}

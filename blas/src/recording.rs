@@ -6,7 +6,7 @@ use xpu_core::{Arg, Queue, View};
 use crate::Result;
 use crate::cpu::Cpu;
 use crate::primitive::{
-    Bias, Engine, Epilogue, Map, MatrixVector, Memory, Operand, Product, RankUpdate, Reduce,
+    Bias, Engine, Epilogue, Map, MatrixVector, Memory, Mixed, Operand, Product, RankUpdate, Reduce,
     Rotation, Step, Strided, Transfer, Triangular, VectorSolve,
 };
 
@@ -36,8 +36,10 @@ impl<'a> Keeper<'a> {
     }
 
     fn step(&mut self, step: Step<'a>) -> Step<'static> {
-        if let Step::Stride(stride) = step {
-            return Step::Stride(stride);
+        match step {
+            Step::Stride(stride) => return Step::Stride(stride),
+            Step::Nested { inner, strides } => return Step::Nested { inner, strides },
+            Step::Table(_) => {}
         }
         let mut table = step.listed().unwrap_or_default().to_vec();
         // SAFETY: the recorded command owns the table, whose elements neither move nor change.
@@ -67,6 +69,13 @@ impl<'a> Keeper<'a> {
             per_row,
         });
         Epilogue { bias, relu }
+    }
+
+    fn product(&mut self, problem: &Product<'a>) -> Product<'static> {
+        let &Product { kind, alpha, a, b, beta, c, mirrored, epilogue, batch } = problem;
+        let [a, b] = [a, b].map(|factor| self.matrix(&factor, READ));
+        let c = self.matrix(&c, WRITTEN);
+        Product { kind, alpha, a, b, beta, c, mirrored, epilogue: self.epilogue(epilogue), batch }
     }
 
     fn record(
@@ -154,13 +163,19 @@ impl QueuedCpu {
     }
 
     fn record_product(&self, problem: &Product) -> Result<()> {
-        let &Product { kind, alpha, a, b, beta, c, mirrored, epilogue, batch } = problem;
         let mut keep = Keeper::default();
-        let [a, b] = [a, b].map(|factor| keep.matrix(&factor, READ));
-        let c = keep.matrix(&c, WRITTEN);
-        let epilogue = keep.epilogue(epilogue);
-        let problem = Product { kind, alpha, a, b, beta, c, mirrored, epilogue, batch };
+        let problem = keep.product(problem);
         keep.record(self, move |cpu| cpu.product(&problem))
+    }
+
+    fn record_mixed(&self, problem: &Mixed) -> Result<()> {
+        let &Mixed { formats, function, is_turned, .. } = problem;
+        function.map(|function| function.text(self.queue.device().info())).transpose()?;
+        let mut keep = Keeper::default();
+        let scales = problem.scales.map(|scales| scales.map(|it| keep.memory(it, READ)));
+        let product = keep.product(&problem.product);
+        let problem = Mixed { product, formats, scales, function, is_turned };
+        keep.record(self, move |cpu| cpu.mixed(&problem))
     }
 
     fn triangular(
@@ -197,6 +212,7 @@ impl Engine for QueuedCpu {
         vector_solve(VectorSolve) or record_vector_solve;
         transfer(Transfer) or record_transfer;
         product(Product) or record_product;
+        mixed(Mixed) or record_mixed;
     }
 
     fn triangular_product(&self, problem: &Triangular) -> Result<()> {

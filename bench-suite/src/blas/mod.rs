@@ -6,11 +6,14 @@ mod ours;
 mod peers;
 mod problem;
 mod routine;
+mod shapes;
 mod sizes;
 mod solvers;
 
 use std::cell::{Cell, OnceCell};
+use std::collections::HashSet;
 
+use rayon::prelude::*;
 use xpu::blas::{Blas, DType};
 use xpu::{Buffer, Device, DeviceInfo, Queue, Source};
 
@@ -18,17 +21,20 @@ use self::data::Values;
 use self::peers::{Peer, Run};
 use self::problem::{KEYS, LARGEST, Problem};
 pub use self::routine::Name;
+use self::shapes::{DRAW_KEYS, Shape};
 use self::sizes::Sizes;
 use self::solvers::Solver;
-use crate::{Case, Flag, Precision, Record, Request, Result, Session, Settings, Suite, Workload};
+use crate::{
+    Case, Error, Flag, Precision, Record, Request, Result, Session, Settings, Suite, Workload,
+};
 
 /// `xpu bench blas`.
 pub const SUITE: Suite = Suite {
     name: "blas",
-    about: "Time BLAS routines and solvers, alone or beside cuBLAS, cuSOLVER, CLBlast or OpenBLAS",
+    about: "Time BLAS routines and solvers, alone or beside cuBLAS, cuSOLVER, CLBlast, OpenBLAS or MKL",
     help,
     has: |name| Name::parse(name).is_ok(),
-    flags: &[Flag::Size],
+    flags: &[Flag::Size, Flag::Input],
     peers: &peers::NAMES,
     default_device: xpu::default_device,
     run,
@@ -44,14 +50,19 @@ Keys of --set (storage is column-major; a routine ignores those that it does not
   side, uplo, diag   left or right; lower or upper; nonunit or unit
   beta               the factor of the old result (0)
   offset, pad        elements before each operand, and after each column (0)
+  align              rounds the distance between columns up to a multiple of this (1)
   arithmetic         default, or plain to keep f32 and c32 off the tensor cores";
 
 fn help() -> String {
     format!(
-        "{}\nWith no routine, a table of levels 1 to 3 in f32 and f64 is run.\n{}\n\n{SETTINGS_HELP}\n\n\
-         XPU_CUBLAS, XPU_CUSOLVER, XPU_CLBLAST and XPU_OPENBLAS name a peer's library.\n\n\
+        "{}\nWith no routine, a table of levels 1 to 3 in f32 and f64 is run.\n{}\n\n{SETTINGS_HELP}\n  \
+         shapes=random      draws products of any type, size, transposition, stride and batch\n  \
+         seed, draws        which draws (1), and how many (200)\n\n\
+         --input names a file with a routine and its settings on each line.\n\
+         XPU_CUBLAS, XPU_CUSOLVER, XPU_CLBLAST, XPU_OPENBLAS and XPU_MKL name a peer's library.\n\n\
          Examples:\n  xpu bench blas sgemm strsm --set n=1024,4096\n  \
          xpu bench blas -d cuda:0 --against cublas\n  \
+         xpu bench blas -d cuda:0 --against cublas --set shapes=random --set seed=7\n  \
          xpu bench blas sgetrf dposv -d cuda:0 --against cusolver\n  \
          xpu bench blas dgemm --set m=1000 --set n=7000 --set k=333 --set transa=t",
         Name::help(),
@@ -60,7 +71,7 @@ fn help() -> String {
 }
 
 fn run(request: &Request, session: &mut Session) -> Result<()> {
-    request.settings.allow(&KEYS)?;
+    request.settings.allow(&[&KEYS[..], &DRAW_KEYS].concat())?;
     let solvers = Vec::from_iter(request.names.iter().filter_map(|name| Solver::parse(name)));
     let others = request.names.iter().filter(|name| Solver::parse(name).is_none());
     let names = others.map(|name| Name::parse(name)).collect::<Result<Vec<_>>>()?;
@@ -69,14 +80,22 @@ fn run(request: &Request, session: &mut Session) -> Result<()> {
     let mut plans = Vec::new();
     for device in &request.devices {
         let sizes = Sizes::of(device, request.size);
-        let mut problems = Vec::new();
-        let table = if only_solvers { Vec::new() } else { sizes.table(&names, device)? };
+        let shapes = shapes::requested(request, &names, device, sizes.batch_elements)?;
+        if shapes.is_some() && !solvers.is_empty() {
+            return Err(Error::Invalid("a solver's shapes cannot be drawn or listed".to_owned()));
+        }
+        let has_table = !only_solvers && shapes.is_none();
+        let table = if has_table { sizes.table(&names, device)? } else { Vec::new() };
+        let mut problems = shapes.unwrap_or_default();
         for (name, usual) in table {
             for &n in chosen.as_ref().unwrap_or(&usual) {
-                let mut problem = Problem::new(name, n, &request.settings, sizes.batch_elements)?;
-                problem.calls = sizes::calls(device, &problem);
-                problems.push(problem);
+                let problem = Problem::new(name, n, &request.settings, sizes.batch_elements)?;
+                problems.push(Shape { problem, settings: request.settings.clone() });
             }
+        }
+        for Shape { problem, .. } in &mut problems {
+            problem.check_size()?;
+            problem.calls = sizes::calls(device, problem);
         }
         let against = request.against.as_deref().filter(|_| !only_solvers);
         let peer = against.map(|name| peers::load(name, device)).transpose()?;
@@ -87,10 +106,14 @@ fn run(request: &Request, session: &mut Session) -> Result<()> {
         .expect(plans.iter().map(|(.., problems, systems)| problems.len() + systems.len()).sum());
     for (blas, peer, problems, systems) in &plans {
         let peer = request.against.as_deref().zip(peer.as_deref());
+        if request.settings.text("shapes").is_some() || !request.inputs.is_empty() {
+            session.announce("compiling");
+            compile_together(blas.device(), problems);
+        }
         if let Some(arithmetic) = request.settings.choice("arithmetic", &["default", "plain"])? {
             blas.set_plain_arithmetic(arithmetic == "plain");
         }
-        problems.iter().for_each(|problem| measure(session, request, blas, peer, problem));
+        problems.iter().for_each(|shape| measure(session, blas, peer, shape));
         systems.measure(session, request, blas);
     }
     Ok(())
@@ -102,6 +125,20 @@ pub fn sources(name: Name, settings: &Settings, target: &DeviceInfo) -> Result<V
     let usual = if name.batched { 8 } else { [1 << 20, 2048, 2048][usize::from(name.level()) - 1] };
     let problem =
         Problem::new(name, settings.count("n", 1..=LARGEST)?.unwrap_or(usual), settings, 1 << 20)?;
+    problem.check_size()?;
+    sources_of(&problem, target)
+}
+
+/// Compiles the many kernels of a list on every core. One that fails does so again in its case.
+fn compile_together(device: &Device, shapes: &[Shape]) {
+    if !device.is_host() {
+        let sources = shapes.iter().flat_map(|it| sources_of(&it.problem, device.info()));
+        let sources: HashSet<Source> = sources.flatten().collect();
+        sources.par_iter().for_each(|source| drop(device.compile(source)));
+    }
+}
+
+fn sources_of(problem: &Problem, target: &DeviceInfo) -> Result<Vec<Source>> {
     let host = xpu::open("cpu")?;
     // SAFETY: nothing runs, so nothing reads them.
     let buffer =
@@ -109,7 +146,7 @@ pub fn sources(name: Name, settings: &Settings, target: &DeviceInfo) -> Result<V
     let (inputs, mut output) = ([buffer(0)?, buffer(1)?], buffer(2)?);
     Ok(Blas::sources(&host.queue(), target, |blas| {
         blas.set_plain_arithmetic(problem.plain);
-        ours::run(blas, &problem, &inputs, &mut output)
+        ours::run(blas, problem, &inputs, &mut output)
     })?)
 }
 
@@ -170,7 +207,7 @@ impl Workload for Contender<'_> {
 }
 
 /// A case with its precision, and with the settings that were given as its parameters.
-fn case<'a>(name: &str, kind: DType, n: usize, request: &Request, blas: &Blas) -> Case<'a> {
+fn case<'a>(name: &str, kind: DType, n: usize, settings: &Settings, blas: &Blas) -> Case<'a> {
     let precision = match kind.real() {
         DType::F16 => Precision::F16,
         DType::Bf16 => Precision::Bf16,
@@ -180,8 +217,8 @@ fn case<'a>(name: &str, kind: DType, n: usize, request: &Request, blas: &Blas) -
     let mut case = Case::new(name, blas.device()).precision(precision);
     case = case.param("n", n);
     for key in &KEYS[1..] {
-        if let Some(text) = request.settings.text(key) {
-            case = match request.settings.count(key, 0..=usize::MAX) {
+        if let Some(text) = settings.text(key) {
+            case = match settings.count(key, 0..=usize::MAX) {
                 Ok(Some(count)) => case.param(key, count),
                 _ => case.param(key, text.to_lowercase()),
             };
@@ -192,17 +229,16 @@ fn case<'a>(name: &str, kind: DType, n: usize, request: &Request, blas: &Blas) -
 
 fn measure(
     session: &mut Session,
-    request: &Request,
     blas: &Blas,
     peer: Option<(&str, &dyn Peer)>,
-    problem: &Problem,
+    Shape { problem, settings }: &Shape,
 ) {
     let (device, shared) = (blas.device(), OnceCell::new());
     let shared = || match shared.get() {
         Some(shared) => Ok(shared),
         None => Shared::new(device, problem).map(|made| shared.get_or_init(|| made)),
     };
-    let mut case = case(&problem.name.to_string(), problem.kind(), problem.n, request, blas);
+    let mut case = case(&problem.name.to_string(), problem.kind(), problem.n, settings, blas);
     case = case.operations(problem.calls as u32);
     case = match problem.name {
         name if name.batched => case.param("batch", problem.batch).bytes(problem.bytes()),

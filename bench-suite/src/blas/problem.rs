@@ -8,7 +8,7 @@ use super::routine::{Name, Operation, Scheme};
 use crate::{Error, Result, Settings};
 
 /// The keys of `--set`.
-pub(super) const KEYS: [&str; 14] = [
+pub(super) const KEYS: [&str; 15] = [
     "n",
     "m",
     "k",
@@ -22,6 +22,7 @@ pub(super) const KEYS: [&str; 14] = [
     "beta",
     "offset",
     "pad",
+    "align",
     "arithmetic",
 ];
 /// The peers take 32-bit sizes.
@@ -137,9 +138,7 @@ impl Problem {
         batch_elements: usize,
     ) -> Result<Self> {
         let (routine, operation) = (name.routine, name.routine.operation);
-        let takes = |key: &str| {
-            routine.signature.split(' ').any(|it| it.trim_start_matches("real-") == key)
-        };
+        let takes = |key: &str| routine.takes(key);
         let size = |key| {
             Ok::<_, Error>(settings.count(key, 1..=LARGEST)?.filter(|_| takes(key)).unwrap_or(n))
         };
@@ -194,11 +193,12 @@ impl Problem {
             calls: 1,
             operands: [unused; 3],
         };
-        problem.lay_out(settings.count("pad", 0..=1 << 20)?.unwrap_or(0))?;
+        let pad = settings.count("pad", 0..=1 << 20)?.unwrap_or(0);
+        problem.lay_out(pad, settings.count("align", 1..=1 << 20)?.unwrap_or(1));
         Ok(problem)
     }
 
-    fn lay_out(&mut self, pad: usize) -> Result<()> {
+    fn lay_out(&mut self, pad: usize, align: usize) {
         use Structure::{General, Symmetric, Triangular};
         let Self { m, n, k, band, lower, .. } = *self;
         let matrix = |rows: usize, columns: usize, structure| {
@@ -208,7 +208,7 @@ impl Problem {
                 (_, false) => (0, band),
             };
             let (storage, ld) = match self.name.routine.scheme {
-                Scheme::Dense => (Storage::Dense, rows + pad),
+                Scheme::Dense => (Storage::Dense, (rows + pad).next_multiple_of(align)),
                 Scheme::Packed => (Storage::Packed, rows),
                 Scheme::Band => (Storage::Band { below, above }, below + above + 1 + pad),
             };
@@ -243,6 +243,10 @@ impl Problem {
             Operation::Syr2k => [factor(0, n, k), factor(0, n, k), matrix(n, n, Symmetric)],
             Operation::Trmm | Operation::Trsm => [matrix(order, order, Triangular), none, full],
         };
+    }
+
+    /// Refuses operands that no memory holds.
+    pub(super) fn check_size(&self) -> Result<()> {
         let largest = self.operands.iter().map(|it| it.span as f64).fold(0.0, f64::max);
         let bytes = largest * self.batch as f64 * self.kind().size() as f64;
         if bytes > (isize::MAX as f64 / 2.0).min(1e13) {

@@ -76,6 +76,11 @@ impl Routine {
         self.types == Types::Conjugating
     }
 
+    /// Whether it has the argument that `key` sets.
+    pub(super) fn takes(&self, key: &str) -> bool {
+        self.signature.split(' ').any(|it| it.trim_start_matches("real-") == key)
+    }
+
     fn exists_for(&self, kind: DType) -> bool {
         let in_halves = kind.size() == 2;
         !(in_halves && self.operation.solves())

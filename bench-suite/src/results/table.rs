@@ -9,6 +9,8 @@ use super::{Record, Results, Value, units};
 
 /// The columns of a terminal, within which the results' table keeps if it can.
 const WIDTH: usize = 100;
+/// How many of a long table's lowest speed-ups are listed after it.
+const WORST: usize = 10;
 
 /// Lays out rows under a header. A column of numbers is set to the right, and one with no
 /// entries is left out.
@@ -208,6 +210,9 @@ impl fmt::Display for Results {
         if let Some(mean) = geometric_mean(&speedups).filter(|_| speedups.len() > 1) {
             writeln!(f, "\ngeometric mean of the speed-ups: {}", ratio(mean))?;
         }
+        if speedups.len() > 2 * WORST {
+            write!(f, "\nthe worst against the peer:\n{}", self.worst())?;
+        }
         let notes = self.notes();
         if !notes.is_empty() {
             writeln!(f)?;
@@ -217,6 +222,19 @@ impl fmt::Display for Results {
 }
 
 impl Results {
+    /// The records with the lowest speed-ups, from the worst, with all their parameters.
+    fn worst(&self) -> String {
+        let mut ranked: Vec<_> =
+            self.results.iter().filter_map(|it| Some((it.speedup()?, it))).collect();
+        ranked.sort_by(|one, other| one.0.total_cmp(&other.0));
+        let row = |&(speedup, it): &(f64, &Record)| {
+            let time = cell(it.median_seconds, units::seconds);
+            vec![it.name.clone(), it.params_text(), time, ratio(speedup)]
+        };
+        let rows: Vec<_> = ranked.iter().take(WORST).map(row).collect();
+        table(&["benchmark", "parameters", "median", "speed-up"], &rows)
+    }
+
     /// Each note once, after the benchmarks that it is about unless that is all of them.
     pub(crate) fn notes(&self) -> Vec<String> {
         let all: BTreeSet<_> = self.results.iter().map(|it| it.name.as_str()).collect();

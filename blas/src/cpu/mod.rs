@@ -43,6 +43,7 @@ mod direct_vector;
 mod expand;
 mod map;
 mod matrix_vector;
+mod mixed;
 mod panels;
 mod product;
 mod rank_update;
@@ -66,8 +67,8 @@ pub(crate) use self::short::Shortcut;
 use self::simd::Isa;
 pub(crate) use self::tiny_factors::Tiny;
 use crate::primitive::{
-    Engine, Map, MatrixVector, Memory, Product, RankUpdate, Reduce, Rotation, Transfer, Triangular,
-    VectorSolve,
+    Engine, Map, MatrixVector, Memory, Mixed, Product, RankUpdate, Reduce, Rotation, Transfer,
+    Triangular, VectorSolve,
 };
 use crate::{Field, Result, c64};
 
@@ -142,6 +143,13 @@ impl Engine for Cpu {
         product(Product) = product::run;
         triangular_product(Triangular) = triangular::multiply;
         solve_block(Triangular) = triangular::solve_block;
+    }
+
+    fn mixed(&self, problem: &Mixed) -> Result<()> {
+        problem.function.map(|function| function.text(self.device.info())).transpose()?;
+        // SAFETY: an engine is given only primitives whose operands were checked.
+        unsafe { mixed::run(self, problem) };
+        Ok(())
     }
 
     /// LAPACK's eigenvalue solvers apply one small matrix to strips of any width, and count on an

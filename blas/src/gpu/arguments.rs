@@ -58,6 +58,7 @@ impl<'a> Arguments<'a> {
         match step {
             Step::Stride(stride) => self.index(stride).read(operand),
             Step::Table(table) => self.value(-1_i64).read(table),
+            Step::Nested { .. } => unreachable!("the engine lists the items of two levels"),
         }
     }
 

@@ -4,20 +4,26 @@ use xpu_core::{Buffer, View};
 
 use super::{Gpu, level1, level2, level3};
 use crate::primitive::{
-    Engine, Map, MatrixVector, Memory, Operand, Product, RankUpdate, Reduce, Rotation, Step,
+    Engine, Map, MatrixVector, Memory, Mixed, Operand, Product, RankUpdate, Reduce, Rotation, Step,
     Strided, Transfer, Triangular, VectorSolve,
 };
 use crate::{Result, decompose};
 
-/// The steps of `N` operands, with the caller's tables uploaded.
+/// The steps of `N` operands, with the caller's tables uploaded. Only a product's kernels take a
+/// batch on two levels; for the others that becomes a table too.
 struct Tables<const N: usize>([Option<Buffer<u64>>; N]);
 
 impl<const N: usize> Tables<N> {
-    fn upload(gpu: &Gpu, steps: [Step; N]) -> Result<Self> {
+    fn upload(gpu: &Gpu, batch: usize, steps: [Step; N]) -> Result<Self> {
         let mut tables = [const { None }; N];
         for (table, step) in tables.iter_mut().zip(steps) {
-            let Some(offsets) = step.listed().filter(|_| !gpu.is_dry_run()) else { continue };
-            let offsets: Vec<u64> = offsets.iter().map(|&offset| offset as u64).collect();
+            let offsets: Vec<u64> = match (step, step.listed()) {
+                (Step::Nested { .. }, _) => (0..batch).map(|item| step.of(item) as u64).collect(),
+                (_, Some(listed)) if !gpu.is_dry_run() => {
+                    listed.iter().map(|&it| it as u64).collect()
+                }
+                _ => continue,
+            };
             *table = Some(gpu.upload(&offsets)?);
         }
         Ok(Self(tables))
@@ -33,6 +39,18 @@ impl<const N: usize> Tables<N> {
 
     fn vector<'s>(&'s self, index: usize, vector: &Strided<'s>) -> Strided<'s> {
         Strided { step: self.step(index, vector.step), ..*vector }
+    }
+}
+
+impl Tables<3> {
+    fn of_product(gpu: &Gpu, Product { a, b, c, batch, .. }: &Product) -> Result<Self> {
+        let listed = |step| if let Step::Table(_) = step { step } else { Step::Stride(0) };
+        Self::upload(gpu, *batch, [a.step, b.step, c.step].map(listed))
+    }
+
+    fn product<'s>(&'s self, problem: &Product<'s>) -> Product<'s> {
+        let Product { a, b, c, .. } = problem;
+        Product { a: self.matrix(0, a), b: self.matrix(1, b), c: self.matrix(2, c), ..*problem }
     }
 }
 
@@ -54,7 +72,7 @@ impl Gpu {
         problem: &Triangular,
         run: impl FnOnce(&Self, &Triangular) -> Result<()>,
     ) -> Result<()> {
-        let tables = Tables::upload(self, [problem.a.step, problem.b.step])?;
+        let tables = Tables::upload(self, problem.batch, [problem.a.step, problem.b.step])?;
         run(
             self,
             &Triangular {
@@ -68,7 +86,7 @@ impl Gpu {
 
 impl Engine for Gpu {
     fn map(&self, problem: &Map) -> Result<()> {
-        let tables = Tables::upload(self, [problem.x.step, problem.y.step])?;
+        let tables = Tables::upload(self, problem.batch, [problem.x.step, problem.y.step])?;
         let (x, y) = (&tables.vector(0, problem.x), &tables.vector(1, problem.y));
         level1::map(self, &Map { x, y, ..*problem })
     }
@@ -89,7 +107,8 @@ impl Engine for Gpu {
     }
 
     fn matrix_vector(&self, problem: &MatrixVector) -> Result<()> {
-        let tables = Tables::upload(self, [problem.a.step, problem.x.step, problem.y.step])?;
+        let tables =
+            Tables::upload(self, problem.batch, [problem.a.step, problem.x.step, problem.y.step])?;
         let (x, y) = (&tables.vector(1, problem.x), &tables.vector(2, problem.y));
         level2::matrix_vector(
             self,
@@ -108,6 +127,7 @@ impl Engine for Gpu {
     fn transfer(&self, problem: &Transfer) -> Result<()> {
         let tables = Tables::upload(
             self,
+            problem.batch,
             [problem.from.map_or(Step::Stride(0), |it| it.step), problem.to.step],
         )?;
         let from = problem.from.map(|from| tables.matrix(0, &from));
@@ -115,13 +135,12 @@ impl Engine for Gpu {
     }
 
     fn product(&self, problem: &Product) -> Result<()> {
-        let tables = Tables::upload(self, [problem.a.step, problem.b.step, problem.c.step])?;
-        let (a, b, c) = (
-            tables.matrix(0, &problem.a),
-            tables.matrix(1, &problem.b),
-            tables.matrix(2, &problem.c),
-        );
-        level3::product(self, &Product { a, b, c, ..*problem })
+        level3::product(self, &Tables::of_product(self, problem)?.product(problem))
+    }
+
+    fn mixed(&self, problem: &Mixed) -> Result<()> {
+        let tables = Tables::of_product(self, &problem.product)?;
+        level3::mixed(self, &Mixed { product: tables.product(&problem.product), ..*problem })
     }
 
     fn triangular_product(&self, problem: &Triangular) -> Result<()> {

@@ -2,6 +2,8 @@
 
 #if DOUBLE
 typedef f64 real;
+#elif INTEGER
+typedef u32 real;  // an i32, which wraps
 #else
 typedef f32 real;
 #endif
@@ -64,10 +66,12 @@ XPU_FN scalar scale_add(scalar factor, scalar z, scalar addend) {
     return add(scale_parts(real_part(factor), z), addend);
 }
 XPU_FN bool is_zero(scalar z) { return real_part(z) == 0 && imaginary_part(z) == 0; }
+#if !INTEGER
 // The size that asum and iamax use.
 XPU_FN real magnitude(scalar z) {
     return COMPLEX ? fabs(real_part(z)) + fabs(imaginary_part(z)) : fabs(real_part(z));
 }
+#endif
 
 #if F16
 typedef f16 stored;

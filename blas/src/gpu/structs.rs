@@ -76,6 +76,8 @@ impl Factor {
     pub(crate) fn new(kind: DType, value: c64) -> Self {
         Self(if kind.is_double() {
             bytemuck::cast(value)
+        } else if kind.is_integer() {
+            bytemuck::cast([value.re as i32, 0, 0, 0])
         } else {
             bytemuck::cast([value.re as f32, value.im as f32, 0.0, 0.0])
         })

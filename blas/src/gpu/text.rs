@@ -22,6 +22,13 @@ impl Text {
             .flag("BF16", kind == DType::Bf16)
             .flag("DOUBLE", kind.is_double())
             .flag("COMPLEX", kind.is_complex())
+            .flag("INTEGER", kind.is_integer())
+    }
+
+    /// Starts with `text`, which no definition then affects.
+    pub(crate) fn before(mut self, text: &str) -> Self {
+        self.definitions.insert_str(0, text);
+        self
     }
 
     pub(crate) fn define(mut self, name: &str, value: impl Display) -> Self {

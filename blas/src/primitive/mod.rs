@@ -7,12 +7,14 @@ mod level1;
 mod level2;
 mod level3;
 mod memory;
+mod mixed;
 mod operand;
 
 pub use level1::{Map, Mapping, NormScales, Reduce, Reduction, Rotation, Strided};
 pub use level2::{MatrixVector, Profile, RankUpdate, VectorSolve};
 pub use level3::{Bias, Epilogue, Product, Transfer, Triangular};
 pub use memory::Memory;
+pub use mixed::Mixed;
 pub use operand::{Diagonal, Operand, Step, Storage, Structure, Triangle};
 
 use crate::gpu::Gpu;
@@ -31,6 +33,11 @@ pub trait Engine: Send + Sync {
     fn transfer(&self, problem: &Transfer) -> Result<()>;
     fn product(&self, problem: &Product) -> Result<()>;
     fn triangular_product(&self, problem: &Triangular) -> Result<()>;
+
+    fn mixed(&self, _: &Mixed) -> Result<()> {
+        let problem = "mixed types, scales and functions need the CPU or a GPU; choose one of them";
+        Err(xpu_core::Error::Invalid(problem.to_owned()).into())
+    }
 
     /// Whether a caller's product with one row or column stays one, to be rounded as wider ones are.
     fn keeps_as_product(&self, _: &Product) -> bool {

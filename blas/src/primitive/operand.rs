@@ -87,14 +87,22 @@ pub enum Storage {
 pub enum Step<'a> {
     /// `b * stride`. An operand that all items share has stride 0.
     Stride(usize),
+    /// `b % inner * strides[0] + b / inner * strides[1]`. The batch is a multiple of `inner`, which
+    /// is not 0.
+    Nested {
+        /// The items on the first level.
+        inner: usize,
+        /// Those of the first level and of the second.
+        strides: [usize; 2],
+    },
     /// Entry `b` of a table: the caller's `usize` slice until a GPU uploads it as `u64`.
     Table(Memory<'a>),
 }
 
 impl<'a> Step<'a> {
-    /// Whether the items are listed, so that even the first may be away from the offset.
+    /// Whether the items have no single stride. Even the first may then be away from the offset.
     pub fn is_table(self) -> bool {
-        matches!(self, Self::Table(_))
+        !matches!(self, Self::Stride(_))
     }
 
     /// The offsets of a table that is still the caller's.
@@ -108,6 +116,9 @@ impl<'a> Step<'a> {
     pub fn of(self, item: usize) -> usize {
         match self {
             Self::Stride(stride) => item * stride,
+            Self::Nested { inner, strides } => {
+                item % inner * strides[0] + item / inner * strides[1]
+            }
             Self::Table(_) => self.listed().map_or(0, |offsets| offsets[item]),
         }
     }

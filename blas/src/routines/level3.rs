@@ -1,12 +1,10 @@
 //! The routines over matrices. All of them take batches.
 
-use xpu_core::View;
-
 use super::Blas;
 use crate::check::Call;
 use crate::form::{Hermitian, Symmetric, Triangular};
-use crate::primitive::{self, Bias, Memory, Product, Structure, Transfer};
-use crate::{Element, Entry, Field, Matrix, MatrixMut, Real, Result, c64, decompose};
+use crate::primitive::{self, Product, Structure, Transfer};
+use crate::{Element, Entry, Field, Matrix, MatrixMut, Result, c64, decompose};
 
 /// Where the structured matrix stands in a product.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -15,38 +13,6 @@ pub enum Side {
     Left,
     /// `b * a`
     Right,
-}
-
-/// What [`Blas::gemm_with`] does to each result before it is rounded and stored: the bias first,
-/// then ReLU.
-#[derive(Clone, Copy, Debug)]
-pub struct Epilogue<'a, T: Real> {
-    /// The values, and whether there is one for each row.
-    bias: Option<(View<'a, T>, bool)>,
-    relu: bool,
-}
-
-impl<T: Real> Default for Epilogue<'_, T> {
-    fn default() -> Self {
-        Self { bias: None, relu: false }
-    }
-}
-
-impl<'a, T: Real> Epilogue<'a, T> {
-    /// Adds `bias[i]` to all of row `i`.
-    pub fn bias_per_row(bias: impl Into<View<'a, T>>) -> Self {
-        Self { bias: Some((bias.into(), true)), relu: false }
-    }
-
-    /// Adds `bias[j]` to all of column `j`.
-    pub fn bias_per_column(bias: impl Into<View<'a, T>>) -> Self {
-        Self { bias: Some((bias.into(), false)), relu: false }
-    }
-
-    /// Then replaces negative results by zero.
-    pub fn relu(self) -> Self {
-        Self { relu: true, ..self }
-    }
 }
 
 impl Blas {
@@ -90,28 +56,6 @@ impl Blas {
         call.distinct_matrices("c", &c.operand)?;
         let operands = [&a.operand, &b.operand, &c.operand];
         self.multiply(call, [alpha.to_c64(), beta.to_c64()], operands, false)
-    }
-
-    /// `c = epilogue(alpha * a * b + beta * c)`
-    pub fn gemm_with<T: Real>(
-        &self,
-        alpha: T::Wide,
-        a: Matrix<T>,
-        b: Matrix<T>,
-        beta: T::Wide,
-        c: MatrixMut<T>,
-        epilogue: Epilogue<T>,
-    ) -> Result<()> {
-        let call = self.checked_product::<T, _>("gemm", Side::Left, &a, &b, &c)?;
-        let bias = epilogue.bias.map(|(values, per_row)| -> Result<_> {
-            let length = if per_row { c.rows() } else { c.columns() };
-            call.vector("bias", &crate::Vector::new(values), length)?;
-            Ok(Bias { memory: Memory::new(values), offset: 0, per_row })
-        });
-        let epilogue = primitive::Epilogue { bias: bias.transpose()?, relu: epilogue.relu };
-        let product =
-            Product::new(T::DTYPE, alpha.to_c64(), a.operand, b.operand, beta.to_c64(), c.operand);
-        decompose::product(&*self.engine, &Product { epilogue, batch: call.batch, ..product })
     }
 
     /// `c = alpha * a * b + beta * c` for a symmetric `a`, or `b * a` on the right.

@@ -3,6 +3,7 @@
 mod level1;
 mod level2;
 mod level3;
+mod mixed;
 mod reductions;
 mod rotations;
 mod solvers;
@@ -11,14 +12,15 @@ use std::fmt;
 
 use xpu_core::{Device, DeviceInfo, Language, Queue, Source};
 
-pub use self::level3::{Epilogue, Side};
+pub use self::level3::Side;
+pub use self::mixed::Epilogue;
 pub use self::reductions::Index;
 use crate::check::Call;
 use crate::cpu::{Cpu, Shortcut};
 use crate::gpu::Gpu;
 use crate::primitive::Engine;
 use crate::recording::QueuedCpu;
-use crate::{Entry, Result};
+use crate::{Entry, Result, Stored};
 
 /// The BLAS on one queue.
 ///
@@ -96,8 +98,14 @@ impl Blas {
 
     #[inline(always)]
     fn call<T: Entry>(&self, routine: &'static str) -> Call<'_> {
-        let supported = self.has_f64 || !T::DTYPE.is_double();
-        Call { routine, kind: T::DTYPE, device: self.device(), supported, batch: 1 }
+        self.call_on::<T>(routine)
+    }
+
+    #[inline(always)]
+    fn call_on<T: Stored>(&self, routine: &'static str) -> Call<'_> {
+        let kind = T::FORMAT.dtype();
+        let supported = self.has_f64 || !kind.is_double();
+        Call { routine, kind, device: self.device(), supported, batch: 1 }
     }
 }
 

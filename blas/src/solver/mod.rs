@@ -149,7 +149,7 @@ impl Solver<'_> {
             Step::Stride(stride) => ((LONGEST - span(a)) / stride.max(1) + 1)
                 .min(MOST_GROUPS.div_ceil(groups))
                 .min((LONGEST / a.rows).max(1)),
-            Step::Table(_) => 1,
+            Step::Nested { .. } | Step::Table(_) => 1,
         };
         let (down, across) = a.strides();
         for first_item in (0..self.batch).step_by(most) {

@@ -13,6 +13,8 @@ pub(crate) enum Items {
     Batch(usize),
     /// A part that was made a batch, and so may reach into the other parts.
     BatchOfParts,
+    /// A repetition of a batch that has no single stride.
+    TooDeep,
 }
 
 impl Items {
@@ -20,13 +22,30 @@ impl Items {
         match self {
             Self::One | Self::Batch(_) => Self::Batch(count),
             Self::Part | Self::BatchOfParts => Self::BatchOfParts,
+            Self::TooDeep => Self::TooDeep,
+        }
+    }
+
+    /// The items that `step` places, `count` times over.
+    pub(crate) fn repeated(self, step: Step, count: usize, stride: usize) -> (Self, Step) {
+        match (self, step) {
+            (Self::Batch(inner), Step::Stride(own)) => {
+                let is_even = count <= 1 || inner == 0 || own.checked_mul(inner) == Some(stride);
+                let nested = Step::Nested { inner, strides: [own, stride] };
+                (
+                    inner.checked_mul(count).map_or(Self::TooDeep, Self::Batch),
+                    if is_even { step } else { nested },
+                )
+            }
+            (Self::Batch(_), _) => (Self::TooDeep, step),
+            _ => (self.batched(count), Step::Stride(stride)),
         }
     }
 
     pub(crate) fn into_part(self) -> Self {
         match self {
             Self::One | Self::Part => Self::Part,
-            Self::Batch(_) | Self::BatchOfParts => Self::BatchOfParts,
+            Self::Batch(_) | Self::BatchOfParts | Self::TooDeep => Self::BatchOfParts,
         }
     }
 
@@ -34,6 +53,8 @@ impl Items {
     pub(crate) fn reach(count: usize, step: Step) -> u128 {
         match step {
             Step::Stride(stride) => count.saturating_sub(1) as u128 * stride as u128,
+            Step::Nested { inner, strides: [own, outer] } => Self::reach(inner, Step::Stride(own))
+                .saturating_add(Self::reach(count.div_ceil(inner), Step::Stride(outer))),
             Step::Table(_) => step.listed().and_then(|it| it.iter().max()).map_or(0, |&it| it as _),
         }
     }
@@ -50,10 +71,28 @@ impl Items {
         let pitch = pitch.max(run);
         let span = (lines - 1) * pitch + run;
         let meet = |distance: usize| distance % pitch < run || pitch - distance % pitch < run;
-        let Some(offsets) = step.listed() else {
-            return (1..count).map(|item| step.of(item)).take_while(|&it| it < span).any(meet);
-        };
-        let mut offsets = offsets.to_vec();
+        match step {
+            Step::Stride(_) => {
+                return (1..count).map(|item| step.of(item)).take_while(|&it| it < span).any(meet);
+            }
+            Step::Nested { inner, strides: [own, outer] } => {
+                // Each distance between two items, once.
+                let near = |copy: usize| {
+                    let least = (copy * outer).saturating_sub(span) / own.max(1);
+                    let ahead =
+                        (usize::from(copy == 0)..inner).map(move |it| copy * outer + it * own);
+                    let behind = (least.max(1)..inner).map(move |it| (copy * outer, it * own));
+                    let behind = behind.take_while(move |(copy, back)| *back < copy + span);
+                    let behind = behind.map(|(copy, back)| copy.abs_diff(back));
+                    ahead
+                        .take_while(move |&it| it < span)
+                        .chain(behind.filter(move |&it| it < span))
+                };
+                return (0..count / inner).flat_map(near).any(meet);
+            }
+            Step::Table(_) => {}
+        }
+        let mut offsets = step.listed().unwrap_or_default().to_vec();
         offsets.sort_unstable();
         if offsets.windows(2).all(|pair| pair[1] - pair[0] >= span) {
             return false;
@@ -99,6 +138,23 @@ mod tests {
             overlapping += usize::from(expected);
         }
         assert!((1000..4000).contains(&overlapping), "{overlapping}");
+    }
+
+    #[test]
+    fn items_on_two_levels_overlap_as_their_list_does() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..5000 {
+            let [run, lines, inner, outer] = [4, 4, 4, 4].map(|end| random.usize(1..end));
+            let pitch = run + random.usize(..12);
+            let step = Step::Nested { inner, strides: [random.usize(..30), random.usize(..30)] };
+            let offsets: Vec<_> = (0..inner * outer).map(|item| step.of(item)).collect();
+            let expected = overlap(&offsets, run, lines, pitch);
+            assert_eq!(
+                Items::overlap(offsets.len(), step, run, lines, pitch),
+                expected,
+                "{step:?}"
+            );
+        }
     }
 
     /// Comparing every pair of these would take minutes.

@@ -7,7 +7,7 @@ use super::form::{General, Hermitian, Symmetric, Triangular};
 use super::storage::{Banded, Dense, Packed};
 use super::{Elements, Items, VectorOf};
 use crate::primitive::{Memory, Operand, Step, Storage, Strided, Structure};
-use crate::{Diagonal, Element, Entry, Error, Result, Triangle, check};
+use crate::{Diagonal, Entry, Error, Result, Stored, Triangle, check};
 
 /// Which elements of a matrix are adjacent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,6 +67,16 @@ impl<'a, E: Elements<'a>, F, S> MatrixOf<'a, E, F, S> {
     pub fn strided_batch(self, count: usize, stride: usize) -> Self {
         let operand = Operand { step: Step::Stride(stride), ..self.operand };
         Self::from_parts(operand, self.items.batched(count))
+    }
+
+    /// This strided batch `count` times over, `stride` elements apart: a batch on two levels, in
+    /// which the first copy's items come first.
+    ///
+    /// In grouped attention, `keys.strided_batch(group, 0).repeat(heads, stride)` gives each head of
+    /// keys to `group` heads of queries in a row.
+    pub fn repeat(self, count: usize, stride: usize) -> Self {
+        let (items, step) = self.items.repeated(self.operand.step, count, stride);
+        Self::from_parts(Operand { step, ..self.operand }, items)
     }
 
     /// Matrices like this one, which start `offsets` elements after it.
@@ -146,7 +156,7 @@ impl<'a, E: Elements<'a>> MatrixOf<'a, E> {
         rows: Range<usize>,
         columns: Range<usize>,
     ) -> Result<Operand<'a>> {
-        check::fits(routine, "matrix", E::Entry::DTYPE, &self.operand, self.items)?;
+        check::fits(routine, "matrix", E::Entry::FORMAT.dtype(), &self.operand, self.items)?;
         let within = |range: &Range<usize>, most| range.start <= range.end && range.end <= most;
         if !within(&rows, self.rows()) || !within(&columns, self.columns()) {
             let (height, width) = (self.rows(), self.columns());
@@ -208,7 +218,7 @@ impl<'a, E: Elements<'a>, S> MatrixOf<'a, E, General, S> {
     /// symmetric one.
     #[inline(always)]
     pub fn hermitian(self, triangle: Triangle) -> MatrixOf<'a, E, Hermitian, S> {
-        let complex = E::Entry::DTYPE.is_complex();
+        let complex = E::Entry::FORMAT.dtype().is_complex();
         self.with_structure(
             triangle,
             if complex { Structure::Hermitian } else { Structure::Symmetric },
@@ -250,7 +260,7 @@ impl<T: Entry, F, S> Matrix<'_, T, F, S> {
     }
 }
 
-impl<T: Entry, F, S> MatrixMut<'_, T, F, S> {
+impl<T: Stored, F, S> MatrixMut<'_, T, F, S> {
     /// The same matrix, to read.
     pub fn view(&self) -> Matrix<'_, T, F, S> {
         Matrix::from_parts(self.operand, self.items)

@@ -9,19 +9,19 @@ use xpu_core::{View, ViewMut};
 pub(crate) use self::batch::Items;
 pub use self::matrix::{Layout, Matrix, MatrixMut, MatrixOf};
 pub use self::vector::{Vector, VectorMut, VectorOf};
-use crate::Entry;
+use crate::Stored;
 
 /// Elements that a matrix or a vector can lie in: a [`View`] or a [`ViewMut`].
 pub trait Elements<'a>: Into<View<'a, Self::Entry>> + sealed::Sealed {
     /// The element type.
-    type Entry: Entry;
+    type Entry: Stored;
 }
 
-impl<'a, T: Entry> Elements<'a> for View<'a, T> {
+impl<'a, T: Stored> Elements<'a> for View<'a, T> {
     type Entry = T;
 }
 
-impl<'a, T: Entry> Elements<'a> for ViewMut<'a, T> {
+impl<'a, T: Stored> Elements<'a> for ViewMut<'a, T> {
     type Entry = T;
 }
 

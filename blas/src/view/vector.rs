@@ -3,7 +3,7 @@ use std::marker::PhantomData;
 use xpu_core::{View, ViewMut};
 
 use super::{Elements, Items};
-use crate::Entry;
+use crate::Stored;
 use crate::primitive::{Memory, Step, Strided};
 
 /// A vector to read. Routines convert `&buffer`, `&slice` and views to one.
@@ -45,6 +45,12 @@ impl<'a, E: Elements<'a>> VectorOf<'a, E> {
         Self::from_parts(strided, self.items.batched(count))
     }
 
+    /// This strided batch `count` times over, as [`repeat`](crate::MatrixOf::repeat) of a matrix.
+    pub fn repeat(self, count: usize, stride: usize) -> Self {
+        let (items, step) = self.items.repeated(self.strided.step, count, stride);
+        Self::from_parts(Strided { step, ..self.strided }, items)
+    }
+
     /// Vectors like this one, which start `offsets` elements after it.
     pub fn batch(self, offsets: &'a [usize]) -> Self {
         let strided = Strided { step: Step::Table(Memory::new(offsets)), ..self.strided };
@@ -68,7 +74,7 @@ impl<'a, E: Elements<'a>> VectorOf<'a, E> {
     }
 }
 
-impl<T: Entry> VectorMut<'_, T> {
+impl<T: Stored> VectorMut<'_, T> {
     /// The same vector, to read.
     #[inline(always)]
     pub fn view(&self) -> Vector<'_, T> {
@@ -81,14 +87,14 @@ impl<T: Entry> VectorMut<'_, T> {
     }
 }
 
-impl<'a, T: Entry, E: Into<View<'a, T>>> From<E> for Vector<'a, T> {
+impl<'a, T: Stored, E: Into<View<'a, T>>> From<E> for Vector<'a, T> {
     #[inline(always)]
     fn from(elements: E) -> Self {
         Self::new(elements)
     }
 }
 
-impl<'a, T: Entry, E: Into<ViewMut<'a, T>>> From<E> for VectorMut<'a, T> {
+impl<'a, T: Stored, E: Into<ViewMut<'a, T>>> From<E> for VectorMut<'a, T> {
     #[inline(always)]
     fn from(elements: E) -> Self {
         Self::new(elements)

@@ -10,6 +10,7 @@ mod generator;
 mod level1;
 mod level2;
 mod level3;
+mod mixed;
 mod operand;
 mod reference;
 mod semantics;

@@ -14,7 +14,7 @@ pub(super) use self::openblas::Openblas;
 use super::problem::{Problem, Storage, Transpose};
 use crate::{Error, Result};
 
-pub(super) const NAMES: [&str; 4] = ["cublas", "cusolver", "clblast", "openblas"];
+pub(super) const NAMES: [&str; 5] = ["cublas", "cusolver", "clblast", "openblas", "mkl"];
 
 /// Makes every call of one run, with A and B, on C.
 pub(super) type Run<'a> = Box<dyn FnMut(&[Buffer<u8>; 2], &mut Buffer<u8>) -> Result<()> + 'a>;
@@ -28,7 +28,7 @@ pub(super) fn require(name: &str, device: &Device) -> Result<()> {
     let (backend, example) = match name {
         "cublas" | "cusolver" => (Backend::Cuda, "cuda:0"),
         "clblast" => (Backend::OpenCl, "opencl:0"),
-        "openblas" => (Backend::Cpu, "cpu"),
+        "openblas" | "mkl" => (Backend::Cpu, "cpu"),
         _ => {
             let names = NAMES.join(", ");
             return Err(Error::Invalid(format!("there is no peer `{name}`; choose from {names}")));
@@ -48,6 +48,7 @@ pub(super) fn load(name: &str, device: &Device) -> Result<Box<dyn Peer>> {
         "cublas" => Ok(Box::new(cublas::Cublas::load(device)?)),
         "clblast" => Ok(Box::new(clblast::Clblast::load(device)?)),
         "openblas" => Ok(Box::new(Openblas::load(device)?)),
+        "mkl" => Ok(Box::new(Openblas::load_mkl(device)?)),
         _ => Err(Error::Invalid(format!("{name} has only the solvers; name some, as in `sgetrf`"))),
     }
 }

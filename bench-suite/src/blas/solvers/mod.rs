@@ -105,7 +105,10 @@ fn load_peer(name: &str, device: &Device) -> Result<Box<dyn Peer>> {
     match name {
         "cusolver" => Ok(Box::new(cusolver::Cusolver::load(device)?)),
         "openblas" => Ok(Box::new(super::peers::Openblas::load(device)?)),
-        _ => Err(Error::Invalid(format!("{name} has no solvers; choose cusolver or openblas"))),
+        "mkl" => Ok(Box::new(super::peers::Openblas::load_mkl(device)?)),
+        _ => {
+            Err(Error::Invalid(format!("{name} has no solvers; choose cusolver, openblas or mkl")))
+        }
     }
 }
 
@@ -154,7 +157,7 @@ impl Plan {
                 None => Shared::new(device, system).map(|made| shared.get_or_init(|| made)),
             };
             let name = &system.solver.name;
-            let mut case = super::case(name, system.solver.kind, system.n, request, blas);
+            let mut case = super::case(name, system.solver.kind, system.n, &request.settings, blas);
             case = case.flops(system.flops());
             if let Some((name, peer)) = request.against.as_ref().zip(self.peer.as_ref()) {
                 case = Case::peer(case, name, || shared()?.contender(1, peer.prepare(system)?));

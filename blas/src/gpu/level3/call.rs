@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytemuck::Zeroable;
 use xpu_core::Arg;
 
+use super::mixture::Mixture;
 use super::variant::Variant;
 use crate::gpu::structs::Factor;
 use crate::primitive::{Memory, Operand, Product, Step};
@@ -15,24 +16,50 @@ kernel_argument! {
         offset: u64,
         ld: u64,
         stride: u64,
+        /// In a batch on two levels, the second one's stride and the first one's items.
+        outer_stride: u64,
+        inner: u32,
+        /// Both strides as the copy engine counts them.
+        map_steps: [u32; 2],
+        unused: u32,
     }
 }
 
 impl Place {
     pub(super) fn of(operand: &Operand) -> Self {
-        let stride = match operand.step {
-            Step::Stride(stride) => stride as u64,
-            Step::Table(_) => 0,
-        };
-        Self { offset: operand.offset as u64, ld: operand.ld as u64, stride }
+        let (inner, strides) = levels(operand);
+        let common = common_stride(strides).max(1);
+        Self {
+            offset: operand.offset as u64,
+            ld: operand.ld as u64,
+            stride: strides[0] as u64,
+            outer_stride: strides[1] as u64,
+            inner: inner as u32,
+            map_steps: strides.map(|stride| (stride / common) as u32),
+            unused: 0,
+        }
     }
+}
+
+/// The items on a batch's first level, and the strides of both.
+pub(super) fn levels(operand: &Operand) -> (usize, [usize; 2]) {
+    match operand.step {
+        Step::Stride(stride) => (u32::MAX as usize, [stride, 0]),
+        Step::Nested { inner, strides } => (inner, strides),
+        Step::Table(_) => (1, [0; 2]),
+    }
+}
+
+/// The greatest stride of which both are multiples.
+pub(super) fn common_stride([one, other]: [usize; 2]) -> usize {
+    if other == 0 { one } else { common_stride([other, one % other]) }
 }
 
 /// An operand's table of offsets. Without one, its own memory fills the parameter.
 pub(super) fn table<'a>(operand: &Operand<'a>) -> Arg<'a> {
     match operand.step {
         Step::Table(table) => table.read(),
-        Step::Stride(_) => operand.memory.read(),
+        Step::Stride(_) | Step::Nested { .. } => operand.memory.read(),
     }
 }
 
@@ -57,7 +84,8 @@ kernel_argument! {
         pub(super) tiles: u32,
         /// See `Gates` in `problem.cl`.
         pub(super) ticket: u32,
-        unused: u32,
+        /// See `join_slices` in `results.cl`.
+        pub(super) radix: u32,
         alpha: Factor,
         beta: Factor,
     }
@@ -67,6 +95,7 @@ kernel_argument! {
 #[derive(Clone)]
 pub(super) struct Call<'a> {
     pub(super) product: Product<'a>,
+    pub(super) mixture: Mixture<'a>,
     pub(super) items: Range<usize>,
     pub(super) rows: Range<usize>,
     pub(super) columns: Range<usize>,
@@ -83,11 +112,24 @@ impl<'a> Call<'a> {
         let (m, n, k) = product.shape();
         let first_summed = items.start;
         let (rows, columns) = (0..m, 0..n);
-        Self { product: *product, items, rows, columns, slice_depth: k, sums: None, first_summed }
+        Self {
+            product: *product,
+            mixture: Mixture::default(),
+            items,
+            rows,
+            columns,
+            slice_depth: k.max(1),
+            sums: None,
+            first_summed,
+        }
+    }
+
+    pub(super) fn with(self, mixture: Mixture<'a>) -> Self {
+        Self { mixture, ..self }
     }
 
     pub(super) fn slices(&self) -> usize {
-        self.product.a.columns.div_ceil(self.slice_depth)
+        self.product.a.columns.div_ceil(self.slice_depth).max(1)
     }
 
     pub(super) fn jobs(&self) -> usize {
@@ -95,7 +137,7 @@ impl<'a> Call<'a> {
     }
 
     pub(super) fn variant(&self) -> Variant {
-        Variant::of(&self.product, self.sums.is_some())
+        Variant::of(&self.product, self.sums.is_some()).mixed(self.mixture.form)
     }
 
     /// Whether tiles of this shape are counted over the result's triangle only.
@@ -117,7 +159,7 @@ impl<'a> Call<'a> {
         if self.sums.is_some() {
             let stride = (c.rows * c.columns) as u64;
             let offset = ((self.items.start - self.first_summed) * self.slices()) as u64 * stride;
-            result = Place { offset, ld: c.rows as u64, stride };
+            result = Place { offset, ld: c.rows as u64, stride, ..Place::zeroed() };
         }
         Problem {
             a: Place::of(a),

@@ -4,7 +4,9 @@
 //! a [route](route): a kernel, a tile from the device's [ladder](ladder) and a number of slices.
 
 mod call;
+mod direct;
 pub(crate) mod ladder;
+mod mixture;
 mod plain;
 mod route;
 mod settings;
@@ -17,12 +19,13 @@ mod variant;
 
 use self::call::{Call, pieces};
 use self::ladder::{Family, Ladder};
-use self::route::Route;
+use self::mixture::Mixture;
+use self::route::{Kernel, Route};
 pub(crate) use self::solve::{solve_block, solve_order};
 pub(crate) use self::state::State;
 use self::tiles::{PortableTile, Tile};
 use super::{Gpu, Scratch};
-use crate::primitive::{Bias, Epilogue, Operand, Product, Step, Triangular};
+use crate::primitive::{Bias, Epilogue, Mixed, Operand, Product, Step, Triangular};
 use crate::{DType, Error, Result, c64};
 
 /// The kernels index rows, columns and depth with 32 bits.
@@ -36,10 +39,12 @@ fn most_groups(gpu: &Gpu) -> usize {
 }
 
 fn required_ladder(gpu: &Gpu, family: Family, kind: DType) -> Result<Ladder> {
-    gpu.level3.ladder(gpu.info(), family, kind).ok_or_else(|| {
-        let what = format!("level 3 in {kind}, since no tile fits its groups and shared memory");
-        xpu_core::Error::unsupported(gpu.info().selector, what, "choose another device").into()
-    })
+    gpu.level3.ladder(gpu.info(), family, kind).ok_or_else(|| no_tile(gpu, kind))
+}
+
+fn no_tile(gpu: &Gpu, kind: DType) -> Error {
+    let what = format!("level 3 in {kind}, since no tile fits its groups and shared memory");
+    xpu_core::Error::unsupported(gpu.info().selector, what, "choose another device").into()
 }
 
 /// The tile with which plain arithmetic stands in for the tensor cores.
@@ -67,24 +72,47 @@ pub(crate) fn product(gpu: &Gpu, product: &Product) -> Result<()> {
         let what = format!("a batch of {} products", product.batch);
         return Err(xpu_core::Error::unsupported(gpu.info().selector, what, "split it").into());
     }
-    let (halves, tiny) = (product.halves(), route::is_tiny(product));
+    compute_items(gpu, product, Mixture::default())
+}
+
+pub(crate) fn mixed(gpu: &Gpu, problem: &Mixed) -> Result<()> {
+    let (mixture, product) = Mixture::of(gpu, problem)?;
+    compute_items(gpu, &product, mixture)
+}
+
+/// Computes a product whose sizes fit the kernels, as many items at a time as a launch takes.
+fn compute_items(gpu: &Gpu, product: &Product, mixture: Mixture) -> Result<()> {
+    let (m, n, _) = product.shape();
+    let halves = product.halves();
     let halves = &halves[..1 + usize::from(product.mirrored)];
+    let tiny =
+        route::is_tiny(product) && Call::new(product, 0..1).with(mixture).suits_every_kernel();
     let groups = if tiny { 1 } else { m.div_ceil(16).saturating_mul(n.div_ceil(16)) };
     for items in pieces(0..product.batch, most_groups(gpu) / groups) {
-        let mut calls = halves.iter().map(|half| Call::new(half, items.clone()));
+        let mut calls = halves.iter().map(|half| Call::new(half, items.clone()).with(mixture));
         if tiny {
             calls.try_for_each(|call| plain::tiny(gpu, &call))?;
             continue;
         }
         let calls: smallvec::SmallVec<[Call; 2]> = calls.collect();
         let route = route::choose(gpu, &calls[0])?;
-        if route.slice_depth < k {
-            calls.iter().try_for_each(|call| compute_in_slices(gpu, call, route))?;
-        } else {
-            compute(gpu, &calls, route.tile)?;
-        }
+        follow(gpu, &calls, route)?;
     }
     Ok(())
+}
+
+fn follow(gpu: &Gpu, calls: &[Call], route: Route) -> Result<()> {
+    if route.slice_depth < calls[0].product.a.columns {
+        return calls.iter().try_for_each(|call| compute_in_slices(gpu, call, route));
+    }
+    launch(gpu, calls, route.kernel)
+}
+
+fn launch(gpu: &Gpu, calls: &[Call], kernel: Kernel) -> Result<()> {
+    match kernel {
+        Kernel::Tiled(tile) => compute(gpu, calls, tile),
+        Kernel::Direct(plan) => calls.iter().try_for_each(|call| plan.run(gpu, call)),
+    }
 }
 
 /// A small, plain product with the tile that the tuner is trying.
@@ -124,13 +152,21 @@ fn halve<'a>(product: &Product<'a>) -> [Product<'a>; 2] {
 fn compute_in_slices(gpu: &Gpu, call: &Call, route: Route) -> Result<()> {
     let mut sliced = call.clone();
     sliced.slice_depth = route.slice_depth;
+    if let Kernel::Direct(plan) = route.kernel
+        && direct::joins(gpu)
+    {
+        return match plan.run(gpu, &sliced) {
+            Err(Error::Device(xpu_core::Error::OutOfMemory { .. })) => plan.run(gpu, call),
+            other => other,
+        };
+    }
     let results = sliced.jobs() * call.rows.len() * call.columns.len();
     let Some(sums) = try_scratch(gpu, results * call.product.kind.accumulator().size())? else {
-        return compute(gpu, std::slice::from_ref(call), route.tile);
+        return launch(gpu, std::slice::from_ref(call), route.kernel);
     };
     let (mut sliced, slices) = (sliced.clone(), sliced.slices());
     sliced.sums = Some(sums.memory());
-    compute(gpu, &[sliced], route.tile)?;
+    launch(gpu, &[sliced], route.kernel)?;
     plain::gather(gpu, call, sums.memory(), slices)
 }
 

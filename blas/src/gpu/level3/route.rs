@@ -4,6 +4,7 @@
 //! were taken on an H200; only their ratios matter.
 
 use super::call::Call;
+use super::direct;
 use super::ladder::Family;
 use super::tensor_text::is_split;
 use super::tiles::{HopperTile, Tile, parts};
@@ -21,11 +22,18 @@ const LAUNCH: f64 = 5000.0;
 /// The bytes that a compute unit moves in a cycle, when all do.
 const BANDWIDTH: f64 = 16.0;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Kernel {
+    /// One whose tile comes from a ladder.
+    Tiled(Tile),
+    Direct(direct::Plan),
+}
+
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Route {
-    pub(super) tile: Tile,
+    pub(super) kernel: Kernel,
     pub(super) slice_depth: usize,
-    cycles: f64,
+    pub(super) cycles: f64,
 }
 
 /// Whether `product` is a batch of matrices so small that an item should read its own factors.
@@ -37,6 +45,16 @@ pub(super) fn is_tiny(product: &Product) -> bool {
 }
 
 pub(super) fn choose(gpu: &Gpu, call: &Call) -> Result<Route> {
+    let kind = call.product.kind;
+    if call.suits_every_kernel() {
+        return choose_tile(gpu, call);
+    }
+    let may_use_units = !(is_split(kind) && gpu.level3.is_plain());
+    direct::choose(gpu, call, may_use_units).ok_or_else(|| super::no_tile(gpu, kind))
+}
+
+/// The best of the kernels whose tiles come from a ladder.
+pub(super) fn choose_tile(gpu: &Gpu, call: &Call) -> Result<Route> {
     let kind = call.product.kind;
     let [first, others @ ..] = super::required_ladder(gpu, Family::Portable, kind)?;
     let must_be_plain =
@@ -136,5 +154,5 @@ fn route(call: &Call, tile: Tile, all_units: usize) -> Route {
             LAUNCH * f64::from(u8::from(packing > 0.0) + u8::from(is_split(kind) || triangular));
     }
     cycles += bytes * call.items.len() as f64 / (BANDWIDTH * all_units as f64);
-    Route { tile, slice_depth, cycles }
+    Route { kernel: Kernel::Tiled(tile), slice_depth, cycles }
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use parking_lot::Mutex;
 use xpu_core::DeviceInfo;
 
+use super::direct::Counters;
 use super::ladder::{Family, Ladder};
 use crate::DType;
 
@@ -17,6 +18,7 @@ pub(crate) struct State {
     plain: AtomicBool,
     scratch_limit: AtomicU64,
     tickets: AtomicU32,
+    pub(super) counters: Counters,
 }
 
 impl Default for State {
@@ -25,6 +27,7 @@ impl Default for State {
             std::env::var_os("XPU_BLAS_PLAIN").is_some_and(|it| !it.is_empty() && it != "0");
         Self {
             ladders: Mutex::default(),
+            counters: Counters::default(),
             plain: plain.into(),
             scratch_limit: SCRATCH_LIMIT.into(),
             // Far from the small numbers that scratch memory tends to hold.

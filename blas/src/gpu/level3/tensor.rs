@@ -5,17 +5,19 @@ use bytemuck::Zeroable;
 use smallvec::SmallVec;
 use xpu_core::{Arg, Backend, Grid, TileLayout, TileMap};
 
-use super::call::{Call, Problem};
+use super::call::{Call, Problem, common_stride, levels};
 use super::plain::{self, Gates};
 use super::tensor_text::{Multiply, Pack, is_split};
 use super::tiles::{STAGE_BYTES, Tile, parts, tensor_generation};
-use super::variant::{Form, is_triangular};
+use super::variant::{Form, is_tabled, is_triangular};
 use crate::gpu::Gpu;
 use crate::primitive::{Memory, Operand, Product, Step, Structure};
 use crate::{DType, Result};
 
 /// The unit of positions in scratch memory.
 const CHUNK: u64 = 16;
+/// A strip of 16-bit results for each of a group's eight warps.
+const OUTGOING_BYTES: u32 = 8 * 64 * 16 * 2;
 
 kernel_argument! {
     /// Where things are in scratch memory, in chunks. Each pair is for the rows, then the columns.
@@ -36,7 +38,8 @@ kernel_argument! {
 pub(super) struct Plan {
     multiply: Multiply,
     packing: Packing,
-    maps: [Option<TileMap>; 2],
+    /// Those of the factors and of the result.
+    maps: [Option<TileMap>; 3],
     /// Whether the columns are the rows over again, as in syrk.
     shared: bool,
     gates_offset: u64,
@@ -47,14 +50,20 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn new(gpu: &Gpu, call: &Call, tile: Tile) -> Self {
         let Product { kind, a, b, .. } = call.product;
-        let maps = [a, b.transpose()].map(|factor| match tile {
-            Tile::Hopper(_) => tile_map(gpu, &call.product, &factor),
+        let variant = call.variant();
+        let [rows, columns] = [a, b.transpose()].map(|factor| match tile {
+            Tile::Hopper(_) => factor_map(gpu, &call.product, &factor),
             _ => None,
         });
+        let outgoing =
+            if variant.result().size() == 2 { outgoing_strips(gpu, tile, kind) } else { 0 };
+        let results = (outgoing > 0).then(|| tile_map(gpu, &call.product, &call.product.c, 16));
+        let maps = [rows, columns, results.flatten()];
         let multiply = Multiply {
-            variant: call.variant(),
+            variant,
             tile,
-            direct: maps.map(|map| map.is_some()),
+            direct: [rows.is_some(), columns.is_some()],
+            outgoing: if maps[2].is_some() { outgoing } else { 0 },
             gated: is_split(kind) || is_triangular(&a) || is_triangular(&b),
         };
         let (rows, columns) = tile.shape(kind);
@@ -130,7 +139,7 @@ impl Plan {
     }
 
     fn multiply(&self, gpu: &Gpu, call: &Call, scratch: Memory) -> Result<()> {
-        let Multiply { variant, tile, gated, .. } = self.multiply;
+        let Multiply { variant, tile, gated, outgoing, .. } = self.multiply;
         let kernel = gpu.kernel(&self.multiply, "tensor", || {
             self.multiply.source(tensor_generation(gpu.info()).unwrap_or_default())
         })?;
@@ -142,7 +151,7 @@ impl Plan {
         (problem.tiles, problem.ticket) = (tiles, gates.ticket);
 
         let maps = self.maps.map(|map| map.unwrap_or(TileMap::zeroed()));
-        let mut args = SmallVec::<[Arg; 13]>::new();
+        let mut args = SmallVec::<[Arg; 14]>::new();
         args.extend([Arg::value::<Problem>(problem), Arg::value(&self.packing), scratch.read()]);
         args.extend(call.result());
         args.push(gates.memory.write());
@@ -154,7 +163,7 @@ impl Plan {
             grid.groups[0] = tiles.min(clusters) * tile.cluster;
         }
         if gpu.info().backend == Backend::Cuda {
-            grid.shared_bytes = tile.shared_bytes(variant.kind);
+            grid.shared_bytes = tile.shared_bytes(variant.kind) + outgoing * OUTGOING_BYTES;
         }
         // SAFETY: these are the kernel's parameters; it reads what `pack` wrote, or the factors.
         unsafe { gpu.launch(&kernel, grid, &args) }?;
@@ -184,24 +193,40 @@ fn is_same(x: &Operand, y: &Operand) -> bool {
         && (x.offset, x.ld, Form::of(x)) == (y.offset, y.ld, Form::of(y))
 }
 
+/// How many strips of each warp fit the shared memory that the stages leave: a power of two, or 0.
+fn outgoing_strips(gpu: &Gpu, tile: Tile, kind: DType) -> u32 {
+    let Tile::Hopper(hopper) = tile else { return 0 };
+    let room = gpu.capabilities().dynamic_shared_memory.saturating_sub(tile.shared_bytes(kind));
+    (room / OUTGOING_BYTES).min(hopper.lines / 32).checked_ilog2().map_or(0, |log| 1 << log)
+}
+
 /// A description for the copy engine of a factor whose rows are its lines, if it needs no packing.
-fn tile_map(gpu: &Gpu, product: &Product, factor: &Operand) -> Option<TileMap> {
-    let (Structure::General, Step::Stride(stride), DType::F16 | DType::Bf16 | DType::F64) =
-        (factor.structure, factor.step, product.kind)
+fn factor_map(gpu: &Gpu, product: &Product, factor: &Operand) -> Option<TileMap> {
+    let (Structure::General, DType::F16 | DType::Bf16 | DType::F64) =
+        (factor.structure, product.kind)
     else {
         return None;
     };
-    let (size, (rows, columns)) = (product.kind.size(), factor.stored_shape());
-    let (items, stride) = if stride == 0 { (1, factor.ld) } else { (product.batch, stride) };
-    let layout = TileLayout {
-        shape: [rows, columns, items],
-        strides: [factor.ld, stride],
-        tile: [
-            STAGE_BYTES / size as u32,
-            if factor.transposed { 64 } else { STAGE_BYTES / size as u32 },
-        ],
+    let runs = if factor.transposed { 64 } else { STAGE_BYTES / product.kind.size() as u32 };
+    tile_map(gpu, product, factor, runs)
+}
+
+/// A description of an operand of the product's type, in boxes of so many `runs` of 128 bytes.
+fn tile_map(gpu: &Gpu, product: &Product, operand: &Operand, runs: u32) -> Option<TileMap> {
+    if is_tabled(operand) {
+        return None;
+    }
+    let (size, (rows, columns)) = (product.kind.size(), operand.stored_shape());
+    let (items, stride) = match common_stride(levels(operand).1) {
+        0 => (1, operand.ld),
+        stride => (operand.step.of(product.batch - 1) / stride + 1, stride),
     };
-    let start = factor.start(product.kind).ok()?;
+    let layout = TileLayout {
+        shape: [rows, columns, i32::try_from(items).ok()? as usize],
+        strides: [operand.ld, stride],
+        tile: [STAGE_BYTES / size as u32, runs],
+    };
+    let start = operand.start(product.kind).ok()?;
     if !start.is_aligned(0, 16) || layout.strides.iter().any(|stride| stride * size % 16 != 0) {
         return None;
     }

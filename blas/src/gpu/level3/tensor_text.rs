@@ -10,7 +10,8 @@ use crate::gpu::Text;
 pub(super) const PACKED: &str = include_str!("kernels/packed.cl");
 const DMMA: &str = include_str!("kernels/dmma.cl");
 const HOPPER: &str = include_str!("kernels/hopper.cl");
-const RING: &str = include_str!("kernels/ring.cl");
+pub(super) const RING: &str = include_str!("kernels/ring.cl");
+pub(super) const SHARED_MEMORY: &str = include_str!("kernels/shared_memory.cl");
 const STRIP: &str = include_str!("kernels/strip.cl");
 
 /// Whether elements are split into two f16.
@@ -60,6 +61,8 @@ pub(super) struct Multiply {
     pub(super) direct: [bool; 2],
     /// Whether it may leave strips to plain arithmetic.
     pub(super) gated: bool,
+    /// The strips of results that each warp can leave to the copy engine, if it has a map of them.
+    pub(super) outgoing: u32,
 }
 
 impl Multiply {
@@ -68,10 +71,11 @@ impl Multiply {
         let half = if kind == DType::Bf16 { "bf16" } else { "f16" };
         let text = text(self.variant, self.tile.shape(kind), self.direct)
             .flag("GATED", self.gated)
+            .define("OUTGOING", self.outgoing)
             .flag("WIDE_DOUBLES", generation >= 90)
             .define("OLD_PAIRS", if kind.is_double() { 8 } else { 16 });
         let source = |text: Text, name, files: &[&str]| {
-            text.source(name, &[&[OPERAND, PROBLEM, PACKED, STRIP], files].concat())
+            text.source(name, &[&[OPERAND, PROBLEM, PACKED, SHARED_MEMORY, STRIP], files].concat())
         };
         match self.tile {
             Tile::Hopper(tile) => {

@@ -1,6 +1,7 @@
 //! What the text of a product's kernels depends on, besides their tiles.
 
 use super::call::{Place, Problem};
+use super::mixture::MixedForm;
 use super::tensor::Packing;
 use super::tiles::parts;
 use crate::DType;
@@ -63,6 +64,9 @@ pub(super) struct Variant {
     pub(super) b: Form,
     c: Structure,
     tabled: [bool; 3],
+    /// Whether some operand is a batch on two levels.
+    nested: bool,
+    mixed: MixedForm,
     /// Whether there is a bias, and then whether it goes by rows.
     bias_per_row: Option<bool>,
     relu: bool,
@@ -78,6 +82,10 @@ impl Variant {
             b: Form::of(&product.b.transpose()),
             c: product.c.structure,
             tabled: [&product.a, &product.b, &product.c].map(is_tabled),
+            nested: [product.a, product.b, product.c]
+                .iter()
+                .any(|it| matches!(it.step, Step::Nested { .. })),
+            mixed: MixedForm::default(),
             bias_per_row: product.epilogue.bias.map(|bias| bias.per_row),
             relu: product.epilogue.relu,
             sliced,
@@ -88,13 +96,24 @@ impl Variant {
     pub(super) fn factors_only(self) -> Self {
         let tabled = [self.tabled[0], self.tabled[1], false];
         Self { c: Structure::General, tabled, bias_per_row: None, relu: false, ..self }
+            .mixed(MixedForm::default())
+    }
+
+    pub(super) fn mixed(self, mixed: MixedForm) -> Self {
+        Self { mixed, ..self }
+    }
+
+    /// The type of what its kernels store.
+    pub(super) fn result(self) -> DType {
+        if self.sliced { self.kind.accumulator() } else { self.mixed.result.unwrap_or(self.kind) }
     }
 
     pub(super) fn text(self) -> Text {
-        let result = if self.sliced { self.kind.accumulator() } else { self.kind };
-        operand_text(self.kind, [self.a, self.b], [self.tabled[0], self.tabled[1]])
+        let text = operand_text(self.kind, [self.a, self.b], [self.tabled[0], self.tabled[1]]);
+        (self.mixed.define(text))
+            .flag("NESTED", self.nested)
             .define("PARTS", parts(self.kind))
-            .define("RESULT_BYTES", result.size())
+            .define("RESULT_BYTES", self.result().size())
             .flag("C_TABLED", self.tabled[2])
             .flag("C_LOWER", self.c.triangle() == Some(Triangle::Lower))
             .flag("C_UPPER", self.c.triangle() == Some(Triangle::Upper))

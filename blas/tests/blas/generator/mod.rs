@@ -11,7 +11,7 @@ fn devices() -> impl Iterator<Item = &'static Device> {
 }
 
 #[track_caller]
-fn devices_with_tensor_cores() -> Vec<&'static Device> {
+pub(crate) fn devices_with_tensor_cores() -> Vec<&'static Device> {
     let found: Vec<_> = devices().filter(|device| device.capabilities().tensor_cores).collect();
     if found.is_empty() {
         xpu::testing::skip("cuda", "there is no device with tensor cores");

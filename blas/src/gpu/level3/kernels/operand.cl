@@ -50,6 +50,10 @@ XPU_FN u32 ceiling_divide(u32 x, u32 y) { return (x + y - 1) / y; }
 
 // Where an item of a batch starts. `table` is read only if the batch is `tabled`.
 XPU_FN u64 item_offset(Place place, bool tabled, const XPU_GLOBAL u64* table, u32 item) {
+#if NESTED
+    if (!tabled)
+        return place.offset + item % place.inner * place.stride + item / place.inner * place.outer_stride;
+#endif
     return place.offset + (tabled ? table[item] : item * place.stride);
 }
 

@@ -1,13 +1,38 @@
 // What every kernel of a product shares: its arguments, its jobs and how a sum becomes a result.
 //
 // A job is one slice of the depth of one item of the batch. With more than one slice (SLICED), `c`
-// is scratch memory that takes the raw sums, and `gather` adds them up.
+// is scratch memory that takes the raw sums, and `gather` adds them up. A kernel that JOINS adds
+// them up itself.
+
+// The elements of the result and of the bias are `kept`.
+#if C_F16
+typedef f16 kept;
+#define widen_kept xpu_f16_to_f32
+#define keep xpu_f32_to_f16
+#elif C_BF16
+typedef bf16 kept;
+#define widen_kept xpu_bf16_to_f32
+#define keep xpu_f32_to_bf16
+#elif C_MIXED
+typedef scalar kept;
+#define widen_kept
+#define keep
+#else
+typedef stored kept;
+#define widen_kept widen
+#define keep narrow
+#endif
 
 #if SLICED
 typedef scalar result;
 #else
-typedef stored result;
+typedef kept result;
 #endif
+
+XPU_FN result no_result() {
+    result zero = {0};
+    return zero;
+}
 
 #define FACTOR_PARAMETERS                                                                       \
     XPU_BUFFER(const stored, a), XPU_BUFFER(const u64, a_table), XPU_BUFFER(const stored, b), \
@@ -17,17 +42,23 @@ typedef stored result;
     XPU_BIND(const u64, a_table); \
     XPU_BIND(const stored, b);   \
     XPU_BIND(const u64, b_table)
-#define RESULT_PARAMETERS XPU_BUFFER(result, c), XPU_BUFFER(const u64, c_table), XPU_BUFFER(const stored, bias)
+#define RESULT_PARAMETERS XPU_BUFFER(result, c), XPU_BUFFER(const u64, c_table), XPU_BUFFER(const kept, bias)
 #define BIND_RESULT               \
     XPU_BIND(result, c);          \
     XPU_BIND(const u64, c_table); \
-    XPU_BIND(const stored, bias)
+    XPU_BIND(const kept, bias)
 
-XPU_FN u32 job_item(Problem p, u32 job) { return p.first_item + (SLICED ? job / p.slices : job); }
+#if JOINS
+#define HAS_SLICES (p.slices > 1)
+#else
+#define HAS_SLICES SLICED
+#endif
+
+XPU_FN u32 job_item(Problem p, u32 job) { return p.first_item + (HAS_SLICES ? job / p.slices : job); }
 
 XPU_FN Span job_depths(Problem p, u32 job) {
-    u32 begin = SLICED ? job % p.slices * p.slice_depth : 0;
-    Span depths = {begin, SLICED ? smaller(begin + p.slice_depth, p.depth) : p.depth};
+    u32 begin = HAS_SLICES ? job % p.slices * p.slice_depth : 0;
+    Span depths = {begin, HAS_SLICES ? smaller(begin + p.slice_depth, p.depth) : p.depth};
     return depths;
 }
 
@@ -50,15 +81,16 @@ XPU_FN Operand right_factor(Problem p, const XPU_GLOBAL stored* b, const XPU_GLO
 
 typedef struct {
     XPU_GLOBAL result* data;
-    const XPU_GLOBAL stored* bias;
+    const XPU_GLOBAL kept* bias;
     u64 ld;
     u32 rows, columns;
     scalar alpha, beta;
     bool reads;  // whether the old results matter
+    u32 item;
 } Output;
 
 XPU_FN Output job_output(Problem p, XPU_GLOBAL result* c, const XPU_GLOBAL u64* table,
-                         const XPU_GLOBAL stored* bias, u32 job) {
+                         const XPU_GLOBAL kept* bias, u32 job) {
     u64 offset = SLICED ? p.c.offset + job * p.c.stride
                         : item_offset(p.c, C_TABLED, table, job_item(p, job));
     Output out = {c + offset,
@@ -68,7 +100,8 @@ XPU_FN Output job_output(Problem p, XPU_GLOBAL result* c, const XPU_GLOBAL u64* 
                   p.right,
                   from_parts(p.alpha[0], p.alpha[1]),
                   from_parts(p.beta[0], p.beta[1]),
-                  !SLICED && (p.beta[0] != 0 || p.beta[1] != 0)};
+                  !SLICED && (p.beta[0] != 0 || p.beta[1] != 0 || FUNCTION_READS),
+                  job_item(p, job)};
     return out;
 }
 
@@ -92,20 +125,35 @@ XPU_FN result finish(Output out, u32 row, u32 column, scalar sum, result old) {
 #else
     bool real_diagonal = C_HERMITIAN && row == column;
     scalar total = scale_by(out.alpha, sum);
-    if (out.reads)
-        total = add(total, scale_by(out.beta,
-                                    real_diagonal ? from_real(real_part(widen(old))) : widen(old)));
+    scalar before = real_diagonal ? from_real(real_part(widen_kept(old))) : widen_kept(old);
+    if (FUNCTION_READS ? !is_zero(out.beta) : out.reads) total = add(total, scale_by(out.beta, before));
     if (real_diagonal) total = from_real(real_part(total));
-    if (ROW_BIAS || COLUMN_BIAS) total = add(total, widen(out.bias[ROW_BIAS ? row : column]));
-    if (RELU && real_part(total) < 0) total = from_real(0);
-    return narrow(total);
+    if (ROW_BIAS || COLUMN_BIAS) total = add(total, widen_kept(out.bias[ROW_BIAS ? row : column]));
+    if (RELU && (INTEGER ? (i32)real_part(total) < 0 : real_part(total) < 0)) total = from_real(0);
+#if FUNCTION
+    total = xpu_epilogue_fn(total, FUNCTION_TURNED ? column : row, FUNCTION_TURNED ? row : column,
+                            out.item, before);
+#endif
+    return keep(total);
 #endif
 }
+
+// Asks NVIDIA's cache for a block of old results, if they matter. `sharers` items divide the work.
+#if defined(XPU_CUDA) || defined(XPU_PTX)
+XPU_FN void prefetch_results(Output out, u32 row, u32 rows, u32 column, u32 columns, u32 own, u32 sharers) {
+    const u32 each = 128 / RESULT_BYTES, lines = ceiling_divide(rows, each);
+    NEVER_UNROLL for (u32 i = own; out.reads && i < lines * columns; i += sharers) {
+        u32 down = row + i % lines * each, across = column + i / lines;
+        if (writes(out, down, across))
+            asm volatile("prefetch.global.L2 [%0];" :: "l"((u64)(out.data + across * out.ld + down)));
+    }
+}
+#endif
 
 // Stores up to 8 sums that are neighbours in a column. `rows` is a constant that divides `row`.
 XPU_FN void store_column(Output out, u32 row, u32 rows, u32 column, const scalar* sums) {
     XPU_GLOBAL result* first = out.data + column * out.ld + row;
-#if !SLICED
+#if !SLICED && !C_MIXED
     if (rows % RUN == 0 && writes_all(out, row, rows, column, 1) && is_aligned(first, 0, 16)) {
         XPU_UNROLL for (u32 i = 0; i < rows / RUN; i++) {
             Run run;

@@ -4,6 +4,12 @@
 #define COLUMN_BYTES (128 * 128)
 #define STAGE_BYTES (ROW_BYTES + COLUMN_BYTES)
 #define BOX_BYTES (64 * 128)
+// What lies between the stages and their barriers.
+#if OUTGOING
+#define GAP_BYTES (OUTGOING * 8 * 16 * 128)
+#else
+#define GAP_BYTES 0
+#endif
 // The threads that give up a stage together.
 #define TEAM (DOUBLE ? 32 : 128)
 
@@ -14,7 +20,7 @@ struct XPU_ALIGN(64) TensorMap {
 struct Ring {
     u32 base, slot, phase;
     __device__ u32 stage() const { return base + slot * STAGE_BYTES; }
-    __device__ u32 filled() const { return base + STAGES * STAGE_BYTES + slot * 16; }
+    __device__ u32 filled() const { return base + STAGES * STAGE_BYTES + GAP_BYTES + slot * 16; }
     __device__ u32 emptied() const { return filled() + 8; }
     __device__ void advance() {
         if (++slot == STAGES) slot = 0, phase ^= 1;
