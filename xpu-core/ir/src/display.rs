@@ -16,6 +16,7 @@ impl Display for Type {
             Self::Scalar(dtype) => f.write_str(dtype.name()),
             Self::Array(element, length) => write!(f, "[{element}; {length}]"),
             Self::Slice(element) => write!(f, "[{element}]"),
+            Self::Tile(dtype, [rows, columns]) => write!(f, "Tile<{dtype}, {rows}, {columns}>"),
             Self::Struct(_) if is_tuple(self) => write!(f, "({})", list(self.parts())),
             Self::Struct(it) => f.write_str(it.name),
         }
@@ -48,7 +49,7 @@ impl Display for Kernel {
         }
         let entry = Printer { uniformity: Some(Uniformity::of(self)), ..entry };
         match self.shape {
-            Shape::Item => writeln!(f, "#[kernel]")?,
+            Shape::Item | Shape::Tile => writeln!(f, "#[kernel]")?,
             _ => writeln!(f, "#[kernel(group_size = {})]", self.group_size)?,
         }
         let first = format!("{}: {:?}", entry.position(), self.shape);
@@ -143,6 +144,9 @@ impl Printer<'_> {
     fn statement(&self, statement: &Statement) -> String {
         match statement {
             Statement::Let(id, Some(value)) => self.binding(*id, self.expr(value)),
+            Statement::Let(id, None) if self.function[*id].ty.tile().is_some() => {
+                format!("let {};", self.declaration(*id))
+            }
             Statement::Let(id, None) => {
                 let zeros = Expr::constant(&self.function[*id].ty, &mut std::iter::empty());
                 self.binding(*id, self.expr(&zeros))
@@ -202,6 +206,7 @@ impl Printer<'_> {
             }
             Effect::WideLoad => self.method("load", operands),
             Effect::WideStore => self.method("store", operands),
+            Effect::Tile(op) => format!("Tile::{op:?}({})", self.exprs(operands)),
             Effect::Barrier => across("barrier"),
             Effect::Fence => across("fence"),
             Effect::Subgroup(op, width) => across(&format!("subgroups({width}).{}", op.name())),

@@ -90,7 +90,7 @@ impl Expr {
     /// The constant of `ty` whose numbers and booleans, in order, are `scalars` and then zeros.
     pub(crate) fn constant(ty: &Type, scalars: &mut dyn Iterator<Item = Literal>) -> Self {
         match ty {
-            Type::Unit | Type::Slice(_) => Self::unit(),
+            Type::Unit | Type::Slice(_) | Type::Tile(..) => Self::unit(),
             Type::Bool | Type::Scalar(_) => {
                 scalars.next().unwrap_or(Literal::from_bits(ty, 0)).into()
             }

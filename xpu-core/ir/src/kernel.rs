@@ -34,6 +34,8 @@ pub enum Shape {
     Row,
     /// A group that may write anywhere. Indices are trusted.
     Group,
+    /// A tile of each output, which it owns. The launch counts elements, and indices are checked.
+    Tile,
 }
 
 /// A kernel's body or a helper. A helper has a copy for each kind of memory that it is given.

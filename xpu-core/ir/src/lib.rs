@@ -34,6 +34,7 @@ mod operation;
 pub mod passes;
 mod statement;
 mod subgroup;
+mod tile;
 mod types;
 
 pub use at_launch::{Given, Launch};
@@ -50,4 +51,5 @@ pub use literal::Literal;
 pub use operation::{AtomicOp, Op, Reduction};
 pub use statement::{Block, Effect, For, Items, Statement, Stepping};
 pub use subgroup::{Lane, SubgroupOp};
+pub use tile::{TileOp, sum_type};
 pub use types::{Struct, Type, wide_alignment};

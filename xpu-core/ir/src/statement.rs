@@ -1,6 +1,6 @@
 //! Statements, and ways to walk them.
 
-use crate::{AtomicOp, Expr, FunctionId, Reduction, SiteId, SubgroupOp, VariableId};
+use crate::{AtomicOp, Expr, FunctionId, Reduction, SiteId, SubgroupOp, TileOp, VariableId};
 
 /// Statements, in order. A variable lives to the end of the block that declares it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -58,6 +58,8 @@ pub enum Effect {
     ExclusiveSum,
     /// Fails an assertion or prints a line, with the values for its message.
     Report(SiteId),
+    /// An operation on tiles.
+    Tile(TileOp),
 }
 
 /// A loop over integers, in which no step overflows.

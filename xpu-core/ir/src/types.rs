@@ -19,6 +19,8 @@ pub enum Type {
     Struct(Arc<Struct>),
     /// A buffer, a shared array or a part of one. Only a variable has this type.
     Slice(Arc<Type>),
+    /// A matrix of real numbers, with its rows and columns. Only a tile kernel's entry has one.
+    Tile(DType, [usize; 2]),
 }
 
 /// Named fields, in the order of `repr(C)`.
@@ -134,6 +136,7 @@ impl Type {
     pub fn bytes(&self) -> usize {
         match self {
             Self::Unit | Self::Slice(_) => 0,
+            Self::Tile(dtype, [rows, columns]) => dtype.size() * rows * columns,
             Self::Bool => 1,
             Self::Scalar(dtype) => dtype.size(),
             Self::Array(element, length) => element.bytes().saturating_mul(*length),

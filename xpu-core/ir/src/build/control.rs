@@ -27,7 +27,7 @@ impl Builder {
         self.frame.outer.push((outer, head));
     }
 
-    fn close_body(&mut self) -> (Block, Option<Statement>) {
+    pub(super) fn close_body(&mut self) -> (Block, Option<Statement>) {
         let (outer, head) = self.frame.outer.pop().unwrap_or_default();
         (std::mem::replace(&mut self.frame.function.body, outer), head)
     }

@@ -17,6 +17,7 @@ impl Builder {
             (Shape::Group, Passing::Reference { .. }) => {
                 return self.refuse("a group owns no element of a buffer");
             }
+            (Shape::Tile, _) => self.check_tile_parameter(passing, &ty),
             _ => {}
         }
         let whole = self.whole_parameter(name, passing, ty);

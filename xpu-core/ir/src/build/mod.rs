@@ -8,6 +8,7 @@ mod inlined;
 mod launch_shared;
 mod memory;
 mod subgroup;
+mod tile;
 mod values;
 
 use std::fmt;
@@ -45,6 +46,8 @@ pub struct Builder {
     callers: Vec<Frame>,
     /// Whether an earlier block over items has touched a row's output.
     has_touched_output: bool,
+    /// The dealt variable of the open map over a tile, and the sides of its result.
+    map: Option<(VariableId, [usize; 2])>,
     refusal: Option<Refusal>,
 }
 
@@ -85,6 +88,7 @@ impl Builder {
             frame: Frame::new(name, Type::Unit),
             callers: Vec::new(),
             has_touched_output: false,
+            map: None,
             refusal: None,
         }
     }
@@ -93,6 +97,11 @@ impl Builder {
     pub fn finish(mut self) -> Result<Kernel, Refusal> {
         if !self.callers.is_empty() || !self.frame.outer.is_empty() {
             self.refuse("a block or a helper was left open");
+        }
+        let function = &self.frame.function;
+        let owns_tile = function.parameters.iter().any(|id| function[*id].ty.tile().is_some());
+        if self.kernel.shape == Shape::Tile && !owns_tile {
+            self.refuse("a tile kernel needs an output, as in `c: &mut Tile<f32, 64, 64>`");
         }
         if let Some(refusal) = self.refusal {
             return Err(refusal);
@@ -126,7 +135,11 @@ impl Builder {
     fn check_type(&mut self, ty: &Type) {
         match ty {
             Type::Array(_, 0) => _ = self.refuse("an array has no elements"),
+            Type::Array(element, _) if element.tile().is_some() => {
+                self.refuse("an array cannot hold tiles; give each its own variable");
+            }
             Type::Array(element, _) => self.check_type(element),
+            Type::Tile(_, sides) => self.check_tile(*sides),
             _ => ty.parts().into_iter().for_each(|part| self.check_type(part)),
         }
     }

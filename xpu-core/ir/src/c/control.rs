@@ -27,10 +27,16 @@ impl Printer<'_> {
         self.line(format!("{};", format!("return {value}").trim_end()));
     }
 
-    /// What a row does last. An item's caller does it for the item.
+    /// What a row or a tile does last. An item's caller does it for the item.
     pub(super) fn end_row(&mut self) {
-        if self.kernel.shape == Shape::Row && self.needs_fault[self.scope.id.0] {
-            self.report_fault("*xpu_fault", &self.position(Position::Index).text);
+        let faults: &[&str] = match self.kernel.shape {
+            _ if !self.needs_fault[self.scope.id.0] => &[],
+            Shape::Row => &["*xpu_fault"],
+            Shape::Tile => &["*xpu_fault", "*xpu_element_fault"],
+            _ => &[],
+        };
+        for fault in faults {
+            self.report_fault(fault, &self.position(Position::Index).text);
         }
     }
 

@@ -40,7 +40,7 @@ impl Parameter {
     }
 }
 
-fn uses_length(function: &Function, slice: VariableId) -> bool {
+pub(super) fn uses_length(function: &Function, slice: VariableId) -> bool {
     let has_slice = |operands: &[Expr]| operands.iter().any(|it| it.kind == Kind::Variable(slice));
     function.body.any_expr(|it| {
         matches!(it.kind, Kind::Length | Kind::Element(Some(_)) | Kind::Call(_)) && has_slice(&it.operands)
@@ -143,6 +143,7 @@ impl Printer<'_> {
             batch: batch as u32,
             uses_f64: self.output.uses_f64,
             shared_bytes: self.output.shared_bytes,
+            tiles: None,
         }
     }
 

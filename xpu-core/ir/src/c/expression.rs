@@ -131,8 +131,15 @@ impl Printer<'_> {
                 ("xpu_index / xpu_shape.width / xpu_shape.height", Product)
             }
             (Shape::Item, Position::Count) => ("xpu_shape.count", Primary),
-            (Shape::Item, Position::Width) => ("xpu_shape.width", Primary),
-            (Shape::Item, Position::Height) => ("xpu_shape.height", Primary),
+            (Shape::Item | Shape::Tile, Position::Width) => ("xpu_shape.width", Primary),
+            (Shape::Item | Shape::Tile, Position::Height) => ("xpu_shape.height", Primary),
+            (Shape::Tile, Position::Index) => ("xpu_corner.index", Primary),
+            (Shape::Tile, Position::X) => ("xpu_corner.x", Primary),
+            (Shape::Tile, Position::Y) => ("xpu_corner.y", Primary),
+            (Shape::Tile, Position::Z) => ("xpu_corner.z", Primary),
+            (Shape::Tile, Position::Count) => {
+                ("xpu_shape.across * xpu_shape.down * xpu_shape.depth", Product)
+            }
             (_, Position::Index) => (
                 "(xpu_group_z() * xpu_groups_y() + xpu_group_y()) * xpu_groups_x() + xpu_group_x()",
                 Sum,

@@ -20,6 +20,7 @@ pub mod record;
 mod statement;
 mod subgroup;
 mod summing;
+pub mod tile;
 mod types;
 
 use std::collections::HashMap;
@@ -43,6 +44,8 @@ pub struct Program {
     pub uses_f64: bool,
     /// The shared memory that it declares.
     pub shared_bytes: usize,
+    /// What a tile kernel adds to that.
+    pub tiles: Option<tile::Launch>,
 }
 
 /// The `u32` that may follow a buffer, in this order.
@@ -54,8 +57,13 @@ pub struct Sizes {
     pub width: bool,
 }
 
-/// Prints a kernel.
+/// Prints a kernel for any device.
 pub fn print(kernel: &Kernel) -> Program {
+    print_for(kernel, &tile::Target::default())
+}
+
+/// Prints a kernel, whose tiles are laid out for `target`.
+pub fn print_for(kernel: &Kernel, target: &tile::Target) -> Program {
     let asserts = |function: &Function| {
         function.reports().iter().any(|(site, _)| matches!(kernel[*site], Site::Assertion(_)))
     };
@@ -71,9 +79,10 @@ pub fn print(kernel: &Kernel) -> Program {
         needs_fault: kernel.reaches(|it| may_fail(it) || guards_loops && has_loop(it)),
         needs_log: kernel.reaches(|it| !it.reports().is_empty()),
         scope: function::Scope::new(kernel, FunctionId(entry)),
+        tiles: tile::Plan::new(kernel, target),
         output: Output::default(),
     };
-    printer.entry_point()
+    if kernel.shape == Shape::Tile { printer.tile_entry_point() } else { printer.entry_point() }
 }
 
 struct Printer<'a> {
@@ -85,6 +94,7 @@ struct Printer<'a> {
     needs_log: Vec<bool>,
     /// The function being written.
     scope: function::Scope<'a>,
+    tiles: tile::Plan,
     output: Output,
 }
 

@@ -46,7 +46,10 @@ impl Printer<'_> {
     }
 
     fn number(&self) -> &'static str {
-        if self.kernel.shape == Shape::Item { "xpu_shape.number" } else { "xpu_number" }
+        match self.kernel.shape {
+ Shape::Item | Shape::Tile => "xpu_shape.number",
+ _ => "xpu_number",
+}
     }
 
     /// Records the bad index, if there was one.

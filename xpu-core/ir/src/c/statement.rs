@@ -2,7 +2,7 @@
 
 use super::code::{Binding, Code, qualifier};
 use super::{Printer, library};
-use crate::{AtomicOp, Effect, Expr, Kind, Op, SiteId, Space, Statement, Type, VariableId};
+use crate::{AtomicOp, Effect, Expr, Kind, Op, Shape, SiteId, Space, Statement, Type, VariableId};
 
 impl Printer<'_> {
     pub(super) fn block(&mut self, statements: &[Statement]) {
@@ -19,6 +19,7 @@ impl Printer<'_> {
             Statement::If(condition, yes, no) => self.branch("if", condition, yes, no),
             Statement::For(it) => self.with_names(|printer| printer.count(it)),
             Statement::Loop(body) => self.repeat(&body.0),
+            Statement::Items(items) if self.kernel.shape == Shape::Tile => self.map(items),
             Statement::Items(items) => self.items(items),
             Statement::Break => self.line("break;"),
             Statement::Continue => self.line("continue;"),
@@ -118,6 +119,7 @@ impl Printer<'_> {
                 self.line(format!("const {wide} {name} = {{{array}}};"));
                 self.line(format!("{place} = {name};"));
             }
+            (Effect::Tile(op), ..) => self.tile_operation(result, op, operands),
             (Effect::Barrier, ..) => self.line("xpu_barrier();"),
             (Effect::Fence, ..) => self.line("xpu_barrier(); xpu_fence(); xpu_barrier();"),
             (Effect::Subgroup(op, width), ..) => self.subgroup(result, (op, width), operands),

@@ -25,6 +25,7 @@ impl Printer<'_> {
             Type::Unit => "void".to_owned(),
             Type::Bool | Type::Scalar(_) => ty.to_string(),
             Type::Slice(element) => self.type_name(element) + "*",
+            Type::Tile(dtype, sides) => self.tile_type(*dtype, *sides),
             Type::Array(element, length) => {
                 let element = self.type_name(element);
                 let stem = format!("{}x{length}", element.trim_end_matches("_t"));

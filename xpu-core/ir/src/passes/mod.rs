@@ -4,6 +4,7 @@ mod accumulators;
 mod bounds;
 mod dead;
 mod fold;
+mod multiples;
 mod uniformity;
 mod unroll;
 
@@ -11,6 +12,7 @@ pub use accumulators::{accumulate_in_shared, only_accumulates};
 pub use bounds::remove_proved_checks;
 pub use dead::remove_dead_code;
 pub use fold::fold_constants;
+pub use multiples::Multiples;
 pub use uniformity::Uniformity;
 pub use unroll::unroll_loops;
 
