@@ -78,8 +78,8 @@ pub mod kernel {
 /// What a program that defines and launches kernels needs.
 pub mod prelude {
     pub use xpu_core::kernel::{
-        Atomic, Float, Group, Integer, Item, Number, PerDevice, PerItem, Row, Scalar, Strided,
-        StridedMut,
+        Atomic, Corner, Factor, Float, Group, Integer, Item, Number, PerDevice, PerItem, Row,
+        Scalar, Strided, StridedMut, Tile,
     };
     pub use xpu_core::{Buffer, Device, Queue, bf16, c32, c64, f16};
     pub use xpu_macros::{

@@ -10,6 +10,7 @@ pub enum Role {
     Item,
     Row,
     Group,
+    Tile,
     Helper,
 }
 
@@ -33,6 +34,8 @@ pub enum Origin {
     /// A `Strided<T, N>` or a `StridedMut<T, N>`, with its `N`. This is its elements, and the next parameter its layout.
     Strided(Box<Type>, TokenStream),
     Layout,
+    /// A `&mut Tile<T, R, C>`, with the path of `Tile` and the two sides.
+    Tile(Path, [Length; 2]),
     /// A `PerItem<T>`.
     PerItem(Box<Type>),
     /// An `impl Fn(..) -> T`, with the types of its arguments and of its result.
@@ -187,6 +190,8 @@ pub enum Kind {
     ReduceEach(Reduction, Ident),
     Subgroup(Box<Subgroup>),
     Fence,
+
+    Tile(Box<TileCall>),
 }
 
 /// An operation within each run of `width` items.
@@ -270,6 +275,40 @@ pub enum Callee {
         name: Ident,
         turbofish: TokenStream,
     },
+}
+
+/// Something that a tile kernel does to tiles.
+#[derive(Clone)]
+pub enum TileCall {
+    Splat {
+        ty: Type,
+        sides: [Length; 2],
+        value: Expr,
+    },
+    /// From a `Strided`.
+    Load {
+        array: Ident,
+        layout: Ident,
+        sides: [Length; 2],
+        indices: Vec<Expr>,
+    },
+    /// Reads the kernel's own tile of an output.
+    Read(Ident),
+    Store(Ident, Expr),
+    /// One whose receiver and arguments are all tiles.
+    Method(Ident, Vec<Expr>),
+    /// `body` sees an element of each tile by the name beside it, and the element's place.
+    Map {
+        tiles: Vec<(Ident, Expr)>,
+        coordinates: [Ident; 2],
+        body: Expr,
+    },
+}
+
+impl From<TileCall> for Kind {
+    fn from(call: TileCall) -> Self {
+        Self::Tile(Box::new(call))
+    }
 }
 
 /// A failed assertion or a printed line.

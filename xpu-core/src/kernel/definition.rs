@@ -4,7 +4,7 @@ use xpu_ir::{Kernel, Passing, Shape};
 
 use super::cpu::context::Outcome;
 use super::cpu::work::Work;
-use super::prepare;
+use super::prepare::{self, Prepared};
 use super::trace::{self, Handle, Tracer};
 use crate::{Capabilities, Device, DeviceInfo, Result, Source};
 
@@ -65,7 +65,10 @@ impl Definition {
 
     /// Compiles it for `device` now, rather than at its first launch.
     pub fn compile(&'static self, device: &Device) -> Result<()> {
-        prepare::prepare(device, self).map(drop)
+        match &*prepare::prepare(device, self)? {
+            Prepared::Tiles(it) => it.compile_usual(device),
+            _ => Ok(()),
+        }
     }
 }
 

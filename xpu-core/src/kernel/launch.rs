@@ -7,7 +7,7 @@ use xpu_ir::{Kernel, Passing, Shape};
 
 use super::definition::{Definition, Parameter};
 use super::prepare::{self, Compiled, Prepared};
-use super::{Extent, cpu};
+use super::{Extent, cpu, tiles};
 use crate::allocation::Access;
 use crate::backend::{IrArg, IrKernelBackend, QueueBackend, RawArg};
 use crate::launch::ArgKind;
@@ -56,17 +56,19 @@ pub unsafe fn launch(
         Prepared::Compiled(it) => unsafe { enqueue(queue, parts.parameters, it, sides, args) },
         // SAFETY: as above.
         Prepared::Direct(it) => unsafe { enqueue_direct(queue, parts.name, it, sides, args) },
-        Prepared::Host(accumulators, _) if queue.is_recording() => {
-            let (device, accumulators) = (device.clone(), accumulators.clone());
+        // SAFETY: as above.
+        Prepared::Tiles(it) => unsafe { it.enqueue(queue, sides, args) },
+        Prepared::Host(host, _) if queue.is_recording() => {
+            let (device, host) = (device.clone(), host.clone());
             // SAFETY: as above; a replay is lent the same buffers again.
             queue.record_command(args, move |_, args| unsafe {
-                cpu::work::run(&device, parts, &accumulators, sides, args)
+                cpu::work::run(&device, parts, &host, sides, args)
             })
         }
-        Prepared::Host(accumulators, _) => {
+        Prepared::Host(host, _) => {
             queue.note_running(args.iter().filter_map(Arg::region));
             // SAFETY: as above.
-            unsafe { cpu::work::run(device, parts, accumulators, sides, args) }
+            unsafe { cpu::work::run(device, parts, host, sides, args) }
         }
     }
 }
@@ -89,11 +91,11 @@ pub unsafe fn launch_ir(
 ) -> Result<()> {
     let (device, entry) = (queue.device(), &kernel.entry);
     let (sides, count) = extent.into().checked(entry.name)?;
-    let parameters: Vec<_> = (entry.parameters.iter().map(|id| &entry[*id]))
-        .map(|it| Parameter {
+    let parameters: Vec<_> = (entry.parameters.iter().map(|id| &entry[*id]).enumerate())
+        .map(|(at, it)| Parameter {
             name: it.name,
             passing: it.passing,
-            size: it.ty.bytes(),
+            size: tiles::element_bytes(kernel, at),
             is_strided: false,
         })
         .collect();
@@ -106,6 +108,8 @@ pub unsafe fn launch_ir(
         Prepared::Direct(it) if count > 0 => unsafe {
             enqueue_direct(queue, entry.name, it, sides, args)
         },
+        // SAFETY: as above.
+        Prepared::Tiles(it) if count > 0 => unsafe { it.enqueue(queue, sides, args) },
         _ => Ok(()),
     }
 }

@@ -8,9 +8,11 @@ use xpu_ir::c::{self, Program};
 use xpu_ir::{Kernel, Passing, Shape, Site, SiteId, Type, passes};
 
 use super::cpu::partial_sums::Accumulator;
+use super::cpu::work::Host;
 use super::definition::Definition;
 use super::launch_shared::LaunchShared;
 use super::summing::Summing;
+use super::tiles::{self, TileKernel, Trials};
 use crate::backend::IrKernelBackend;
 use crate::program::LoadedKernel;
 use crate::{Device, DeviceInfo, Error, Language, Result, Source};
@@ -24,6 +26,7 @@ pub(crate) struct Kernels {
     /// The first kernel whose address fell on each slot, which a launch finds without a lock.
     slots: Box<[Slot]>,
     pub(super) reporters: Reporters,
+    pub(super) trials: Trials,
 }
 
 type Slot = OnceLock<(usize, Arc<Prepared>)>;
@@ -31,7 +34,12 @@ type Slot = OnceLock<(usize, Arc<Prepared>)>;
 impl Default for Kernels {
     fn default() -> Self {
         let slots = vec![OnceLock::new(); SLOTS].into();
-        Self { all: Mutex::default(), slots, reporters: Reporters::default() }
+        Self {
+            all: Mutex::default(),
+            slots,
+            reporters: Reporters::default(),
+            trials: Trials::default(),
+        }
     }
 }
 
@@ -55,7 +63,7 @@ pub(super) struct Reporter {
 }
 
 impl Reporters {
-    fn add(&self, kernel: &Kernel) -> u32 {
+    pub(super) fn add(&self, kernel: &Kernel) -> u32 {
         let sites = kernel.sites.iter().enumerate();
         let sites = sites.map(|(id, site)| (*site, kernel.reported_types(SiteId(id)))).collect();
         let mut all = self.0.lock();
@@ -70,8 +78,10 @@ impl Reporters {
 
 pub(super) enum Prepared {
     /// The CPU's body is compiled already.
-    Host(Vec<Accumulator>, Option<LaunchShared>),
+    Host(Host, Option<LaunchShared>),
     Compiled(Compiled),
+    /// Compiled at each launch that lays its arrays out in a new way.
+    Tiles(Box<TileKernel>),
     /// By the device's own compiler, from the IR.
     Direct(Arc<dyn IrKernelBackend>),
 }
@@ -100,7 +110,7 @@ pub(super) fn prepare(device: &Device, definition: &'static Definition) -> Resul
     let prepared = match device.executor() {
         Some(_) => {
             let declared = print(&kernel, device.info())?.shared_bytes;
-            Prepared::Host(accumulators(&kernel), LaunchShared::of(&kernel, declared))
+            Prepared::Host(host(&kernel), LaunchShared::of(&kernel, declared))
         }
         None => compile(device, kernel)?,
     };
@@ -118,6 +128,11 @@ pub(super) fn require_kernels(device: &Device) -> Result<()> {
     Err(Error::unsupported(device.selector(), "general kernels", remedy))
 }
 
+fn host(kernel: &Kernel) -> Host {
+    let [rows, columns] = kernel.tile().unwrap_or([1, 1]);
+    Host { accumulators: accumulators(kernel), tile: [columns as u32, rows as u32] }
+}
+
 pub(super) fn accumulators(kernel: &Kernel) -> Vec<Accumulator> {
     let entry = &kernel.entry;
     let atomics = entry.parameters.iter().enumerate().filter(|(_, id)| {
@@ -129,6 +144,9 @@ pub(super) fn accumulators(kernel: &Kernel) -> Vec<Accumulator> {
 pub(super) fn compile(device: &Device, mut kernel: Kernel) -> Result<Prepared> {
     if let Some(direct) = device.0.backend.compile_ir(&kernel) {
         return Ok(Prepared::Direct(direct?.into()));
+    }
+    if kernel.shape == Shape::Tile {
+        return Ok(Prepared::Tiles(Box::new(TileKernel::new(kernel))));
     }
     loop {
         let program = print(&kernel, device.info())?;
@@ -158,6 +176,15 @@ pub(super) fn source(kernel: &Kernel, program: &Program) -> Source {
 
 /// A kernel as C, unless it needs what `device` lacks.
 pub(super) fn print(kernel: &Kernel, device: &DeviceInfo) -> Result<Program> {
+    let program = match kernel.shape {
+        Shape::Tile => tiles::print_usual(kernel, &device.capabilities),
+        _ => c::print(kernel),
+    };
+    supported(program, kernel, device)
+}
+
+/// Passes `program` on, unless it needs what `device` lacks.
+pub(super) fn supported(program: Program, kernel: &Kernel, device: &DeviceInfo) -> Result<Program> {
     let (name, size, capabilities) = (kernel.entry.name, kernel.group_size, &device.capabilities);
     let unsupported = |what: String, remedy: String| {
         Err(Error::unsupported(device.selector, format!("{what}, which `{name}` needs"), remedy))
@@ -166,7 +193,6 @@ pub(super) fn print(kernel: &Kernel, device: &DeviceInfo) -> Result<Program> {
         let remedy = format!("its groups have from 1 to {}", capabilities.largest_group());
         return unsupported(format!("groups of {size} items"), remedy);
     }
-    let program = c::print(kernel);
     if program.uses_f64 && !capabilities.f64 {
         let remedy = "use f32, and give a type to literals such as `1.0f32` that have no other";
         return unsupported("f64".to_owned(), remedy.to_owned());

@@ -11,6 +11,7 @@ pub(super) fn describe_position(shape: Shape) -> &'static str {
         Shape::Item => "item",
         Shape::Row => "row",
         Shape::Group => "group",
+        Shape::Tile => "tile",
     }
 }
 

@@ -12,7 +12,9 @@ impl Builder {
 
     /// Whether a whole group runs the next statement as one.
     pub(super) fn is_uniform(&self) -> bool {
-        matches!(self.kernel.shape, Shape::Row | Shape::Group) && self.callers.is_empty() && !self.is_in_items()
+        matches!(self.kernel.shape, Shape::Row | Shape::Group)
+            && self.callers.is_empty()
+            && !self.is_in_items()
     }
 
     /// Whether `expr` is a row's own part of an output.

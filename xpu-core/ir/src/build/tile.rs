@@ -2,8 +2,8 @@
 
 use super::Builder;
 use crate::{
-    Block, DType, Effect, Expr, Items, Kind, Op, Passing, Reduction, Shape, Site, Statement, TileOp,
-    Type, sum_type,
+    Block, DType, Effect, Expr, Items, Kind, Op, Passing, Reduction, Shape, Site, Statement,
+    TileOp, Type, sum_type,
 };
 
 /// The most elements in a tile.
@@ -52,7 +52,9 @@ impl Builder {
     /// A tile of `value`s.
     pub fn splat(&mut self, value: Expr, sides: [usize; 2]) -> Expr {
         match value.ty.dtype() {
-            Some(dtype) => self.tile_operation(TileOp::Splat, vec![value], Type::Tile(dtype, sides)),
+            Some(dtype) => {
+                self.tile_operation(TileOp::Splat, vec![value], Type::Tile(dtype, sides))
+            }
             None => self.mistyped("`splat`", &[value]),
         }
     }
@@ -65,9 +67,8 @@ impl Builder {
         sides: [usize; 2],
     ) -> Expr {
         let function = &self.frame.function;
-        let position = |it: &Expr| {
-            function.parameters.iter().position(|id| it.kind == Kind::Variable(*id))
-        };
+        let position =
+            |it: &Expr| function.parameters.iter().position(|id| it.kind == Kind::Variable(*id));
         let fits = matches!(elements.ty, Type::Slice(_))
             && position(&elements).is_some_and(|at| position(&layout) == Some(at + 1))
             && function.is_stable(&layout)
@@ -151,7 +152,8 @@ impl Builder {
         });
         self.check_tile(sides);
         let variable = self.local("", Type::U32, false);
-        let head = Items { variable, count: Expr::count(sides[0] * sides[1]), body: Block::default() };
+        let head =
+            Items { variable, count: Expr::count(sides[0] * sides[1]), body: Block::default() };
         self.open_body_of(Some(Statement::Items(head.into())));
         self.map = Some((variable, sides));
     }
@@ -167,7 +169,8 @@ impl Builder {
     /// The element of the variable `tile` that goes with the open map's.
     pub fn tile_element(&mut self, tile: Expr) -> Expr {
         let is_held = tile.root().is_some() && !self.is_tile_output(&tile);
-        let (Some((dealt, wanted)), Some((dtype, sides)), true) = (self.map, tile.ty.tile(), is_held)
+        let (Some((dealt, wanted)), Some((dtype, sides)), true) =
+            (self.map, tile.ty.tile(), is_held)
         else {
             return self.mistyped("`zip`", &[tile]);
         };
@@ -206,7 +209,9 @@ impl Builder {
             Statement::Perform(_, Effect::Report(site), _) => {
                 matches!(self.kernel[*site], Site::Print(_))
             }
-            Statement::Perform(_, Effect::Call(callee), _) => self.prints(&self.kernel[*callee].body),
+            Statement::Perform(_, Effect::Call(callee), _) => {
+                self.prints(&self.kernel[*callee].body)
+            }
             _ => false,
         })
     }

@@ -47,9 +47,9 @@ impl Printer<'_> {
 
     fn number(&self) -> &'static str {
         match self.kernel.shape {
- Shape::Item | Shape::Tile => "xpu_shape.number",
- _ => "xpu_number",
-}
+            Shape::Item | Shape::Tile => "xpu_shape.number",
+            _ => "xpu_number",
+        }
     }
 
     /// Records the bad index, if there was one.

@@ -33,11 +33,14 @@ impl Multiples {
             Statement::Let(id, Some(value)) => vec![(Some(*id), self.zeros_of(value))],
             Statement::Assign(place, value) => vec![(place.root(), self.zeros_of(value))],
             Statement::For(it) => {
-                let step = if let Stepping::By(step) = &it.stepping { self.zeros_of(step) } else { 0 };
+                let step =
+                    if let Stepping::By(step) = &it.stepping { self.zeros_of(step) } else { 0 };
                 vec![(Some(it.variable), step.min(self.zeros_of(&it.start)))]
             }
             Statement::Items(it) => vec![(Some(it.variable), 0)],
-            Statement::Perform(result, Effect::Tile(_) | Effect::Report(_), _) => vec![(*result, 0)],
+            Statement::Perform(result, Effect::Tile(_) | Effect::Report(_), _) => {
+                vec![(*result, 0)]
+            }
             // Any other effect may write what it is given.
             Statement::Perform(result, _, operands) => {
                 operands.iter().map(Expr::root).chain([*result]).map(|it| (it, 0)).collect()

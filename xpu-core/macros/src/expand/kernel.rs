@@ -7,6 +7,7 @@ use syn::{ItemFn, Result};
 use super::{Generics, cpu_body, cpu_signature, namespace, passing, traced_body};
 use crate::ast::{Length, Origin, Parameter, Passing, Role};
 use crate::lower::cpu::Cpu;
+use crate::lower::tile::traced_sides;
 use crate::names::{hidden, user_name};
 use crate::parse::{Function, Options};
 
@@ -81,6 +82,7 @@ fn launch(function: &Function, options: &Options) -> TokenStream {
              written before it is read, and accesses that might race are atomic or have a barrier \
              between them.",
         ),
+        Role::Tile => (quote!(), "Enqueues the kernel once for each tile of outputs of `extent`."),
         Role::Row => (quote!(), "Enqueues the kernel once for each row of `extent`."),
         _ => (quote!(), "Enqueues the kernel once for each item of `extent`."),
     };
@@ -105,6 +107,7 @@ fn definition(function: &Function, options: &Options, group_size: &Length) -> To
     let shape = match function.role {
         Role::Group => quote!(Group),
         Role::Row => quote!(Row),
+        Role::Tile => quote!(Tile),
         _ => quote!(Item),
     };
     let parameters = function.parameters.iter().map(|parameter| {
@@ -137,16 +140,21 @@ fn definition(function: &Function, options: &Options, group_size: &Length) -> To
 fn trace(function: &Function, support: &TokenStream) -> TokenStream {
     let Generics { declared, bounds, .. } = Generics::of(function);
     let t = hidden("t");
-    let body =
-        traced_body(function, support, |parameter @ Parameter { passing, ty, .. }, description| {
-            match passing {
-                _ if parameter.is_strided_mut() => quote!(#t.whole_parameter::<#ty>(#description)),
-                Passing::Slice { .. } | Passing::Atomic => {
-                    quote!(#t.slice_parameter::<#ty>(#description))
-                }
-                _ => quote!(#t.parameter::<#ty>(#description)),
+    let body = traced_body(
+        function,
+        support,
+        |parameter @ Parameter { passing, ty, origin, .. }, description| match (passing, origin) {
+            _ if parameter.is_strided_mut() => quote!(#t.whole_parameter::<#ty>(#description)),
+            (_, Origin::Tile(_, sides)) => {
+                let sides = traced_sides(sides, support);
+                quote!(#t.tile_parameter::<#ty>(#sides, #description))
             }
-        });
+            (Passing::Slice { .. } | Passing::Atomic, _) => {
+                quote!(#t.slice_parameter::<#ty>(#description))
+            }
+            _ => quote!(#t.parameter::<#ty>(#description)),
+        },
+    );
     quote! {
         #[cold]
         #[inline(never)]
@@ -169,6 +177,11 @@ fn run(function: &Function, support: &TokenStream) -> TokenStream {
             Passing::Reference { mutable: false } => {
                 (quote!(&[#ty]), quote!(elements), quote!(#name.get_unchecked(#offset)))
             }
+            Passing::Reference { mutable: true } if function.role == Role::Tile => (
+                quote!(#support::Slice<'_, #ty, #support::Contended>),
+                quote!(slice_mut),
+                quote!(#work.own_tile(#name, #position)),
+            ),
             Passing::Reference { mutable: true } => {
                 (quote!(&mut [#ty]), quote!(elements_mut), quote!(#name.get_unchecked_mut(#offset)))
             }
@@ -200,6 +213,10 @@ fn run(function: &Function, support: &TokenStream) -> TokenStream {
         Role::Group => (
             quote!(Trusted),
             quote!(for (_, #position) in #work.groups() { #cx.begin_group(#position); #call }),
+        ),
+        Role::Tile => (
+            quote!(Guarded),
+            quote!(for #position in #work.corners() { #cx.begin_tile(#position); #call }),
         ),
         Role::Row => (
             quote!(Guarded),

@@ -17,6 +17,7 @@ pub use structure::structure;
 
 use crate::ast::{Origin, Parameter, Passing, Role};
 use crate::lower::cpu::Cpu;
+use crate::lower::tile::sides_on_cpu;
 use crate::lower::trace::Trace;
 use crate::names::{hidden, user_name};
 use crate::parse::Function;
@@ -105,6 +106,10 @@ fn cpu_signature(function: &Function, support: &TokenStream) -> TokenStream {
         }
         let slice = |access| quote!(#name: #support::Slice<'_, #ty, #support::#access>);
         let mutable = passing.is_mutable().then(|| quote!(mut));
+        if let Origin::Tile(_, sides) = origin {
+            let sides = sides_on_cpu(sides, support);
+            return quote!(#name: #support::tile::Output<'_, #ty, #sides>);
+        }
         match passing {
             Passing::Reference { .. } if function.is_method(origin) => quote!(&#mutable self),
             _ if function.is_method(origin) => quote!(self),
@@ -190,6 +195,7 @@ fn traced_body(
             Origin::Atomic(ty) | Origin::Strided(ty, _) | Origin::PerItem(ty) => {
                 Some(quote!(let _: #support::Option<#ty>;))
             }
+            Origin::Tile(path, _) => Some(quote!(let _: #support::Option<#path<(), 1, 1>>;)),
             _ => None,
         };
         quote!(#written let #name = #handle;)

@@ -186,6 +186,7 @@ impl Cpu {
                     (self.expr(index), self.expr(value), name_in_messages(slice));
                 quote_spanned!(span=> #support::write(#cx, #slice.wide(#cx, #index, #label), #value))
             }
+            Kind::Tile(call) => self.tile(call, span),
             _ => self.control(expr),
         }
     }

@@ -3,6 +3,7 @@
 pub mod cpu;
 mod cpu_control;
 mod subgroup;
+pub mod tile;
 pub mod trace;
 
 use proc_macro2::{Span, TokenStream};

@@ -140,7 +140,7 @@ impl Trace {
         quote!({ #t.open(); #t.close(#body) })
     }
 
-    fn expr(&self, expr: &Expr) -> TokenStream {
+    pub(super) fn expr(&self, expr: &Expr) -> TokenStream {
         let (span, t) = (expr.span, hidden("t"));
         let support = support_at(&self.support, span);
         match &expr.kind {
@@ -251,6 +251,7 @@ impl Trace {
                 let site = report.site(&support);
                 quote!(#t.report(#site, &[#(#values.untyped()),*]))
             }
+            Kind::Tile(call) => self.tile(call, span),
             _ => self.control(expr),
         }
     }

@@ -55,6 +55,12 @@ impl Parser {
         };
         let passed = match (without_parentheses(inner), self.named(inner)) {
             (_, Some((name, Binding::Position))) => {
+                if self.role == Role::Tile {
+                    return refuse(
+                        argument,
+                        format!("pass a helper what it needs, as in `{name}.x()`"),
+                    );
+                }
                 if !call.arguments.is_empty() {
                     return refuse(argument, format!("a helper takes `{name}` first"));
                 }

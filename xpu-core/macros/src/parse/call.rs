@@ -47,6 +47,9 @@ impl Parser {
             None => {}
         }
         let path = &function.path;
+        if let Some(splat) = self.splat(path, call)? {
+            return Ok(splat);
+        }
         let names: Vec<_> = path.segments.iter().map(|segment| &segment.ident).collect();
         let is_upper = |name: &syn::Ident| name.to_string().starts_with(char::is_uppercase);
         let is_type = |name: &syn::Ident| {
@@ -111,6 +114,9 @@ impl Parser {
         if self.is_chain(&call.receiver) {
             return self.consumed(call);
         }
+        if let Some(parsed) = self.tile_method(call)? {
+            return Ok(parsed);
+        }
         match (self.named(&call.receiver), name.as_str()) {
             (Some((_, Binding::Strided(view))), "shape") => return Ok(view.shape().kind),
             (Some((slice, Binding::Output)), "len") => {
@@ -142,10 +148,14 @@ impl Parser {
         let name = call.method.to_string();
         let questions: &[&str] = match self.role {
             Role::Item => &["index", "x", "y", "z", "count", "width", "height"],
+            Role::Tile => &["x", "y", "z", "width", "height"],
             _ => &["index", "x", "y", "z", "count", "size"],
         };
         if questions.contains(&name.as_str()) {
             return self.operands(call, 0).map(|_| Kind::Position(call.method.clone()));
+        }
+        if self.role == Role::Tile {
+            return refuse(&call.method, format!("a corner has {}", questions.join(", ")));
         }
         if name == "of" {
             return refuse(call, "name the part first, as in `let part = row.of(a);`");

@@ -6,7 +6,7 @@ use syn::{BinOp, Lit, Result, UnOp};
 
 use super::scope::{Binding, Parser};
 use super::{fixed_width, refuse, without_parentheses};
-use crate::ast::{Expr, Kind, Operation, Operator, Signature};
+use crate::ast::{Expr, Kind, Operation, Operator, Signature, TileCall};
 
 impl Parser {
     pub fn expr(&mut self, expr: &syn::Expr) -> Result<Expr> {
@@ -17,7 +17,10 @@ impl Parser {
             E::Path(it) => self.name(it)?,
             E::Field(it) => Kind::Field(Box::new(self.base(&it.base)?), it.member.clone()),
             E::Index(it) => self.index(it)?,
-            E::Unary(it) => self.unary(it)?,
+            E::Unary(it) => match self.starred_output(expr) {
+                Some(output) => TileCall::Read(output).into(),
+                None => self.unary(it)?,
+            },
             E::Binary(it) => self.binary(it)?,
             E::Assign(it) => self.assignment(&it.left, None, &it.right)?,
             E::Cast(it) => Kind::Cast(self.cast_operand(&it.expr)?, fixed_width(&it.ty)?),
@@ -99,6 +102,7 @@ impl Parser {
                 }
                 Ok(place.kind)
             }
+            Binding::Tile => refuse(path, format!("write `*{name}` for the tile that it holds")),
             Binding::Output => refuse(path, Self::only_own_element(&name)),
             Binding::Strided(_) => refuse(
                 path,
@@ -169,6 +173,9 @@ impl Parser {
         operation: Option<Operation>,
         value: &syn::Expr,
     ) -> Result<Kind> {
+        if let (Some(output), None) = (self.starred_output(target), operation) {
+            return Ok(TileCall::Store(output, self.expr(value)?).into());
+        }
         let (value, place) = (self.boxed(value)?, self.boxed(target)?);
         self.require_writable(&place, target)?;
         Ok(Kind::Assign { place, operation, value })

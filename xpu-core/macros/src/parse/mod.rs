@@ -15,6 +15,7 @@ mod signature;
 mod statement;
 mod strided;
 mod subgroup;
+mod tile;
 mod tree;
 
 use std::collections::HashSet;

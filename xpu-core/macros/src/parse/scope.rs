@@ -24,6 +24,8 @@ pub enum Binding {
     Atomic,
     /// A row's own part of an output.
     Output,
+    /// A tile kernel's own tile of an output.
+    Tile,
     Strided(View),
     /// What `iter_mut` gives, with how many names there were when its array was named.
     Element(Box<Expr>, usize),
@@ -203,6 +205,11 @@ impl Parser {
             Kind::Variable(name) => {
                 let position = self.position_of(name);
                 if self.item_block().is_some_and(|block| position < Some(block.first_name)) {
+                    if self.role == Role::Tile {
+                        let message = "a `map` has no order, so it cannot change a variable outside \
+                                       it; reduce its result, as with `row_sums()`";
+                        return refuse(tokens, message);
+                    }
                     let message = format!(
                         "`{name}` is one value for the whole group, so an item cannot change it; \
                          declare it with `group.per_item(..)`"

@@ -105,6 +105,7 @@ impl Function {
             parser.bind(&first.name, Binding::Position);
             first.ty
         });
+        parameters.iter_mut().try_for_each(|it| parser.tile_output(it))?;
         let mut prologue = Vec::new();
         for (position, parameter) in parameters.iter().enumerate() {
             parser.bind(&parameter.name, binding(&parameters[position..], role, is_kernel)?);
@@ -171,15 +172,24 @@ impl Function {
 fn role(item: &ItemFn, parameters: &[Parameter], is_kernel: bool) -> Result<Role> {
     let role_of = |parameter: &Parameter| {
         let Type::Path(ty) = &parameter.ty else { return None };
-        let roles = [("Item", Role::Item), ("Row", Role::Row), ("Group", Role::Group)];
+        let roles = [
+            ("Item", Role::Item),
+            ("Row", Role::Row),
+            ("Group", Role::Group),
+            ("Corner", Role::Tile),
+        ];
         let last = ty.path.segments.last()?;
         roles.into_iter().find(|(name, _)| last.ident == name).map(|(_, role)| role)
     };
     match parameters.first().and_then(role_of) {
+        Some(Role::Tile) if !is_kernel => refuse(
+            &parameters[0].name,
+            "a helper cannot take a `Corner`; pass it what it needs, such as `corner.x()`",
+        ),
         Some(role) => Ok(role),
         None if is_kernel => refuse(
             &item.sig.ident,
-            "a kernel's first parameter is an `Item`, a `Row` or a `Group`; a helper is a `#[kernel_fn]`",
+            "a kernel's first parameter is an `Item`, a `Row`, a `Corner` or a `Group`; a helper is a `#[kernel_fn]`",
         ),
         None => Ok(Role::Helper),
     }
@@ -351,6 +361,7 @@ fn binding(parameters: &[Parameter], role: Role, is_kernel: bool) -> Result<Bind
     let parameter = &parameters[0];
     let is_per_item = matches!(parameter.origin, Origin::PerItem(_));
     match (parameter.passing, role) {
+        _ if matches!(parameter.origin, Origin::Tile(..)) => Ok(Binding::Tile),
         _ if matches!(parameter.origin, Origin::Strided(..)) => {
             let (layout, mutable) = (parameters[1].name.clone(), parameter.passing.is_mutable());
             Ok(Binding::Strided(View { layout, mutable }))

@@ -259,6 +259,7 @@ impl fmt::Display for BadAccess {
         if let Some((shape, at)) = group {
             let name = describe_position(shape);
             match at {
+                [x, y, z] if shape == Shape::Tile => write!(f, "the tile at ({x}, {y}, {z}) ")?,
                 [x, 0, 0] => write!(f, "{of}{name} {x} ")?,
                 [x, y, z] => write!(f, "{of}{name} ({x}, {y}, {z}) ")?,
             }

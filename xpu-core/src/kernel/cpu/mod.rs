@@ -16,4 +16,7 @@ pub mod place;
 pub mod position;
 pub mod races;
 pub mod subgroup;
+pub mod tile;
+mod tile_memory;
+pub mod tile_product;
 pub mod work;

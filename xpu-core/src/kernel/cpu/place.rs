@@ -200,12 +200,24 @@ impl<'a, T> Slice<'a, T, ReadOnly> {
     pub fn of(elements: &'a [T]) -> Self {
         Self::new(elements.as_ptr().cast_mut(), elements.len(), ReadOnly)
     }
+
+    /// Only a tile kernel may ask, since nothing writes what it reads.
+    #[inline(always)]
+    pub(super) fn elements(self) -> &'a [T] {
+        // SAFETY: it was made from these elements.
+        unsafe { std::slice::from_raw_parts(self.start, self.length as usize) }
+    }
 }
 
 impl<'a, T> Slice<'a, T, Contended> {
     #[inline(always)]
     pub fn of_mut(elements: &'a mut [T]) -> Self {
         Self::new(elements.as_mut_ptr(), elements.len(), Contended)
+    }
+
+    #[inline(always)]
+    pub(super) fn start(self) -> *mut T {
+        self.start
     }
 }
 

@@ -1,6 +1,7 @@
 use xpu_ir::Shape;
 
 use super::context::{Context, Mode};
+use super::tile::Corner;
 
 /// The first parameter of an item kernel: which item this is.
 #[derive(Debug, Clone, Copy)]
@@ -85,18 +86,19 @@ impl Item {
 }
 
 macro_rules! entries {
-    ($($name:ident: $ty:ident;)*) => {
+    ($($name:ident: $ty:ident as $shape:ident;)*) => {
         impl<M: Mode> Context<'_, M> {$(
             #[inline(always)]
             pub fn $name(&self, position: $ty) {
-                self.enter(Shape::$ty, position.index, position.at);
+                self.enter(Shape::$shape, position.index, position.at);
             }
         )*}
     };
 }
 
 entries! {
-    begin_item: Item;
-    begin_row: Row;
-    begin_group: Group;
+    begin_item: Item as Item;
+    begin_row: Row as Row;
+    begin_group: Group as Group;
+    begin_tile: Corner as Tile;
 }

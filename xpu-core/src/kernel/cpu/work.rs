@@ -12,6 +12,7 @@ use super::partial_sums::{Accumulator, PartialSums};
 use super::place::{Atomically, Contended, Slice};
 use super::position::{Group, Item, Row};
 use super::races::Races;
+use super::tile::{Corner, Output};
 use crate::host::Level;
 use crate::kernel::definition::Parts;
 use crate::kernel::report::{self, Reports};
@@ -24,10 +25,20 @@ const SHORT_ITEM_GRAIN: usize = 8192;
 /// A guess at the updates that a row or a group makes.
 const ITEMS_OF_A_GROUP: usize = 256;
 
+/// What a kernel's trace tells the CPU.
+#[derive(Clone)]
+pub(in crate::kernel) struct Host {
+    pub(in crate::kernel) accumulators: Vec<Accumulator>,
+    /// The columns and rows of a tile, or ones.
+    pub(in crate::kernel) tile: [u32; 2],
+}
+
 /// Some consecutive items or groups of a launch.
 pub struct Work<'a> {
     args: &'a [Arg<'a>],
     sides: [u32; 3],
+    /// The columns and rows of a tile, or ones.
+    tile: [u32; 2],
     range: Range<usize>,
     /// The copy of the body to run, or none for the checked one.
     version: Option<Level>,
@@ -45,7 +56,7 @@ pub struct Work<'a> {
 pub(in crate::kernel) unsafe fn run(
     device: &Device,
     parts: &Parts,
-    accumulators: &[Accumulator],
+    Host { accumulators, tile }: &Host,
     sides: [u32; 3],
     args: &[Arg<'_>],
 ) -> Result<()> {
@@ -53,9 +64,9 @@ pub(in crate::kernel) unsafe fn run(
     let executor = executor.ok_or_else(|| Error::unsupported(device, "Rust", "choose the CPU"))?;
     let _span = tracing::trace_span!("launch", %device, kernel = parts.name).entered();
     let version = (!executor.is_checked()).then(|| executor.level());
-    let count = sides.iter().product::<u32>() as usize;
+    let count = (sides[0].div_ceil(tile[0]) * sides[1].div_ceil(tile[1]) * sides[2]) as usize;
     let grain = match (parts.shape, parts.may_be_long) {
-        (Shape::Row | Shape::Group, _) => 1,
+        (Shape::Row | Shape::Group | Shape::Tile, _) => 1,
         (Shape::Item, true) => (count / executor.threads() / 4).clamp(1, 64),
         (Shape::Item, false) => SHORT_ITEM_GRAIN,
     };
@@ -77,6 +88,7 @@ pub(in crate::kernel) unsafe fn run(
                 (parts.run)(&Work {
                     args,
                     sides,
+                    tile: *tile,
                     range: range.clone(),
                     version,
                     is_alone,
@@ -226,6 +238,27 @@ impl Work<'_> {
             #[inline(always)]
             |(offset, Group { index, at, sides })| (offset, Row { index, at, sides }),
         )
+    }
+
+    #[inline(always)]
+    pub fn corners(&self) -> impl Iterator<Item = Corner> {
+        let (sides, [columns, rows]) = (self.sides, self.tile);
+        let (across, down) = (sides[0].div_ceil(columns), sides[1].div_ceil(rows));
+        (self.range.start as u32..self.range.end as u32).map(move |index| {
+            let at =
+                [index % across * columns, index / across % down * rows, index / across / down];
+            Corner { index, at, sides, level: self.version }
+        })
+    }
+
+    /// The tile at one of this work's `corner`s, of an output with an element for each of the extent.
+    #[inline(always)]
+    pub unsafe fn own_tile<'a, T, const R: usize, const C: usize>(
+        &self,
+        whole: Slice<'a, T, Contended>,
+        corner: Corner,
+    ) -> Output<'a, T, R, C> {
+        Output { whole, corner }
     }
 
     /// The items by lines, along which `x` and the index both count up.

@@ -9,6 +9,7 @@ mod aggregates;
 mod control;
 mod handle;
 mod subgroup;
+mod tiles;
 mod values;
 
 use std::cell::RefCell;

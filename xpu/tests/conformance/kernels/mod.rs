@@ -20,6 +20,7 @@ mod rows;
 mod rustc;
 mod strided;
 mod subgroups;
+mod tiles;
 mod tuning;
 mod writable_views;
 

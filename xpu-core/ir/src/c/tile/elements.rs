@@ -19,7 +19,9 @@ XPU_FN void $NAME(const f32* pair, $T* rounded) {
 
 impl Printer<'_> {
     pub(in crate::c) fn map(&mut self, items: &Items) {
-        let Some((Statement::Perform(_, _, last), body)) = items.body.0.split_last() else { return };
+        let Some((Statement::Perform(_, _, last), body)) = items.body.0.split_last() else {
+            return;
+        };
         let [result, _, value] = &last[..] else { return };
         let sides = tile_of(result).1;
         let log = std::mem::replace(&mut self.scope.log, "xpu_item_log");
@@ -104,7 +106,10 @@ impl Printer<'_> {
         }
         let width = self.tiles.target.subgroup_width;
         for Digit { mut divisor, mut count, .. } in self.axis(axis).digits {
-            while count.is_multiple_of(2) && divisor < width && self.tiles.items.is_multiple_of(width) {
+            while count.is_multiple_of(2)
+                && divisor < width
+                && self.tiles.items.is_multiple_of(width)
+            {
                 let shuffle = self.library(&SHUFFLE, &ty);
                 self.each_held(tile_of(&result).1, 1, |it| {
                     let lane = format!("(xpu_item_x() ^ {divisor}) % {width}");
@@ -159,27 +164,32 @@ impl Printer<'_> {
         let (turn, total) = (room.clamp(1, rows * columns), rows * columns);
         self.nest("", |it| {
             it.borrow_scratch("xpu_turned", dtype, 0, turn);
-            it.nest(&format!("for (u32 xpu_done = 0; xpu_done < {total}; xpu_done += {turn})"), |it| {
-                for (tile, is_read) in [(tile, true), (&result, false)] {
-                    let (element, sides) = (it.own_element(tile), tile_of(tile).1);
-                    let mut at = it.coordinates(sides);
-                    at.rotate_left(usize::from(!is_read));
-                    let mut tests = it.within_tile(sides);
-                    tests.push(format!("xpu_at < {turn}"));
-                    let copy = if is_read {
-                        tests.extend(it.is_first_holder(sides));
-                        format!("xpu_turned[xpu_at] = {element};")
-                    } else {
-                        format!("{element} = xpu_turned[xpu_at];")
-                    };
-                    it.line("xpu_barrier();");
-                    it.each_held(sides, 1, |it| {
-                        let [row, column] = at;
-                        it.line(format!("const u32 xpu_at = {row} * {columns} + {column} - xpu_done;"));
-                        it.only_if(&tests, |it| it.line(copy));
-                    });
-                }
-            });
+            it.nest(
+                &format!("for (u32 xpu_done = 0; xpu_done < {total}; xpu_done += {turn})"),
+                |it| {
+                    for (tile, is_read) in [(tile, true), (&result, false)] {
+                        let (element, sides) = (it.own_element(tile), tile_of(tile).1);
+                        let mut at = it.coordinates(sides);
+                        at.rotate_left(usize::from(!is_read));
+                        let mut tests = it.within_tile(sides);
+                        tests.push(format!("xpu_at < {turn}"));
+                        let copy = if is_read {
+                            tests.extend(it.is_first_holder(sides));
+                            format!("xpu_turned[xpu_at] = {element};")
+                        } else {
+                            format!("{element} = xpu_turned[xpu_at];")
+                        };
+                        it.line("xpu_barrier();");
+                        it.each_held(sides, 1, |it| {
+                            let [row, column] = at;
+                            it.line(format!(
+                                "const u32 xpu_at = {row} * {columns} + {column} - xpu_done;"
+                            ));
+                            it.only_if(&tests, |it| it.line(copy));
+                        });
+                    }
+                },
+            );
         });
     }
 }

@@ -58,12 +58,18 @@ impl Printer<'_> {
             }
         };
         if self.tiles.scratch_bytes > 0 {
-            self.declare_shared("xpu_tile_scratch", &crate::DType::U8.into(), self.tiles.scratch_bytes);
+            self.declare_shared(
+                "xpu_tile_scratch",
+                &crate::DType::U8.into(),
+                self.tiles.scratch_bytes,
+            );
         }
         lines.append(&mut self.output.shared);
         lines.append(&mut self.scope.lines);
         let entry = format!("{}_kernel", names::plain(kernel.entry.name));
-        self.output.definitions.push(definition(&format!("{head} {entry}"), &parameters, &lines) + "\n");
+        self.output
+            .definitions
+            .push(definition(&format!("{head} {entry}"), &parameters, &lines) + "\n");
         let on_units = self.tiles.products.iter().filter(|it| self.tiles.unit_for(it).is_some());
         Program {
             text: self.output.definitions.join("\n"),
@@ -111,8 +117,8 @@ impl Printer<'_> {
 
     /// Runs `body` for the tile whose `turn` it is.
     pub(super) fn one_tile(&mut self, turn: &str, body: &Block) {
-        let [shape, corner] =
-            [("xpu_shape", SHAPE), ("xpu_corner", CORNER)].map(|(name, text)| self.define(name, "_t", text));
+        let [shape, corner] = [("xpu_shape", SHAPE), ("xpu_corner", CORNER)]
+            .map(|(name, text)| self.define(name, "_t", text));
         let [rows, columns] = self.kernel.tile().unwrap_or([1, 1]);
         let order = if self.tiles.products.is_empty() { IN_ROWS } else { IN_BANDS };
         let text = format!(

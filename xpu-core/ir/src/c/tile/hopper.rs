@@ -24,7 +24,11 @@ impl Staged {
         let Self { ring, slab_bytes, .. } = self;
         let steps = LINE_BYTES / STEP_BYTES;
         let (start, offset, leading) = if self.is_turned {
-            (format!("{first} / 64 * {slab_bytes}"), format!("xpu_k * {}", 16 * LINE_BYTES), *slab_bytes)
+            (
+                format!("{first} / 64 * {slab_bytes}"),
+                format!("xpu_k * {}", 16 * LINE_BYTES),
+                *slab_bytes,
+            )
         } else {
             let offset = format!("xpu_k / {steps} * {slab_bytes} + xpu_k % {steps} * {STEP_BYTES}");
             (format!("{first} * {LINE_BYTES}"), offset, 16)
@@ -39,12 +43,14 @@ impl Printer<'_> {
     }
 
     pub(super) fn run_with_rings(&mut self, rings: &Rings) {
-        let (ring_type, warps) = (self.define("xpu_ring", "_t", include_str!("hopper.h")), rings.warps);
+        let (ring_type, warps) =
+            (self.define("xpu_ring", "_t", include_str!("hopper.h")), rings.warps);
         self.line("extern __shared__ u8 xpu_memory[];");
         let start = "(u32)__cvta_generic_to_shared(xpu_memory)";
         self.line(format!("const u32 xpu_base = ({start} + {0}) & ~{0}u;", ALIGNMENT - 1));
         let (mut offset, mut barriers) = (ALIGNMENT, 0);
-        for (number, ring @ Ring { stages, slabs, slab_bytes, .. }) in rings.all.iter().enumerate() {
+        for (number, ring @ Ring { stages, slabs, slab_bytes, .. }) in rings.all.iter().enumerate()
+        {
             self.line(format!(
                 "{ring_type}<{stages}, {slabs}, {slab_bytes}> xpu_ring_{number} = \
                  {{xpu_base + {offset}, xpu_base + {barriers}}};"
@@ -56,7 +62,9 @@ impl Printer<'_> {
         self.line("xpu_barrier();");
         // A shuffle shows the compiler that a value is the same for a whole warp.
         self.line("const u32 xpu_warp = __shfl_sync(~0u, xpu_item_x() / 32, 0);");
-        self.line(format!("const u32 xpu_outbox = xpu_base + {offset} + xpu_warp * {OUTBOX_BYTES};"));
+        self.line(format!(
+            "const u32 xpu_outbox = xpu_base + {offset} + xpu_warp * {OUTBOX_BYTES};"
+        ));
         let [few, many] = match warps / WARPGROUP {
             1 => [None, None],
             2 => [Some(("dec", 40)), Some(("inc", 232))],
@@ -81,7 +89,9 @@ impl Printer<'_> {
 
     fn set_registers(&mut self, change: Option<(&str, usize)>) {
         if let Some((direction, count)) = change {
-            self.line(format!("asm volatile(\"setmaxnreg.{direction}.sync.aligned.u32 {count};\");"));
+            self.line(format!(
+                "asm volatile(\"setmaxnreg.{direction}.sync.aligned.u32 {count};\");"
+            ));
         }
     }
 
@@ -127,20 +137,28 @@ impl Printer<'_> {
 
     pub(super) fn multiply_from_rings(&mut self, sums: &Expr, factors: &[Expr], adds: bool) {
         let Some(product) = Product::of(factors) else { return };
-        let (left, Some(right)) = (self.staged(&product, 0), self.staged(&product, 1)) else { return };
+        let (left, Some(right)) = (self.staged(&product, 0), self.staged(&product, 1)) else {
+            return;
+        };
         let (sums, span) = (self.expr(sums).text, self.axis(0).span);
-        let (blocks, steps) = (product.rows / span, product.depth * product.factor.size() / STEP_BYTES);
+        let (blocks, steps) =
+            (product.rows / span, product.depth * product.factor.size() / STEP_BYTES);
         let each_step = |it: &mut Self, body: &dyn Fn(&mut Self)| {
             it.unrolled("xpu_k", steps, 1, |it| it.unrolled("xpu_i", blocks, 1, body));
         };
         self.nest("", |it| {
             let rows = match &left {
-                Some(left) => left.descriptor(&format!("(xpu_i * {span} + xpu_warp / {WARPGROUP} * 64)")),
+                Some(left) => {
+                    left.descriptor(&format!("(xpu_i * {span} + xpu_warp / {WARPGROUP} * 64)"))
+                }
                 None => {
                     let left = it.expr(&factors[0]).text;
-                    let [upper, lower] = [0, 1].map(|row| format!("{left}.at[2 * xpu_i + {row}] + 4 * xpu_k"));
+                    let [upper, lower] =
+                        [0, 1].map(|row| format!("{left}.at[2 * xpu_i + {row}] + 4 * xpu_k"));
                     it.line(format!("u32 xpu_a[{blocks}][{steps}][4];"));
-                    each_step(it, &|it| it.line(format!("xpu_pack_block({upper}, {lower}, xpu_a[xpu_i][xpu_k]);")));
+                    each_step(it, &|it| {
+                        it.line(format!("xpu_pack_block({upper}, {lower}, xpu_a[xpu_i][xpu_k]);"))
+                    });
                     it.line("xpu_pin(xpu_a);");
                     "xpu_a[xpu_i][xpu_k]".to_owned()
                 }
@@ -149,11 +167,14 @@ impl Printer<'_> {
                 it.line(format!("xpu_pin({sums}.at);"));
             }
             it.line("asm volatile(\"wgmma.fence.sync.aligned;\" ::: \"memory\");");
-            let arguments =
-                format!("({sums}.at[2 * xpu_i], {sums}.at[2 * xpu_i + 1], {rows}, {});", right.descriptor("0"));
+            let arguments = format!(
+                "({sums}.at[2 * xpu_i], {sums}.at[2 * xpu_i + 1], {rows}, {});",
+                right.descriptor("0")
+            );
             each_step(it, &|it| {
                 let mut call = |adds| {
-                    it.define("xpu_wgmma", "", &wgmma(&product, left.as_ref(), &right, adds)) + &arguments
+                    it.define("xpu_wgmma", "", &wgmma(&product, left.as_ref(), &right, adds))
+                        + &arguments
                 };
                 let line = match adds {
                     true => call(true),
@@ -186,7 +207,8 @@ impl Printer<'_> {
         ]);
         self.unrolled("xpu_i", sides[0] / span, 1, |it| {
             it.unrolled("xpu_j", sides[1], 64, |it| {
-                let [upper, lower] = [0, 1].map(|row| format!("{name}.at[2 * xpu_i + {row}] + xpu_j / 4"));
+                let [upper, lower] =
+                    [0, 1].map(|row| format!("{name}.at[2 * xpu_i + {row}] + xpu_j / 4"));
                 it.line(format!("xpu_post(xpu_outbox, {upper}, {lower});"));
                 it.unrolled("xpu_e", 16, 4, |it| {
                     it.line("const uint4 xpu_piece = xpu_collect(xpu_outbox, xpu_e);");
@@ -221,7 +243,8 @@ fn wgmma(product: &Product, left: Option<&Staged>, right: &Staged, adds: bool) -
         }
     };
     let turns = left.into_iter().chain([right]).map(|it| format!(", {}", u8::from(it.is_turned)));
-    let options = if is_integer { String::new() } else { ", 1, 1".to_owned() + &turns.collect::<String>() };
+    let options =
+        if is_integer { String::new() } else { ", 1, 1".to_owned() + &turns.collect::<String>() };
     format!(
         "XPU_FN void $NAME({sum}* top, {sum}* bottom, {parameter} rows, u64 columns) {{
     asm volatile(\"wgmma.mma_async.sync.aligned.m64n{columns}{types} \"

@@ -62,7 +62,8 @@ impl Printer<'_> {
             last.swap(0, 1);
             contiguous = 1 - contiguous;
         }
-        let [starts, sides, strides] = [0, 1, 2].map(|part| [0, 1].map(|it| last[it][part].clone()));
+        let [starts, sides, strides] =
+            [0, 1, 2].map(|part| [0, 1].map(|it| last[it][part].clone()));
         Window {
             dtype,
             elements: self.expr(array).text,
@@ -102,7 +103,9 @@ impl Printer<'_> {
         let (tests, address) = window.locate(at);
         self.line(format!("const {ty} xpu_zeros = {{{{{{0}}}}}};"));
         self.line(format!("{piece} = xpu_zeros;"));
-        self.only_if(&tests, |it| it.line(format!("{piece} = *(XPU_GLOBAL const {ty}*)({address});")));
+        self.only_if(&tests, |it| {
+            it.line(format!("{piece} = *(XPU_GLOBAL const {ty}*)({address});"))
+        });
     }
 
     /// How many of an item's neighbouring columns move at once.
@@ -167,7 +170,9 @@ impl Printer<'_> {
             it.unrolled("xpu_e", width, 1, |it| {
                 it.line(format!("xpu_piece.value.at[xpu_e] = {name}.at[xpu_i][xpu_j + xpu_e];"));
             });
-            it.only_if(&tests, |it| it.line(format!("*(XPU_GLOBAL {ty}*)({address}) = xpu_piece;")));
+            it.only_if(&tests, |it| {
+                it.line(format!("*(XPU_GLOBAL {ty}*)({address}) = xpu_piece;"))
+            });
         });
         barrier.iter().for_each(|line| self.line(line));
     }

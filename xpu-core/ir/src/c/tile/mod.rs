@@ -110,7 +110,8 @@ impl Printer<'_> {
 
     /// What must hold for the item to be the first of those that hold the same elements.
     fn is_first_holder(&self, sides: [usize; 2]) -> Vec<String> {
-        let repeated = self.tiles.layout.iter().zip(sides).filter(|(it, side)| it.is_repeated(*side));
+        let repeated =
+            self.tiles.layout.iter().zip(sides).filter(|(it, side)| it.is_repeated(*side));
         repeated.map(|(axis, _)| format!("{} == 0", axis.name)).collect()
     }
 

@@ -79,7 +79,8 @@ impl Plan {
         let mut read = statement.exprs();
         match statement {
             Statement::Perform(Some(load), Effect::Tile(TileOp::Load), operands) => {
-                let source = Source { load: *load, operands: operands.clone(), is_transposed: false };
+                let source =
+                    Source { load: *load, operands: operands.clone(), is_transposed: false };
                 self.sources.insert(*load, source);
             }
             Statement::Perform(result, Effect::Tile(TileOp::Transpose), operands) => {
@@ -87,7 +88,8 @@ impl Plan {
                 if let Some((result, operand)) = result.zip(operands[0].root()) {
                     transposed.push((result, operand));
                     if let Some(it) = self.sources.get(&operand).cloned() {
-                        self.sources.insert(result, Source { is_transposed: !it.is_transposed, ..it });
+                        self.sources
+                            .insert(result, Source { is_transposed: !it.is_transposed, ..it });
                     }
                 }
             }
@@ -128,7 +130,8 @@ impl Plan {
     }
 
     fn for_units(&self) -> Option<Layout> {
-        let (unit, rows) = self.products.iter().find_map(|it| Some((self.fitting_unit(it)?, it.rows)))?;
+        let (unit, rows) =
+            self.products.iter().find_map(|it| Some((self.fitting_unit(it)?, it.rows)))?;
         if let Some(rings) = &self.rings {
             return Some(unit.layout(rings.warps));
         }

@@ -166,7 +166,8 @@ impl Printer<'_> {
                 true => format!("{} % {}", at[axis], sides[axis]),
                 false => at[axis].clone(),
             };
-            let factor = Code::primary(panels[axis].along(&line, "xpu_k"), scalar_of(panels[0].tile));
+            let factor =
+                Code::primary(panels[axis].along(&line, "xpu_k"), scalar_of(panels[0].tile));
             self.cast(factor, &ty).text
         });
         let sum = Code::primary(self.own_element(sums), ty.clone());
@@ -204,7 +205,8 @@ impl Printer<'_> {
             it.line(format!("{factor} xpu_a[{rows}][{elements}], xpu_b[{elements}];"));
             it.unrolled("xpu_i", rows, 1, |it| {
                 if !is_left_ready {
-                    let first = format!("{} - {}", down.coordinate(sides[0], "xpu_i"), unit.line.value());
+                    let first =
+                        format!("{} - {}", down.coordinate(sides[0], "xpu_i"), unit.line.value());
                     return it.read_fragment(unit, &panels[0], &first, "xpu_a[xpu_i]");
                 }
                 let left = it.expr(panels[0].tile).text;
@@ -237,7 +239,8 @@ impl Printer<'_> {
                 }
                 false => (".trans", panel.along(first, "xpu_k + xpu_item_x() % 16")),
             };
-            let function = self.define("xpu_load_matrices", "", &LOAD_MATRICES.replace("$TURN", turn));
+            let function =
+                self.define("xpu_load_matrices", "", &LOAD_MATRICES.replace("$TURN", turn));
             return self.line(format!("{function}(&{line}, {fragment});"));
         }
         let depth = match unit.takes_all_depths() {
@@ -246,6 +249,8 @@ impl Printer<'_> {
         };
         let element =
             panel.along(&format!("{first} + {}", unit.line.value()), &format!("xpu_k + {depth}"));
-        self.unrolled("xpu_e", unit.elements, 1, |it| it.line(format!("{fragment}[xpu_e] = {element};")));
+        self.unrolled("xpu_e", unit.elements, 1, |it| {
+            it.line(format!("{fragment}[xpu_e] = {element};"))
+        });
     }
 }

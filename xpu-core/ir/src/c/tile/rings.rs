@@ -66,7 +66,8 @@ impl Rings {
         let fits = |rings: &Self| rings.bytes() <= plan.target.dynamic_shared_bytes;
         let deepened = |rings: &Self, is_in_loop: bool| {
             let mut deeper = rings.clone();
-            let chosen = deeper.all.iter_mut().filter(|it| in_loops.contains(&it.load) == is_in_loop);
+            let chosen =
+                deeper.all.iter_mut().filter(|it| in_loops.contains(&it.load) == is_in_loop);
             chosen.for_each(|it| it.stages += 1);
             Some(deeper).filter(fits)
         };
@@ -173,7 +174,10 @@ pub fn add_discards(block: &mut Block, function: &Function, plan: &Plan) {
         };
         if let Some(last) = block.0.iter().rposition(reads) {
             let operands = vec![function.read(load)];
-            block.0.insert(last + 1, Statement::Perform(None, Effect::Tile(TileOp::Discard), operands));
+            block.0.insert(
+                last + 1,
+                Statement::Perform(None, Effect::Tile(TileOp::Discard), operands),
+            );
         }
     }
 }
