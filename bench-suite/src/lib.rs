@@ -44,6 +44,8 @@ pub mod verify;
 pub mod blas;
 #[cfg(feature = "collectives")]
 pub mod collectives;
+#[cfg(feature = "kernels")]
+pub mod kernels;
 #[cfg(feature = "npu")]
 pub mod npu;
 #[cfg(feature = "pim")]
@@ -79,6 +81,8 @@ pub const SUITES: &[Suite] = &[
     runtime::SUITE,
     #[cfg(feature = "primitives")]
     primitives::SUITE,
+    #[cfg(feature = "kernels")]
+    kernels::SUITE,
     #[cfg(feature = "npu")]
     npu::SUITE,
 ];
