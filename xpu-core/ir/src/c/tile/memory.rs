@@ -20,9 +20,17 @@ pub struct Window {
     /// The axis along which neighbours are best fetched together, and how many can be.
     pub contiguous: usize,
     pub width: usize,
+    is_input: bool,
 }
 
 impl Window {
+    /// The elements in each part of a piece of `width`. Narrow ones come in words, which a compiler
+    /// would otherwise take apart and join again. An output keeps one type, for C's rule of aliasing.
+    fn packing(&self, width: usize) -> usize {
+        let in_word = (4 / self.dtype.size()).max(1);
+        if self.is_input && width >= in_word { in_word } else { 1 }
+    }
+
     /// The tests that an element, by its place in the tile, is in the array, and its address.
     pub fn locate(&self, at: &[String; 2]) -> (Vec<String>, String) {
         let (mut tests, mut offsets) = (self.tests.clone(), self.offsets.clone());
@@ -74,6 +82,7 @@ impl Printer<'_> {
             strides,
             contiguous,
             width,
+            is_input: true,
         }
     }
 
@@ -90,12 +99,15 @@ impl Printer<'_> {
             strides: ["xpu_shape.width", "1u"].map(str::to_owned),
             contiguous: 1,
             width: if is_aligned { dividing(WIDEST / dtype.size(), columns) } else { 1 },
+            is_input: false,
         }
     }
 
     /// The type of `width` elements that move at once.
-    pub(super) fn piece_type(&mut self, dtype: DType, width: usize) -> String {
-        self.wide_type(&Type::from(dtype).array(width))
+    pub(super) fn piece_type(&mut self, window: &Window, width: usize) -> String {
+        let packing = window.packing(width);
+        let part = if packing > 1 { DType::U32 } else { window.dtype };
+        self.wide_type(&Type::from(part).array(width / packing))
     }
 
     /// Sets `piece` to the elements from `at` on, or to zeros.
@@ -139,12 +151,16 @@ impl Printer<'_> {
         let tile = self.declare_tile(id);
         let (name, (dtype, sides)) = (self.expr(&tile).text, tile_of(&tile));
         let width = self.piece_width(window, sides[1]);
-        let ty = self.piece_type(dtype, width);
+        let ty = self.piece_type(window, width);
+        let element = match window.packing(width) {
+            1 => "xpu_piece.value.at[xpu_e]".to_owned(),
+            n => format!("({dtype})(xpu_piece.value.at[xpu_e / {n}] >> xpu_e % {n} * {})", 32 / n),
+        };
         self.each_held(sides, width, |it| {
             it.line(format!("{ty} xpu_piece;"));
             it.read_piece("xpu_piece", &ty, window, &it.coordinates(sides));
             it.unrolled("xpu_e", width, 1, |it| {
-                it.line(format!("{name}.at[xpu_i][xpu_j + xpu_e] = xpu_piece.value.at[xpu_e];"));
+                it.line(format!("{name}.at[xpu_i][xpu_j + xpu_e] = {element};"));
             });
         });
     }
@@ -155,9 +171,9 @@ impl Printer<'_> {
         if !is_read && self.store_through_shared_memory(&window, tile) {
             return;
         }
-        let (name, (dtype, sides)) = (self.expr(tile).text, tile_of(tile));
+        let (name, sides) = (self.expr(tile).text, tile_of(tile).1);
         let width = self.piece_width(&window, sides[1]);
-        let ty = self.piece_type(dtype, width);
+        let ty = self.piece_type(&window, width);
         let (mut tests, address) = window.locate(&self.coordinates(sides));
         tests.extend(self.within_tile(sides));
         // Of the items that hold an element, one writes it, and the others may read it.

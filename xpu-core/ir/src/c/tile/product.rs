@@ -131,7 +131,7 @@ impl Printer<'_> {
         body: impl FnOnce(&mut Self, &str, &str, [String; 2]),
     ) {
         let width = dividing(window.width, panel.sides[panel.contiguous]);
-        let (ty, items) = (self.piece_type(window.dtype, width), self.tiles.items);
+        let (ty, items) = (self.piece_type(window, width), self.tiles.items);
         let across = panel.sides[panel.contiguous] / width;
         let count = across * panel.sides[1 - panel.contiguous];
         let (pieces, rounds) = (format!("{}_pieces", panel.name), count.div_ceil(items));
