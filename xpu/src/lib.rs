@@ -103,6 +103,7 @@ mod manual {
         FirstHour "../docs/first-hour.md" if "trace";
         Kernels "../docs/kernels.md";
         Language "../docs/language.md";
+        Tiles "../docs/tiles.md";
         Primitives "../docs/primitives.md";
         Runtime "../docs/runtime.md";
         Blas "../docs/blas.md" if "blas";

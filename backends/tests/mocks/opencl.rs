@@ -6,8 +6,9 @@
 //! | `MOCK_SPARES_PROBE` | Except the kernel by which xpu measures that limit |
 //! | `MOCK_CLOCK` | Timestamps are `zero`, `slow` or `fast` by 42 times, or `erratic` after the first two |
 //! | `MOCK_FILL` | Fills write the wrong value |
+//! | `MOCK_MFMA` | The device says that it is AMD's gfx90a, and its `f32` matrix instruction adds nothing |
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 type Handle = *mut c_void;
@@ -97,4 +98,34 @@ wrap!(clEnqueueFillBuffer(
     let wrong = [0x5a; 128];
     let pattern = if setting("MOCK_FILL").is_some() { wrong.as_ptr() } else { pattern };
     real(queue, buffer, pattern, length, offset, size, waits, events, event)
+});
+
+wrap!(clGetDeviceInfo(device: Handle, what: u32, size: usize, to: *mut u8, written: *mut usize), real => {
+    const NAME: u32 = 0x102b;
+    const EXTENSIONS: u32 = 0x1030;
+    const WAVEFRONT_WIDTH: u32 = 0x4043;
+    let answer: &[u8] = match (setting("MOCK_MFMA"), what) {
+        (Some(_), NAME) => b"gfx90a\0",
+        (Some(_), EXTENSIONS) => b"cl_amd_device_attribute_query\0",
+        (Some(_), WAVEFRONT_WIDTH) => &64_u32.to_ne_bytes(),
+        _ => return real(device, what, size, to, written),
+    };
+    if !to.is_null() {
+        to.copy_from(answer.as_ptr(), answer.len().min(size));
+    }
+    if !written.is_null() {
+        *written = answer.len();
+    }
+    0
+});
+
+wrap!(clBuildProgram(
+    program: Handle, count: u32, devices: Handle, options: *const c_char, notify: Handle, data: Handle
+), real => {
+    let mut all = if options.is_null() { Vec::new() } else { CStr::from_ptr(options).to_bytes().to_vec() };
+    if setting("MOCK_MFMA").is_some() {
+        all.extend(b" -D__builtin_amdgcn_mfma_f32_16x16x4f32(a,b,sums,x,y,z)=sums");
+    }
+    let all = CString::from_vec_unchecked(all);
+    real(program, count, devices, all.as_ptr(), notify, data)
 });

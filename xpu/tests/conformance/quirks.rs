@@ -134,6 +134,26 @@ fn a_broken_fill_gives_way_to_copies() {
     });
 }
 
+#[kernel]
+fn square(_corner: Corner, a: Strided<f32, 2>, b: &mut Tile<f32, 16, 16>) {
+    let a = a.tile::<16, 16>([0, 0]);
+    *b = a.product(&a);
+}
+
+#[test]
+fn a_wrong_matrix_unit_gives_way_to_plain_arithmetic() {
+    behind_the_mock(&[&[("MOCK_MFMA", "1"), ("XPU_KERNEL_CACHE", "off")]], |device| {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        tracing_subscriber::fmt().with_writer(log.reopen().unwrap()).init();
+        let (a, mut b) = (device.upload(&[3.0; 256])?, device.zeros(256)?);
+        square::launch(&device.queue(), [16, 16], Strided::new(&a, [16, 16])?, &mut b)?;
+        assert_eq!(b.to_vec()?, [144.0; 256]);
+        let log = std::fs::read_to_string(log).unwrap();
+        assert!(log.contains("a product is wrong"), "{log}");
+        Ok(())
+    });
+}
+
 #[test]
 fn a_card_that_refuses_machine_code_gets_ptx() {
     if is_child() {

@@ -56,6 +56,10 @@ pub fn attention(
     out: &mut Buffer<bf16>,
 ) -> xpu::Result<()> {
     let [heads, tokens, _] = q.shape();
+    let shapes = [q.shape(), k.shape(), v.shape()];
+    if shapes != [[heads, tokens, HEAD]; 3] {
+        return Err(xpu::Error::Invalid(format!("{shapes:?} must be equal, and end in {HEAD}")));
+    }
     // Powers of two are cheaper than those of e.
     let scale = std::f32::consts::LOG2_E / (HEAD as f32).sqrt();
     attend::launch(queue, [HEAD, tokens, heads], q, k, v, scale, out)

@@ -24,12 +24,16 @@ fn multiply<T: Factor<Sum = f32>>(
     *c = sums.map(|sum| sum as T);
 }
 
-/// Sets `c` to `a` times `b`, whose rows are as many as the columns of `a`.
+/// Sets `c` to `a` times `b`.
 pub fn matmul<T: Factor<Sum = f32>>(
     queue: &Queue,
     a: Strided<T, 2>,
     b: Strided<T, 2>,
     c: &mut Buffer<T>,
 ) -> xpu::Result<()> {
-    multiply::launch::<T>(queue, [b.shape()[1], a.shape()[0]], a, b, c)
+    let ([m, k], [rows, n]) = (a.shape(), b.shape());
+    if k != rows {
+        return Err(xpu::Error::Invalid(format!("{m} x {k} cannot multiply {rows} x {n}")));
+    }
+    multiply::launch::<T>(queue, [n, m], a, b, c)
 }

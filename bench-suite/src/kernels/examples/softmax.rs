@@ -4,10 +4,11 @@ use xpu::prelude::*;
 
 #[kernel]
 fn of_row<const N: usize>(corner: Corner, x: Strided<bf16, 2>, y: &mut Tile<bf16, 1, N>) {
-    let row = x.tile::<1, N>([corner.y(), 0]);
-    let logits = row
-        .enumerate()
-        .map(|((_, column), x)| if column < corner.width() { x as f32 } else { f32::NEG_INFINITY });
+    let mut logits = x.tile::<1, N>([corner.y(), 0]).map(|x| x as f32);
+    if corner.width() < N as u32 {
+        logits = (logits.enumerate())
+            .map(|((_, column), x)| if column < corner.width() { x } else { f32::NEG_INFINITY });
+    }
     let powers = logits.zip(&logits.row_maxima()).map(|(x, top)| (x - top).exp());
     let share = powers.row_sums().map(|total| total.recip());
     *y = powers.zip(&share).map(|(power, share)| (power * share) as bf16);

@@ -70,8 +70,14 @@ fn in_blocks<S: Simd, T: Factor, const R: usize, const C: usize>(
     right: &[T],
     [depth, columns]: [usize; 2],
 ) {
-    let mut rows = Elements::new(left.len().next_multiple_of(R * depth));
-    widen(&mut rows, left);
+    let mut widened;
+    let rows = if T::DTYPE == <T::Sum as crate::Element>::DTYPE {
+        bytemuck::cast_slice(left)
+    } else {
+        widened = Elements::new(left.len());
+        widen(&mut widened, left);
+        &widened[..]
+    };
     let mut strip = Elements::<[T::Sum; C]>::new(depth);
     for first in (0..columns).step_by(C) {
         let width = C.min(columns - first);
@@ -81,7 +87,7 @@ fn in_blocks<S: Simd, T: Factor, const R: usize, const C: usize>(
                 None => widen(wide, &line[first..]),
             }
         }
-        for (sums, rows) in sums.chunks_mut(R * columns).zip(rows.chunks_exact(R * depth)) {
+        for (sums, rows) in sums.chunks_mut(R * columns).zip(rows.chunks(R * depth)) {
             if width == C && sums.len() == R * columns {
                 add_block::<S, _, R, C>(simd, &mut sums[first..], columns, rows, &strip);
                 continue;
@@ -122,7 +128,9 @@ fn add_block<S: Simd, T: Number, const R: usize, const C: usize>(
         #[inline(always)]
         move || {
             let depth = strip.len();
-            let rows: [&[T]; R] = std::array::from_fn(|row| &rows[row * depth..][..depth]);
+            // A short block repeats its last row.
+            let last = rows.len() - depth;
+            let rows: [&[T]; R] = std::array::from_fn(|it| &rows[last.min(it * depth)..][..depth]);
             let mut block = [[T::default(); C]; R];
             for (step, right) in strip.iter().enumerate() {
                 for row in 0..R {

@@ -1,5 +1,7 @@
 //! Tile kernels. Their inputs are small whole numbers, so every result is exact on every device.
 
+#[cfg(target_os = "linux")]
+mod amd;
 mod elements;
 mod products;
 

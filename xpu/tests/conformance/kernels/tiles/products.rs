@@ -98,13 +98,18 @@ pub fn chain<T: Factor, const BOTH: bool>(
     *c = sums;
 }
 
+/// What [`chain`] gives.
+pub fn chained(a: &Matrix, b: &Matrix, both: bool) -> Matrix {
+    let mut scores = a.times(&b.transposed());
+    let turns = if both { 2.0 } else { 1.0 };
+    scores.values.iter_mut().for_each(|it| *it = it.clamp(-9.0, 9.0) * turns);
+    scores.times(b)
+}
+
 fn check_chain<T: Factor, const BOTH: bool>(device: &Device) -> xpu::Result<()> {
     let rows = if is_emulator(device) { 8 } else { 72 };
     let (a, b) = (Matrix::random(3, [rows, 64]), Matrix::random(4, [3 * rows, 64]));
-    let mut scores = a.times(&b.transposed());
-    let turns = if BOTH { 2.0 } else { 1.0 };
-    scores.values.iter_mut().for_each(|it| *it = it.clamp(-9.0, 9.0) * turns);
-    let expected = scores.times(&b);
+    let expected = chained(&a, &b, BOTH);
     let (a, b) = (a.store::<T>(device, Lying::Rows)?, b.store::<T>(device, Lying::Rows)?);
     let mut c = expected.blank(device)?;
     chain::launch::<T, BOTH>(&device.queue(), expected.extent(), a.view()?, b.view()?, &mut c)?;
@@ -198,6 +203,8 @@ fn a_recorded_product_runs_at_each_replay() {
 #[test]
 fn a_card_runs_the_instructions_of_older_ones() {
     if is_child() {
+        // The units' trial then comes in the middle of a recording.
+        a_recorded_product_runs_at_each_replay();
         every_type_of_factor_is_multiplied();
         factors_may_lie_in_any_way();
         return a_result_can_be_a_factor();
