@@ -80,7 +80,7 @@ impl Trace {
             }
             TileCall::Method(name, tiles) => {
                 let (name, tiles) =
-                    (format_ident!("tile_{name}"), tiles.iter().map(|it| self.expr(it)));
+                    (format_ident!("tile_{}", name), tiles.iter().map(|it| self.expr(it)));
                 quote_spanned!(span=> #t.#name(#(#tiles),*))
             }
             TileCall::Map { tiles, coordinates: [row, column], body } => {
