@@ -58,6 +58,8 @@ mod tiny_factors;
 mod transpose;
 mod triangular;
 mod vector_solve;
+#[cfg(target_arch = "x86_64")]
+mod words;
 
 use std::ops::Range;
 

@@ -140,6 +140,18 @@ impl Task {
 
     #[inline(never)]
     unsafe fn in_steps<T: Field>(&self, cpu: &Cpu) {
+        #[cfg(target_arch = "x86_64")]
+        if is_narrow::<T>(self.a.kind)
+            && self.c.structure.triangle().is_none()
+            && let Some(unit) = super::words::Unit::of(cpu.isa, &self.a, &self.b)
+        {
+            return unit.multiply(self, |part| part.in_panels::<T>(cpu));
+        }
+        self.in_panels::<T>(cpu);
+    }
+
+    #[inline(never)]
+    unsafe fn in_panels<T: Field>(&self, cpu: &Cpu) {
         // Processors with narrower registers tend to have smaller caches too. A thin product reads
         // in place, where lines crowd a few sets.
         let is_thin = self.c.rows.min(self.c.columns) <= SMALL;

@@ -105,6 +105,9 @@ impl Run {
         } else if self.increment == 1 && self.kind == DType::F16 {
             let halves = slice::from_raw_parts_mut(self.first.cast::<f16>(), length);
             halves.convert_from_f32_slice(slice::from_raw_parts(from.cast(), length));
+        } else if self.increment == 1 && T::DTYPE == DType::F32 {
+            let halves = slice::from_raw_parts_mut(self.first.cast::<bf16>(), length);
+            halves.convert_from_f32_slice(slice::from_raw_parts(from.cast(), length));
         } else {
             (0..length).for_each(|index| self.set(index, from.add(index).read()));
         }

@@ -55,7 +55,7 @@ impl Thin {
     /// A product in this form, if that is the faster one.
     pub(super) fn of<T: Field>(isa: Isa, &Task { alpha, a, b, beta, c }: &Task) -> Option<Self> {
         let most_wide = if isa.has_32_registers() { 8 } else { 4 };
-        let most = if is_narrow::<T>(a.kind) { MOST_VECTORS } else { most_wide };
+        let most = if is_narrow::<T>(a.kind) { most_narrow(isa, &a, &b) } else { most_wide };
         let form = |a: Block, x: Block, y: Block| {
             let count = y.columns;
             let [x, y] = [x, y].map(|it| Vectors::columns_of::<T>(&it));
@@ -158,6 +158,16 @@ impl Thin {
             map::apply::<T>(isa, &operation, rows.len(), [sums, y, sums]);
         }
     }
+}
+
+/// The most vectors for which this beats copying a 16-bit matrix.
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+fn most_narrow(isa: Isa, a: &Block, b: &Block) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if super::words::Unit::of(isa, a, b).is_some() {
+        return 4;
+    }
+    MOST_VECTORS
 }
 
 /// `sums += a * x`, where `x` is contiguous and the sums are padded to whole packs.
