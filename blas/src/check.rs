@@ -4,7 +4,7 @@ use xpu_core::Device;
 
 use crate::primitive::{Memory, Operand, Step, Storage, Strided, Structure};
 use crate::view::{Items, MatrixOf, VectorOf};
-use crate::{DType, Error, Result, Stored};
+use crate::{DType, Error, Result, Stored, multiplier};
 
 /// One call of a routine, while its arguments are checked.
 #[derive(Clone, Copy)]
@@ -12,7 +12,7 @@ pub(crate) struct Call<'a> {
     pub(crate) routine: &'static str,
     pub(crate) kind: DType,
     pub(crate) device: &'a Device,
-    /// Whether the device can compute with this type.
+    /// Whether the device has this routine in this type.
     pub(crate) supported: bool,
     /// The number of items, which the result sets.
     pub(crate) batch: usize,
@@ -53,6 +53,9 @@ impl Call<'_> {
     #[inline(never)]
     fn reaches_on_device(self, argument: &'static str, memory: &Memory, size: usize) -> Result<()> {
         let (routine, device) = (self.routine, self.device);
+        if !self.supported && device.multiplier().is_some() {
+            return Err(multiplier::refusal(device, format!("{routine} in {}", self.kind)));
+        }
         if !self.supported {
             return Err(Error::NoDouble { routine, argument, device: device.selector() });
         }

@@ -32,6 +32,7 @@ mod error;
 mod format;
 mod function;
 mod gpu;
+mod multiplier;
 mod primitive;
 mod recording;
 mod routines;

@@ -1,17 +1,16 @@
-//! The CPU's engine behind its queue: a primitive runs at once, or joins the sequence that is being
-//! recorded. A GPU's engine needs no such step, since its launches are recorded like any other.
+//! A host device's engine behind its queue: a primitive runs at once, or joins the sequence that is
+//! being recorded. A GPU's engine needs no such step, since its launches are recorded like any other.
 
 use xpu_core::{Arg, Queue, View};
 
 use crate::Result;
-use crate::cpu::Cpu;
 use crate::primitive::{
     Bias, Engine, Epilogue, Map, MatrixVector, Memory, Mixed, Operand, Product, RankUpdate, Reduce,
     Rotation, Step, Strided, Transfer, Triangular, VectorSolve,
 };
 
-pub(crate) struct QueuedCpu {
-    pub(crate) cpu: Cpu,
+pub(crate) struct Queued<E> {
+    pub(crate) engine: E,
     pub(crate) queue: Queue,
 }
 
@@ -78,16 +77,16 @@ impl<'a> Keeper<'a> {
         Product { kind, alpha, a, b, beta, c, mirrored, epilogue: self.epilogue(epilogue), batch }
     }
 
-    fn record(
+    fn record<E: Engine + Clone + 'static>(
         self,
-        engine: &QueuedCpu,
-        run: impl Fn(&Cpu) -> Result<()> + Send + Sync + 'static,
+        queued: &Queued<E>,
+        run: impl Fn(&E) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
         let Self { buffers, tables } = self;
-        let cpu = engine.cpu.clone();
-        Ok(engine.queue.host_work(&buffers, move || {
+        let engine = queued.engine.clone();
+        Ok(queued.queue.host_work(&buffers, move || {
             let _kept = &tables;
-            run(&cpu).map_err(|error| match error {
+            run(&engine).map_err(|error| match error {
                 crate::Error::Device(error) => error,
                 other => xpu_core::Error::Invalid(other.to_string()),
             })
@@ -96,14 +95,14 @@ impl<'a> Keeper<'a> {
 }
 
 /// The recording of each primitive.
-impl QueuedCpu {
+impl<E: Engine + Clone + 'static> Queued<E> {
     fn record_map(&self, problem: &Map) -> Result<()> {
         let &Map { kind, mapping, alpha, beta, x, y, w, batch } = problem;
         let mut keep = Keeper::default();
         let [x, y, w] = [(x, mapping.writes_x()), (y, WRITTEN), (w, READ)]
             .map(|(vector, is_written)| keep.vector(vector, is_written));
-        keep.record(self, move |cpu| {
-            cpu.map(&Map { kind, mapping, alpha, beta, x: &x, y: &y, w: &w, batch })
+        keep.record(self, move |engine| {
+            engine.map(&Map { kind, mapping, alpha, beta, x: &x, y: &y, w: &w, batch })
         })
     }
 
@@ -112,8 +111,8 @@ impl QueuedCpu {
         let mut keep = Keeper::default();
         let [x, y] = [x, y].map(|vector| keep.vector(vector, READ));
         let result = keep.memory(result, WRITTEN);
-        keep.record(self, move |cpu| {
-            cpu.reduce(&Reduce { kind, reduction, x: &x, y: &y, addend, result })
+        keep.record(self, move |engine| {
+            engine.reduce(&Reduce { kind, reduction, x: &x, y: &y, addend, result })
         })
     }
 
@@ -121,7 +120,7 @@ impl QueuedCpu {
         let &Rotation { kind, modified, operands } = problem;
         let mut keep = Keeper::default();
         let operands = std::array::from_fn(|at| keep.memory(operands[at], at + 1 < operands.len()));
-        keep.record(self, move |cpu| cpu.rotation(&Rotation { kind, modified, operands }))
+        keep.record(self, move |engine| engine.rotation(&Rotation { kind, modified, operands }))
     }
 
     fn record_matrix_vector(&self, problem: &MatrixVector) -> Result<()> {
@@ -130,8 +129,8 @@ impl QueuedCpu {
         let a = keep.matrix(a, READ);
         let x = keep.vector(x, READ);
         let y = keep.vector(y, WRITTEN);
-        keep.record(self, move |cpu| {
-            cpu.matrix_vector(&MatrixVector { kind, alpha, a: &a, x: &x, beta, y: &y, batch })
+        keep.record(self, move |engine| {
+            engine.matrix_vector(&MatrixVector { kind, alpha, a: &a, x: &x, beta, y: &y, batch })
         })
     }
 
@@ -140,8 +139,16 @@ impl QueuedCpu {
         let mut keep = Keeper::default();
         let [x, y] = [x, y].map(|vector| keep.vector(vector, READ));
         let a = keep.matrix(a, WRITTEN);
-        keep.record(self, move |cpu| {
-            cpu.rank_update(&RankUpdate { kind, alpha, x: &x, y: &y, conjugated, mirrored, a: &a })
+        keep.record(self, move |engine| {
+            engine.rank_update(&RankUpdate {
+                kind,
+                alpha,
+                x: &x,
+                y: &y,
+                conjugated,
+                mirrored,
+                a: &a,
+            })
         })
     }
 
@@ -150,7 +157,7 @@ impl QueuedCpu {
         let mut keep = Keeper::default();
         let a = keep.matrix(a, READ);
         let x = keep.vector(x, WRITTEN);
-        keep.record(self, move |cpu| cpu.vector_solve(&VectorSolve { kind, a: &a, x: &x }))
+        keep.record(self, move |engine| engine.vector_solve(&VectorSolve { kind, a: &a, x: &x }))
     }
 
     fn record_transfer(&self, problem: &Transfer) -> Result<()> {
@@ -159,13 +166,13 @@ impl QueuedCpu {
         let from = from.map(|from| keep.matrix(&from, READ));
         let to = keep.matrix(&to, WRITTEN);
         let problem = Transfer { kind, alpha, from, to, epilogue: keep.epilogue(epilogue), batch };
-        keep.record(self, move |cpu| cpu.transfer(&problem))
+        keep.record(self, move |engine| engine.transfer(&problem))
     }
 
     fn record_product(&self, problem: &Product) -> Result<()> {
         let mut keep = Keeper::default();
         let problem = keep.product(problem);
-        keep.record(self, move |cpu| cpu.product(&problem))
+        keep.record(self, move |engine| engine.product(&problem))
     }
 
     fn record_mixed(&self, problem: &Mixed) -> Result<()> {
@@ -175,34 +182,37 @@ impl QueuedCpu {
         let scales = problem.scales.map(|scales| scales.map(|it| keep.memory(it, READ)));
         let product = keep.product(&problem.product);
         let problem = Mixed { product, formats, scales, function, is_turned };
-        keep.record(self, move |cpu| cpu.mixed(&problem))
+        keep.record(self, move |engine| engine.mixed(&problem))
     }
 
     fn triangular(
         &self,
         problem: &Triangular,
-        run: fn(&Cpu, &Triangular) -> Result<()>,
+        run: fn(&E, &Triangular) -> Result<()>,
     ) -> Result<()> {
         if !self.queue.is_watched() {
-            return run(&self.cpu, problem);
+            return run(&self.engine, problem);
         }
         let &Triangular { kind, alpha, a, b, batch } = problem;
         let mut keep = Keeper::default();
         let a = keep.matrix(&a, READ);
         let problem = Triangular { kind, alpha, a, b: keep.matrix(&b, WRITTEN), batch };
-        keep.record(self, move |cpu| run(cpu, &problem))
+        keep.record(self, move |engine| run(engine, &problem))
     }
 }
 
 macro_rules! run_or_record {
     ($($method:ident($problem:ty) or $record:ident;)*) => {$(
         fn $method(&self, problem: &$problem) -> Result<()> {
-            if self.queue.is_watched() { self.$record(problem) } else { self.cpu.$method(problem) }
+            match self.queue.is_watched() {
+                true => self.$record(problem),
+                false => self.engine.$method(problem),
+            }
         }
     )*};
 }
 
-impl Engine for QueuedCpu {
+impl<E: Engine + Clone + 'static> Engine for Queued<E> {
     run_or_record! {
         map(Map) or record_map;
         reduce(Reduce) or record_reduce;
@@ -216,22 +226,22 @@ impl Engine for QueuedCpu {
     }
 
     fn triangular_product(&self, problem: &Triangular) -> Result<()> {
-        self.triangular(problem, Cpu::triangular_product)
+        self.triangular(problem, E::triangular_product)
     }
 
     fn keeps_as_product(&self, problem: &Product) -> bool {
-        self.cpu.keeps_as_product(problem)
+        self.engine.keeps_as_product(problem)
     }
 
     fn solve_order(&self, problem: &Triangular) -> usize {
-        self.cpu.solve_order(problem)
+        self.engine.solve_order(problem)
     }
 
     fn solve_block(&self, problem: &Triangular) -> Result<()> {
-        self.triangular(problem, Cpu::solve_block)
+        self.triangular(problem, E::solve_block)
     }
 
     fn solve(&self, problem: &Triangular) -> Result<()> {
-        self.triangular(problem, Cpu::solve)
+        self.triangular(problem, E::solve)
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use bytemuck::allocation::cast_vec;
+
 use super::block::Block;
 use super::product::{THREAD_WORK, Task};
 use super::{Address, Cpu, pieces};
@@ -37,6 +39,17 @@ pub(super) unsafe fn run(cpu: &Cpu, problem: &Mixed) {
     });
 }
 
+/// Stores the results of one item from sums that were made elsewhere, column after column. They are
+/// the bits of `i32` for integer factors, and else of `f32`.
+pub(crate) unsafe fn finish(problem: &Mixed, item: usize, sums: Vec<u32>) {
+    let c = &problem.product.c;
+    let whole = Square { item, rows: 0..c.rows, columns: 0..c.columns };
+    match problem.formats[0] {
+        Format::Plain(DType::I8) => whole.finish_integers(problem, cast_vec(sums)),
+        _ => whole.finish_floats(problem, cast_vec(sums)),
+    }
+}
+
 impl Square {
     unsafe fn compute(&self, cpu: &Cpu, problem: &Mixed) {
         let Mixed { product, formats, .. } = problem;
@@ -45,14 +58,24 @@ impl Square {
         let b = b.some_columns(self.columns.clone());
         let sums = match (formats[0], product.kind) {
             (_, DType::F64) => return self.finish::<f64, f64>(problem, sums(cpu, a, b)),
-            (_, DType::I32) => return self.finish::<i32, i32>(problem, integer_sums(cpu, a, b)),
             (Format::Plain(DType::I8), _) => {
-                integer_sums(cpu, a, b).into_iter().map(|sum| sum as f32).collect()
+                return self.finish_integers(problem, integer_sums(cpu, a, b));
             }
             (Format::Plain(_), _) => sums(cpu, a, b),
             _ => converted_sums(cpu, [a, b], [formats[0], formats[1]], |sum, part| sum + part),
         };
-        match product.kind {
+        self.finish_floats(problem, sums);
+    }
+
+    unsafe fn finish_integers(&self, problem: &Mixed, sums: Vec<i32>) {
+        match problem.product.kind {
+            DType::I32 => self.finish::<i32, i32>(problem, sums),
+            _ => self.finish_floats(problem, sums.into_iter().map(|sum| sum as f32).collect()),
+        }
+    }
+
+    unsafe fn finish_floats(&self, problem: &Mixed, sums: Vec<f32>) {
+        match problem.product.kind {
             DType::F16 => self.finish::<f32, f16>(problem, sums),
             DType::Bf16 => self.finish::<f32, bf16>(problem, sums),
             _ => self.finish::<f32, f32>(problem, sums),
@@ -131,6 +154,10 @@ unsafe fn sums<T: Field>(cpu: &Cpu, a: Block, b: Block) -> Vec<T> {
 }
 
 unsafe fn integer_sums(cpu: &Cpu, a: Block, b: Block) -> Vec<i32> {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(unit) = super::words::Unit::of(cpu.isa, &a, &b) {
+        return unit.integer_sums(&a, &b);
+    }
     let formats = [Format::Plain(DType::I8); 2];
     converted_sums(cpu, [a, b], formats, |sum: i32, part| sum.wrapping_add(part as i32))
 }

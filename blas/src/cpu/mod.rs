@@ -65,6 +65,7 @@ use std::ops::Range;
 
 use xpu_core::Device;
 
+pub(crate) use self::mixed::finish;
 pub(crate) use self::short::Shortcut;
 use self::simd::Isa;
 pub(crate) use self::tiny_factors::Tiny;

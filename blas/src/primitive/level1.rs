@@ -29,6 +29,17 @@ impl<'a> Strided<'a> {
         Self { memory, offset, length: rows, increment, step }
     }
 
+    /// The same elements as a matrix of one column, if the increment is positive.
+    pub fn as_column(&self) -> Option<Operand<'a>> {
+        let &Self { memory, offset, length, increment, step } = self;
+        let column = match increment {
+            1 => Operand::dense(memory, length, 1, length.next_multiple_of(16).max(1)),
+            2.. => Operand::dense(memory, 1, length, increment as usize).transpose(),
+            _ => return None,
+        };
+        Some(Operand { offset, step, ..column })
+    }
+
     /// The position of element 0.
     #[inline]
     pub fn first(&self) -> usize {

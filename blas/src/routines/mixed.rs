@@ -184,12 +184,6 @@ fn whole<'a, T: Element>(
 }
 
 fn as_column<'a>(call: Call, argument: &'static str, x: &Strided<'a>) -> Result<Operand<'a>> {
-    let column = match x.increment {
-        1 => Operand::dense(x.memory, x.length, 1, x.length.next_multiple_of(16).max(1)),
-        2.. => Operand::dense(x.memory, 1, x.length, x.increment as usize).transpose(),
-        other => {
-            return Err(call.invalid(argument, format!("has increment {other}; make it positive")));
-        }
-    };
-    Ok(Operand { offset: x.offset, step: x.step, ..column })
+    let problem = || format!("has increment {}; make it positive", x.increment);
+    x.as_column().ok_or_else(|| call.invalid(argument, problem()))
 }

@@ -18,8 +18,9 @@ pub use self::reductions::Index;
 use crate::check::Call;
 use crate::cpu::{Cpu, Shortcut};
 use crate::gpu::Gpu;
+use crate::multiplier::{self, Multiplying};
 use crate::primitive::Engine;
-use crate::recording::QueuedCpu;
+use crate::recording::Queued;
 use crate::{Entry, Result, Stored};
 
 /// The BLAS on one queue.
@@ -35,16 +36,24 @@ pub struct Blas {
     engine: Box<dyn Engine>,
     shortcut: Option<Shortcut>,
     has_f64: bool,
+    /// Whether the device has only a multiplier.
+    only_multiplies: bool,
 }
 
 impl Blas {
-    /// The BLAS on `queue`, which is the CPU's or that of a device that compiles kernels.
+    /// The BLAS on `queue`. The CPU and GPUs have every routine. An NPU has gemm and gemv in `bf16`
+    /// and `i8`, and PIM has gemv in `f16`.
     pub fn new(queue: &Queue) -> Result<Self> {
         let device = queue.device();
         let cpu = Cpu::new(device);
         let shortcut = cpu.as_ref().map(Cpu::shortcut);
+        let only_multiplies = device.multiplier().is_some();
         let engine: Box<dyn Engine> = match cpu {
-            Some(cpu) => Box::new(QueuedCpu { cpu, queue: queue.clone() }),
+            Some(engine) => Box::new(Queued { engine, queue: queue.clone() }),
+            None if only_multiplies && device.is_host() => {
+                Box::new(Queued { engine: Multiplying::new(queue), queue: queue.clone() })
+            }
+            None if only_multiplies => Box::new(Multiplying::new(queue)),
             None if device.compiles(Language::Portable) => Box::new(Gpu::new(queue)),
             None => {
                 let remedy = device.info().note.as_deref();
@@ -52,7 +61,8 @@ impl Blas {
                 return Err(xpu_core::Error::unsupported(device.selector(), "BLAS", remedy).into());
             }
         };
-        Ok(Self { queue: queue.clone(), engine, shortcut, has_f64: device.capabilities().f64 })
+        let has_f64 = device.capabilities().f64;
+        Ok(Self { queue: queue.clone(), engine, shortcut, has_f64, only_multiplies })
     }
 
     /// The programs that `calls` would compile on `target`, in order. Nothing is compiled or run,
@@ -63,8 +73,9 @@ impl Blas {
         calls: impl FnOnce(&Self) -> Result<()>,
     ) -> Result<Vec<Source>> {
         let engine = Box::new(Gpu::dry_run(queue, target.clone()));
+        let has_f64 = target.capabilities.f64;
         let blas =
-            Self { queue: queue.clone(), engine, shortcut: None, has_f64: target.capabilities.f64 };
+            Self { queue: queue.clone(), engine, shortcut: None, has_f64, only_multiplies: false };
         calls(&blas)?;
         Ok(blas.gpu().map(Gpu::sources).unwrap_or_default())
     }
@@ -104,7 +115,8 @@ impl Blas {
     #[inline(always)]
     fn call_on<T: Stored>(&self, routine: &'static str) -> Call<'_> {
         let kind = T::FORMAT.dtype();
-        let supported = self.has_f64 || !kind.is_double();
+        let has_type = self.has_f64 || !kind.is_double();
+        let supported = has_type && (!self.only_multiplies || multiplier::serves(routine));
         Call { routine, kind, device: self.device(), supported, batch: 1 }
     }
 }

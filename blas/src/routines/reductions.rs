@@ -6,7 +6,7 @@ use xpu_core::{Pod, ViewMut};
 use super::Blas;
 use crate::check::Call;
 use crate::primitive::{Memory, Reduce, Reduction};
-use crate::{Entry, Result, Vector};
+use crate::{DType, Entry, Result, Vector};
 
 /// How [`Blas::iamax_into`] and [`Blas::iamin_into`] store their result. An empty vector gives 0.
 #[derive(Debug)]
@@ -143,7 +143,7 @@ impl Blas {
         y: &Vector<f32>,
         result: Memory,
     ) -> Result<()> {
-        let call = Call { supported: self.has_f64, ..self.call::<f32>(routine) };
+        let call = Call { kind: DType::F32, ..self.call::<f64>(routine) };
         let reduction = Reduction::DotInDouble { narrowed: addend.is_some() };
         self.reduce(call, reduction, &[x, y], addend.unwrap_or(0.0).into(), result)
     }
