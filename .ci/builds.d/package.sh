@@ -1,5 +1,5 @@
 #!/bin/bash
-# Every crate's archive holds the licences, and each file that its sources include.
+# Every crate's archive holds a README, the licences, and each file that its sources include.
 set -euo pipefail
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -10,6 +10,7 @@ for archive in *.crate; do tar -xzf "$archive"; done
 status=0
 need() { [ -f "$1" ] || { echo "the archives lack $1; link to it from inside its crate"; status=1; }; }
 for archive in *.crate; do
+    need "${archive%.crate}/README.md"
     need "${archive%.crate}/LICENSE-MIT"
     need "${archive%.crate}/LICENSE-APACHE"
 done
