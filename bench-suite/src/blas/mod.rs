@@ -246,7 +246,8 @@ fn measure(
         _ => case.bytes(problem.bytes()),
     };
     if let Some((name, peer)) = peer {
-        case = case.peer(name, || shared()?.contender(1, peer.prepare(problem)?));
+        case =
+            case.peer(name, || shared()?.contender(1, peer.prepare(problem)?)).peer_has_threads();
     }
     session.measure(case, || {
         shared()?

@@ -56,7 +56,7 @@ impl<W: Workload + ?Sized> Workload for Box<W> {
     }
 }
 
-type PreparePeer<'a> = Box<dyn FnOnce() -> Result<Box<dyn Workload + 'a>> + 'a>;
+pub(super) type PreparePeer<'a> = Box<dyn FnOnce() -> Result<Box<dyn Workload + 'a>> + 'a>;
 
 /// What is to be measured: one benchmark, with one set of parameters, on one device.
 #[must_use]
@@ -65,6 +65,7 @@ pub struct Case<'a> {
     pub(super) device: Device,
     pub(super) operations: u32,
     pub(super) peer: Option<PreparePeer<'a>>,
+    pub(super) takes_turns: bool,
 }
 
 impl<'a> Case<'a> {
@@ -80,7 +81,7 @@ impl<'a> Case<'a> {
             emulated: info.kind == DeviceKind::Emulator,
             ..Record::default()
         };
-        Self { record, device: device.clone(), operations: 1, peer: None }
+        Self { record, device: device.clone(), operations: 1, peer: None, takes_turns: true }
     }
 
     /// Records a parameter.
@@ -116,6 +117,13 @@ impl<'a> Case<'a> {
     /// Says that one run, of the peer too, does `count` operations. Times are then for one.
     pub fn operations(mut self, count: u32) -> Self {
         self.operations = count.max(1);
+        self
+    }
+
+    /// Says that the peer has threads of its own on the CPU. Idle threads spin for a while and slow
+    /// the other library's, so each is timed in a stretch of its own and not in turns.
+    pub fn peer_has_threads(mut self) -> Self {
+        self.takes_turns = self.record.threads.is_none_or(|threads| threads == 1);
         self
     }
 

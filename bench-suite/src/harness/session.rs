@@ -1,6 +1,5 @@
-use std::time::{Duration, Instant};
-
-use super::timing::{Contender, quantile, timed};
+use super::case::PreparePeer;
+use super::timing::{Contender, quantile, timed, wait_for_idle_threads};
 use crate::power::{Meters, Source};
 use crate::results::units;
 use crate::{Case, Error, Plan, Record, Result, Results, Workload};
@@ -102,27 +101,43 @@ impl Session {
         }
     }
 
-    fn contest(
+    fn contest<'a>(
         &mut self,
-        case: &mut Case<'_>,
+        case: &mut Case<'a>,
         mut ours: Contender<'_>,
         record: &mut Record,
     ) -> Result<()> {
         let plan = &self.plan;
-        record.phases.first_run_seconds = ours.warm_up(plan)?;
-        let mut peer = case.peer.take().map(|prepare| -> Result<_> {
-            let mut peer = Contender::new(prepare()?, case.device.queue())?;
+        let (device, prepare) = (&case.device, case.peer.take());
+        let warm_peer = |prepare: PreparePeer<'a>| -> Result<_> {
+            let mut peer = Contender::new(prepare()?, device.queue())?;
             peer.warm_up(plan)?;
             Ok(peer)
-        });
-
-        let (start, counted) = (Instant::now(), Duration::from_secs_f64(ours.samples.iter().sum()));
-        while plan.wants_more(ours.samples.len(), counted + start.elapsed()) {
-            ours.sample()?;
-            if let Some(Err(error)) = peer.iter_mut().flatten().next().map(Contender::sample) {
-                peer = Some(Err(error));
+        };
+        let peer = match prepare {
+            Some(prepare) if !case.takes_turns => {
+                wait_for_idle_threads();
+                record.phases.first_run_seconds = ours.warm_up(plan)?;
+                ours.sample_beside(plan, || {})?;
+                wait_for_idle_threads();
+                Some(
+                    warm_peer(prepare)
+                        .and_then(|mut it| it.sample_beside(plan, || {}).map(|()| it)),
+                )
             }
-        }
+            prepare => {
+                record.phases.first_run_seconds = ours.warm_up(plan)?;
+                let mut peer = prepare.map(warm_peer);
+                ours.sample_beside(plan, || {
+                    if let Some(Err(error)) =
+                        peer.iter_mut().flatten().next().map(Contender::sample)
+                    {
+                        peer = Some(Err(error));
+                    }
+                })?;
+                peer
+            }
+        };
         let operations = f64::from(case.operations);
         let median = quantile(&mut ours.samples, 0.5);
         record.device_seconds = ours.device_seconds(plan, median)?.map(|it| it / operations);

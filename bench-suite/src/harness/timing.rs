@@ -75,6 +75,17 @@ impl<'a> Contender<'a> {
         Ok(())
     }
 
+    /// Takes as many samples as the plan wants, and calls `between` after each.
+    pub fn sample_beside(&mut self, plan: &Plan, mut between: impl FnMut()) -> Result<()> {
+        let counted = Duration::from_secs_f64(self.samples.iter().sum());
+        let start = Instant::now();
+        while plan.wants_more(self.samples.len(), counted + start.elapsed()) {
+            self.sample()?;
+            between();
+        }
+        Ok(())
+    }
+
     /// Does the untimed runs, and gives the seconds of the first.
     pub fn warm_up(&mut self, plan: &Plan) -> Result<Option<f64>> {
         if plan.warmup == Some(0) {
@@ -104,6 +115,35 @@ impl<'a> Contender<'a> {
         }
         Ok(Some(quantile(&mut samples, 0.5)))
     }
+}
+
+/// Waits until the threads that spin after a library's call have gone to sleep.
+pub(super) fn wait_for_idle_threads() {
+    // Intel's OpenMP spins for 200 ms.
+    const LONGEST: Duration = Duration::from_millis(300);
+    const STEP: Duration = Duration::from_millis(5);
+    let start = Instant::now();
+    while start.elapsed() < LONGEST {
+        let before = processor_time();
+        std::thread::sleep(STEP);
+        if processor_time().zip(before).is_some_and(|(after, before)| after - before < STEP / 10) {
+            return;
+        }
+    }
+}
+
+/// That of all this process's threads.
+#[cfg(target_os = "linux")]
+fn processor_time() -> Option<Duration> {
+    let mut time = libc::timespec::default();
+    // SAFETY: it writes only `time`.
+    let status = unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    (status == 0).then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn processor_time() -> Option<Duration> {
+    None
 }
 
 /// The value below which `fraction` of the samples lie. There is at least one sample.

@@ -160,7 +160,8 @@ impl Plan {
             let mut case = super::case(name, system.solver.kind, system.n, &request.settings, blas);
             case = case.flops(system.flops());
             if let Some((name, peer)) = request.against.as_ref().zip(self.peer.as_ref()) {
-                case = Case::peer(case, name, || shared()?.contender(1, peer.prepare(system)?));
+                case = Case::peer(case, name, || shared()?.contender(1, peer.prepare(system)?))
+                    .peer_has_threads();
             }
             let call = Box::new(|operands: &mut Operands| ours(blas, system, operands));
             let format = PivotFormat { words: 1, first_row: 0 };
