@@ -66,9 +66,9 @@ pub unsafe trait DeviceBackend: Any + Send + Sync {
         false
     }
 
-    /// Whether kernels can write pinned memory, for the host to read once they have finished.
-    fn maps_pinned_memory(&self) -> bool {
-        false
+    /// Allocates a word through which kernels signal the host, where they can.
+    fn allocate_flag(&self) -> Option<Flag> {
+        None
     }
 
     /// The bytes that no process is using, where the driver tells.
@@ -105,6 +105,14 @@ pub trait Memory: Any + Send + Sync {
     fn outlives_work(&self) -> bool {
         false
     }
+}
+
+/// Host memory that kernels write, for the host to read once they have finished.
+pub struct Flag {
+    /// At least a `u32`.
+    pub memory: Box<dyn Memory>,
+    /// Where kernels find it.
+    pub address: u64,
 }
 
 /// Where some bytes start.

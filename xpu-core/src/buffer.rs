@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::allocation::{Allocation, Block};
 use crate::backend::Memory;
 use crate::view::Region;
-use crate::{Device, Pod, Result, View, ViewMut};
+use crate::{Device, Plain, Result, View, ViewMut};
 
 /// An array of `T` in a device's memory.
 ///
@@ -25,7 +25,7 @@ unsafe impl<T: Send> Send for Buffer<T> {}
 // SAFETY: a shared buffer gives only read access.
 unsafe impl<T: Sync> Sync for Buffer<T> {}
 
-impl<T: Pod> Buffer<T> {
+impl<T: Plain> Buffer<T> {
     pub(crate) fn new(allocation: Arc<Allocation>, length: usize) -> Self {
         let host_address =
             allocation.memory.host_address().map_or(std::ptr::null_mut(), |it| it.as_ptr());

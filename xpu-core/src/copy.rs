@@ -6,7 +6,7 @@ use crate::allocation::Access;
 use crate::backend::QueueBackend;
 use crate::launch::ArgKind;
 use crate::view::Region;
-use crate::{Arg, Backend, Error, Pod, Queue, Result, Selector, View, ViewMut, host, staging};
+use crate::{Arg, Backend, Error, Plain, Queue, Result, Selector, View, ViewMut, host, staging};
 
 /// Elements from the start of one row, and of one layer, to the start of the next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,7 +66,7 @@ impl Queue {
     /// Copies between two views of equal length, each on this device or a host slice.
     ///
     /// It has finished with host slices when it returns.
-    pub fn copy<'a, T: Pod>(
+    pub fn copy<'a, T: Plain>(
         &self,
         from: impl Into<View<'a, T>>,
         to: impl Into<ViewMut<'a, T>>,
@@ -77,7 +77,7 @@ impl Queue {
     }
 
     /// Copies a box from the start of `from` to the start of `to`, like [`copy`](Self::copy).
-    pub fn copy_rect<'a, T: Pod>(
+    pub fn copy_rect<'a, T: Plain>(
         &self,
         from: impl Into<View<'a, T>>,
         to: impl Into<ViewMut<'a, T>>,
@@ -97,8 +97,8 @@ impl Queue {
     }
 
     /// Sets every element of `to` to `value`.
-    pub fn fill<'a, T: Pod>(&self, to: impl Into<ViewMut<'a, T>>, value: T) -> Result<()> {
-        self.fill_region(to.into().region, bytemuck::bytes_of(&value))
+    pub fn fill<'a, T: Plain>(&self, to: impl Into<ViewMut<'a, T>>, value: T) -> Result<()> {
+        self.fill_region(to.into().region, &value.plain_bytes())
     }
 
     fn copy_region(&self, from: Region<'_>, to: Region<'_>, rect: Option<&Rect>) -> Result<()> {
@@ -209,7 +209,7 @@ unsafe fn fill(backend: &dyn QueueBackend, to: Region<'_>, value: &[u8]) -> Resu
     Ok(())
 }
 
-impl<T: Pod> View<'_, T> {
+impl<T: Plain> View<'_, T> {
     /// Waits for the work that writes these elements, and copies them to the host.
     pub fn to_vec(self) -> Result<Vec<T>> {
         self.refuse_download_while_recording()?;

@@ -12,7 +12,7 @@ use crate::program::Programs;
 use crate::queue::QueueState;
 use crate::sequence::recorder::{Contents, initialise};
 use crate::staging::Staging;
-use crate::{Buffer, Capabilities, DeviceInfo, Error, Pod, Queue, Result, Selector};
+use crate::{Buffer, Capabilities, DeviceInfo, Error, Plain, Queue, Result, Selector};
 
 /// An open device. Clones share it, and it may be used from many threads.
 #[derive(Clone)]
@@ -118,7 +118,7 @@ impl Device {
     }
 
     /// A buffer of `length` zeros.
-    pub fn zeros<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
+    pub fn zeros<T: Plain>(&self, length: usize) -> Result<Buffer<T>> {
         // SAFETY: it is filled before anyone can read it.
         let mut buffer = unsafe { self.uninitialized::<T>(length)? };
         initialise(&mut buffer, Contents::Zeros, |it| self.queue().fill(it, T::zeroed()))?;
@@ -126,7 +126,7 @@ impl Device {
     }
 
     /// A buffer that holds a copy of `values`.
-    pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
+    pub fn upload<T: Plain>(&self, values: &[T]) -> Result<Buffer<T>> {
         // SAFETY: it is filled before anyone can read it.
         let mut buffer = unsafe { self.uninitialized::<T>(values.len())? };
         initialise(&mut buffer, Contents::Values, |it| self.queue().copy(values, it))?;
@@ -138,7 +138,7 @@ impl Device {
     /// # Safety
     ///
     /// Each element is written before it is read.
-    pub unsafe fn uninitialized<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
+    pub unsafe fn uninitialized<T: Plain>(&self, length: usize) -> Result<Buffer<T>> {
         const { assert!(size_of::<T>() > 0 && align_of::<T>() <= 64) };
         // An empty buffer still has an address to give to a kernel.
         let bytes = self.check_size(length.max(1) as u128 * size_of::<T>() as u128)?;

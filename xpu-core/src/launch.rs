@@ -8,7 +8,7 @@ use crate::allocation::Access;
 use crate::backend::{Extent, Memory, RawArg};
 use crate::program::LoadedKernel;
 use crate::view::Region;
-use crate::{Device, Error, Kernel, Pod, Queue, Result, View, ViewMut};
+use crate::{Device, Error, Kernel, Plain, Pod, Queue, Result, View, ViewMut};
 
 /// The shape of a launch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,12 +68,12 @@ pub(crate) enum ArgKind<'a> {
 
 impl<'a> Arg<'a> {
     /// A pointer to elements that the kernel only reads.
-    pub fn read<T: Pod>(view: impl Into<View<'a, T>>) -> Self {
+    pub fn read<T: Plain>(view: impl Into<View<'a, T>>) -> Self {
         Self(ArgKind::Memory(view.into().region, Access::Read))
     }
 
     /// A pointer to elements that the kernel may write.
-    pub fn write<T: Pod>(view: impl Into<ViewMut<'a, T>>) -> Self {
+    pub fn write<T: Plain>(view: impl Into<ViewMut<'a, T>>) -> Self {
         Self(ArgKind::Memory(view.into().region, Access::Write))
     }
 

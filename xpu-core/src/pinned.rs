@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use crate::backend::Memory;
 use crate::host::HostMemory;
-use crate::{Device, Error, Pod, Result, View, ViewMut};
+use crate::{Device, Error, Plain, Result, View, ViewMut};
 
 /// A host array that its device copies to and from directly, with no staging. It is used as a slice.
 ///
@@ -38,7 +38,7 @@ impl PinnedRanges {
 
 impl Device {
     /// A pinned host array of `length` zeros. On a device that pins nothing it is ordinary memory.
-    pub fn pinned<T: Pod>(&self, length: usize) -> Result<PinnedBuffer<T>> {
+    pub fn pinned<T: Plain>(&self, length: usize) -> Result<PinnedBuffer<T>> {
         const { assert!(size_of::<T>() > 0 && align_of::<T>() <= 64) };
         let (device, limit) = (self.selector(), crate::host::installed_memory());
         let bytes = length.max(1) as u128 * size_of::<T>() as u128;
@@ -80,13 +80,13 @@ impl<T> Drop for PinnedBuffer<T> {
     }
 }
 
-impl<'a, T: Pod> From<&'a PinnedBuffer<T>> for View<'a, T> {
+impl<'a, T: Plain> From<&'a PinnedBuffer<T>> for View<'a, T> {
     fn from(buffer: &'a PinnedBuffer<T>) -> Self {
         Self::from(&buffer[..])
     }
 }
 
-impl<'a, T: Pod> From<&'a mut PinnedBuffer<T>> for ViewMut<'a, T> {
+impl<'a, T: Plain> From<&'a mut PinnedBuffer<T>> for ViewMut<'a, T> {
     fn from(buffer: &'a mut PinnedBuffer<T>) -> Self {
         Self::from(&mut buffer[..])
     }

@@ -165,8 +165,10 @@ impl Queue {
     pub fn finish(&self) -> Result<()> {
         self.refuse_recording("a wait")?;
         let _span = tracing::trace_span!("finish", device = %self.device.selector()).entered();
+        // Where the record of faults must be read, that is a wait too, and one wait is enough.
+        let earlier = self.state.check_faults(&self.device);
         self.state.finish()?;
-        self.state.check_faults(&self.device)
+        earlier.and_then(|()| self.state.check_faults(&self.device))
     }
 
     /// Marks the end of the work enqueued so far.

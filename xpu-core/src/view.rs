@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::allocation::Allocation;
 use crate::backend::{Memory, Place};
-use crate::{Buffer, Device, Error, Pod, Result};
+use crate::{Buffer, Device, Error, Plain, Pod, Result};
 
 /// Some bytes of an allocation or of a host slice.
 #[derive(Clone, Copy)]
@@ -125,7 +125,7 @@ pub struct ViewMut<'a, T> {
 
 macro_rules! common_methods {
     ($view:ident) => {
-        impl<'a, T: Pod> $view<'a, T> {
+        impl<'a, T: Plain> $view<'a, T> {
             pub(crate) fn new(region: Region<'a>) -> Self {
                 Self { region, borrow: PhantomData }
             }
@@ -182,12 +182,18 @@ macro_rules! common_methods {
             }
 
             /// The same bytes as elements of another type.
-            pub fn cast<U: Pod>(self) -> Result<$view<'a, U>> {
+            pub fn cast<U: Pod>(self) -> Result<$view<'a, U>>
+            where
+                T: Pod,
+            {
                 self.region.checked_for::<U>().map($view::new)
             }
 
             /// The same bytes, untyped.
-            pub fn into_bytes(self) -> $view<'a, u8> {
+            pub fn into_bytes(self) -> $view<'a, u8>
+            where
+                T: Pod,
+            {
                 $view::new(self.region)
             }
 
@@ -198,7 +204,7 @@ macro_rules! common_methods {
             }
         }
 
-        impl<T: Pod> fmt::Debug for $view<'_, T> {
+        impl<T: Plain> fmt::Debug for $view<'_, T> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.debug_struct(stringify!($view))
                     .field("device", &self.device())
@@ -213,7 +219,7 @@ macro_rules! common_methods {
 common_methods!(View);
 common_methods!(ViewMut);
 
-impl<'a, T: Pod> View<'a, T> {
+impl<'a, T: Plain> View<'a, T> {
     /// A part of it.
     pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
         self.region.elements::<T>(range).map(Self::new)
@@ -239,7 +245,7 @@ impl<'a, T: Pod> View<'a, T> {
     }
 }
 
-impl<'a, T: Pod> ViewMut<'a, T> {
+impl<'a, T: Plain> ViewMut<'a, T> {
     /// The same elements, to read.
     pub fn view(&self) -> View<'_, T> {
         View::new(self.region)
@@ -271,7 +277,7 @@ impl<'a, T: Pod> ViewMut<'a, T> {
 
 macro_rules! conversions {
     ($($view:ident from $source:ty $([$($extra:tt)*])? => |$it:ident| $region:expr;)*) => {$(
-        impl<'a, T: Pod, $($($extra)*)?> From<$source> for $view<'a, T> {
+        impl<'a, T: Plain, $($($extra)*)?> From<$source> for $view<'a, T> {
             fn from($it: $source) -> Self {
                 Self::new($region)
             }

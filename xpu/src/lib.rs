@@ -53,9 +53,10 @@ pub use xpu_collectives as collectives;
 pub use xpu_core::{
     Architecture, Arg, Backend, Buffer, Capabilities, DEVICE_TIME_TARGET, DType, Device,
     DeviceInfo, DeviceKind, Element, Error, Event, Grid, Inventory, Kernel, Language, Lend, Loans,
-    OpenClPlace, PinnedBuffer, Pitch, Program, Provider, Queue, Rect, Registry, Result, Scratch,
-    Selector, Sequence, Source, Statistics, TileLayout, TileMap, Unavailable, UnknownDType, View,
-    ViewMut, backend, c32, c64, dialect, for_dtype, host, refuse_while_recording, variants,
+    OpenClPlace, PinnedBuffer, Pitch, Plain, Program, Provider, Queue, Rect, Registry, Result,
+    Scratch, Selector, Sequence, Source, Statistics, TileLayout, TileMap, Unavailable,
+    UnknownDType, View, ViewMut, backend, c32, c64, dialect, for_dtype, host,
+    refuse_while_recording, variants,
 };
 // These have their own documentation.
 #[doc(no_inline)]

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use xpu_core::backend::{DeviceBackend, Memory, ProgramBackend, QueueBackend};
+use xpu_core::backend::{DeviceBackend, Flag, Memory, ProgramBackend, QueueBackend};
 use xpu_core::{DeviceInfo, Error, Result, Source};
 
 use super::api::call;
@@ -73,9 +73,11 @@ unsafe impl DeviceBackend for DriverDevice {
         self.context.stages_uploads
     }
 
-    fn maps_pinned_memory(&self) -> bool {
+    fn allocate_flag(&self) -> Option<Flag> {
         // With 64 bits, the host and the device have one address space.
-        cfg!(target_pointer_width = "64")
+        cfg!(target_pointer_width = "64").then_some(())?;
+        let memory = self.allocate_pinned(size_of::<u32>()).ok()??;
+        Some(Flag { address: memory.host_address()?.expose_provenance().get() as u64, memory })
     }
 
     fn available_memory(&self) -> Option<u64> {

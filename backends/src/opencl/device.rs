@@ -1,12 +1,13 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cl3::context::{CL_CONTEXT_PLATFORM, create_context, release_context};
 use parking_lot::Mutex;
-use xpu_core::backend::{DeviceBackend, Memory, ProgramBackend, QueueBackend};
+use xpu_core::backend::{DeviceBackend, Flag, Memory, ProgramBackend, QueueBackend};
 use xpu_core::{Device, DeviceKind, Result, Selector, Source};
 
 use super::api::{Owned, failure};
 use super::discovery::Found;
+use super::flag::Flags;
 use super::memory::{DeviceMemory, PinnedMemory};
 use super::probes::{self, Trust};
 use super::program::Program;
@@ -28,7 +29,7 @@ impl Context {
     }
 }
 
-pub(super) struct OpenClDevice(pub(super) Arc<Context>);
+pub(super) struct OpenClDevice(pub(super) Arc<Context>, OnceLock<Option<Flags>>);
 
 pub(super) fn open(device: Found) -> Result<Device> {
     let selector = device.info.selector;
@@ -48,7 +49,7 @@ pub(super) fn open_in(handle: Owned, device: Found) -> Result<Device> {
     let context = Arc::new(Context { handle, device, last_launch, trust: Trust::default() });
     // NVIDIA's driver fits any kernel to the group size that it declares.
     if info.capabilities.kernels && info.kind != DeviceKind::Emulator && !context.is_nvidia() {
-        let trial = Device::new(info.clone(), OpenClDevice(context.clone()))?;
+        let trial = Device::new(info.clone(), OpenClDevice(context.clone(), OnceLock::new()))?;
         let largest = info.capabilities.max_group_size;
         match probes::group_size(&trial) {
             Ok(limit) if limit < largest => {
@@ -59,7 +60,7 @@ pub(super) fn open_in(handle: Owned, device: Found) -> Result<Device> {
             Err(error) => tracing::debug!(%error, "the limit on groups was not measured"),
         }
     }
-    Device::new(info, OpenClDevice(context))
+    Device::new(info, OpenClDevice(context, OnceLock::new()))
 }
 
 // SAFETY: the driver allocates what is asked for, and its events report completion.
@@ -92,6 +93,10 @@ unsafe impl DeviceBackend for OpenClDevice {
             return Ok(None);
         }
         Ok(Some(Box::new(PinnedMemory::allocate(&self.0, bytes)?)))
+    }
+
+    fn allocate_flag(&self) -> Option<Flag> {
+        self.1.get_or_init(|| Flags::new(&self.0)).as_ref()?.allocate(&self.0)
     }
 
     fn prefers_staging(&self) -> bool {

@@ -67,15 +67,18 @@ impl Memory for DeviceMemory {
 
 /// A buffer in host memory that stays mapped: OpenCL's way to pin.
 pub(super) struct PinnedMemory {
-    buffer: DeviceMemory,
-    queue: CommandQueue,
+    pub(super) buffer: DeviceMemory,
+    pub(super) queue: CommandQueue,
     address: usize,
 }
 
 impl PinnedMemory {
     pub(super) fn allocate(context: &Arc<Context>, bytes: usize) -> Result<Self> {
         let flags = CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR;
-        let buffer = DeviceMemory::with_flags(context, bytes, flags)?;
+        Self::map(context, DeviceMemory::with_flags(context, bytes, flags)?)
+    }
+
+    pub(super) fn map(context: &Arc<Context>, buffer: DeviceMemory) -> Result<Self> {
         let (queue, mut start) = (CommandQueue::new(context)?, ptr::null_mut());
         // SAFETY: the whole buffer is mapped, and the event's reference is ours.
         unsafe {
@@ -85,7 +88,7 @@ impl PinnedMemory {
                 CL_BLOCKING,
                 CL_MAP_READ | CL_MAP_WRITE,
                 0,
-                bytes,
+                buffer.bytes,
                 &mut start,
                 0,
                 ptr::null(),

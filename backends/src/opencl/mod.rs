@@ -7,6 +7,7 @@ mod api;
 mod device;
 mod discovery;
 mod event;
+mod flag;
 mod interop;
 mod memory;
 mod probes;

@@ -61,8 +61,12 @@ typedef u16 bf16;
 #define xpu_atomic_load_64(p) xpu_atomic_compare_swap_64(p, (u64)0, (u64)0)
 #define xpu_atomic_store atomic_xchg
 #endif
-// Kernels cannot reach the host's memory.
+// Sets the word of host memory whose address, or 0, is in a slot. Only NVIDIA's driver gives one.
+#ifdef XPU_PTX
+#define xpu_raise_flag(slot) if (*(__global u64*)(slot)) *(__global volatile u32*)*(__global u64*)(slot) = 1
+#else
 #define xpu_raise_flag(slot)
+#endif
 
 #define xpu_atomic_add atomic_add
 #define xpu_atomic_sub atomic_sub
@@ -78,6 +82,9 @@ typedef u16 bf16;
 #define xpu_atomic_compare_swap_64 atom_cmpxchg
 #else
 #define xpu_atomic_compare_swap_64(p, old, new) this_device_has_no_64_bit_atomics_so_use_32_bits
+#endif
+#ifdef cl_khr_int64_extended_atomics
+#pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
 #endif
 
 #define xpu_f32_to_bits(x) as_uint((f32)(x))

@@ -40,15 +40,12 @@ struct Record {
 impl Record {
     fn new(device: &Device, queue: &dyn QueueBackend) -> Result<Self> {
         let backend = &device.0.backend;
-        let flag = backend.maps_pinned_memory().then(|| backend.allocate_pinned(size_of::<u32>()));
-        let flag = flag.and_then(Result::ok).flatten();
+        let (flag, address) = backend.allocate_flag().map(|it| (it.memory, it.address)).unzip();
         let (memory, reporters) =
             (backend.allocate(record::WORDS * 4)?, &device.0.kernels.reporters);
         let made = Self { memory, flag, reporters: reporters.clone() };
-        let address = made.flag().map_or(0, |flag| {
-            flag.store(0, Ordering::Release);
-            flag.as_ptr().expose_provenance() as u64
-        });
+        made.flag().inspect(|flag| flag.store(0, Ordering::Release));
+        let address = address.unwrap_or(0);
         // Fills, since a copy would wait for all earlier work.
         made.fill(queue, 0..record::WORDS, 0)?;
         made.fill(queue, record::FLAG..record::FLAG + 1, address as u32)?;

@@ -11,23 +11,7 @@ use super::{Extent, cpu, tiles};
 use crate::allocation::Access;
 use crate::backend::{IrArg, IrKernelBackend, QueueBackend, RawArg};
 use crate::launch::ArgKind;
-use crate::{Arg, Device, Error, Grid, Language, Pod, Queue, Result};
-
-/// What a launch can copy to a device.
-#[diagnostic::on_unimplemented(
-    message = "a kernel cannot take a `{Self}` from its launch",
-    note = "values and elements are numbers, or arrays and `#[kernel_struct]`s of numbers; pass a \
-            `bool` as a parameter of its own, and an enum as a number"
-)]
-pub trait Argument {
-    /// The size of one.
-    const BYTES: usize;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Pod> Argument for T {
-    const BYTES: usize = size_of::<T>();
-}
+use crate::{Arg, Device, Error, Grid, Language, Queue, Result};
 
 /// Checks and enqueues a launch.
 ///

@@ -57,6 +57,7 @@ pub mod support {
     pub use core::prelude::v1::{Clone, Copy, Sized, derive};
     pub use core::primitive::{bool, str, u8, u32, u64, usize};
     pub use core::{assert, ops};
+    pub use std::borrow::Cow;
     pub use std::format;
     pub use std::vec::Vec;
 
@@ -87,11 +88,12 @@ pub mod support {
     pub use super::cpu::tile;
     pub use super::cpu::work::Work;
     pub use super::definition::{Parameter, Parts};
-    pub use super::launch::{Argument, launch};
+    pub use super::launch::launch;
     pub use super::operators::*;
     pub use super::strided::{OUTSIDE_SHAPE, OUTSIDE_TILE, own_tile, unpack, unpack_mut};
     pub use super::trace::{Handle, SliceOf, Tracer};
     pub use super::value::{Field, Structure, Value, blank};
     pub use crate::compiled_for;
     pub use crate::host::Level;
+    pub use crate::plain::{Padding, Plain, padded_bytes};
 }

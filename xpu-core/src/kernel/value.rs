@@ -28,6 +28,10 @@ pub unsafe trait Value: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     const BLANK: Self;
 
+    /// For a struct or an array, whether some of its bytes belong to no number.
+    #[doc(hidden)]
+    const HAS_PADDING: bool = false;
+
     #[doc(hidden)]
     fn describe() -> Type;
 
@@ -197,6 +201,7 @@ unsafe impl Value for () {
 // SAFETY: its elements are described in order.
 unsafe impl<T: Value, const N: usize> Value for [T; N] {
     const BLANK: Self = [T::BLANK; N];
+    const HAS_PADDING: bool = T::HAS_PADDING;
 
     fn describe() -> Type {
         T::describe().array(N)

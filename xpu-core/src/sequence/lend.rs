@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::allocation::Access;
 use crate::view::Region;
-use crate::{Buffer, Pod, View, ViewMut};
+use crate::{Buffer, Plain, View, ViewMut};
 
 /// What [`Sequence::replay`](crate::Sequence::replay) takes.
 ///
@@ -99,25 +99,25 @@ impl Lend<'_> for () {
     fn lend(self, _: &mut Loans<'_>) {}
 }
 
-impl<'a, T: Pod> Lend<'a> for View<'a, T> {
+impl<'a, T: Plain> Lend<'a> for View<'a, T> {
     fn lend(self, loans: &mut Loans<'a>) {
         loans.0.push((self.region, Access::Read));
     }
 }
 
-impl<'a, T: Pod> Lend<'a> for ViewMut<'a, T> {
+impl<'a, T: Plain> Lend<'a> for ViewMut<'a, T> {
     fn lend(self, loans: &mut Loans<'a>) {
         loans.0.push((self.region, Access::Write));
     }
 }
 
-impl<'a, T: Pod> Lend<'a> for &'a Buffer<T> {
+impl<'a, T: Plain> Lend<'a> for &'a Buffer<T> {
     fn lend(self, loans: &mut Loans<'a>) {
         self.view().lend(loans);
     }
 }
 
-impl<'a, T: Pod> Lend<'a> for &'a mut Buffer<T> {
+impl<'a, T: Plain> Lend<'a> for &'a mut Buffer<T> {
     fn lend(self, loans: &mut Loans<'a>) {
         self.view_mut().lend(loans);
     }
@@ -136,13 +136,13 @@ macro_rules! lend_each {
 lend_each! {
     [L: Lend<'a>, const N: usize] [L; N];
     [L: Lend<'a>] Vec<L>;
-    [T: Pod, const N: usize] &'a mut [Buffer<T>; N];
-    [T: Pod, const N: usize] &'a [Buffer<T>; N];
+    [T: Plain, const N: usize] &'a mut [Buffer<T>; N];
+    [T: Plain, const N: usize] &'a [Buffer<T>; N];
     [L: Lend<'a>] Option<L>;
-    [T: Pod] &'a mut Vec<Buffer<T>>;
-    [T: Pod] &'a Vec<Buffer<T>>;
-    [T: Pod] &'a mut [Buffer<T>];
-    [T: Pod] &'a [Buffer<T>];
+    [T: Plain] &'a mut Vec<Buffer<T>>;
+    [T: Plain] &'a Vec<Buffer<T>>;
+    [T: Plain] &'a mut [Buffer<T>];
+    [T: Plain] &'a [Buffer<T>];
 }
 
 macro_rules! lend_tuples {

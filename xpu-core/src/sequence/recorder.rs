@@ -16,7 +16,7 @@ use crate::allocation::{Access, Allocation};
 use crate::backend::QueueBackend;
 use crate::queue::QueueState;
 use crate::view::Region;
-use crate::{Arg, Buffer, Error, Pod, Queue, Result};
+use crate::{Arg, Buffer, Error, Plain, Queue, Result};
 
 /// The recordings in progress in this process. While there is none, a call looks no further.
 static IN_PROGRESS: AtomicUsize = AtomicUsize::new(0);
@@ -105,7 +105,7 @@ fn cannot_record(what: &str) -> Error {
 
 /// Lets `write` give a new buffer its contents at once, even during a recording.
 #[inline]
-pub(crate) fn initialise<T: Pod>(
+pub(crate) fn initialise<T: Plain>(
     buffer: &mut Buffer<T>,
     contents: Contents,
     write: impl FnOnce(&mut Buffer<T>) -> Result<()>,

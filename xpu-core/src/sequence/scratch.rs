@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::recorder::Recorder;
 use crate::allocation::Allocation;
-use crate::{Buffer, Pod, Queue, Result};
+use crate::{Buffer, Plain, Queue, Result};
 
 /// A buffer for intermediate results, from [`Queue::scratch`].
 pub struct Scratch<T> {
@@ -23,7 +23,7 @@ impl Queue {
     ///
     /// Each element is written before it is read. Only work on this queue uses it, and it is
     /// dropped once that is enqueued.
-    pub unsafe fn scratch<T: Pod>(&self, length: usize) -> Result<Scratch<T>> {
+    pub unsafe fn scratch<T: Plain>(&self, length: usize) -> Result<Scratch<T>> {
         let recorder = self.recorder();
         let buffer = match &recorder {
             Some(recorder) => {

@@ -31,7 +31,7 @@ pub(crate) unsafe fn copy(queue: &Queue, from: Region<'_>, to: Region<'_>) -> Re
                     && from.bytes <= small::MAX_UPLOAD
                     && !device.backend.uploads_at_once() =>
             {
-                let bytes = std::slice::from_raw_parts(host, from.bytes);
+                let bytes = std::slice::from_raw_parts(host.cast(), from.bytes);
                 return queue.state.uploads.lock().upload(backend, bytes, to.place());
             }
             Some(host) if device.backend.prefers_staging() => {

@@ -1,5 +1,7 @@
 //! Small copies, whose cost is in waiting rather than in moving bytes.
 
+use std::mem::MaybeUninit;
+
 use parking_lot::Mutex;
 
 use crate::backend::{EventBackend, Memory, Place, QueueBackend};
@@ -20,7 +22,7 @@ pub(crate) struct UploadRing {
 #[derive(Default)]
 struct Half {
     /// Never grows past its first capacity, so its bytes stay in place.
-    bytes: Vec<u8>,
+    bytes: Vec<MaybeUninit<u8>>,
     drained: Option<Box<dyn EventBackend>>,
 }
 
@@ -32,7 +34,7 @@ impl UploadRing {
     pub(super) unsafe fn upload(
         &mut self,
         queue: &dyn QueueBackend,
-        bytes: &[u8],
+        bytes: &[MaybeUninit<u8>],
         to: Place<'_>,
     ) -> Result<()> {
         let [current, other] = &mut self.halves;
@@ -47,7 +49,11 @@ impl UploadRing {
         current.bytes.extend_from_slice(bytes);
         // SAFETY: these bytes stay as they are until the event after their half.
         unsafe {
-            queue.start_copy(Place::Host(current.bytes.as_mut_ptr().add(start)), to, bytes.len())
+            queue.start_copy(
+                Place::Host(current.bytes.as_mut_ptr().add(start).cast()),
+                to,
+                bytes.len(),
+            )
         }
     }
 }

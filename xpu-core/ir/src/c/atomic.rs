@@ -92,34 +92,43 @@ impl Printer<'_> {
 
 /// The branches, up to a last `#else`, for the stacks that have an instruction.
 fn native(op: AtomicOp, space: Space, ty: &Type) -> String {
-    let (word, constraint) = match (ty.is_float(), ty.bits()) {
-        (true, 32) => ("f32", 'f'),
-        (true, _) => ("f64", 'd'),
-        _ => ("u64", 'l'),
+    let on_cuda_and_opencl = |cuda: &str, extension: &str, opencl: &str| {
+        format!(
+            "#ifdef XPU_CUDA\n    return ($T){cuda};\n\
+             #elif defined(cl_khr_int64_{extension}_atomics)\n    return atom_{opencl}(place, b);\n"
+        )
     };
-    let on_cuda = |call: &str| format!("#ifdef XPU_CUDA\n    return ($T){call};\n#else\n");
-    match op.operation() {
-        Some(operation @ (Op::Add | Op::Sub)) => {
-            let added = format!("{}({word})b", if operation == Op::Sub { "-" } else { "" });
-            let mut text = format!(
-                "#if defined(XPU_HIP) || __CUDA_ARCH__ >= 600\n    \
-                 return ($T)atomicAdd(({word}*)place, {added});\n"
-            );
-            if space == Space::Global {
-                text += &format!(
-                    "#elif XPU_PTX >= 60\n    {word} old;\n    \
-                     asm volatile(\"atom.global.add.{word} %0, [%1], %2;\" : \"={constraint}\"(old) \
-                     : \"l\"(place), \"{constraint}\"({added}) : \"memory\");\n    return ($T)old;\n"
-                );
-            }
-            text + "#else\n"
-        }
-        _ if ty.is_float() => String::new(),
-        Some(Op::Min) => on_cuda("atomicMin(place, b)"),
-        Some(Op::Max) => on_cuda("atomicMax(place, b)"),
-        Some(Op::And) => on_cuda("atomicAnd((u64*)place, (u64)b)"),
-        Some(Op::Or) => on_cuda("atomicOr((u64*)place, (u64)b)"),
-        Some(Op::Xor) => on_cuda("atomicXor((u64*)place, (u64)b)"),
-        _ => on_cuda("atomicExch((u64*)place, (u64)b)"),
-    }
+    let extended = |cuda: &str| on_cuda_and_opencl(cuda, "extended", op.name());
+    let branches = match op.operation() {
+        Some(Op::Add) => addition("", space, ty),
+        Some(Op::Sub) => addition("-", space, ty),
+        _ if ty.is_float() => return String::new(),
+        Some(Op::Min) => extended("atomicMin(place, b)"),
+        Some(Op::Max) => extended("atomicMax(place, b)"),
+        Some(Op::And) => extended("atomicAnd((u64*)place, (u64)b)"),
+        Some(Op::Or) => extended("atomicOr((u64*)place, (u64)b)"),
+        Some(Op::Xor) => extended("atomicXor((u64*)place, (u64)b)"),
+        _ => on_cuda_and_opencl("atomicExch((u64*)place, (u64)b)", "base", "xchg"),
+    };
+    branches + "#else\n"
+}
+
+fn addition(sign: &str, space: Space, ty: &Type) -> String {
+    let word = if ty.is_float() { ty.to_string() } else { "u64".to_owned() };
+    let added = format!("{sign}({word})b");
+    let on_opencl = if ty.is_float() {
+        let memory = if space == Space::Shared { "shared" } else { "global" };
+        let register = if ty.bits() == 32 { 'f' } else { 'd' };
+        format!(
+            "XPU_PTX >= 60\n    {word} old;\n    \
+             asm volatile(\"atom.{memory}.add.{word} %0, [%1], %2;\" : \"={register}\"(old) \
+             : \"l\"((u64)place), \"{register}\"({added}) : \"memory\");\n    return old;"
+        )
+    } else {
+        format!("defined(cl_khr_int64_base_atomics)\n    return atom_add(place, ($T)({added}));")
+    };
+    format!(
+        "#if defined(XPU_HIP) || __CUDA_ARCH__ >= 600\n    \
+         return ($T)atomicAdd(({word}*)place, {added});\n#elif {on_opencl}\n"
+    )
 }

@@ -45,7 +45,9 @@ fn launch(function: &Function, options: &Options) -> TokenStream {
         function.parameters.iter().enumerate()
     {
         let (declared, argument) = match passing {
-            Passing::Value { .. } => (quote!(#ty), quote!(value(&#name))),
+            Passing::Value { .. } => {
+                (quote!(#ty), quote!(bytes(&#support::Plain::plain_bytes(&#name))))
+            }
             _ if passing.is_mutable() => {
                 (quote!(impl #support::Into<#home::ViewMut<'views, #ty>>), quote!(write(#name)))
             }
@@ -114,7 +116,7 @@ fn definition(function: &Function, options: &Options, group_size: &Length) -> To
         let (name, passing, ty) =
             (user_name(&parameter.name), passing(parameter, &support), &parameter.ty);
         let is_strided = matches!(parameter.origin, Origin::Strided(..));
-        let size = quote!(<#ty as #support::Argument>::BYTES);
+        let size = quote!(<#ty as #support::Plain>::BYTES);
         quote!(#support::Parameter { name: #name, passing: #passing, size: #size, is_strided: #is_strided })
     });
     let device = hidden("device");

@@ -1,10 +1,9 @@
 //! `#[kernel_struct]`.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote, quote_spanned};
+use quote::{format_ident, quote};
 use syn::{Attribute, Error, Fields, ItemStruct, Result, Type};
 
-use crate::lower::support_at;
 use crate::names::{hidden, user_name};
 use crate::parse::{Options, identifiers};
 
@@ -16,28 +15,18 @@ pub fn structure(options: &Options, item: ItemStruct) -> Result<TokenStream> {
     let (home, support, name) = (&options.home, options.support(), &item.ident);
     let fields: Vec<_> = item.fields.iter().flat_map(|field| &field.ident).collect();
     let types: Vec<_> = item.fields.iter().map(|field| &field.ty).collect();
-    let is_plain = !options.is_local;
-    let no_padding = is_plain.then(|| no_padding(&item, &types, &support)).transpose()?;
-    let pod = is_plain.then(|| quote!(+ #home::Pod));
+    let plain_data = (!options.is_local).then(|| plain_data(options, &item));
+    let has_padding = has_padding(&item, &quote!(Self), &support);
 
     let mut generics = item.generics.clone();
     let bounds = &mut generics.make_where_clause().predicates;
     for ty in &types {
-        bounds.push(syn::parse_quote!(#ty: #home::kernel::Value #pod));
+        bounds.push(syn::parse_quote!(#ty: #home::kernel::Value));
     }
     let (declared, used, bounds) = generics.split_for_impl();
     let (text, field_texts) = (user_name(name), fields.iter().map(|field| user_name(field)));
     let (twin, scalars) = (format_ident!("__{}", user_name(name)), hidden("scalars"));
     let (visibilities, positions) = (item.fields.iter().map(|field| &field.vis), 0..fields.len());
-    let plain_data = no_padding.map(|no_padding| {
-        quote! {
-            #no_padding
-            // SAFETY: every field is plain data, and there is no padding.
-            unsafe impl #declared #home::Zeroable for #name #used #bounds {}
-            // SAFETY: as above.
-            unsafe impl #declared #home::Pod for #name #used #bounds {}
-        }
-    });
     Ok(quote! {
         #[#support::derive(#support::Clone, #support::Copy)]
         #[repr(C)]
@@ -47,6 +36,7 @@ pub fn structure(options: &Options, item: ItemStruct) -> Result<TokenStream> {
         // SAFETY: the fields are described in the order of `repr(C)`.
         unsafe impl #declared #home::kernel::Value for #name #used #bounds {
             const BLANK: Self = Self { #(#fields: <#types as #support::Value>::BLANK),* };
+            const HAS_PADDING: #support::bool = #has_padding;
 
             fn describe() -> #support::Type {
                 #support::Type::structure(#text, &[#((#field_texts, <#types as #home::kernel::Value>::describe())),*])
@@ -88,29 +78,71 @@ pub fn refuse_layout(attributes: &[Attribute], attribute: &str) -> Result<()> {
     }
 }
 
-/// Padding would make the struct's bytes unfit to copy to a device.
-fn no_padding(item: &ItemStruct, types: &[&Type], support: &TokenStream) -> Result<TokenStream> {
-    let name = &item.ident;
-    if item.generics.params.is_empty() {
-        let message = format!(
-            "`{name}` has padding: put its widest fields first and fill the end, or \
-             keep it out of buffers with `#[kernel_struct(local)]`"
-        );
-        let support = support_at(support, name.span());
-        return Ok(quote_spanned! {name.span()=>
-            const _: () = #support::assert!(#support::size_of::<#name>() == #(#support::size_of::<#types>())+*, #message);
-        });
-    }
-    // A generic struct's size is not known here, but fields of one type never need padding.
-    match types.iter().find(|ty| element(ty) != element(types[0])) {
-        Some(ty) => Err(Error::new_spanned(ty, "a generic struct's fields share one element type")),
-        None => Ok(quote!()),
+fn has_padding(item: &ItemStruct, ty: &TokenStream, support: &TokenStream) -> TokenStream {
+    let types: Vec<_> = item.fields.iter().map(|field| &field.ty).collect();
+    quote! {
+        #support::size_of::<#ty>() != #(#support::size_of::<#types>())+*
+            #(|| <#types as #support::Value>::HAS_PADDING)*
     }
 }
 
-fn element(ty: &Type) -> String {
+/// Lets buffers hold the struct, if they can hold its fields. Without padding it is also `Pod`.
+fn plain_data(options: &Options, item: &ItemStruct) -> TokenStream {
+    let (home, support, name) = (&options.home, options.support(), &item.ident);
+    let types: Vec<_> = item.fields.iter().map(|field| &field.ty).collect();
+    let elements: Vec<_> = types.iter().map(|ty| element(ty)).collect();
+    let (declared, used, _) = item.generics.split_for_impl();
+    let given = item.generics.where_clause.iter().flat_map(|it| &it.predicates);
+    let given = quote!(#(#given,)*);
+    // Behind `for`, a bound that fails takes the `impl` away, and is no error.
+    let implement = |it: TokenStream, condition: TokenStream| quote!(unsafe impl #declared #it for #name #used where #given #(for<'xpu> #elements: #it,)* #condition);
+    let dense = |condition| {
+        let head = implement(quote!(#home::Pod), condition);
+        quote!(#head {})
+    };
+    let padded = |condition| {
+        let is_value = quote!(#(for<'xpu> #elements: #support::Value,)*);
+        let head = implement(quote!(#support::Plain), quote!(#is_value #condition));
+        quote!(#head {
+            fn plain_bytes(&self) -> #support::Cow<'_, [#support::u8]> {
+                #support::padded_bytes(self)
+            }
+        })
+    };
+    let zeroable = implement(quote!(#home::Zeroable), quote!());
+    let text = |ty: &Type| quote!(#ty).to_string();
+    let implementations = if item.generics.params.is_empty() {
+        let has_padding = has_padding(item, &quote!(#name), &support);
+        let same = hidden("Same");
+        let has = |answer: bool| quote!(for<'xpu> #support::Padding<{ #has_padding }>: #same<As = #support::Padding<#answer>>);
+        let (dense, padded, it) = (dense(has(false)), padded(has(true)), hidden("IS_THERE"));
+        // The trait is local, so that rustc can tell that only one of the two applies. Assuming
+        // one bound, as rustc does within its `impl`, also makes the other fail.
+        quote! {
+            trait #same { type As; }
+            impl<const #it: #support::bool> #same for #support::Padding<#it> { type As = Self; }
+            #dense #padded
+        }
+    } else if elements.iter().all(|ty| text(ty) == text(elements[0])) {
+        // A generic struct's size is not known here, but fields of one type never need padding.
+        dense(quote!())
+    } else {
+        padded(quote!())
+    };
+    quote! {
+        #[allow(dead_code, nonstandard_style, private_bounds, private_interfaces)]
+        #[allow( clippy::all, clippy::pedantic)]
+        const _: () = {
+            // SAFETY: each trait holds for every field, and `Pod` also needs there to be no padding.
+            #zeroable {}
+            #implementations
+        };
+    }
+}
+
+fn element(ty: &Type) -> &Type {
     match ty {
         Type::Array(array) => element(&array.elem),
-        _ => quote!(#ty).to_string(),
+        _ => ty,
     }
 }

@@ -47,7 +47,7 @@ impl Cpu {
                 let label = name_in_messages(name);
                 quote! {
                     let mut #storage = #support::SharedArray::<#ty, { #length }>::UNINITIALIZED;
-                    let #name = #support::SharedArray::slice(&mut #storage, #cx, #label, #size);
+                    let #name = #support::SharedArray::slice(&mut #storage, #cx, #label);
                 }
             }
             Statement::SharedOfLength { name, ty, length } => {
@@ -55,7 +55,7 @@ impl Cpu {
                 let label = name_in_messages(name);
                 quote! {
                     let mut #storage = #support::SharedVec::<#ty>::new(#length);
-                    let #name = #support::SharedVec::slice(&mut #storage, #cx, #label, #size);
+                    let #name = #support::SharedVec::slice(&mut #storage, #cx, #label);
                 }
             }
             Statement::PerItem { name, value, length } => {
@@ -174,7 +174,7 @@ impl Cpu {
                 self.with_place(
                     place,
                     true,
-                    |it| quote_spanned!(span=> #support::#name(#it, #(#operands),*)),
+                    |it| quote_spanned!(span=> #support::#name(#cx, #it, #(#operands),*)),
                 )
             }
             Kind::WideLoad { slice, index, width } => {

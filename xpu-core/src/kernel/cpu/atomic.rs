@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64};
 
 use xpu_ir::AtomicOp;
 
+use super::context::{Context, Mode};
 use super::place::{Atomically, Contended, Exclusive, Place};
+use super::races::Touch;
 use crate::kernel::{Integer, Number};
 
 /// An element of a buffer that a kernel may update from anywhere, as in `&[Atomic<f32>]`.
@@ -131,7 +133,8 @@ updatable! {
 }
 
 #[inline(always)]
-fn access<T: AtomicNumber>(
+fn access<M: Mode, T: AtomicNumber>(
+    cx: &Context<M>,
     place: Place<'_, T, impl Updatable>,
     op: AtomicOp,
     [expected, value]: [T; 2],
@@ -139,6 +142,10 @@ fn access<T: AtomicNumber>(
 ) -> T {
     if !place.is_valid {
         return T::BLANK;
+    }
+    if const { M::EXPLAINS } {
+        let touch = if op == AtomicOp::Load { Touch::AtomicRead } else { Touch::AtomicWrite };
+        place.touch(cx, touch, &|| false);
     }
     // SAFETY: the place is valid, and the context vouches that whatever races with it is atomic.
     unsafe {
@@ -155,8 +162,12 @@ fn access<T: AtomicNumber>(
 macro_rules! updates {
     ($($name:ident: $op:ident for $bound:ident, |$old:pat_param, $value:ident| $new:expr;)*) => {$(
         #[inline(always)]
-        pub fn $name<T: AtomicNumber + $bound>(place: Place<'_, T, impl Updatable>, $value: T) -> T {
-            access(place, AtomicOp::$op, [$value; 2], |$old| $new)
+        pub fn $name<T: AtomicNumber + $bound>(
+            cx: &Context<impl Mode>,
+            place: Place<'_, T, impl Updatable>,
+            $value: T,
+        ) -> T {
+            access(cx, place, AtomicOp::$op, [$value; 2], |$old| $new)
         }
     )*};
 }
@@ -173,21 +184,29 @@ updates! {
 }
 
 #[inline(always)]
-pub fn atomic_load<T: AtomicNumber>(place: Place<'_, T, impl Updatable>) -> T {
-    access(place, AtomicOp::Load, [T::BLANK; 2], |old| old)
+pub fn atomic_load<T: AtomicNumber>(
+    cx: &Context<impl Mode>,
+    place: Place<'_, T, impl Updatable>,
+) -> T {
+    access(cx, place, AtomicOp::Load, [T::BLANK; 2], |old| old)
 }
 
 #[inline(always)]
-pub fn atomic_store<T: AtomicNumber>(place: Place<'_, T, impl Updatable>, value: T) {
-    access(place, AtomicOp::Store, [value; 2], |_| value);
+pub fn atomic_store<T: AtomicNumber>(
+    cx: &Context<impl Mode>,
+    place: Place<'_, T, impl Updatable>,
+    value: T,
+) {
+    access(cx, place, AtomicOp::Store, [value; 2], |_| value);
 }
 
 #[inline(always)]
 pub fn atomic_compare_swap<T: AtomicNumber>(
+    cx: &Context<impl Mode>,
     place: Place<'_, T, impl Updatable>,
     expected: T,
     value: T,
 ) -> T {
     let new = |old| if has_bits_of(old, expected) { value } else { old };
-    access(place, AtomicOp::CompareSwap, [expected, value], new)
+    access(cx, place, AtomicOp::CompareSwap, [expected, value], new)
 }

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use xpu_ir::{Literal, Message, Shape, Site};
 
@@ -61,7 +62,7 @@ pub(super) enum Problem {
     Outside { length: u32 },
     Reversed { end: i128 },
     Misaligned { width: usize },
-    Raced { other: Toucher, other_wrote: bool },
+    Raced { other: Toucher, other_touch: Touch },
 }
 
 #[derive(Clone, Copy)]
@@ -132,7 +133,7 @@ impl<'a, M: Mode> Context<'a, M> {
     #[inline(always)]
     pub(super) fn enter(&self, shape: Shape, index: u32, at: [u32; 3]) {
         self.position.set(index);
-        self.watch(Races::end_block);
+        self.watch(Races::begin_group);
         self.update(|_| match shape {
             Shape::Item => Whereabouts { group: None, row: None, item: Some(index.into()) },
             _ => Whereabouts { group: Some((shape, at)), row: None, item: None },
@@ -185,7 +186,7 @@ impl<'a, M: Mode> Context<'a, M> {
         self.watch(Races::barrier);
     }
 
-    /// Tells the checked mode's record of who touches shared memory.
+    /// Tells the checked mode's record of who touches what.
     #[inline(always)]
     pub(super) fn watch(&self, tell: impl FnOnce(&mut Races)) {
         if M::EXPLAINS
@@ -196,10 +197,15 @@ impl<'a, M: Mode> Context<'a, M> {
     }
 
     #[inline(never)]
-    pub(super) fn touch(&self, address: usize, bytes: usize, touch: Touch) {
-        let race = self.races.and_then(|it| it.borrow_mut().touch(address, bytes, touch));
-        if let Some(Race { array, index, other, other_wrote }) = race {
-            self.explain(array, index.into(), Problem::Raced { other, other_wrote });
+    pub(super) fn touch(
+        &self,
+        addresses: Range<usize>,
+        touch: Touch,
+        is_harmless: &dyn Fn() -> bool,
+    ) {
+        let race = self.races.and_then(|it| it.borrow_mut().touch(addresses, touch));
+        if let Some(Race { array, index, other, other_touch }) = race.filter(|_| !is_harmless()) {
+            self.explain(array, index.into(), Problem::Raced { other, other_touch });
         }
     }
 
@@ -274,12 +280,12 @@ impl fmt::Display for BadAccess {
         match problem {
             Problem::Outside { length } => write!(f, "has {length} elements"),
             Problem::Reversed { end } => write!(f, "cannot start a slice that ends at {end}"),
-            Problem::Raced { other, other_wrote } => {
+            Problem::Raced { other, other_touch } => {
                 match other {
                     Toucher::Item(place) => write!(f, "the group's item {place} ")?,
                     Toucher::Several => write!(f, "several items ")?,
                 }
-                let verb = if other_wrote { "wrote" } else { "read" };
+                let verb = if other_touch.writes() { "wrote" } else { "read" };
                 write!(f, "{verb} with no barrier since; add `group.barrier()` between the two")
             }
             Problem::Misaligned { width } => {

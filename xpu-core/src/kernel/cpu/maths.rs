@@ -12,8 +12,6 @@ pub trait Maths: Copy {
     fn rounded_to_even(x: Self) -> Self;
     fn truncated(x: Self) -> Self;
     fn with_sign(x: Self, sign: Self) -> Self;
-    fn power(x: Self, y: Self) -> Self;
-    fn angle(y: Self, x: Self) -> Self;
 
     fn exponential<M: Mode>(x: Self) -> Self;
     fn power_of_two<M: Mode>(x: Self) -> Self;
@@ -25,6 +23,7 @@ pub trait Maths: Copy {
     /// `sin(x + quarters * pi / 2)`.
     fn sine<M: Mode>(x: Self, quarters: u32) -> Self;
     fn arc_tangent<M: Mode>(x: Self) -> Self;
+    fn angle<M: Mode>(y: Self, x: Self) -> Self;
 }
 
 /// The coefficients `sign^k / d(first + k * step)`, where `d` is the factorial or the identity.
@@ -47,6 +46,7 @@ macro_rules! series {
         }
     };
 }
+pub(super) use series;
 
 /// `x - n * pi / 2` and the low bits of `n`, for the nearest `n`.
 #[inline(always)]
@@ -66,7 +66,7 @@ fn quarter_turns<M: Mode>(x: f64) -> (f64, u64) {
 
 macro_rules! maths {
     ($module:ident, $float:ident, $bits:ty, terms: exp $exp:literal, ln $ln:literal, sin $sin:literal, atan $atan:literal, erf $erf:literal, erfc $erfc:literal) => {
-        mod $module {
+        pub(super) mod $module {
             use std::$float::consts;
 
             use super::*;
@@ -78,8 +78,8 @@ macro_rules! maths {
             /// Adding this rounds to an integer, and leaves that integer in the low bits.
             pub const ROUNDER: F = (3u64 << (FRACTION_BITS - 1)) as F;
             /// ln 2 in two pieces; the first is short enough that its multiples are exact.
-            const LN_2_HIGH: F = F::from_bits(consts::LN_2.to_bits() & !0xfff);
-            const LN_2_LOW: F =
+            pub const LN_2_HIGH: F = F::from_bits(consts::LN_2.to_bits() & !0xfff);
+            pub const LN_2_LOW: F =
                 (std::f64::consts::LN_2 - LN_2_HIGH as f64 + 2.319_046_813_846_299_6e-17) as F;
             /// Powers of two beyond these are 0 and infinity.
             const EXPONENTS: (F, F) =
@@ -91,7 +91,7 @@ macro_rules! maths {
             }
 
             #[inline(always)]
-            fn polynomial<M: Mode, const N: usize>(x: F, coefficients: [F; N]) -> F {
+            pub fn polynomial<M: Mode, const N: usize>(x: F, coefficients: [F; N]) -> F {
                 let (mut sum, mut k) = (coefficients[N - 1], N - 1);
                 while k > 0 {
                     k -= 1;
@@ -102,13 +102,13 @@ macro_rules! maths {
 
             /// `2^n`, given `n + ROUNDER`.
             #[inline(always)]
-            fn two_to(shifted: F) -> F {
+            pub fn two_to(shifted: F) -> F {
                 F::from_bits(shifted.to_bits().wrapping_add(BIAS) << FRACTION_BITS)
             }
 
             /// `x * 2^n` in two steps, so that subnormals and infinity come out right.
             #[inline(always)]
-            fn scaled<M: Mode>(x: F, shifted: F) -> F {
+            pub fn scaled<M: Mode>(x: F, shifted: F) -> F {
                 let half = madd::<M>(shifted - ROUNDER, 0.5, ROUNDER);
                 x * two_to(half) * two_to(shifted - (half - ROUNDER))
             }
@@ -121,10 +121,41 @@ macro_rules! maths {
 
             /// `n + ROUNDER` and `r`, where `x` is `n * ln 2 + r`.
             #[inline(always)]
-            fn doublings<M: Mode>(x: F) -> (F, F) {
+            pub fn doublings<M: Mode>(x: F) -> (F, F) {
                 let shifted = madd::<M>(x, consts::LOG2_E, ROUNDER);
                 let n = shifted - ROUNDER;
                 (shifted, madd::<M>(-n, LN_2_LOW, madd::<M>(-n, LN_2_HIGH, x)))
+            }
+
+            /// `e` and `m`, where `x` is `m * 2^e`. Where the logarithm is not finite, `e` is that.
+            #[inline(always)]
+            pub fn exponent_and_mantissa(x: F) -> (F, F) {
+                const LIFT: u32 = FRACTION_BITS + 1;
+                let is_tiny = x < F::MIN_POSITIVE;
+                let normal = if is_tiny { x * (1u64 << LIFT) as F } else { x };
+                // Counting from the root of a half puts `m` within a factor of root 2 of 1.
+                let floor = consts::FRAC_1_SQRT_2.to_bits();
+                let bits = normal.to_bits().wrapping_add((1.0 as F).to_bits() - floor);
+                let m = F::from_bits((bits & ((1 << FRACTION_BITS) - 1)) + floor);
+                let biased = F::from_bits(ROUNDER.to_bits() + (bits >> FRACTION_BITS)) - ROUNDER;
+                let e = biased - (BIAS as F + if is_tiny { LIFT as F } else { 0.0 });
+                let special = if x == 0.0 { F::NEG_INFINITY } else if x > 0.0 { x } else { F::NAN };
+                (if x > 0.0 && x < F::INFINITY { e } else { special }, m)
+            }
+
+            /// The angle of a point whose distances from the axes are given.
+            #[inline(always)]
+            fn turned<M: Mode>(up: F, across: F, is_left: bool) -> F {
+                const EIGHTH_HIGH: F = F::from_bits(consts::FRAC_PI_4.to_bits() & !3);
+                const EIGHTH_LOW: F =
+                    (std::f64::consts::FRAC_PI_4 - EIGHTH_HIGH as f64 + 3.061_616_997_868_383e-17) as F;
+                // Turning by an eighth or a quarter of a circle leaves a slope of at most a half.
+                let (is_steep, is_flat) = (up > across + across, up + up < across);
+                let pick = |steep, flat, between| if is_steep { steep } else if is_flat { flat } else { between };
+                let (z, eighths) = (pick(-across, up, up - across) / pick(up, across, up + across), pick(2.0, 0.0, 1.0));
+                let (z, eighths) = if is_left { (-z, 4.0 - eighths) } else { (z, eighths) };
+                let tail = polynomial::<M, $atan>(z * z, series!($atan, sign -1.0, from 3 by 2, factorial false));
+                madd::<M>(eighths, EIGHTH_HIGH, z + madd::<M>(-z * z * z, tail, eighths * EIGHTH_LOW))
             }
 
             impl Maths for F {
@@ -136,8 +167,6 @@ macro_rules! maths {
                     rounded_to_even(x: F) -> F = x.round_ties_even();
                     truncated(x: F) -> F = x.trunc();
                     with_sign(x: F, sign: F) -> F = x.copysign(sign);
-                    power(x: F, y: F) -> F = x.powf(y);
-                    angle(y: F, x: F) -> F = y.atan2(x);
                 }
 
                 #[inline(always)]
@@ -209,21 +238,11 @@ macro_rules! maths {
 
                 #[inline(always)]
                 fn logarithm_parts<M: Mode>(x: F) -> (F, F) {
-                    const LIFT: u32 = FRACTION_BITS + 1;
-                    let is_tiny = x < F::MIN_POSITIVE;
-                    let normal = if is_tiny { x * (1u64 << LIFT) as F } else { x };
-                    // Counting from the root of a half puts `m` within a factor of root 2 of 1.
-                    let floor = consts::FRAC_1_SQRT_2.to_bits();
-                    let bits = normal.to_bits().wrapping_add((1.0 as F).to_bits() - floor);
-                    let m = F::from_bits((bits & ((1 << FRACTION_BITS) - 1)) + floor);
-                    let biased = F::from_bits(ROUNDER.to_bits() + (bits >> FRACTION_BITS)) - ROUNDER;
-                    let e = biased - (BIAS as F + if is_tiny { LIFT as F } else { 0.0 });
+                    let (e, m) = exponent_and_mantissa(x);
                     // With f = m - 1 and s = f / (m + 1), ln m = 2 atanh s = f - s (f - 2 s^2 / 3 ..).
                     let (f, s) = (m - 1.0, (m - 1.0) / (m + 1.0));
                     let tail = polynomial::<M, $ln>(s * s, series!($ln, sign 1.0, from 3 by 2, factorial false));
-                    let ln_m = madd::<M>(-s, madd::<M>(-2.0 * s * s, tail, f), f);
-                    let special = if x == 0.0 { F::NEG_INFINITY } else if x > 0.0 { x } else { F::NAN };
-                    (if x > 0.0 && x < F::INFINITY { e } else { special }, ln_m)
+                    (e, madd::<M>(-s, madd::<M>(-2.0 * s * s, tail, f), f))
                 }
 
                 #[inline(always)]
@@ -240,18 +259,22 @@ macro_rules! maths {
 
                 #[inline(always)]
                 fn arc_tangent<M: Mode>(x: F) -> F {
-                    // Turning by an eighth or a quarter of a circle leaves at most tan(pi / 8).
-                    let t = x.abs();
-                    let (is_steep, is_flat) = (t > consts::SQRT_2 + 1.0, t < consts::SQRT_2 - 1.0);
-                    let pick = |steep, flat, between| if is_steep { steep } else if is_flat { flat } else { between };
-                    let z = pick(-1.0, t, t - 1.0) / pick(t, 1.0, t + 1.0);
-                    let tail = polynomial::<M, $atan>(z * z, series!($atan, sign -1.0, from 3 by 2, factorial false));
-                    (pick(consts::FRAC_PI_2, 0.0, consts::FRAC_PI_4) + madd::<M>(-z * z * z, tail, z)).copysign(x)
+                    turned::<M>(x.abs(), 1.0, false).copysign(x)
+                }
+
+                #[inline(always)]
+                fn angle<M: Mode>(y: F, x: F) -> F {
+                    let (up, across) = (y.abs(), x.abs());
+                    // Their sum must not overflow, and two zeros or two infinities have no quotient.
+                    let scale = if up > 1.0 && across > 1.0 { 0.5 } else { 1.0 };
+                    let diagonal = (if up == 0.0 { 0.0 } else { 1.0 }, 1.0);
+                    let (up, across) = if up == across { diagonal } else { (up * scale, across * scale) };
+                    turned::<M>(up, across, x.is_sign_negative()).copysign(y)
                 }
             }
         }
     };
 }
 
-maths!(single, f32, u32, terms: exp 7, ln 4, sin 4, atan 8, erf 16, erfc 8);
-maths!(double, f64, u64, terms: exp 13, ln 10, sin 8, atan 19, erf 27, erfc 40);
+maths!(single, f32, u32, terms: exp 7, ln 4, sin 4, atan 10, erf 16, erfc 8);
+maths!(double, f64, u64, terms: exp 13, ln 10, sin 8, atan 24, erf 27, erfc 40);

@@ -14,6 +14,7 @@ pub mod operations;
 pub mod partial_sums;
 pub mod place;
 pub mod position;
+pub mod power;
 pub mod races;
 pub mod subgroup;
 pub mod tile;

@@ -6,6 +6,7 @@ use std::ops::{BitAnd, BitOr, BitXor, Not};
 use super::arithmetic::{Arithmetic, inlined};
 use super::cast::{Bits, cast};
 use super::context::{Context, Mode};
+use super::power::power;
 use crate::kernel::{Float, Integer, Number, Scalar};
 use crate::{bf16, f16};
 
@@ -163,8 +164,8 @@ operations! { Float, _cx:
     sin(a: T) -> T = T::sine::<M>(a, 0);
     cos(a: T) -> T = T::sine::<M>(a, 1);
     atan(a: T) -> T = T::arc_tangent::<M>(a);
-    atan2(y: T, x: T) -> T = T::angle(y, x);
-    powf(a: T, exponent: T) -> T = T::power(a, exponent);
+    atan2(y: T, x: T) -> T = T::angle::<M>(y, x);
+    powf(a: T, exponent: T) -> T = power::<M, T>(a, exponent);
     powi<I>(a: T, exponent: I) -> T = {
         let exponent: i32 = exponent.cast();
         let (mut power, mut square, mut bits) = (T::from_u32(1), a, exponent.unsigned_abs());

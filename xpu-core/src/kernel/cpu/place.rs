@@ -5,11 +5,11 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use xpu_ir::wide_alignment;
+use xpu_ir::{Literal, wide_alignment};
 
 use super::context::{Context, Mode, Problem};
 use super::races::Touch;
-use crate::Pod;
+use crate::Plain;
 use crate::kernel::value::{Field, Structure};
 use crate::kernel::{Integer, Value};
 
@@ -78,7 +78,7 @@ pub struct Slice<'a, T, A> {
     start: *mut T,
     length: u32,
     access: A,
-    is_shared: bool,
+    is_watched: bool,
     borrow: PhantomData<&'a T>,
 }
 
@@ -87,8 +87,8 @@ pub struct Place<'a, T, A> {
     pub(super) pointer: *mut T,
     pub(super) is_valid: bool,
     pub(super) access: A,
-    /// Whether it is in a shared array.
-    is_shared: bool,
+    /// Whether the checked mode looks for races on it.
+    is_watched: bool,
     borrow: PhantomData<&'a T>,
 }
 
@@ -123,7 +123,7 @@ impl<'a, T: Value, A: Copy> Elements<'a> for Slice<'a, T, A> {
     #[inline(always)]
     fn first(self) -> (Place<'a, T, A>, u32) {
         (
-            Place { is_shared: self.is_shared, ..Place::new(self.start, true, self.access) },
+            Place { is_watched: self.is_watched, ..Place::new(self.start, true, self.access) },
             self.length,
         )
     }
@@ -224,13 +224,18 @@ impl<'a, T> Slice<'a, T, Contended> {
 impl<'a, T, A: Copy> Slice<'a, T, A> {
     #[inline(always)]
     pub(super) fn new(start: *mut T, length: usize, access: A) -> Self {
-        Self { start, length: length as u32, access, is_shared: false, borrow: PhantomData }
+        Self { start, length: length as u32, access, is_watched: false, borrow: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(super) fn watched(self) -> Self {
+        Self { is_watched: true, ..self }
     }
 
     #[inline(always)]
     fn held_as<B>(self, access: B) -> Slice<'a, T, B> {
-        let Self { start, length, is_shared, borrow, .. } = self;
-        Slice { start, length, access, is_shared, borrow }
+        let Self { start, length, is_watched, borrow, .. } = self;
+        Slice { start, length, access, is_watched, borrow }
     }
 
     #[inline(always)]
@@ -316,14 +321,28 @@ impl<'a, T> Place<'a, T, Exclusive> {
 impl<'a, T, A> Place<'a, T, A> {
     #[inline(always)]
     fn new(pointer: *mut T, is_valid: bool, access: A) -> Self {
-        Self { pointer, is_valid, access, is_shared: false, borrow: PhantomData }
+        Self { pointer, is_valid, access, is_watched: false, borrow: PhantomData }
     }
 
     /// Another place in the same memory, which is valid if this one is and it `is_inside`.
     #[inline(always)]
     fn moved<U>(self, pointer: *mut U, is_inside: bool) -> Place<'a, U, A> {
-        let Self { is_valid, access, is_shared, .. } = self;
-        Place { pointer, is_valid: is_valid & is_inside, access, is_shared, borrow: PhantomData }
+        let Self { is_valid, access, is_watched, .. } = self;
+        Place { pointer, is_valid: is_valid & is_inside, access, is_watched, borrow: PhantomData }
+    }
+
+    /// Tells the checked mode of an access. A race is let pass if it `is_harmless`.
+    #[inline(always)]
+    pub(super) fn touch<M: Mode>(
+        &self,
+        cx: &Context<M>,
+        touch: Touch,
+        is_harmless: &dyn Fn() -> bool,
+    ) {
+        if M::EXPLAINS && self.is_watched && self.is_valid {
+            let start = self.pointer.addr();
+            cx.touch(start..start + size_of::<T>(), touch, is_harmless);
+        }
     }
 
     #[inline(always)]
@@ -343,24 +362,18 @@ impl<'a, T, A> Place<'a, T, A> {
 
 #[inline(always)]
 pub fn read<M: Mode, T: Value>(cx: &Context<M>, place: Place<'_, T, impl Readable>) -> T {
-    if M::EXPLAINS && place.is_shared && place.is_valid {
-        cx.touch(place.pointer.addr(), size_of::<T>(), Touch::Read);
+    if const { M::EXPLAINS } {
+        place.touch(cx, Touch::Read, &|| false);
     }
     // SAFETY: a valid place is in bounds, and the context vouches that nothing races with it.
     if place.is_valid { unsafe { place.pointer.read() } } else { T::BLANK }
 }
 
 #[inline(always)]
-pub fn write<M: Mode, T>(cx: &Context<M>, place: Place<'_, T, impl Writable>, value: T) {
-    if M::EXPLAINS && place.is_shared && place.is_valid {
-        // SAFETY: both are valid, and a shared array's elements are plain data with no padding.
-        let [old, new] = [place.pointer.cast_const(), &raw const value]
-            .map(|it| unsafe { std::slice::from_raw_parts(it.cast::<u8>(), size_of::<T>()) });
-        cx.touch(
-            place.pointer.addr(),
-            old.len(),
-            if old == new { Touch::Rewrite } else { Touch::Write },
-        );
+pub fn write<M: Mode, T: Value>(cx: &Context<M>, place: Place<'_, T, impl Writable>, value: T) {
+    if const { M::EXPLAINS } {
+        // SAFETY: it is asked only of a valid place. Items may all write the value that is there.
+        place.touch(cx, Touch::Write, &|| scalars(unsafe { &*place.pointer }) == scalars(&value));
     }
     if place.is_valid {
         // SAFETY: as for `read`, and the place is writable.
@@ -368,11 +381,18 @@ pub fn write<M: Mode, T>(cx: &Context<M>, place: Place<'_, T, impl Writable>, va
     }
 }
 
+#[cold]
+fn scalars(value: &impl Value) -> Vec<Literal> {
+    let mut scalars = Vec::new();
+    value.flatten(&mut scalars);
+    scalars
+}
+
 /// A group's shared array, on the stack of the thread that runs the group.
 #[repr(C, align(64))]
 pub struct SharedArray<T, const N: usize>(MaybeUninit<[T; N]>);
 
-impl<T: Value + Pod, const N: usize> SharedArray<T, N> {
+impl<T: Value + Plain, const N: usize> SharedArray<T, N> {
     pub const UNINITIALIZED: Self = Self(MaybeUninit::uninit());
 
     #[inline(always)]
@@ -380,17 +400,16 @@ impl<T: Value + Pod, const N: usize> SharedArray<T, N> {
         &mut self,
         cx: &Context<M>,
         name: &'static str,
-        group_size: usize,
     ) -> Slice<'_, T, Exclusive> {
         // SAFETY: it has room for them.
-        unsafe { shared_slice(cx, (self.0.as_mut_ptr().cast(), N), name, group_size) }
+        unsafe { shared_slice(cx, (self.0.as_mut_ptr().cast(), N), name) }
     }
 }
 
 /// One whose length is no constant of Rust's, and which is on the heap.
 pub struct SharedVec<T>(Box<[SharedArray<T, 16>]>, usize);
 
-impl<T: Value + Pod> SharedVec<T> {
+impl<T: Value + Plain> SharedVec<T> {
     #[inline(always)]
     pub fn new(length: u32) -> Self {
         let room = Box::new_uninit_slice(length.div_ceil(16) as usize);
@@ -403,10 +422,9 @@ impl<T: Value + Pod> SharedVec<T> {
         &mut self,
         cx: &Context<M>,
         name: &'static str,
-        group_size: usize,
     ) -> Slice<'_, T, Exclusive> {
         // SAFETY: it has room for them.
-        unsafe { shared_slice(cx, (self.0.as_mut_ptr().cast(), self.1), name, group_size) }
+        unsafe { shared_slice(cx, (self.0.as_mut_ptr().cast(), self.1), name) }
     }
 }
 
@@ -414,11 +432,10 @@ impl<T: Value + Pod> SharedVec<T> {
 ///
 /// `start` has room for `length` elements, which nothing else uses for `'a`.
 #[inline(always)]
-unsafe fn shared_slice<'a, M: Mode, T: Pod>(
+unsafe fn shared_slice<'a, M: Mode, T: Plain>(
     cx: &Context<M>,
     (start, length): (*mut T, usize),
     name: &'static str,
-    group_size: usize,
 ) -> Slice<'a, T, Exclusive> {
     if M::EXPLAINS {
         // A NaN or a wild index makes a read of unwritten memory show.
@@ -426,8 +443,6 @@ unsafe fn shared_slice<'a, M: Mode, T: Pod>(
         unsafe { start.write_bytes(0xff, length) };
     }
     let bytes = size_of::<T>();
-    cx.watch(|it| {
-        it.declare(name, start.addr()..start.addr() + length * bytes, bytes, group_size as u32)
-    });
-    Slice { is_shared: true, ..Slice::new(start, length, Exclusive) }
+    cx.watch(|it| it.declare(name, start.addr()..start.addr() + length * bytes, bytes));
+    Slice::new(start, length, Exclusive).watched()
 }

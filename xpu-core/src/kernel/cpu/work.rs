@@ -13,11 +13,12 @@ use super::place::{Atomically, Contended, Slice};
 use super::position::{Group, Item, Row};
 use super::races::Races;
 use super::tile::{Corner, Output};
+use crate::allocation::Access;
 use crate::host::Level;
 use crate::kernel::definition::Parts;
 use crate::kernel::report::{self, Reports};
 use crate::launch::ArgKind;
-use crate::{Arg, Device, Error, Pod, Result};
+use crate::{Arg, Device, Error, Plain, Result};
 
 /// Short items that are worth another thread.
 const SHORT_ITEM_GRAIN: usize = 8192;
@@ -60,6 +61,7 @@ pub(in crate::kernel) unsafe fn run(
     sides: [u32; 3],
     args: &[Arg<'_>],
 ) -> Result<()> {
+    let races = || watch_buffers(device, parts, args);
     let (executor, device) = (device.executor(), device.selector());
     let executor = executor.ok_or_else(|| Error::unsupported(device, "Rust", "choose the CPU"))?;
     let _span = tracing::trace_span!("launch", %device, kernel = parts.name).entered();
@@ -94,7 +96,7 @@ pub(in crate::kernel) unsafe fn run(
                     is_alone,
                     copies,
                     reports,
-                    races: RefCell::default(),
+                    races: RefCell::new(if version.is_none() { races() } else { Races::default() }),
                 })
             };
             if let Err(explanation) = attempt(version) {
@@ -116,6 +118,18 @@ pub(in crate::kernel) unsafe fn run(
         (None, None) => return Ok(()),
     };
     Err(Error::KernelFault { device, kernel: parts.name.to_owned(), fault })
+}
+
+/// Only a group kernel's items can meet in a buffer that they write.
+fn watch_buffers(device: &Device, parts: &Parts, args: &[Arg<'_>]) -> Races {
+    let mut races = Races::among((parts.group_size)(device.capabilities()) as u32);
+    for (parameter, arg) in parts.parameters.iter().zip(args) {
+        if let (Shape::Group, Some((region, Access::Write))) = (parts.shape, arg.region()) {
+            let start = region.host_base.addr() + region.offset;
+            races.declare(parameter.name, start..start + region.bytes, parameter.size);
+        }
+    }
+    races
 }
 
 /// # Safety
@@ -148,26 +162,26 @@ impl Work<'_> {
     }
 
     #[inline(always)]
-    pub unsafe fn value<T: Pod>(&self, position: usize) -> T {
+    pub unsafe fn value<T: Plain>(&self, position: usize) -> T {
         // SAFETY: the argument holds the bytes of a `T`.
         unsafe { self.memory::<T>(position).0.read_unaligned() }
     }
 
     #[inline(always)]
-    pub unsafe fn slice<T: Pod>(&self, position: usize) -> &[T] {
+    pub unsafe fn slice<T: Plain>(&self, position: usize) -> &[T] {
         let (start, length) = self.memory(position);
         // SAFETY: the launch borrows these elements, and nothing writes them.
         unsafe { std::slice::from_raw_parts(start, length) }
     }
 
     #[inline(always)]
-    pub unsafe fn slice_mut<T: Pod>(&self, position: usize) -> Slice<'_, T, Contended> {
+    pub unsafe fn slice_mut<T: Plain>(&self, position: usize) -> Slice<'_, T, Contended> {
         let (start, length) = self.memory(position);
-        Slice::new(start, length, Contended)
+        Slice::new(start, length, Contended).watched()
     }
 
     #[inline(always)]
-    pub unsafe fn atomics<T: Pod>(&self, position: usize) -> Slice<'_, T, Atomically> {
+    pub unsafe fn atomics<T: Plain>(&self, position: usize) -> Slice<'_, T, Atomically> {
         let (start, length) = self.memory(position);
         match self.copies.iter().find(|(at, _)| *at == position) {
             Some((_, copy)) => Slice::new(copy.cast(), length, Atomically { is_alone: true }),
@@ -177,7 +191,7 @@ impl Work<'_> {
 
     /// The elements of this work's rows.
     #[inline(always)]
-    pub unsafe fn rows_mut<T: Pod>(&self, position: usize) -> &mut [T] {
+    pub unsafe fn rows_mut<T: Plain>(&self, position: usize) -> &mut [T] {
         let (start, length) = self.memory::<T>(position);
         let width = length / self.sides.iter().product::<u32>() as usize;
         let (first, count) = (self.range.start * width, self.range.len() * width);
@@ -198,13 +212,13 @@ impl Work<'_> {
 
     /// The elements that belong to this work's items.
     #[inline(always)]
-    pub unsafe fn elements<T: Pod>(&self, position: usize) -> &[T] {
+    pub unsafe fn elements<T: Plain>(&self, position: usize) -> &[T] {
         // SAFETY: the launch checked that there is an element for each item.
         unsafe { self.slice(position).get_unchecked(self.range.clone()) }
     }
 
     #[inline(always)]
-    pub unsafe fn elements_mut<T: Pod>(&self, position: usize) -> &mut [T] {
+    pub unsafe fn elements_mut<T: Plain>(&self, position: usize) -> &mut [T] {
         let start = self.memory::<T>(position).0;
         // SAFETY: as above; the launch borrows them exclusively, and no other work has this range.
         unsafe { std::slice::from_raw_parts_mut(start.add(self.range.start), self.range.len()) }

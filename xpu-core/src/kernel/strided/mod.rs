@@ -9,7 +9,7 @@ use axes::Axes;
 pub use writable::{StridedMut, own_tile, unpack_mut};
 
 use super::Extent;
-use crate::{Error, Pod, Result, View};
+use crate::{Error, Plain, Result, View};
 
 /// The index that stands for any outside a shape. No buffer is this long.
 pub const OUTSIDE_SHAPE: u32 = Extent::LIMIT + 0x5a5a;
@@ -27,7 +27,7 @@ pub struct Strided<'a, T, const N: usize> {
     axes: Axes<N>,
 }
 
-impl<'a, T: Pod, const N: usize> Strided<'a, T, N> {
+impl<'a, T: Plain, const N: usize> Strided<'a, T, N> {
     /// Sees `elements` as an array of `shape`, whose last axis is contiguous.
     ///
     /// # Errors

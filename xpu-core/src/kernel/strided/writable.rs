@@ -7,7 +7,7 @@ use xpu_ir::Shape;
 use super::Strided;
 use super::axes::{Axes, narrowed};
 use crate::kernel::{Definition, Extent};
-use crate::{Error, Pod, Result, ViewMut, kernel_fn};
+use crate::{Error, Plain, Result, ViewMut, kernel_fn};
 
 /// Elements to write, with a shape and a stride for each of `N` axes, from 1 to 4.
 ///
@@ -23,7 +23,7 @@ pub struct StridedMut<'a, T, const N: usize> {
     tile: [u32; N],
 }
 
-impl<'a, T: Pod, const N: usize> StridedMut<'a, T, N> {
+impl<'a, T: Plain, const N: usize> StridedMut<'a, T, N> {
     /// Sees `elements` as an array of `shape`, whose last axis is contiguous.
     ///
     /// # Errors
@@ -121,7 +121,7 @@ impl<'a, T: Pod, const N: usize> StridedMut<'a, T, N> {
 
 /// The two arguments that the parameter `name` of a kernel gets for one. After the shape and the
 /// strides, a group kernel has where its part starts and ends, and the others what [`own_tile`] takes.
-pub fn unpack_mut<'a, T: Pod, const N: usize>(
+pub fn unpack_mut<'a, T: Plain, const N: usize>(
     it: StridedMut<'a, T, N>,
     (kernel, name): (&Definition, &str),
     extent: Extent,

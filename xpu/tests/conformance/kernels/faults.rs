@@ -10,7 +10,7 @@ fn gather(_item: Item, table: &[f32], index: &i32, value: &mut f32) {
     *value = table[*index];
 }
 
-fn message(result: xpu::Result<impl std::fmt::Debug>) -> String {
+pub(super) fn message(result: xpu::Result<impl std::fmt::Debug>) -> String {
     result.unwrap_err().to_string()
 }
 
@@ -146,51 +146,6 @@ fn the_checked_cpu_names_the_kernel_item_and_index() -> xpu::Result<()> {
     );
     assert!(message(run(64, 1)).contains("not aligned"));
     run(48, 0)
-}
-
-#[kernel_fn]
-fn peek(tile: &[u32], index: u32) -> u32 {
-    tile[index]
-}
-
-#[kernel(group_size = 8)]
-fn rotate_twice(group: Group, to: &mut [u32], barriers: u32) {
-    let mut tile = group.shared::<u32>(16);
-    for round in 0..2 {
-        for i in group.items(0..16) {
-            tile[i] = i + round;
-        }
-        // An item may read what it wrote itself.
-        for i in group.items(0..8) {
-            to[i] = tile[i + 8];
-        }
-        if barriers > 0 {
-            group.barrier();
-        }
-        for i in group.items(0..16) {
-            to[i] = peek(&tile, (i + 1) % 16);
-        }
-        if barriers > 1 {
-            group.barrier();
-        }
-    }
-}
-
-#[test]
-fn the_checked_cpu_finds_a_missing_barrier() -> xpu::Result<()> {
-    let device = checked_cpu();
-    // SAFETY: on the CPU one thread runs the group, so nothing really races.
-    let run = |barriers| unsafe {
-        rotate_twice::launch(&device.queue(), 1, &mut device.zeros(16)?, barriers)
-    };
-    let read =
-        "item 0 of group 0 used index 1 of `tile`, which the group's item 1 wrote with no barrier";
-    assert!(message(run(0)).contains(read));
-    assert!(
-        message(run(1))
-            .contains("index 0 of `tile`, which the group's item 7 read with no barrier")
-    );
-    run(2)
 }
 
 #[kernel_fn]

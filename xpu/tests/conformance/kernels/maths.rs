@@ -19,7 +19,7 @@ mod c {
 /// Name, reference, and the bound in units in the last place on the CPU and on any device.
 type Function = (&'static str, fn(f64) -> f64, f64, f64);
 
-const FUNCTIONS: [Function; 32] = [
+const FUNCTIONS: [Function; 30] = [
     ("exp", f64::exp, 2.0, 4.0),
     ("exp2", f64::exp2, 2.0, 4.0),
     ("ln", f64::ln, 2.0, 4.0),
@@ -31,8 +31,6 @@ const FUNCTIONS: [Function; 32] = [
     ("tanh", f64::tanh, 4.0, 6.0),
     ("sqrt", f64::sqrt, 0.5, 3.0),
     ("recip", f64::recip, 0.5, 3.0),
-    ("powf", |x| x.abs().powf(0.75), 1.0, 16.0),
-    ("atan2", |x| x.atan2(-2.0), 2.0, 7.0),
     ("tan", f64::tan, 6.0, 6.0),
     ("asin", f64::asin, 4.0, 5.0),
     ("acos", f64::acos, 4.0, 5.0),
@@ -55,7 +53,7 @@ const FUNCTIONS: [Function; 32] = [
 ];
 
 #[kernel]
-fn evaluate<T: Float>(_item: Item, x: &T, results: &mut [T; 32]) {
+fn evaluate<T: Float>(_item: Item, x: &T, results: &mut [T; 30]) {
     let x = *x;
     *results = [
         x.exp(),
@@ -69,8 +67,6 @@ fn evaluate<T: Float>(_item: Item, x: &T, results: &mut [T; 32]) {
         x.tanh(),
         x.sqrt(),
         x.recip(),
-        x.abs().powf(0.75 as T),
-        x.atan2(-2.0 as T),
         x.tan(),
         x.asin(),
         x.acos(),
@@ -93,7 +89,21 @@ fn evaluate<T: Float>(_item: Item, x: &T, results: &mut [T; 32]) {
     ];
 }
 
-fn stays_within_bounds<T: Float>(device: &Device, least_normal: f64) -> xpu::Result<()> {
+fn allowance<T: Float>(device: &Device, exact: f64, [on_cpu, anywhere]: [f64; 2]) -> f64 {
+    let least_normal =
+        if size_of::<T>() == 4 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
+    let binade = f64::from_bits(exact.abs().max(least_normal).to_bits() & 0x7ff << 52);
+    let units = if device.info().backend == Backend::Cpu { on_cpu } else { anywhere };
+    binade * T::EPSILON.cast::<f64>() * units
+}
+
+fn is_within<T: Float>(allowed: f64, result: f64, exact: f64) -> bool {
+    exact.is_finite() && (result - exact).abs() <= allowed
+        || result == exact.cast::<T>().cast::<f64>()
+        || result.is_nan() && exact.is_nan()
+}
+
+fn stays_within_bounds<T: Float>(device: &Device) -> xpu::Result<()> {
     let (mut random, count) = (fastrand::Rng::with_seed(5), scaled(device, 6000));
     let mut inputs = awkward_bits::<T>(6, count);
     for scale in [1.0, 4.0, 110.0, 760.0, 1e6] {
@@ -107,21 +117,17 @@ fn stays_within_bounds<T: Float>(device: &Device, least_normal: f64) -> xpu::Res
     let mut results = device.zeros(inputs.len())?;
     evaluate::launch(&device.queue(), inputs.len(), &device.upload(&inputs)?, &mut results)?;
 
-    let (is_cpu, epsilon) = (device.info().backend == Backend::Cpu, T::EPSILON.cast::<f64>());
     for (x, results) in inputs.into_iter().map(|x| x.cast::<f64>()).zip(results.to_vec()?) {
         for ((name, reference, on_cpu, anywhere), result) in FUNCTIONS.into_iter().zip(results) {
             let (exact, result) = (reference(x), result.cast::<f64>());
-            let binade = f64::from_bits(exact.abs().max(least_normal).to_bits() & 0x7ff << 52);
-            let mut allowed = binade * epsilon * if is_cpu { on_cpu } else { anywhere };
+            let mut allowed = allowance::<T>(device, exact, [on_cpu, anywhere]);
             if matches!(name, "sin" | "cos") && x.abs() > 1e6 {
                 allowed += if x.abs() < 1e15 { x.abs() * 2.0 * f64::EPSILON } else { 2.0 };
             }
             if name == "tan" && x.abs() > 1e6 {
                 continue;
             }
-            let agrees = (result - exact).abs() <= allowed
-                || result == exact.cast::<T>().cast::<f64>()
-                || result.is_nan() && exact.is_nan();
+            let agrees = is_within::<T>(allowed, result, exact);
             assert!(agrees, "{name}({x:e}) is {result:e}, not {exact:e}");
         }
     }
@@ -130,14 +136,58 @@ fn stays_within_bounds<T: Float>(device: &Device, least_normal: f64) -> xpu::Res
 
 #[test]
 fn f32_functions_keep_their_bounds() {
-    everywhere(|device| stays_within_bounds::<f32>(device, f32::MIN_POSITIVE.into()));
+    everywhere(stays_within_bounds::<f32>);
 }
 
 #[test]
 fn f64_functions_keep_their_bounds() {
     everywhere(|device| match has_f64(device) {
-        true => stays_within_bounds::<f64>(device, f64::MIN_POSITIVE),
+        true => stays_within_bounds::<f64>(device),
         false => Ok(()),
+    });
+}
+
+#[kernel]
+fn evaluate_pair<T: Float>(_item: Item, pair: &mut [T; 2]) {
+    let [x, y] = *pair;
+    *pair = [x.powf(y), x.atan2(y)];
+}
+
+fn pairs_stay_within_bounds<T: Float>(device: &Device) -> xpu::Result<()> {
+    let (mut random, count) = (fastrand::Rng::with_seed(7), scaled(device, 6000));
+    let special = [0.0, 0.5, 1.0, 2.0, 3.0, 1e30, T::MAX.cast(), f64::INFINITY, f64::NAN];
+    let special = || special.into_iter().flat_map(|x| [x.cast::<T>(), (-x).cast()]);
+    let mut pairs = Vec::from_iter(special().flat_map(|x| special().map(move |y| [x, y])));
+    pairs.extend(awkward_bits::<T>(8, 2 * count).as_chunks().0);
+    let mut centred = |scale: f64| (random.f64() * 2.0 - 1.0) * scale;
+    for _ in 0..count {
+        // Exponents that bring the power anywhere in the type's range, where they magnify the most.
+        for x in [centred(0.001).exp(), centred(0.5).exp(), centred(80.0).exp()] {
+            pairs.push([x, centred(1.1 * T::MAX.cast::<f64>().ln()) / x.ln()].map(|it| it.cast()));
+        }
+        pairs.push([centred(4.0), centred(4.0)].map(|it| it.cast()));
+        pairs.push([centred(9.0), centred(30.0).round()].map(|it| it.cast()));
+    }
+    let mut results = device.upload(&pairs)?;
+    evaluate_pair::launch(&device.queue(), pairs.len(), &mut results)?;
+    for (pair, results) in pairs.into_iter().zip(results.to_vec()?) {
+        let [x, y] = pair.map(|it| it.cast::<f64>());
+        let references = [("powf", x.powf(y), [1.0, 16.0]), ("atan2", x.atan2(y), [2.0, 7.0])];
+        for ((name, exact, bounds), result) in references.into_iter().zip(results) {
+            let result = result.cast::<f64>();
+            let agrees = is_within::<T>(allowance::<T>(device, exact, bounds), result, exact)
+                && (exact.is_nan() || result.is_sign_negative() == exact.is_sign_negative());
+            assert!(agrees, "{name}({x:e}, {y:e}) is {result:e}, not {exact:e}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn functions_of_two_numbers_keep_their_bounds() {
+    everywhere(|device| {
+        pairs_stay_within_bounds::<f32>(device)?;
+        if has_f64(device) { pairs_stay_within_bounds::<f64>(device) } else { Ok(()) }
     });
 }
 
