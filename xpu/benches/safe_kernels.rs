@@ -14,11 +14,66 @@ fn scatter(_item: Item, place: &u32, value: &f32, sums: &[Atomic<f32>]) {
     sums[*place].atomic_add(*value);
 }
 
+#[kernel(group_size = 256)]
+fn unsafe_scatter(group: Group, places: &[u32], values: &[f32], sums: &mut [f32]) {
+    for i in group.items(group.index() * 256..group.index() * 256 + 256) {
+        sums[places[i]].atomic_add(values[i]);
+    }
+}
+
 const CUDA_SCATTER: &str = r#"
 extern "C" __global__ void scatter(const unsigned* places, const float* values, float* sums, unsigned count) {
     unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < count) atomicAdd(&sums[places[i]], values[i]);
 }"#;
+
+#[kernel]
+fn histogram(_item: Item, value: &f32, counts: &[Atomic<u32>]) {
+    counts[(*value * 256.0) as u32].atomic_add(1);
+}
+
+/// The values for which a group has one copy of the bins.
+const SHARE: u32 = 1 << 14;
+
+#[kernel(group_size = GROUP)]
+fn unsafe_histogram(group: Group, values: &[f32], counts: &mut [u32]) {
+    let mut own = group.shared::<u32>(256);
+    for bin in group.items(0..256) {
+        own[bin] = 0;
+    }
+    group.barrier();
+    for i in group.items(0..SHARE) {
+        own[(values[group.index() * SHARE + i] * 256.0) as u32].atomic_add(1);
+    }
+    group.barrier();
+    for bin in group.items(0..256) {
+        counts[bin].atomic_add(own[bin]);
+    }
+}
+
+const CELLS: u32 = 1 << 20;
+
+#[kernel_fn]
+fn cell_and_share(position: f32) -> (u32, f32) {
+    let x = position * (CELLS - 1) as f32;
+    (x as u32, x.fract())
+}
+
+#[kernel]
+fn deposit(_item: Item, position: &f32, grid: &[Atomic<f32>]) {
+    let (cell, share) = cell_and_share(*position);
+    grid[cell].atomic_add(1.0 - share);
+    grid[cell + 1].atomic_add(share);
+}
+
+#[kernel(group_size = 256)]
+fn unsafe_deposit(group: Group, positions: &[f32], grid: &mut [f32]) {
+    for i in group.items() {
+        let (cell, share) = cell_and_share(positions[group.index() * 256 + i]);
+        grid[cell].atomic_add(1.0 - share);
+        grid[cell + 1].atomic_add(share);
+    }
+}
 
 #[kernel(group_size = GROUP)]
 fn softmax(row: Row, all: &[f32], y: &mut [f32]) {
@@ -102,20 +157,20 @@ fn unsafe_sparse(
     }
 }
 
-type Launch<'a> = &'a dyn Fn(&mut Buffer<f32>) -> xpu::Result<()>;
+type Launch<'a, T = f32> = &'a dyn Fn(&mut Buffer<T>) -> xpu::Result<()>;
 
-fn compare(
+fn compare<T: Number>(
     device: &Device,
     name: &str,
     outputs: usize,
-    safe: Launch<'_>,
-    other: Launch<'_>,
+    safe: Launch<'_, T>,
+    other: Launch<'_, T>,
 ) -> xpu::Result<()> {
     let (queue, mut results) = (device.queue(), [device.zeros(outputs)?, device.zeros(outputs)?]);
     let mut times = [Vec::new(), Vec::new()];
     for _ in 0..15 {
         for ((launch, result), times) in [safe, other].iter().zip(&mut results).zip(&mut times) {
-            queue.fill(&mut *result, 0.0)?;
+            queue.fill(&mut *result, T::default())?;
             queue.finish()?;
             let start = Instant::now();
             launch(result)?;
@@ -123,7 +178,8 @@ fn compare(
             times.push(start.elapsed().as_secs_f64() * 1e6);
         }
     }
-    let mut pairs = results[0].to_vec()?.into_iter().zip(results[1].to_vec()?);
+    let pairs = results[0].to_vec()?.into_iter().zip(results[1].to_vec()?);
+    let mut pairs = pairs.map(|(a, b)| (a.cast::<f64>(), b.cast::<f64>()));
     assert!(pairs.all(|(a, b)| (a - b).abs() <= 1e-4 * b.abs()), "{name}: the results differ");
     let [safe, other] = times.map(|mut times| *times.select_nth_unstable_by(7, f64::total_cmp).1);
     println!("{name:<50} {safe:>10.1} {other:>10.1} {:>6.2}", safe / other);
@@ -160,10 +216,13 @@ fn scatters(
     if !device.compiles(Language::Cuda) {
         return compare(
             device,
-            &format!("scatter into {length}, beside itself"),
+            &format!("scatter into {length}"),
             length,
             safe,
-            safe,
+            // SAFETY: the groups cover the places, each of which is in bounds, and the sums are atomic.
+            &|sums| unsafe {
+                unsafe_scatter::launch(&queue, count / 256, &given_places, &given_values, sums)
+            },
         );
     }
     let kernel =
@@ -211,6 +270,17 @@ fn main() -> xpu::Result<()> {
         })?;
         compare(&device, "argmax", rows, &|y| argmax::launch(&queue, rows, &x, y), &|y| {
             unsafe_argmax::launch(&queue, rows, &x, y, width)
+        })?;
+    }
+
+    // SAFETY: the groups cover the values, which are below 1, and every shared write is atomic.
+    unsafe {
+        compare(&device, "histogram", 256, &|y| histogram::launch(&queue, count, &x, y), &|y| {
+            unsafe_histogram::launch(&queue, count / SHARE as usize, &x, y)
+        })?;
+        let safe: Launch<'_> = &|y| deposit::launch(&queue, count, &x, y);
+        compare(&device, "charge deposit", CELLS as usize + 1, safe, &|y| {
+            unsafe_deposit::launch(&queue, count / 256, &x, y)
         })?;
     }
 
