@@ -19,6 +19,7 @@ mod extent;
 pub(crate) mod fault;
 pub(crate) mod launch;
 mod launch_shared;
+mod methods;
 mod operators;
 pub(crate) mod prepare;
 mod report;
@@ -89,6 +90,7 @@ pub mod support {
     pub use super::cpu::work::Work;
     pub use super::definition::{Parameter, Parts};
     pub use super::launch::launch;
+    pub use super::methods::*;
     pub use super::operators::*;
     pub use super::strided::{OUTSIDE_SHAPE, OUTSIDE_TILE, own_tile, unpack, unpack_mut};
     pub use super::trace::{Handle, SliceOf, Tracer};

@@ -18,7 +18,7 @@ macro_rules! binary {
         /// `IS_NUMBER` is left as it is.
         #[diagnostic::on_unimplemented(
             message = $message,
-            note = "convert numbers to one type with `as`; for a struct, put `#[kernel_impl]` on the operator's `impl`"
+            note = "convert numbers to one type with `as`, as in `n as f32` or `0.5 as T`; for a struct, put `#[kernel_impl]` on the operator's `impl`"
         )]
         pub unsafe trait $name<Rhs>: Value {
             type Output: Value;

@@ -97,6 +97,10 @@ pub trait Number: Scalar + Arithmetic {
 }
 
 /// An integer of 8 to 64 bits.
+#[diagnostic::on_unimplemented(
+    message = "this needs an integer, not `{Self}`",
+    note = "convert with `as u32`, or bound a type parameter by `Integer`; a float has `powi` and `powf`"
+)]
 pub trait Integer:
     Number
     + IntegerArithmetic
@@ -109,6 +113,10 @@ pub trait Integer:
 }
 
 /// `f32` or `f64`.
+#[diagnostic::on_unimplemented(
+    message = "this needs an `f32` or an `f64`, not `{Self}`",
+    note = "convert with `as f32`, or bound a type parameter by `Float`"
+)]
 pub trait Float:
     Number
     + Maths

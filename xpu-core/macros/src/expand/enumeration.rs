@@ -47,8 +47,9 @@ pub fn enumeration(options: &Options, item: ItemEnum) -> Result<TokenStream> {
             }
         }
     });
+    let copy = super::derive_copy(&item.attrs, &support);
     Ok(quote! {
-        #[#support::derive(#support::Clone, #support::Copy)]
+        #copy
         #item
 
         #comparable

@@ -15,6 +15,9 @@ use crate::ast::{Operator, Origin, Passing};
 use crate::names::{cpu_form, hidden, method_form, traced_form};
 use crate::parse::{Function, Options, identifiers, is_built_in};
 
+const OTHER_STANDARD_TRAITS: [&str; 8] =
+    ["Default", "From", "Into", "PartialEq", "PartialOrd", "Index", "IndexMut", "Iterator"];
+
 pub fn implementation(options: &Options, mut item: ItemImpl) -> Result<TokenStream> {
     let (support, implemented) = (options.support(), item.trait_.clone().map(|(_, path, _)| path));
     if let Some(path) = &implemented
@@ -158,6 +161,11 @@ fn operator_of(implemented: &Path) -> Result<Option<Operator>> {
     let name = implemented.segments.last().map(|it| it.ident.to_string()).unwrap_or_default();
     let named =
         |name: &str| Operator::ALL.into_iter().find(|it| it.name(Span::call_site()) == name);
+    if OTHER_STANDARD_TRAITS.contains(&name.as_str()) {
+        let message =
+            format!("kernels do not have `{name}`; write its function in an inherent `impl`");
+        return Err(Error::new_spanned(implemented, message));
+    }
     match name.strip_suffix("Assign").filter(|plain| named(plain).is_some()) {
         Some(plain) => {
             let message = format!("a kernel assigns with `{plain}`, so this needs no attribute");

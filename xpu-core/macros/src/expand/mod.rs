@@ -20,7 +20,7 @@ use crate::lower::cpu::Cpu;
 use crate::lower::tile::sides_on_cpu;
 use crate::lower::trace::Trace;
 use crate::names::{hidden, user_name};
-use crate::parse::Function;
+use crate::parse::{Function, identifiers};
 
 /// A function's generic parameters, in the three places where they are written.
 struct Generics {
@@ -44,6 +44,15 @@ fn generated() -> TokenStream {
         #[allow(unused_braces, unused_parens)]
         #[allow(clippy::all, clippy::pedantic, clippy::undocumented_unsafe_blocks)]
     }
+}
+
+/// Derives `Clone` and `Copy`, but for those that the user does.
+fn derive_copy(attributes: &[syn::Attribute], support: &TokenStream) -> TokenStream {
+    let derives = attributes.iter().filter(|it| it.path().is_ident("derive"));
+    let given = identifiers(quote!(#(#derives)*));
+    let all = [quote::format_ident!("Clone"), quote::format_ident!("Copy")];
+    let missing = all.iter().filter(|it| !given.contains(it));
+    quote!(#[#support::derive(#(#support::#missing),*)])
 }
 
 /// Declares the type that holds a function's forms. It shares the function's name, so one `use`
@@ -152,7 +161,10 @@ fn cpu_body(function: &Function, cpu: &Cpu) -> TokenStream {
 fn imports(function: &Function, support: &TokenStream) -> Option<TokenStream> {
     function
         .calls_methods
-        .then(|| quote!(#[allow(unused_imports)] use #support::ComplexMethods as _;))
+        .then(|| quote! {
+            #[allow(unused_imports)]
+            use #support::{ArrayMethods as _, ComplexMethods as _, HalfMethods as _, OptionMethods as _};
+        })
 }
 
 /// The type of the handle that stands for a parameter.

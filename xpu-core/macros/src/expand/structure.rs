@@ -4,17 +4,21 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Attribute, Error, Fields, ItemStruct, Result, Type};
 
-use crate::names::{hidden, user_name};
-use crate::parse::{Options, identifiers};
+use crate::names::{hidden, member_name, user_name};
+use crate::parse::{Options, fixed_width, identifiers};
 
 pub fn structure(options: &Options, item: ItemStruct) -> Result<TokenStream> {
-    if !matches!(item.fields, Fields::Named(_)) || item.fields.is_empty() {
-        return Err(Error::new_spanned(&item.ident, "a kernel's structs have named fields"));
+    if item.fields.is_empty() {
+        return Err(Error::new_spanned(
+            &item.ident,
+            "a struct without fields needs no attribute, and serves kernels only as a type",
+        ));
     }
     refuse_layout(&item.attrs, "kernel_struct")?;
     let (home, support, name) = (&options.home, options.support(), &item.ident);
-    let fields: Vec<_> = item.fields.iter().flat_map(|field| &field.ident).collect();
+    let fields: Vec<_> = item.fields.members().collect();
     let types: Vec<_> = item.fields.iter().map(|field| &field.ty).collect();
+    types.iter().try_for_each(|ty| fixed_width(ty).map(drop))?;
     let plain_data = (!options.is_local).then(|| plain_data(options, &item));
     let has_padding = has_padding(&item, &quote!(Self), &support);
 
@@ -24,11 +28,17 @@ pub fn structure(options: &Options, item: ItemStruct) -> Result<TokenStream> {
         bounds.push(syn::parse_quote!(#ty: #home::kernel::Value));
     }
     let (declared, used, bounds) = generics.split_for_impl();
-    let (text, field_texts) = (user_name(name), fields.iter().map(|field| user_name(field)));
+    let (text, field_texts) = (user_name(name), fields.iter().map(member_name));
     let (twin, scalars) = (format_ident!("__{}", user_name(name)), hidden("scalars"));
     let (visibilities, positions) = (item.fields.iter().map(|field| &field.vis), 0..fields.len());
+    let twin_types = types.iter().map(|ty| quote!(#support::Field<#name #used, #ty>));
+    let twin_fields = match item.fields {
+        Fields::Named(_) => quote!(#bounds { #(#visibilities #fields: #twin_types),* }),
+        _ => quote!((#(#visibilities #twin_types),*) #bounds;),
+    };
+    let copy = super::derive_copy(&item.attrs, &support);
     Ok(quote! {
-        #[#support::derive(#support::Clone, #support::Copy)]
+        #copy
         #[repr(C)]
         #item
 
@@ -49,9 +59,7 @@ pub fn structure(options: &Options, item: ItemStruct) -> Result<TokenStream> {
 
         #[allow(dead_code, missing_docs, non_camel_case_types, non_snake_case, private_interfaces)]
         const _: () = {
-            pub struct #twin #declared #bounds {
-                #(#visibilities #fields: #support::Field<#name #used, #types>),*
-            }
+            pub struct #twin #declared #twin_fields
 
             impl #declared #support::Structure for #name #used #bounds {
                 type Fields = #twin #used;

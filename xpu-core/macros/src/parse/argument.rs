@@ -9,14 +9,17 @@ use super::tree::{block, variable};
 use super::{as_ident, refuse, without_parentheses};
 use crate::ast::{Argument, Callee, Kind, Role, Statement};
 
+const LATE: &str = "name this with `let` before the call";
+
 /// A call whose arguments are being parsed.
 #[derive(Default)]
 struct Call {
-    /// The parts of slices that it passes.
+    /// The parts of slices and the copies that it passes.
     statements: Vec<Statement>,
     arguments: Vec<Argument>,
     /// Whether the whole group makes it, for a helper that takes the group.
     is_by_group: bool,
+    is_method: bool,
 }
 
 impl Parser {
@@ -33,7 +36,8 @@ impl Parser {
             }
             _ => self.calls_methods = true,
         }
-        let mut call = Call::default();
+        let mut call =
+            Call { is_method: matches!(callee, Callee::Method { .. }), ..Call::default() };
         for argument in given {
             let declared = call.statements.len();
             let has_effect = |it: &Argument| matches!(it, Argument::Value(it) if it.may_write());
@@ -41,7 +45,7 @@ impl Parser {
             self.argument(argument, &mut call)?;
             // A part is declared before the call, and so before the arguments to its left.
             if is_late && call.statements.len() > declared {
-                return refuse(argument, "name this part of a slice with `let` before the call");
+                return refuse(argument, LATE);
             }
         }
         let kind = Kind::Call(callee, call.arguments);
@@ -96,6 +100,9 @@ impl Parser {
                 self.closure(inner, it.inputs.len(), call)?
             }
             (syn::Expr::Closure(it), _) => self.closure(inner, it.inputs.len(), call)?,
+            (syn::Expr::Path(it), None) if call.is_method && names_a_function(&it.path) => {
+                self.closure(inner, 1, call)?
+            }
             _ => self.place_or_value(argument, (borrow, inner), call)?,
         };
         call.arguments.push(passed);
@@ -123,6 +130,7 @@ impl Parser {
             Some(part) => Kind::Slice(part.clone()).at(inner.span()),
             None => self.base(inner)?,
         };
+        let is_borrowed = matches!(self.named(inner), Some((_, Binding::Borrowed)));
         let may_write = call.is_by_group || !self.is_uniform();
         let mutable = match name.and_then(|name| self.lookup(name)) {
             Some(Binding::Atomic) => true,
@@ -139,9 +147,20 @@ impl Parser {
         Ok(match &place.kind {
             Kind::Slice(name) => Argument::Slice { name: name.clone(), writable: mutable },
             Kind::Referent(_) if name.is_some() => Argument::Reference { place, mutable },
-            _ if borrow.is_none() => Argument::Value(place),
+            _ if borrow.is_none() && !is_borrowed => Argument::Value(place),
             _ if place.is_variable_or_field() => Argument::Reference { place, mutable },
-            _ => return refuse(argument, "only a variable, a field of one or a slice can be lent"),
+            _ if mutable => {
+                return refuse(
+                    argument,
+                    "an element cannot be lent to write; change a copy, and assign that",
+                );
+            }
+            _ if place.may_write() => return refuse(argument, LATE),
+            _ => Argument::Reference { place: self.keep(place, &mut call.statements), mutable },
         })
     }
+}
+
+fn names_a_function(path: &syn::Path) -> bool {
+    path.segments.last().is_some_and(|it| it.ident.to_string().starts_with(char::is_lowercase))
 }

@@ -5,10 +5,9 @@ use syn::spanned::Spanned;
 use syn::{ExprMethodCall, Result};
 
 use super::closure::Given;
-use super::numbers::{self, is_built_in};
 use super::scope::{Binding, Parser};
 use super::tree::{block, declare, variable};
-use super::{as_ident, is_type_name, refuse, without_parentheses};
+use super::{as_ident, is_type_name, numbers, option, refuse, without_parentheses};
 use crate::ast::{Argument, Callee, Expr, Kind, Reduction, Role};
 
 const NUMBERS: [&str; 12] =
@@ -56,6 +55,11 @@ impl Parser {
             is_upper(name) || name == "c32" || name == "c64" || NUMBERS.iter().any(|it| name == it)
         };
         match (&names[..], &function.qself) {
+            ([root, ..], None) if ["std", "core"].iter().any(|it| root == it) => refuse(
+                function,
+                "a kernel cannot call the standard library: write `a.max(b)` for `cmp::max`, \
+                 `(a, b) = (b, a)` for `mem::swap`, and a loop for `array::from_fn`",
+            ),
             ([.., last], None) if is_type_name(last) || is_upper(last) && names.len() > 1 => {
                 let fields = self.all(&call.args)?.into_iter().enumerate();
                 Ok(Kind::Struct(path.clone(), fields.map(|(at, it)| (at.into(), it)).collect()))
@@ -91,7 +95,7 @@ impl Parser {
             (Some(ty), "from", [value]) if NUMBERS.iter().any(|it| ty == it) => {
                 Ok(Kind::Widen(self.boxed(value)?, as_type(ty)))
             }
-            (Some(ty), _, [first, rest @ ..]) if is_built_in(&name, rest.len()) => {
+            (Some(ty), _, [first, rest @ ..]) if numbers::has_method(&name, rest.len()) => {
                 let typed = self.temporary(first.span());
                 let declaration =
                     declare(typed.clone(), false, Some(as_type(ty)), self.borrowed(first)?);
@@ -128,7 +132,18 @@ impl Parser {
         if let Some(operation) = name.strip_prefix("atomic_") {
             return self.atomic(operation, receiver, call);
         }
-        if is_built_in(&name, call.args.len()) {
+        if let (Kind::Slice(slice), Some(operation)) =
+            (&receiver.root().kind, name.strip_prefix("fetch_"))
+        {
+            return refuse(&call.method, format!("write `{slice}[i].atomic_{operation}(value)`"));
+        }
+        if name == "into" && call.args.is_empty() {
+            return Ok(Kind::Widen(Box::new(receiver), Box::new(syn::parse_quote!(_))));
+        }
+        if numbers::is_among(&option::METHODS, &name, call.args.len()) {
+            return self.option_method(receiver, call);
+        }
+        if numbers::has_method(&name, call.args.len()) {
             let operands = call.args.iter().map(|it| self.borrowed(it)).collect::<Result<_>>()?;
             return Ok(numbers::method(self, &name, receiver, operands, call.method.span()).kind);
         }

@@ -53,15 +53,26 @@ impl Parser {
                 self.jump(expr, Kind::Break)
             }
             E::Continue(it) if it.label.is_none() => self.jump(expr, Kind::Continue),
-            E::Return(_) if self.enclosures.iter().any(|it| it.is_closure) => {
-                refuse(expr, "a kernel's closures have no `return`; use `if` and `else`")
-            }
-            E::Return(_) if self.item_block().is_some() => {
-                refuse(expr, "one item cannot leave its group; `continue` ends its part of a block")
-            }
+            E::Try(it) => self.tried(it),
             E::Return(it) => {
+                self.require_may_return(expr)?;
                 it.expr.as_deref().map(|it| self.boxed(it)).transpose().map(Kind::Return)
             }
+            E::Break(syn::ExprBreak { label: None, .. }) => {
+                refuse(expr, "a kernel's `break` has no value; assign it to a variable first")
+            }
+            E::Block(_)
+            | E::ForLoop(_)
+            | E::While(_)
+            | E::Loop(_)
+            | E::Break(_)
+            | E::Continue(_) => {
+                refuse(expr, "a kernel has no labels; put the loops in a helper, and `return`")
+            }
+            E::Unsafe(it) => refuse(
+                it.unsafe_token,
+                "a kernel has no `unsafe` inside; one that takes a `Group` writes anywhere",
+            ),
             _ => refuse(expr, "this is outside the subset of Rust that kernels are written in"),
         }
     }

@@ -5,8 +5,9 @@ use syn::spanned::Spanned;
 use syn::{BinOp, Lit, Result, UnOp};
 
 use super::scope::{Binding, Parser};
+use super::tree::{block, declare, variable};
 use super::{fixed_width, refuse, without_parentheses};
-use crate::ast::{Expr, Kind, Operation, Operator, Signature, TileCall};
+use crate::ast::{Block, Expr, Kind, Operation, Operator, Signature, Statement, TileCall};
 
 impl Parser {
     pub fn expr(&mut self, expr: &syn::Expr) -> Result<Expr> {
@@ -22,9 +23,15 @@ impl Parser {
                 None => self.unary(it)?,
             },
             E::Binary(it) => self.binary(it)?,
-            E::Assign(it) => self.assignment(&it.left, None, &it.right)?,
+            E::Assign(it) => match without_parentheses(&it.left) {
+                E::Tuple(targets) => self.assign_each(targets, &it.right)?,
+                target => self.assignment(target, None, &it.right)?,
+            },
             E::Cast(it) => Kind::Cast(self.cast_operand(&it.expr)?, fixed_width(&it.ty)?),
             E::Call(it) => self.call(it)?,
+            E::MethodCall(it) if self.is_chain(expr) && !self.is_position(&it.receiver) => {
+                return refuse(expr, "an iterator is no value: end it where it is written");
+            }
             E::MethodCall(it) => self.method(it)?,
             E::Array(it) if !it.elems.is_empty() => Kind::Array(self.all(&it.elems)?),
             E::Repeat(it) => Kind::Repeat(self.boxed(&it.expr)?, self.length(&it.len)?),
@@ -34,11 +41,11 @@ impl Parser {
                 return refuse(expr, "a range goes to `for`, to an iterator or to a slice");
             }
             E::Tuple(_) => return refuse(expr, "a kernel's tuples have 2 to 4 parts"),
-            E::Struct(it) if it.rest.is_none() => self.structure(it)?,
+            E::Struct(it) => self.structure(it)?,
             E::Reference(_) => {
                 return refuse(
                     expr,
-                    "a reference can only be passed to a helper, or name a part of a slice",
+                    "a reference goes to `let name =` or to a helper; here, use the value",
                 );
             }
             E::Macro(it) => self.macro_call(&it.mac)?,
@@ -82,6 +89,14 @@ impl Parser {
         }
     }
 
+    /// Rust's operators take a shared reference for its value.
+    fn operand(&mut self, expr: &syn::Expr) -> Result<Expr> {
+        match self.named(expr) {
+            Some((_, Binding::Reference { mutable: false })) => self.base(expr),
+            _ => self.expr(expr),
+        }
+    }
+
     fn name(&mut self, path: &syn::ExprPath) -> Result<Kind> {
         let Some((name, binding)) =
             path.path.get_ident().and_then(|name| Some((name.clone(), self.lookup(name)?.clone())))
@@ -89,7 +104,7 @@ impl Parser {
             return Ok(Kind::Constant(path.to_token_stream()));
         };
         match binding {
-            Binding::Value | Binding::Length(_) => Ok(Kind::Variable(name)),
+            Binding::Value | Binding::Borrowed | Binding::Length(_) => Ok(Kind::Variable(name)),
             Binding::PerItem { is_array: false } => self.per_item(name, None),
             Binding::Reference { .. } => {
                 refuse(path, format!("write `*{}` for its value", crate::names::user_name(&name)))
@@ -147,7 +162,7 @@ impl Parser {
             // Where Rust's patterns and iterators give a reference, a kernel's give the value.
             _ => return self.borrowed(&expr.expr).map(|it| it.kind),
         };
-        Ok(Kind::Operation(operation, vec![self.expr(&expr.expr)?]))
+        Ok(Kind::Operation(operation, vec![self.operand(&expr.expr)?]))
     }
 
     fn binary(&mut self, expr: &syn::ExprBinary) -> Result<Kind> {
@@ -159,7 +174,8 @@ impl Parser {
         }
         let symbol = expr.op.to_token_stream().to_string();
         if let Some(operation) = operator(&symbol) {
-            return Ok(Kind::Operation(operation, self.all([left, right])?));
+            let operands = vec![self.operand(left)?, self.operand(right)?];
+            return Ok(Kind::Operation(operation, operands));
         }
         match symbol.strip_suffix('=').and_then(operator) {
             Some(operation) => self.assignment(left, Some(operation), right),
@@ -176,9 +192,27 @@ impl Parser {
         if let (Some(output), None) = (self.starred_output(target), operation) {
             return Ok(TileCall::Store(output, self.expr(value)?).into());
         }
-        let (value, place) = (self.boxed(value)?, self.boxed(target)?);
+        let value = if operation.is_some() { self.operand(value) } else { self.expr(value) };
+        let (value, place) = (Box::new(value?), self.boxed(target)?);
         self.require_writable(&place, target)?;
         Ok(Kind::Assign { place, operation, value })
+    }
+
+    /// `(a, b) = value`.
+    fn assign_each(&mut self, targets: &syn::ExprTuple, value: &syn::Expr) -> Result<Kind> {
+        let (span, whole) = (targets.span(), self.temporary(value.span()));
+        let holes = targets.elems.iter().map(|_| quote!(_));
+        let ty = syn::parse_quote_spanned!(span=> (#(#holes,)*));
+        let mut statements = vec![declare(whole.clone(), false, Some(ty), self.expr(value)?)];
+        for (position, target) in targets.elems.iter().enumerate() {
+            if !matches!(target, syn::Expr::Infer(_)) {
+                let place = self.expr(target)?;
+                self.require_writable(&place, target)?;
+                let part = Kind::Field(Box::new(variable(&whole)), position.into()).at(span);
+                statements.push(Statement::Expr(place.assign(part)));
+            }
+        }
+        Ok(Kind::Block(Block { statements, result: None }))
     }
 
     /// rustc lets a cast decide a literal's type, so `0xFFFF_FFFF as u32` must not be an `i32`.
@@ -203,7 +237,19 @@ impl Parser {
 
     fn structure(&mut self, expr: &syn::ExprStruct) -> Result<Kind> {
         let fields = expr.fields.iter().map(|it| Ok((it.member.clone(), self.expr(&it.expr)?)));
-        Ok(Kind::Struct(expr.path.clone(), fields.collect::<Result<_>>()?))
+        let mut fields: Vec<_> = fields.collect::<Result<_>>()?;
+        let Some(rest) = &expr.rest else { return Ok(Kind::Struct(expr.path.clone(), fields)) };
+        let (path, whole, mut statements) = (&expr.path, self.temporary(rest.span()), Vec::new());
+        for (_, value) in &mut fields {
+            *value = self.keep(value.clone(), &mut statements);
+        }
+        statements.push(declare(whole.clone(), true, None, self.borrowed(rest)?));
+        statements.push(Statement::Exhaustive(whole.clone(), vec![quote!(#path { .. })]));
+        statements.extend(fields.into_iter().map(|(member, value)| {
+            let field = Kind::Field(Box::new(variable(&whole)), member).at(value.span);
+            Statement::Expr(field.assign(value))
+        }));
+        Ok(block(statements, variable(&whole)).kind)
     }
 }
 

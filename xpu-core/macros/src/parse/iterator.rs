@@ -3,13 +3,13 @@
 use proc_macro2::Span;
 use quote::quote;
 use syn::spanned::Spanned;
-use syn::{ExprMethodCall, GenericArgument, Ident, RangeLimits, Result};
+use syn::{ExprMethodCall, Ident, RangeLimits, Result};
 
 use super::closure::Given;
 use super::scope::{Binding, ItemBlock, Parser};
-use super::tree::{any_number, block, declare, literal, variable};
-use super::{fixed_width, refuse, refuse_at, without_parentheses};
-use crate::ast::{Block, Expr, For, Items, Kind, Range, Reduction, Space, Statement, Stepping};
+use super::tree::{literal, variable};
+use super::{refuse, refuse_at, without_parentheses};
+use crate::ast::{Block, Expr, For, Items, Kind, Range, Space, Statement, Stepping};
 
 const SOURCES: [&str; 3] = ["iter", "iter_mut", "into_iter"];
 const ADAPTERS: [&str; 10] =
@@ -24,7 +24,7 @@ pub struct Chain<'a> {
     is_counted: bool,
     is_filtered: bool,
     /// Whether a group's items share the turns.
-    is_dealt: bool,
+    pub is_dealt: bool,
     /// For a tile, what each of the turns over `range` runs over, and with which name.
     columns: Option<(Ident, Range)>,
 }
@@ -81,7 +81,11 @@ impl Parser {
         }
     }
 
-    fn chain<'a>(&mut self, expr: &'a syn::Expr, setup: &mut Vec<Statement>) -> Result<Chain<'a>> {
+    pub fn chain<'a>(
+        &mut self,
+        expr: &'a syn::Expr,
+        setup: &mut Vec<Statement>,
+    ) -> Result<Chain<'a>> {
         match without_parentheses(expr) {
             syn::Expr::Range(syn::ExprRange {
                 start: Some(start), limits, end: Some(end), ..
@@ -282,7 +286,7 @@ impl Parser {
     }
 
     /// The loop, with `consume` writing what follows each element. `has_jumps` says that it does.
-    fn run(
+    pub fn run(
         &mut self,
         chain: Chain<'_>,
         (unroll, has_jumps): (bool, bool),
@@ -338,86 +342,5 @@ impl Parser {
             Ok(())
         })?;
         Ok(Kind::Block(Block { statements, result: None }))
-    }
-
-    /// A chain that ends in one value.
-    pub fn consumed(&mut self, call: &ExprMethodCall) -> Result<Kind> {
-        let (name, span, mut statements) =
-            (call.method.to_string(), call.method.span(), Vec::new());
-        let chain = self.chain(&call.receiver, &mut statements)?;
-        if chain.is_dealt {
-            return self.reduced(chain, call);
-        }
-        let arguments: Vec<_> = call.args.iter().collect();
-        let first = match (name.as_str(), &arguments[..]) {
-            ("sum", []) => any_number(quote!(0), span),
-            ("product", []) => any_number(quote!(1), span),
-            ("count", []) => literal(quote!(0u32), span),
-            ("any", [_]) => literal(quote!(false), span),
-            ("all", [_]) => literal(quote!(true), span),
-            ("fold", [first, _]) => self.expr(first)?,
-            _ => {
-                return refuse(
-                    &call.method,
-                    "a kernel's iterators end in `for`, `sum()`, `product()`, `count()`, `any(f)`, `all(f)` or `fold(first, f)`",
-                );
-            }
-        };
-        let total = self.temporary(span);
-        statements.push(declare(total.clone(), true, result_type(call)?, first));
-        let (total, may_stop) = (variable(&total), name == "any" || name == "all");
-        let repeated = self.run(chain, (false, may_stop), |parser, element, body| {
-            let old = total.clone();
-            let new = match (name.as_str(), &arguments[..]) {
-                ("sum", _) => old.with("add", element.value()),
-                ("product", _) => old.with("mul", element.value()),
-                ("count", _) => old.with("add", literal(quote!(1), span)),
-                (_, [_, function]) => parser.apply(function, vec![Given::Value(old), element])?,
-                _ => parser.apply(arguments[0], vec![element])?,
-            };
-            body.push(Statement::Expr(total.clone().assign(new)));
-            let is_decided = if name == "any" { total.clone() } else { total.clone().unary("not") };
-            body.extend(may_stop.then(|| Statement::Expr(is_decided.then([Kind::Break.at(span)]))));
-            Ok(())
-        })?;
-        statements.push(repeated);
-        Ok(block(statements, total).kind)
-    }
-
-    /// Each item combines the elements that it is dealt, and then the group combines the items.
-    fn reduced(&mut self, chain: Chain<'_>, call: &ExprMethodCall) -> Result<Kind> {
-        let (span, support) = (call.method.span(), &self.support);
-        let (reduction, first) = match (call.method.to_string().as_str(), call.args.len()) {
-            ("sum", 0) => (Reduction::Sum, any_number(quote!(0), span)),
-            ("min", 0) => (Reduction::Min, literal(quote!(#support::greatest()), span)),
-            ("max", 0) => (Reduction::Max, literal(quote!(#support::least()), span)),
-            _ => {
-                return refuse(
-                    &call.method,
-                    "`items(..)` ends in `for`, `sum()`, `min()` or `max()`",
-                );
-            }
-        };
-        let (typed, name) = (self.temporary(span), self.temporary(span));
-        let own = Kind::PerItem(name.clone(), None).at(span);
-        let repeated = self.run(chain, (false, false), |_, element, body| {
-            let combined = own.clone().with(reduction.function(), element.value());
-            body.push(Statement::Expr(own.clone().assign(combined)));
-            Ok(())
-        })?;
-        let statements = vec![
-            declare(typed.clone(), false, result_type(call)?, first),
-            Statement::PerItem { name, value: variable(&typed), length: None },
-            repeated,
-        ];
-        Ok(block(statements, Kind::Reduce(reduction, Box::new(own)).at(span)).kind)
-    }
-}
-
-/// The `T` of `sum::<T>()`.
-fn result_type(call: &ExprMethodCall) -> Result<Option<Box<syn::Type>>> {
-    match call.turbofish.as_ref().and_then(|it| it.args.first()) {
-        Some(GenericArgument::Type(ty)) => fixed_width(ty).map(Some),
-        _ => Ok(None),
     }
 }

@@ -163,15 +163,17 @@ impl Parser {
             ("is_empty", None) => {
                 Ok(receiver.length().compare("eq", literal(quote!(0), span)).kind)
             }
-            ("get", None) => {
-                let (support, mut statements) = (self.support.clone(), Vec::new());
-                let index = self.expr(Self::arguments::<1>(call)?[0])?;
+            (name @ ("get" | "first" | "last"), None) => {
+                let mut statements = Vec::new();
+                let index = match name {
+                    "first" => literal(quote!(0u32), span),
+                    "last" => receiver.clone().length().with("sub", literal(quote!(1), span)),
+                    _ => self.expr(Self::arguments::<1>(call)?[0])?,
+                };
                 let index = self.keep(index, &mut statements);
-                let element = vec![(syn::Member::from(0), receiver.clone().index(index.clone()))];
-                let some = Kind::Struct(syn::parse_quote!(#support::Some), element).at(span);
-                let none = literal(quote!(#support::None), span);
-                Ok(block(statements, self.is_below(index, receiver.length()).choose(some, none))
-                    .kind)
+                let element = self.some(receiver.clone().index(index.clone()));
+                let is_inside = self.is_below(index, receiver.length());
+                Ok(block(statements, is_inside.choose(element, self.none(span))).kind)
             }
             ("load", Some(width)) => {
                 let [index] = Self::arguments(call)?;
@@ -184,7 +186,8 @@ impl Parser {
             }
             _ => refuse(
                 &call.method,
-                "a buffer has `len()`, `is_empty()`, `get(i)`, `iter()`, `load::<N>(i)` and `store(i, array)`",
+                "a buffer has `len()`, `is_empty()`, `get(i)`, `first()`, `last()`, `iter()`, `load::<N>(i)` and `store(i, array)`; \
+                 for its parts, loop over a range and take `&a[start..end]`",
             ),
         }
     }

@@ -10,7 +10,8 @@ use super::pattern::Arm;
 use super::scope::Parser;
 use super::tree::{block, literal};
 use super::{as_ident, refuse, without_parentheses};
-use crate::ast::{Expr, Kind, Report};
+use crate::ast::{Expr, Kind, Report, Statement};
+use crate::lower::support_at;
 
 /// As many as the IR's messages take.
 const MAX_VALUES: usize = 8;
@@ -21,8 +22,10 @@ impl Parser {
         if name == "matches" {
             return self.matches(call);
         }
-        if !["println", "assert", "assert_eq", "assert_ne"].contains(&name.as_str()) {
-            let known = "`assert!`, `assert_eq!`, `assert_ne!`, `println!` and `matches!`";
+        if !["println", "assert", "assert_eq", "assert_ne"].contains(&name.as_str())
+            && !is_panic(call)
+        {
+            let known = "`assert!`, `assert_eq!`, `assert_ne!`, `panic!`, `unreachable!`, `println!` and `matches!`";
             return refuse(&call.path, format!("a kernel's macros are {known}"));
         }
         let arguments =
@@ -32,6 +35,17 @@ impl Parser {
         let (holds, message, default) = match (name.as_str(), &arguments[..]) {
             ("println", []) => return Ok(Kind::Report(plain(false, "", Vec::new(), span))),
             ("println", message) => return self.message(false, message).map(Kind::Report),
+            (_, message) if is_panic(call) => {
+                let report = match message {
+                    [] => plain(true, &format!("reached `{name}!()`"), Vec::new(), span),
+                    _ => self.message(true, message)?,
+                };
+                let support = support_at(&self.support, span);
+                let any_value = literal(quote::quote_spanned!(span=> #support::blank()), span);
+                return Ok(
+                    block(vec![Statement::Expr(Kind::Report(report).at(span))], any_value).kind
+                );
+            }
             ("assert", [condition, message @ ..]) => {
                 let text = quoted(condition.to_token_stream().to_string());
                 (self.expr(condition)?, message, plain(true, &text, Vec::new(), span))
@@ -91,6 +105,11 @@ impl Parser {
         let arm = Arm { pattern: &pattern, guard: guard.as_ref(), body: &syn::parse_quote!(true) };
         self.arms(&value, &[arm], Some(literal(quote::quote!(false), call.span())))
     }
+}
+
+/// Whether it is a macro that has any type.
+pub fn is_panic(call: &Macro) -> bool {
+    call.path.segments.last().is_some_and(|it| it.ident == "panic" || it.ident == "unreachable")
 }
 
 fn plain(is_assertion: bool, text: &str, values: Vec<Expr>, span: proc_macro2::Span) -> Report {

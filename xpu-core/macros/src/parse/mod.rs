@@ -3,13 +3,16 @@
 mod argument;
 mod call;
 mod closure;
+mod consumer;
 mod control;
 mod expression;
 mod iterator;
 mod memory;
 mod message;
 mod numbers;
+mod option;
 mod pattern;
+mod reference;
 mod scope;
 mod signature;
 mod statement;
@@ -20,9 +23,13 @@ mod tree;
 
 use std::collections::HashSet;
 
-pub use numbers::is_built_in;
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 pub use signature::{Function, Options};
+
+/// Whether a call with this many arguments after the receiver is the language's own.
+pub fn is_built_in(name: &str, arguments: usize) -> bool {
+    numbers::has_method(name, arguments) || numbers::is_among(&option::METHODS, name, arguments)
+}
 
 fn refuse<T>(tokens: impl quote::ToTokens, message: impl std::fmt::Display) -> syn::Result<T> {
     Err(syn::Error::new_spanned(tokens, message))
@@ -66,7 +73,7 @@ fn as_ident(expr: &syn::Expr) -> Option<&syn::Ident> {
 }
 
 /// Refuses the types whose width differs between a host and its devices.
-fn fixed_width(ty: &syn::Type) -> syn::Result<Box<syn::Type>> {
+pub fn fixed_width(ty: &syn::Type) -> syn::Result<Box<syn::Type>> {
     match ty {
         syn::Type::Path(it) if it.path.is_ident("usize") || it.path.is_ident("isize") => {
             refuse(ty, "kernels have fixed-width integers: use `u32`; any integer is an index")

@@ -1,11 +1,12 @@
-//! The methods of numbers, arrays and `Option`.
+//! The methods of numbers and arrays.
 
 use proc_macro2::Span;
 use quote::quote;
+use syn::Ident;
 
 use super::scope::Parser;
 use super::tree::{any_number, block};
-use crate::ast::{Expr, Kind, Operation, Operator, Signature};
+use crate::ast::{Argument, Callee, Expr, Kind, Operation, Operator, Signature};
 
 /// Those that the IR has: their signature, how many arguments follow the receiver, and names.
 const METHODS: &[(Signature, usize, &[&str])] = &[
@@ -26,9 +27,18 @@ const METHODS: &[(Signature, usize, &[&str])] = &[
 
 /// Those that are written out in others, by how many arguments follow the receiver.
 const DERIVED: [&[&str]; 2] = [
-    &["len", "sin_cos", "to_degrees", "to_radians", "is_some", "is_none", "copied", "cloned"],
-    &["wrapping_add", "wrapping_sub", "wrapping_mul", "log", "rem_euclid", "unwrap_or"],
+    &["len", "sin_cos", "to_degrees", "to_radians", "copied", "cloned"],
+    &["wrapping_add", "wrapping_sub", "wrapping_mul", "log", "rem_euclid"],
 ];
+
+/// Those that are helpers in core, in the same way.
+const HELPERS: [&[&str]; 2] =
+    [&["is_sign_negative", "is_sign_positive", "is_power_of_two", "ilog2"], &["pow", "div_euclid"]];
+
+/// Whether a table that goes by the number of arguments has `name`.
+pub fn is_among(table: &[&[&str]], name: &str, arguments: usize) -> bool {
+    table.get(arguments).is_some_and(|it| it.contains(&name))
+}
 
 fn operation(name: &str, arguments: usize) -> Option<Operation> {
     let mut fitting = METHODS.iter().filter(|(_, count, _)| *count == arguments);
@@ -38,12 +48,13 @@ fn operation(name: &str, arguments: usize) -> Option<Operation> {
 }
 
 /// Whether a kernel takes a call with this many arguments after the receiver for one of these.
-pub fn is_built_in(name: &str, arguments: usize) -> bool {
+pub fn has_method(name: &str, arguments: usize) -> bool {
     operation(name, arguments).is_some()
-        || DERIVED.get(arguments).is_some_and(|it| it.contains(&name))
+        || is_among(&DERIVED, name, arguments)
+        || is_among(&HELPERS, name, arguments)
 }
 
-/// A call that [`is_built_in`].
+/// A call that a number [has](has_method).
 pub fn method(
     parser: &mut Parser,
     name: &str,
@@ -56,16 +67,18 @@ pub fn method(
     if let Some(operation) = operation(name, count) {
         return Kind::Operation(operation, operands).at(span);
     }
+    if is_among(&HELPERS, name, count) {
+        let (support, name) = (&parser.support, Ident::new(name, span));
+        let helper = Callee::Helper(syn::parse_quote!(#support::#name));
+        return Kind::Call(helper, operands.into_iter().map(Argument::Value).collect()).at(span);
+    }
     let mut statements = Vec::new();
-    if matches!(name, "sin_cos" | "rem_euclid" | "unwrap_or") {
+    if matches!(name, "sin_cos" | "rem_euclid") {
         operands = operands.into_iter().map(|it| parser.keep(it, &mut statements)).collect();
     }
     let (a, b) = (operands[0].clone(), operands[count].clone());
     let operator =
         |operator, a, b| Kind::Operation(Operation::Operator(operator), vec![a, b]).at(span);
-    let support = &parser.support;
-    let some: syn::Path = syn::parse_quote!(#support::Some);
-    let is_some = Kind::IsVariant(Box::new(a.clone()), some.clone()).at(span);
     let result = match name {
         "len" => a.length(),
         "wrapping_add" => a.with("add", b),
@@ -82,9 +95,6 @@ pub fn method(
             let is_negative = rest.clone().compare("lt", any_number(quote!(0), span));
             is_negative.choose(rest.clone().with("add", b.unary("abs")), rest)
         }
-        "is_some" => is_some,
-        "is_none" => is_some.unary("not"),
-        "unwrap_or" => is_some.choose(Kind::VariantField(Box::new(a), some, 0.into()).at(span), b),
         _ => a,
     };
     block(statements, result)

@@ -14,6 +14,8 @@ use crate::names;
 #[derive(Clone)]
 pub enum Binding {
     Value,
+    /// A copy that stands for a shared reference.
+    Borrowed,
     Reference {
         mutable: bool,
     },
@@ -27,7 +29,7 @@ pub enum Binding {
     /// A tile kernel's own tile of an output.
     Tile,
     Strided(View),
-    /// What `iter_mut` gives, with how many names there were when its array was named.
+    /// What `iter_mut` or `&mut` gives, with how many names there were when its array was named.
     Element(Box<Expr>, usize),
     /// With how many names there were when it was declared.
     Closure(Box<syn::ExprClosure>, usize),
@@ -189,6 +191,19 @@ impl Parser {
             return Ok(());
         }
         refuse(tokens, format!("{what} belongs outside the blocks over a group's items"))
+    }
+
+    pub fn require_may_return(&mut self, tokens: impl ToTokens) -> Result<()> {
+        if self.enclosures.iter().any(|it| it.is_closure) {
+            return refuse(tokens, "a kernel's closures have no `return`; use `if` and `else`");
+        }
+        if self.item_block().is_some() {
+            return refuse(
+                tokens,
+                "one item cannot leave its group; `continue` ends its part of a block",
+            );
+        }
+        Ok(())
     }
 
     /// Fails unless a helper may write `place` here.

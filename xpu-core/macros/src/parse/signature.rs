@@ -290,7 +290,9 @@ fn add_parameter(
                 &input.ty,
                 Origin::Itself,
             ),
-            other => return refuse(other, "expected a name"),
+            other => {
+                return refuse(other, "give the parameter a name, and take it apart with `let`");
+            }
         },
     };
     let (mut passing, mut ty) = match ungrouped(written) {
@@ -308,6 +310,12 @@ fn add_parameter(
         Type::BareFn(_) => return refuse(written, CLOSURES),
         ty => (Passing::Value { mutable }, ty),
     };
+    if ["Vec", "Buffer", "View", "ViewMut"].iter().any(|it| arguments_of(ty, it).is_some()) {
+        return refuse(
+            written,
+            "a kernel takes a buffer as `&[T]`, or its own element as `&T` or `&mut T`",
+        );
+    }
     let beside = |ending: &str| hidden_at(&format!("{}_{ending}", user_name(&name)), name.span());
     if is_kernel
         && matches!(passing, Passing::Value { .. })

@@ -4,11 +4,12 @@ use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{BinOp, Ident, Lit, Pat, Result, Stmt, Type};
 
+use super::message::is_panic;
 use super::pattern::without_reference;
 use super::scope::{Binding, Parser};
 use super::tree::{all_of, declare, variable};
 use super::{as_ident, fixed_width, identifiers, refuse, without_parentheses};
-use crate::ast::{Block, Expr, Kind, Length, Role, Statement};
+use crate::ast::{Block, Expr, Kind, Length, Report, Role, Statement};
 
 impl Parser {
     pub fn block(&mut self, block: &syn::Block) -> Result<Block> {
@@ -32,6 +33,10 @@ impl Parser {
                     }
                     Stmt::Macro(it) => {
                         let call = parser.macro_call(&it.mac)?.at(it.mac.path.span());
+                        if is_panic(&it.mac) {
+                            parsed.result = Some(Box::new(call));
+                            break;
+                        }
                         parsed.statements.push(Statement::Expr(call));
                     }
                     Stmt::Item(it) => return refuse(it, "declare this outside the kernel"),
@@ -53,7 +58,10 @@ impl Parser {
 
     fn local(&mut self, local: &syn::Local, statements: &mut Vec<Statement>) -> Result<()> {
         let Some(syn::LocalInit { expr, diverge, .. }) = &local.init else {
-            return refuse(local, "expected `let pattern = value;`");
+            return refuse(
+                local,
+                "give it a first value, as in `let mut x = 0.0;` or `let x = if ..;`",
+            );
         };
         if let Some((_, otherwise)) = diverge {
             return self.let_else(&local.pat, expr, otherwise, statements);
@@ -68,6 +76,9 @@ impl Parser {
             }
             if self.declare_part(&it.ident, expr, false, statements)? {
                 return Ok(());
+            }
+            if let syn::Expr::Reference(reference) = &**expr {
+                return self.declare_reference(it, reference, statements);
             }
         }
         if let Some(statement) = self.subgroup_result(&local.pat, expr)? {
@@ -110,13 +121,16 @@ impl Parser {
     ) -> Result<()> {
         let (name, otherwise) = (self.scrutinee(value, statements)?, self.expr(otherwise)?);
         let last = if let Kind::Block(it) = &otherwise.kind { it.result.as_deref() } else { None };
-        if !last.is_some_and(|it| matches!(it.kind, Kind::Return(_) | Kind::Break | Kind::Continue))
-        {
-            return refuse(pattern, "the `else` must end in `return`, `break` or `continue`");
+        if !last.is_some_and(ends_its_path) {
+            return refuse(
+                pattern,
+                "the `else` must end in `return`, `break`, `continue` or `panic!`",
+            );
         }
         let matched = self.pattern(pattern, variable(&name))?;
         let fails = all_of(matched.tests.clone(), pattern.span()).unary("not");
-        statements.push(Statement::Expr(fails.then([otherwise])));
+        let nothing = Kind::Block(Block::default()).at(pattern.span());
+        statements.push(Statement::Expr(fails.choose(otherwise, nothing)));
         statements.extend(self.bind_matched(&matched, false));
         Ok(())
     }
@@ -217,7 +231,7 @@ impl Parser {
     }
 
     pub fn length(&self, expr: &syn::Expr) -> Result<Length> {
-        let expected = "expected arithmetic on constants";
+        let expected = "a length is arithmetic on constants; for a size that varies, take a buffer or a shared array";
         if let Some(name) = as_ident(expr) {
             match self.lookup(name) {
                 Some(Binding::Length(length)) => return Ok(length.clone()),
@@ -239,6 +253,16 @@ impl Parser {
             }
             _ => refuse(expr, expected),
         }
+    }
+}
+
+fn ends_its_path(expr: &Expr) -> bool {
+    match &expr.kind {
+        Kind::Block(it) => matches!(
+            &it.statements[..],
+            [Statement::Expr(Expr { kind: Kind::Report(Report { is_assertion: true, .. }), .. })]
+        ),
+        kind => matches!(kind, Kind::Return(_) | Kind::Break | Kind::Continue),
     }
 }
 

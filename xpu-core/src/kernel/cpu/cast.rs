@@ -15,7 +15,10 @@ pub trait CastFrom: Copy {
     fn from_f64(value: f64) -> Self;
 }
 
-#[diagnostic::on_unimplemented(message = "a kernel cannot cast `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot cast `{Self}`",
+    note = "number an enum's variants with `match`"
+)]
 pub trait CastInto: Copy {
     fn convert<T: CastFrom>(value: Self) -> T;
 }

@@ -30,7 +30,7 @@ pub struct Atomically {
 
 #[diagnostic::on_unimplemented(
     message = "an `Atomic` has only atomic accesses",
-    note = "use `atomic_load()`, and declare a helper's parameter as `&[Atomic<T>]` too"
+    note = "use `atomic_load()` or `atomic_add(value)`, and declare a helper's parameter as `&[Atomic<T>]` too"
 )]
 pub trait Readable: Copy {}
 impl Readable for ReadOnly {}

@@ -173,6 +173,62 @@ twice! {
             total(&values[..3]) + total(&part[4..]) + values[7..].iter().sum::<i32>(),
         ]
     }
+
+    #[kernel_fn]
+    fn scaled(factor: &i32, byte: u8) -> i32 {
+        let mut wide: i32 = byte.into();
+        wide += factor;
+        wide + -factor * factor
+    }
+
+    #[kernel_struct]
+    struct Length(i32, u8);
+
+    #[kernel_fn]
+    fn area(v: &Vector) -> i32 { v.x * v.y }
+
+    #[kernel_fn]
+    fn quartered(n: i32) -> Option<i32> { halved(halved(n)?) }
+
+    #[kernel_fn]
+    pub fn with_idioms(seed: i32, values: &[i32]) -> [i32; 8] {
+        let (mut a, mut b) = (seed.abs() % 1000, 36);
+        while b != 0 {
+            (a, b) = (b, a % b);
+        }
+        let mut corners = [Vector::new(1, 2), Vector { y: seed % 9, ..Vector::NORTH }];
+        let mut which = (seed & 1) as Index;
+        let chosen = &mut corners[which];
+        which = 1 - which;
+        chosen.x += 7;
+        *chosen = *chosen + *chosen;
+        let other = &corners[which];
+        let limit = seed % 11;
+        let mut small = [3, limit, -2];
+        small.iter_mut().for_each(|x| *x *= 2);
+        small.swap(0, (seed & 1) as Index + 1);
+        let small = small.map(|k| k + scaled(&limit, 9) + values.last().unwrap() - values.first().unwrap());
+        let Length(length, unit) = Length(seed % 50, 3);
+        let Some(first) = values.get(0) else { panic!("there are no values") };
+        let parity = match seed & 1 {
+            0 => 10,
+            1 => 20,
+            _ => unreachable!(),
+        };
+        let x = seed as f32 / 8.0;
+        [
+            a + parity + first + Length(length, unit).0 * i32::from(unit),
+            area(other) + 100 * area(&corners[0]) + other.x,
+            quartered(seed).map(|n| n + 1).and_then(halved).map_or(-1, |n| n + 1) + halved(seed).is_some_and(|n| n % 3 == 0) as i32,
+            values.iter().position(|&x| x > limit).map_or(-1, |at| at as i32),
+            values.iter().copied().find(|x| *x < limit).unwrap_or(77),
+            small.iter().copied().max().unwrap() + (0..limit).map(|k| 5 - k).min().unwrap_or(50),
+            small.into_iter().map(|k| Vector::new(k, 1)).reduce(|u, v| u.minus(v)).unwrap().x,
+            limit.pow(seed as u32 % 8) + seed.div_euclid(-7) + x.div_euclid(3.0) as i32
+                + (seed.abs() + 1).ilog2() as i32 + 32 * (a as u32).is_power_of_two() as i32
+                + 64 * (x * 0.0).is_sign_negative() as i32 + 128 * x.is_sign_positive() as i32,
+        ]
+    }
 }
 
 #[kernel]
@@ -182,11 +238,11 @@ fn run_both(
     values: &[i32],
     is_negated: bool,
     methods: &mut [i32; 4],
-    iterators: &mut [i32; 8],
+    rest: &mut [[i32; 8]; 2],
 ) {
     let seed = if is_negated { -*seed } else { *seed };
     *methods = marked::with_methods::<marked::Relu>(seed, values);
-    *iterators = marked::with_iterators(seed, values);
+    *rest = [marked::with_iterators(seed, values), marked::with_idioms(seed, values)];
 }
 
 #[test]
@@ -196,8 +252,7 @@ fn results_are_plain_rusts() {
         let seeds: Vec<_> =
             random_words(13, scaled(device, 4000)).iter().map(|it| (it >> 12) as i32).collect();
         for is_negated in [false, true] {
-            let (mut methods, mut iterators) =
-                (device.zeros(seeds.len())?, device.zeros(seeds.len())?);
+            let (mut methods, mut rest) = (device.zeros(seeds.len())?, device.zeros(seeds.len())?);
             let (given, table) = (device.upload(&seeds)?, device.upload(&values)?);
             run_both::launch(
                 &device.queue(),
@@ -206,14 +261,15 @@ fn results_are_plain_rusts() {
                 &table,
                 is_negated,
                 &mut methods,
-                &mut iterators,
+                &mut rest,
             )?;
-            for ((seed, methods), iterators) in
-                seeds.iter().zip(methods.to_vec()?).zip(iterators.to_vec()?)
+            for ((seed, methods), [iterators, idioms]) in
+                seeds.iter().zip(methods.to_vec()?).zip(rest.to_vec()?)
             {
                 let seed = if is_negated { -seed } else { *seed };
                 assert_eq!(methods, plain::with_methods::<plain::Relu>(seed, &values), "{seed}");
                 assert_eq!(iterators, plain::with_iterators(seed, &values), "{seed}");
+                assert_eq!(idioms, plain::with_idioms(seed, &values), "{seed}");
             }
         }
         Ok(())

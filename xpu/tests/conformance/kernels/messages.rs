@@ -89,3 +89,31 @@ fn lines_are_printed_as_rust_would_and_are_bounded() -> xpu::Result<()> {
     }
     Ok(())
 }
+
+#[kernel]
+fn give_up(item: Item, all: &[u32], case: u32, result: &mut u32) {
+    if case == 3 {
+        panic!("case {case} in item {}", item.index());
+    }
+    *result = match case {
+        0 | 1 => all.get(case).copied().unwrap(),
+        _ => unreachable!(),
+    };
+}
+
+#[test]
+fn a_panic_is_the_launchs_error() {
+    everywhere(|device| {
+        let (queue, all, mut result) =
+            (device.new_queue()?, device.upload(&[7])?, device.zeros(1)?);
+        let mut run = |case| {
+            give_up::launch(&queue, 1, &all, case, &mut result).and_then(|()| result.to_vec())
+        };
+        for (case, text) in (1..).zip(["found a `None`", "`unreachable!()`", "case 3 in item 0"]) {
+            let message = run(case).unwrap_err().to_string();
+            assert!(message.contains(text), "{message}");
+        }
+        assert_eq!(run(0)?, [7]);
+        Ok(())
+    });
+}

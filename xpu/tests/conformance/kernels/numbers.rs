@@ -68,7 +68,7 @@ macro_rules! halves {
         fn $kernel(_item: Item, a: &$half, b: &$half, results: &mut [$half; 5]) {
             let (a, b) = (*a, *b);
             let larger = if a > b || a == b { a } else { $half::from_bits(b.to_bits()) };
-            *results = [a + b, a * b - a, -a.abs(), a.min(b), larger];
+            *results = [a + b, $half::from_f32(a.to_f32() * b as f32) - a, -a.abs(), a.min(b), larger];
         }
 
         #[test]

@@ -5,7 +5,7 @@ use xpu::prelude::*;
 use super::everywhere;
 
 #[kernel_struct]
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 struct Tagged<T> {
     tag: u8,
     value: T,
