@@ -46,6 +46,7 @@ pub use entry::{Entry, Field, Real};
 pub use error::{Error, Result};
 pub use format::{Format, Gives, Output, Stored, f8e4m3, f8e5m2};
 pub use function::Function;
+pub use gpu::level3::IntegerUnits;
 pub use half::{bf16, f16};
 pub use primitive::{Diagonal, Triangle};
 pub use routines::{Blas, Epilogue, Index, Side};

@@ -4,7 +4,8 @@
 
 use xpu::backends::{cuda, hip};
 use xpu_blas::{
-    Blas, Diagonal, Element, Entry, Matrix, MatrixMut, Side, Target, Triangle, bf16, c64,
+    Blas, Diagonal, Element, Entry, IntegerUnits, Matrix, MatrixMut, Side, Target, Triangle, bf16,
+    c64,
 };
 
 /// The names of the programs for a large trmm, each of which must compile.
@@ -47,6 +48,23 @@ fn tensor_core_kernels_compile_for_hopper_and_ampere() {
     assert_eq!(compiled::<f32>(Target::Ampere, false).unwrap()[1], "mma_f32");
     assert_eq!(compiled::<f64>(Target::Ampere, false).unwrap()[1], "mma_f64");
     assert_eq!(compiled::<f32>(Target::Hopper, true).unwrap(), ["portable_f32"]);
+}
+
+#[test]
+fn the_kernels_of_residues_compile_for_hopper_and_ampere() {
+    fn compiled<T: xpu_blas::Field>(target: Target) -> Option<Vec<String>> {
+        let (host, n) = (xpu::open("cpu").unwrap(), 256);
+        let (a, mut c) = (host.zeros::<T>(n * n).unwrap(), host.zeros::<T>(n * n).unwrap());
+        let a = Matrix::column_major(&a, n, n);
+        let sources = Blas::sources(&host.queue(), &target.info(), |blas| {
+            blas.set_integer_units(IntegerUnits::Always);
+            blas.gemm(T::ONE, a, a, T::ZERO, MatrixMut::column_major(&mut c, n, n))
+        });
+        names_if_compiled(target, sources.unwrap())
+    }
+    let Some(names) = compiled::<f64>(Target::Hopper) else { return };
+    assert_eq!(names[..4], ["split_f64", "split_f64", "bytes_hopper_f64", "join_f64"]);
+    assert_eq!(compiled::<c64>(Target::Ampere).unwrap()[2], "bytes_mma_c64");
 }
 
 #[test]

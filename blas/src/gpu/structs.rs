@@ -48,7 +48,7 @@ macro_rules! kernel_argument {
     };
 }
 
-macro_rules! integers {
+macro_rules! numbers {
     ($($type:ty)*) => {$(
         impl Member for $type {
             fn declaration(name: &str) -> String {
@@ -58,7 +58,7 @@ macro_rules! integers {
     )*};
 }
 
-integers!(i32 u32 i64 u64);
+numbers!(i32 u32 i64 u64 f64);
 
 impl<T: Member> Member for [T; 2] {
     fn declaration(name: &str) -> String {

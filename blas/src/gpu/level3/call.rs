@@ -103,6 +103,8 @@ pub(super) struct Call<'a> {
     pub(super) slice_depth: usize,
     /// Where the sums go when there are several slices, as one matrix for each job.
     pub(super) sums: Option<Memory<'a>>,
+    /// A `u64` that calls the kernels off if it is 0. It takes the place of the tables.
+    pub(super) condition: Option<Memory<'a>>,
     /// The first of the items that have a place in `sums`.
     first_summed: usize,
 }
@@ -120,12 +122,29 @@ impl<'a> Call<'a> {
             columns,
             slice_depth: k.max(1),
             sums: None,
+            condition: None,
             first_summed,
         }
     }
 
     pub(super) fn with(self, mixture: Mixture<'a>) -> Self {
         Self { mixture, ..self }
+    }
+
+    /// The two halves of the items, or of one item's longer side, which meet at a multiple of `grain`.
+    pub(super) fn halved(&self, grain: usize) -> [Self; 2] {
+        let mut halves = [self.clone(), self.clone()];
+        let [first, second] = &mut halves;
+        let (first, second, multiple) = if self.items.len() > 1 {
+            (&mut first.items, &mut second.items, 1)
+        } else if self.rows.len() > self.columns.len() {
+            (&mut first.rows, &mut second.rows, grain)
+        } else {
+            (&mut first.columns, &mut second.columns, grain)
+        };
+        first.end = first.start + (first.len() / 2).next_multiple_of(multiple);
+        second.start = first.end;
+        halves
     }
 
     pub(super) fn slices(&self) -> usize {
@@ -137,7 +156,9 @@ impl<'a> Call<'a> {
     }
 
     pub(super) fn variant(&self) -> Variant {
-        Variant::of(&self.product, self.sums.is_some()).mixed(self.mixture.form)
+        Variant::of(&self.product, self.sums.is_some())
+            .mixed(self.mixture.form)
+            .conditional(self.condition.is_some())
     }
 
     /// Whether tiles of this shape are counted over the result's triangle only.
@@ -184,14 +205,18 @@ impl<'a> Call<'a> {
     /// `FACTOR_PARAMETERS` of `problem.cl`.
     pub(super) fn factors(&self) -> [Arg<'a>; 4] {
         let Product { a, b, .. } = &self.product;
-        [a.memory.read(), table(a), b.memory.read(), table(b)]
+        [a.memory.read(), self.condition.map_or(table(a), Memory::read), b.memory.read(), table(b)]
     }
 
     /// `RESULT_PARAMETERS` of `problem.cl`.
     pub(super) fn result(&self) -> [Arg<'a>; 3] {
         let Product { a, c, epilogue, .. } = &self.product;
         let bias = epilogue.bias.map_or(a.memory, |bias| bias.memory);
-        [self.sums.unwrap_or(c.memory).write(), table(c), bias.read()]
+        [
+            self.sums.unwrap_or(c.memory).write(),
+            self.condition.map_or(table(c), Memory::read),
+            bias.read(),
+        ]
     }
 }
 

@@ -7,6 +7,7 @@ mod call;
 mod direct;
 pub(crate) mod ladder;
 mod mixture;
+mod modular;
 mod plain;
 mod route;
 mod settings;
@@ -21,6 +22,7 @@ use self::call::{Call, pieces};
 use self::ladder::{Family, Ladder};
 use self::mixture::Mixture;
 use self::route::{Kernel, Route};
+pub use self::settings::IntegerUnits;
 pub(crate) use self::solve::{solve_block, solve_order};
 pub(crate) use self::state::State;
 use self::tiles::{PortableTile, Tile};
@@ -71,6 +73,9 @@ pub(crate) fn product(gpu: &Gpu, product: &Product) -> Result<()> {
     if product.batch > u32::MAX as usize {
         let what = format!("a batch of {} products", product.batch);
         return Err(xpu_core::Error::unsupported(gpu.info().selector, what, "split it").into());
+    }
+    if modular::product(gpu, product)? {
+        return Ok(());
     }
     compute_items(gpu, product, Mixture::default())
 }
@@ -197,20 +202,11 @@ fn compute_within(gpu: &Gpu, calls: &[Call], tile: Tile, limit: &mut u64) -> Res
     // Windows start at multiples of the largest tile. Small ones would leave the device idle.
     let narrowest = if *limit < 32 << 20 { 256 } else { 1024 };
     for call in calls {
-        let mut halves = [call.clone(), call.clone()];
-        let [first, second] = &mut halves;
-        let (first, second, multiple) = if call.items.len() > 1 {
-            (&mut first.items, &mut second.items, 1)
-        } else if call.rows.len().max(call.columns.len()) <= narrowest {
+        if call.items.len() == 1 && call.rows.len().max(call.columns.len()) <= narrowest {
             plain::portable(gpu, call, repair_tile(gpu, call)?, None)?;
             continue;
-        } else if call.rows.len() > call.columns.len() {
-            (&mut first.rows, &mut second.rows, 256)
-        } else {
-            (&mut first.columns, &mut second.columns, 256)
-        };
-        first.end = first.start + (first.len() / 2).next_multiple_of(multiple);
-        second.start = first.end;
+        }
+        let halves = call.halved(256);
         halves.chunks(1).try_for_each(|half| compute_within(gpu, half, tile, limit))?;
     }
     Ok(())

@@ -8,14 +8,17 @@ use xpu_core::DeviceInfo;
 
 use super::direct::Counters;
 use super::ladder::{Family, Ladder};
-use crate::DType;
+use super::modular::Verdicts;
+use crate::{DType, IntegerUnits};
 
-/// Enough to pack the factors of a `c64` product of order 8192 at once.
-const SCRATCH_LIMIT: u64 = 4 << 30;
+/// Enough for the residues of an `f64` product of order 16,384 at once.
+const SCRATCH_LIMIT: u64 = 12 << 30;
 
 pub(crate) struct State {
     ladders: Mutex<HashMap<(Family, DType), Option<Ladder>>>,
     plain: AtomicBool,
+    integer_units: Mutex<IntegerUnits>,
+    pub(super) verdicts: Verdicts,
     scratch_limit: AtomicU64,
     tickets: AtomicU32,
     pub(super) counters: Counters,
@@ -29,6 +32,8 @@ impl Default for State {
             ladders: Mutex::default(),
             counters: Counters::default(),
             plain: plain.into(),
+            integer_units: Mutex::default(),
+            verdicts: Verdicts::default(),
             scratch_limit: SCRATCH_LIMIT.into(),
             // Far from the small numbers that scratch memory tends to hold.
             tickets: 0x9e37_79b9.into(),
@@ -57,6 +62,14 @@ impl State {
 
     pub(crate) fn set_plain(&self, plain: bool) {
         self.plain.store(plain, Ordering::Relaxed);
+    }
+
+    pub(super) fn integer_units(&self) -> IntegerUnits {
+        if self.is_plain() { IntegerUnits::Never } else { *self.integer_units.lock() }
+    }
+
+    pub(super) fn set_integer_units(&self, units: IntegerUnits) {
+        *self.integer_units.lock() = units;
     }
 
     /// The most scratch memory for one purpose: packed factors, or a copy of trmm's operand.

@@ -181,7 +181,7 @@ pub(super) fn is_symmetric(call: &Call) -> bool {
         && !call.product.kind.is_complex()
 }
 
-fn is_same(x: &Operand, y: &Operand) -> bool {
+pub(super) fn is_same(x: &Operand, y: &Operand) -> bool {
     let same = |x: Memory, y: Memory| x.view().has_same_start(y.view());
     let same_steps = match (x.step, y.step) {
         (Step::Stride(x), Step::Stride(y)) => x == y,

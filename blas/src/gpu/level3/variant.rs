@@ -72,6 +72,8 @@ pub(super) struct Variant {
     relu: bool,
     /// Whether the results are raw sums over slices of the depth.
     sliced: bool,
+    /// See `Call::condition`.
+    conditional: bool,
 }
 
 impl Variant {
@@ -89,7 +91,17 @@ impl Variant {
             bias_per_row: product.epilogue.bias.map(|bias| bias.per_row),
             relu: product.epilogue.relu,
             sliced,
+            conditional: false,
         }
+    }
+
+    pub(super) fn conditional(self, conditional: bool) -> Self {
+        Self { conditional, ..self }
+    }
+
+    /// The variant of a kernel that does not touch the factors.
+    pub(super) fn result_only(self) -> Self {
+        Self { a: Form(0), b: Form(0), ..self }
     }
 
     /// The variant of a kernel that does not touch the result, which products can then share.
@@ -122,6 +134,7 @@ impl Variant {
             .flag("COLUMN_BIAS", self.bias_per_row == Some(false))
             .flag("RELU", self.relu)
             .flag("SLICED", self.sliced)
+            .flag("CONDITIONAL", self.conditional)
             .declare::<Problem>()
             .declare::<Packing>()
     }

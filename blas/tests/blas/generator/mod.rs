@@ -1,5 +1,6 @@
 //! The generated level-3 kernels, on the routes that only large or unusual problems take.
 
+mod residues;
 mod routes;
 mod splitting;
 

@@ -3,8 +3,8 @@
 
 use xpu::Device;
 use xpu_blas::{
-    Blas, DType, Diagonal, Element, Elements, Entry, Layout, MatrixOf, Side, Triangle, bf16, c32,
-    c64, f16,
+    Blas, DType, Diagonal, Element, Elements, Entry, IntegerUnits, Layout, MatrixOf, Side,
+    Triangle, bf16, c32, c64, f16,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,6 +28,7 @@ struct Case {
     triangle: Triangle,
     beta: f64,
     scratch_limit: Option<u64>,
+    integer_units: IntegerUnits,
     /// The value of the middle element of trmm's B.
     middle: Option<f64>,
 }
@@ -47,6 +48,7 @@ impl Case {
             triangle: if random.bool() { Triangle::Lower } else { Triangle::Upper },
             beta: if random.bool() { 0.0 } else { -0.5 },
             scratch_limit: None,
+            integer_units: IntegerUnits::Never,
             middle: None,
         }
     }
@@ -110,6 +112,7 @@ impl Case {
         let [a, b, mut c] = [0, 1, 2].map(|which| device.upload(&self.values::<T>(which)).unwrap());
         let blas = Blas::new(&device.queue()).unwrap();
         self.scratch_limit.inspect(|&bytes| blas.set_scratch_limit(bytes));
+        blas.set_integer_units(self.integer_units);
         let [alpha, beta] = [c64::new(0.75, -0.25), self.beta.into()];
         let (wide, real) = (T::Wide::from_c64, T::Real::from_c64);
         let (x, y, z, half) =
@@ -215,6 +218,36 @@ fn large_products_in_c64() {
 fn large_products_in_16_bits() {
     large_products::<f16>();
     large_products::<bf16>();
+}
+
+fn by_residues(routine: Routine, shape: [usize; 3], seed: u64) -> Case {
+    Case { integer_units: IntegerUnits::Always, ..Case::random(routine, shape, seed) }
+}
+
+#[test]
+fn large_products_by_residues() {
+    for device in super::devices_with_tensor_cores() {
+        std::thread::scope(|scope| {
+            for routine in [Routine::Gemm, Routine::Hemm, Routine::Herk, Routine::Her2k] {
+                let seed = routine as u64;
+                let windowed = by_residues(routine, [700, 643, 300], seed + 10);
+                let windowed = Case { scratch_limit: Some(16 << 20), batch: 2, ..windowed };
+                for case in [by_residues(routine, [1411, 1397, 901], seed), windowed] {
+                    scope.spawn(move || case.check::<f64>(device));
+                    scope.spawn(move || case.check::<c64>(device));
+                }
+            }
+        });
+    }
+}
+
+#[test]
+fn residues_take_triangles_windows_and_any_depth() {
+    for device in super::devices().filter(|device| device.capabilities().f64) {
+        let windowed = by_residues(Routine::Herk, [0, 270, 259], 1);
+        Case { scratch_limit: Some(5 << 20), ..windowed }.check::<f64>(device);
+        by_residues(Routine::Gemm, [3, 2, 33_001], 2).check::<f64>(device);
+    }
 }
 
 #[test]

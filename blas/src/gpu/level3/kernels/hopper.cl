@@ -118,6 +118,7 @@ extern "C" __global__ void SHAPE tensor(Problem p, Packing k, const uint4* __res
                                         const __grid_constant__ TensorMap b_map,
                                         const __grid_constant__ TensorMap c_map) {
     extern __shared__ u8 memory[];
+    if (is_called_off(c_table)) return;
     Ring ring = {(shared_address(memory) + 1023) & ~1023u, 0, 0};
     u32 rank = xpu_group_x() % CLUSTER, warp = xpu_shuffle(xpu_item_x() / 32, 0);
     if (xpu_item_x() == 0) open_ring(ring);

@@ -22,6 +22,7 @@ XPU_KERNEL(GROUP) tensor(Problem p, Packing k, XPU_BUFFER(const uint4, scratch),
 #else
     XPU_SHARED uint4 ring[STAGES * STAGE_CHUNKS];
 #endif
+    if (is_called_off(c_table)) return;
     Tile tile = tile_at(p, xpu_group_x(), TILE_ROWS, TILE_COLUMNS);
     Output out = job_output(p, c, c_table, bias, tile.job);
     if (!writes_any(out, tile.row, TILE_ROWS, tile.column, TILE_COLUMNS)) return;

@@ -155,6 +155,7 @@ XPU_KERNEL(PACK_GROUP) pack(Problem p, Packing k, FACTOR_PARAMETERS, XPU_BUFFER(
     BIND_FACTORS;
     XPU_BIND(uint4, scratch);
     XPU_SHARED u32 counts[4 * PACK_LINES];
+    if (is_called_off(a_table)) return;
     u32 first = xpu_group_x() * PACK_LINES, rows = A_DIRECT ? 0 : k.counts[0] / PARTS;
     if (!A_DIRECT && first < rows) {
         pack_lines(p, k, left_factor(p, a, a_table, xpu_group_z()), p.top, first, TILE_ROWS, PARTS,

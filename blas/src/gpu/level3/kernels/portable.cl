@@ -147,6 +147,7 @@ XPU_KERNEL(GROUP) portable(Problem p, FACTOR_PARAMETERS, RESULT_PARAMETERS,
 #endif
     XPU_SHARED scalar XPU_ALIGN(16) a_slabs[2 * TILE_DEPTH * A_PITCH];
     XPU_SHARED scalar XPU_ALIGN(16) b_slabs[2 * TILE_DEPTH * B_PITCH];
+    if (is_called_off(c_table)) return;
     u32 index = xpu_group_x();
 #if GATED
     // Most often there is nothing to do, so there are few groups and they share the tiles.

@@ -48,6 +48,9 @@ XPU_FN result no_result() {
     XPU_BIND(const u64, c_table); \
     XPU_BIND(const kept, bias)
 
+// Whether the integer units have computed the product already. `table` is the result's or `a`'s.
+XPU_FN bool is_called_off(const XPU_GLOBAL u64* table) { return CONDITIONAL && !*table; }
+
 #if JOINS
 #define HAS_SLICES (p.slices > 1)
 #else
