@@ -186,10 +186,7 @@ impl Tile {
                     "it needs 32 rows, and at most 16 columns in a team",
                 )?;
                 let panel = teams as usize * 16 / kind.size();
-                require(
-                    (4..=32).contains(&panel),
-                    "its teams must fetch from 4 to 32 columns at once",
-                )?;
+                require(panel <= 32, "its teams may fetch at most 32 columns at once")?;
             }
         }
         if matches!(self, Self::Mma(_) | Self::Hopper(_)) && info.backend == Backend::Cuda {

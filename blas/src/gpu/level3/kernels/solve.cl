@@ -139,7 +139,7 @@ XPU_FN void eliminate(const XPU_LOCAL scalar* panel, XPU_LOCAL scalar* board, u3
                       u32 blocks, Block block, scalar* sums) {
     u32 lane = xpu_item_x() % 32;
     NEVER_UNROLL for (u32 done = 0; done < count; done += 4) {
-        XPU_UNROLL for (u32 step = 0; step < 4; step++) {
+        XPU_UNROLL for (u32 step = 0; step < smaller(4, PANEL); step++) {
             u32 l = in_turn(done + step, count), from = first + l;
             scalar x[ITEM_COLUMNS];
             XPU_UNROLL for (u32 j = 0; j < ITEM_COLUMNS; j++)
