@@ -4,6 +4,7 @@
 use xpu_core::{Arg, Queue, View};
 
 use crate::Result;
+use crate::cpu::Cpu;
 use crate::primitive::{
     Bias, Engine, Epilogue, Map, MatrixVector, Memory, Mixed, Operand, Product, RankUpdate, Reduce,
     Rotation, Step, Strided, Transfer, Triangular, VectorSolve,
@@ -243,5 +244,9 @@ impl<E: Engine + Clone + 'static> Engine for Queued<E> {
 
     fn solve(&self, problem: &Triangular) -> Result<()> {
         self.triangular(problem, E::solve)
+    }
+
+    fn cpu(&self) -> Option<&Cpu> {
+        self.engine.cpu().filter(|_| !self.queue.is_watched())
     }
 }

@@ -75,7 +75,7 @@ fn the_portable_kernel_compiles_for_hip() {
 }
 
 #[test]
-fn the_panel_of_lu_compiles_for_hopper() {
+fn the_solvers_kernels_compile_for_hopper() {
     fn panel<T: xpu_blas::Field>(rows: usize) -> Option<Vec<String>> {
         let host = xpu::open("cpu").unwrap();
         let mut a = host.zeros::<T>(rows * 4).unwrap();
@@ -87,4 +87,16 @@ fn the_panel_of_lu_compiles_for_hopper() {
     let Some(names) = panel::<f32>(8192) else { return };
     assert_eq!(names, ["cluster_panel_f32"]);
     assert_eq!(panel::<c64>(100).unwrap(), ["cluster_panel_c64"]);
+
+    fn bands<T: xpu_blas::Field>() -> Vec<String> {
+        let host = xpu::open("cpu").unwrap();
+        let mut a = host.zeros::<T>(16).unwrap();
+        let sources = Blas::sources(&host.queue(), &Target::Hopper.info(), |blas| {
+            blas.getrf_unpivoted(MatrixMut::column_major(&mut a, 4, 4))?;
+            blas.potrf(MatrixMut::column_major(&mut a, 4, 4).hermitian(Triangle::Lower))
+        });
+        names_if_compiled(Target::Hopper, sources.unwrap()).unwrap()
+    }
+    assert_eq!(bands::<f32>(), ["tile_band_f32"; 2]);
+    assert_eq!(bands::<f64>(), ["tile_band_f64"; 2]);
 }

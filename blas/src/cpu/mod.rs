@@ -41,6 +41,8 @@ mod copy;
 mod direct;
 mod direct_vector;
 mod expand;
+mod factors;
+mod look_ahead;
 mod map;
 mod matrix_vector;
 mod mixed;
@@ -112,7 +114,12 @@ impl Cpu {
     /// Calls `work` with each of `0..count`, which cost about `cost` multiplications each, and with
     /// the threads that it may use in turn.
     #[inline(always)]
-    fn for_each_part(&self, count: usize, cost: usize, work: impl Fn(&Self, usize) + Sync) {
+    pub(crate) fn for_each_part(
+        &self,
+        count: usize,
+        cost: usize,
+        work: impl Fn(&Self, usize) + Sync,
+    ) {
         const LEAST_COST: usize = 1 << 15;
         if count == 1 {
             return work(self, 0);
@@ -168,6 +175,10 @@ impl Engine for Cpu {
 
     fn solve(&self, problem: &Triangular) -> Result<()> {
         triangular::solve(self, problem)
+    }
+
+    fn cpu(&self) -> Option<&Cpu> {
+        Some(self)
     }
 }
 

@@ -331,6 +331,16 @@ unsafe fn dot_in_double<T: Field>(length: usize, x: *const T, y: *const T) -> f6
     sums.iter().sum::<f64>() + rest
 }
 
+/// The first element with the largest sum of its parts' sizes. A NaN is passed over.
+#[inline(always)]
+pub(super) unsafe fn index_of_largest<S: Instructions, T: Field>(
+    simd: S,
+    length: usize,
+    x: *const T,
+) -> usize {
+    extreme::<S, T, false>(simd, length, x).index
+}
+
 /// Finds the extreme size, then the first element that has it.
 #[inline(always)]
 unsafe fn extreme<S: Instructions, T: Field, const SMALLEST: bool>(

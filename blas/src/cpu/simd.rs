@@ -370,6 +370,11 @@ impl<S: Instructions, T: Field> Pack<S, T> {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn first(self) -> T {
+        pulp::cast_lossy(self.words)
+    }
+
     /// The first lane whose real part is `value` bit for bit, or the number of lanes.
     #[inline(always)]
     pub(super) fn first_lane_of(self, value: T::Real) -> usize {

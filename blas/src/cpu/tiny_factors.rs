@@ -23,7 +23,7 @@ impl Shortcut {
 
 /// # Safety
 ///
-/// The matrix may be written, and `pivots` holds a `u32` for each row that is named or factored.
+/// The matrix may be written, and `pivots` holds a `u32` for each row that is factored.
 #[allow(clippy::missing_safety_doc, reason = "stated once, above")]
 impl Tiny {
     /// LU with partial pivoting. It gives the first column whose pivot is zero.
@@ -34,16 +34,6 @@ impl Tiny {
     /// Cholesky's factor, in the lower triangle. It stops at a column whose pivot is not positive.
     pub(crate) unsafe fn factor_cholesky(self) -> Option<usize> {
         with_type!(self.0.kind, T => self.cholesky::<T>())
-    }
-
-    /// Makes or undoes the exchanges of `rows`, the first of which is its first.
-    pub(crate) unsafe fn exchange_rows(self, pivots: Memory, rows: Range<usize>, backward: bool) {
-        for step in 0..rows.len() {
-            let row = if backward { rows.len() - 1 - step } else { step };
-            let pivot = *Address::of(pivots).cast::<u32>().add(rows.start + row) as usize;
-            let other = pivot.saturating_sub(rows.start).min(self.0.rows - 1);
-            with_type!(self.0.kind, T => self.swap::<T>(row, other));
-        }
     }
 
     #[inline(always)]

@@ -4,12 +4,12 @@
 mod structs;
 
 mod arguments;
-pub(crate) mod cluster_panel;
 mod engine;
 mod level1;
 mod level2;
 pub(crate) mod level3;
 mod scratch;
+pub(crate) mod solver;
 mod text;
 mod transfer;
 

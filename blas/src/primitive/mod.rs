@@ -17,6 +17,7 @@ pub use memory::Memory;
 pub use mixed::Mixed;
 pub use operand::{Diagonal, Operand, Step, Storage, Structure, Triangle};
 
+use crate::cpu::Cpu;
 use crate::gpu::Gpu;
 use crate::{Result, decompose};
 
@@ -51,6 +52,11 @@ pub trait Engine: Send + Sync {
     /// Solves with a triangle of any order.
     fn solve(&self, problem: &Triangular) -> Result<()> {
         decompose::solve(self, problem)
+    }
+
+    /// The host's threads, if it runs on them at once.
+    fn cpu(&self) -> Option<&Cpu> {
+        None
     }
 
     /// Itself, if it runs generated kernels.

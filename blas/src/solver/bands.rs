@@ -7,8 +7,9 @@ use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
 use super::kernels::{BLOCK, BORDER, CORNER, factor_block, factor_border};
-use super::{Failure, Solver, half, lower, upper, words_from};
+use super::{Failure, Solver, half, lower, note_failure, upper, words_from};
 use crate::Result;
+use crate::gpu::solver::TileBand;
 use crate::primitive::{Diagonal, Memory, Operand, Step, Structure, Triangle};
 
 /// The columns that LU applies to the whole matrix before any others. In a smooth matrix they take
@@ -25,6 +26,8 @@ struct Elimination<'a> {
     a: Operand<'a>,
     is_hermitian: bool,
     status: Memory<'a>,
+    /// The kernel that takes many corners and their borders in one launch.
+    tiles: Option<TileBand<'a>>,
     /// While one launch takes a corner together with its borders: where it leaves the corner.
     corners: Cell<Option<Memory<'a>>>,
     /// The bands whose corners are there, each from `CORNER` times its start on.
@@ -43,18 +46,30 @@ impl Solver<'_> {
             return Ok(column.map(|column| Failure { item: 0, column }));
         }
         let order = a.rows.min(a.columns);
-        let is_fused = !self.is_host() && self.batch == 1;
+        let gpu = self.engine.gpu().filter(|_| self.batch == 1);
+        let tiles = gpu.and_then(|gpu| TileBand::new(gpu, self.kind, is_hermitian));
+        let is_fused = gpu.is_some() && tiles.is_none();
         let bytes = order * CORNER as usize * self.kind.size();
         let mut room = is_fused.then(|| self.room::<u8>(bytes)).transpose()?;
         let room = room.as_mut().map(|it| Memory::new(it.view_mut()));
+        let blocks = self.cpu().and_then(|cpu| Some((cpu, cpu.block_width(order)?)));
         self.watched(|status| {
+            if let Some((cpu, width)) = blocks.filter(|_| is_hermitian) {
+                return cpu.look_ahead(order.div_ceil(width), |engine, step, block| {
+                    let elimination = Elimination::new(Solver { engine, ..*self }, a, status);
+                    let [earlier, band] =
+                        [step, block].map(|it| it * width..order.min((it + 1) * width));
+                    if step == block {
+                        elimination.finish(band)
+                    } else {
+                        elimination.apply(earlier, band)
+                    }
+                });
+            }
             let elimination = Elimination {
-                solver: *self,
-                a,
-                is_hermitian,
-                status,
+                tiles,
                 corners: Cell::new(room),
-                set_aside: RefCell::default(),
+                ..Elimination::new(*self, a, status)
             };
             elimination.finish(0..order)?;
             room.map_or(Ok(()), |corners| elimination.put_back(corners))
@@ -62,7 +77,13 @@ impl Solver<'_> {
     }
 }
 
-impl Elimination<'_> {
+impl<'a> Elimination<'a> {
+    fn new(solver: Solver<'a>, a: Operand<'a>, status: Memory<'a>) -> Self {
+        let is_hermitian = a.structure != Structure::General;
+        let (corners, set_aside) = Default::default();
+        Self { solver, a, is_hermitian, status, tiles: None, corners, set_aside }
+    }
+
     /// The matrix from row and column `start` on.
     fn from(&self, start: usize) -> Operand<'_> {
         self.a.block(start, start, self.a.rows - start, self.a.columns - start)
@@ -74,15 +95,22 @@ impl Elimination<'_> {
         let step = if corners.is_some() { CORNER } else { BLOCK } as usize;
         let rest = self.from(band.start);
         let is_small = rest.rows.max(rest.columns) <= SMALL_REMAINDER && corners.is_some();
+        let tiles = self.tiles.filter(|it| it.takes(&rest, band.len()));
         let first = match band.start {
             0 if !self.is_hermitian && band.len() > BLOCK as usize => LEADING,
+            _ if tiles.is_some() => band.len(),
+            _ if self.tiles.is_some() => band.len().div_ceil(2).next_multiple_of(256),
             _ if is_small => step,
             _ => band.len().div_ceil(2).next_multiple_of(step),
         };
         if first < band.len() {
-            self.finish(band.start..band.start + first)?;
-            self.apply(rest, first, band.len() - first)?;
-            return self.finish(band.start + first..band.end);
+            let middle = band.start + first;
+            self.finish(band.start..middle)?;
+            self.apply(band.start..middle, middle..band.end)?;
+            return self.finish(middle..band.end);
+        }
+        if let Some(tiles) = self.tiles {
+            return tiles.finish(&rest, band.len(), band.start, self.status);
         }
         let Some(corners) = corners else { return self.finish_in_parts(band) };
         // A device may refuse that kernel's group, and has then run nothing.
@@ -93,27 +121,32 @@ impl Elimination<'_> {
         })
     }
 
-    /// Applies the first `done` rows and columns of `a` to the `next` that follow them.
-    fn apply(&self, a: Operand, done: usize, next: usize) -> Result<()> {
-        let solver = &self.solver;
-        let end = done + next;
-        let near = a.block(done, 0, next, done);
+    /// Applies a finished band to a later one.
+    fn apply(&self, done: Range<usize>, next: Range<usize>) -> Result<()> {
+        let (solver, a) = (&self.solver, self.a);
+        let part = |rows: Range<usize>, columns: &Range<usize>| {
+            a.block(rows.start, columns.start, rows.len(), columns.len())
+        };
+        let near = part(next.clone(), &done);
         if self.is_hermitian {
             let structure =
                 if solver.kind.is_complex() { Structure::Hermitian } else { Structure::Symmetric };
             // A GPU's product takes a triangle with rows under it, which saves a launch.
-            let split = if solver.is_host() || next > MOST_JOINED { end } else { a.rows };
-            let top = half(a.block(done, done, split - done, next), Triangle::Lower, structure);
-            solver.subtract_product(a.block(done, 0, top.rows, done), solver.adjoint(near), top)?;
-            let below = a.block(split, done, a.rows - split, next);
-            let far = a.block(split, 0, below.rows, done);
-            return solver.subtract_product(far, solver.adjoint(near), below);
+            let is_apart = solver.is_host() || next.len() > MOST_JOINED;
+            let split = if is_apart { next.end } else { a.rows };
+            let top = half(part(next.start..split, &next), Triangle::Lower, structure);
+            solver.subtract_product(part(next.start..split, &done), solver.adjoint(near), top)?;
+            let below = part(split..a.rows, &next);
+            return solver.subtract_product(
+                part(split..a.rows, &done),
+                solver.adjoint(near),
+                below,
+            );
         }
-        let columns = a.block(done, done, a.rows - done, next);
-        let multipliers = a.block(done, 0, columns.rows, done);
-        solver.subtract_product(multipliers, a.block(0, done, done, next), columns)?;
-        let rows = a.block(done, end, next, a.columns - end);
-        solver.subtract_product(near, a.block(0, end, done, rows.columns), rows)
+        let [multipliers, columns] = [&done, &next].map(|it| part(next.start..a.rows, it));
+        solver.subtract_product(multipliers, part(done.clone(), &next), columns)?;
+        let beyond = next.end..a.columns;
+        solver.subtract_product(near, part(done, &beyond), part(next, &beyond))
     }
 
     fn finish_at_once(&self, band: Range<usize>, corners: Memory) -> Result<()> {
@@ -157,20 +190,31 @@ impl Elimination<'_> {
         Ok(())
     }
 
-    fn finish_in_parts(&self, band: Range<usize>) -> Result<()> {
+    fn factor_corner(&self, corner: Operand, origin: usize) -> Result<()> {
         let solver = &self.solver;
-        let order = band.len();
-        let rest = self.from(band.start);
-        let corner = rest.block(0, 0, order, order);
+        if let Some(cpu) = solver.cpu().filter(|_| self.is_hermitian) {
+            // SAFETY: the corner was checked, and is exclusive.
+            let failed = unsafe { cpu.factor_corner(solver.kind, &corner) };
+            failed.inspect(|column| note_failure(self.status, origin + column));
+            return Ok(());
+        }
         solver.for_each_run(&corner, 1, |run| {
             let failures = words_from(self.status, run.first_item)?;
-            let (origin, hermitian) = (band.start as u32, u32::from(self.is_hermitian));
+            let (origin, hermitian) = (origin as u32, u32::from(self.is_hermitian));
             with_number!(solver.kind, [T; P] => {
                 let (launch, a) = (factor_block::launch::<T, P>, run.elements::<[T; P]>()?);
                 // SAFETY: each group has a checked block of at most `BLOCK` rows, and its failure.
                 unsafe { launch(solver.queue, run.items, a, failures, run.shape, origin, hermitian) }
             })
-        })?;
+        })
+    }
+
+    fn finish_in_parts(&self, band: Range<usize>) -> Result<()> {
+        let solver = &self.solver;
+        let order = band.len();
+        let rest = self.from(band.start);
+        let corner = rest.block(0, 0, order, order);
+        self.factor_corner(corner, band.start)?;
         let below = rest.block(order, 0, rest.rows - order, order);
         if self.is_hermitian {
             let divisor = solver.adjoint(lower(corner, Diagonal::NonUnit));

@@ -22,6 +22,7 @@ macro_rules! with_number {
 
 mod bands;
 mod kernels;
+mod panels;
 mod pivoted;
 mod refine;
 mod substitute;
@@ -33,7 +34,7 @@ use self::kernels::Shape;
 pub use self::refine::Refinement;
 pub(crate) use self::substitute::Pivots;
 pub use self::substitute::Transpose;
-use crate::cpu::{Shortcut, Tiny};
+use crate::cpu::{Cpu, Shortcut, Tiny};
 use crate::primitive::{
     Diagonal, Engine, Memory, Operand, Product, Step, Strided, Structure, Transfer, Triangle,
     Triangular, VectorSolve,
@@ -102,6 +103,11 @@ fn upper(a: Operand) -> Operand {
 impl Solver<'_> {
     fn is_host(&self) -> bool {
         self.engine.gpu().is_none()
+    }
+
+    /// The host's threads, for a single matrix whose steps need no launches.
+    fn cpu(&self) -> Option<&Cpu> {
+        self.engine.cpu().filter(|_| self.batch == 1)
     }
 
     fn tiny(&self, a: &Operand) -> Option<Tiny> {
@@ -186,6 +192,15 @@ impl Solver<'_> {
 
     pub(crate) fn copy(&self, from: Operand, to: Operand) -> Result<()> {
         self.engine.transfer(&Transfer::new(self.kind, c64::ONE, from, to, self.batch))
+    }
+}
+
+/// Keeps in a status on the host that `column` has no usable pivot, unless an earlier one had none.
+fn note_failure(status: Memory, column: usize) {
+    if let Some(word) = status.view().host_address() {
+        // SAFETY: a status is a `u32`, and only one thread factors at a time.
+        let word = unsafe { &mut *word.cast::<u32>() };
+        *word = (*word).max(u32::MAX - column as u32);
     }
 }
 

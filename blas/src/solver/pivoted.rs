@@ -1,19 +1,20 @@
 //! LU with partial pivoting, by halves of the columns.
 
 use super::kernels::factor_panel;
-use super::{Failure, Pivots, Solver, lower, words_from};
+use super::{Failure, Pivots, Solver, lower, note_failure, words_from};
 use crate::Result;
-use crate::gpu::cluster_panel::{ClusterPanel, WIDEST};
+use crate::cpu::Cpu;
 use crate::primitive::{Diagonal, Memory, Operand, Step};
 
 /// The most columns that are split off at once. The wider they are, the more of the work is in
 /// triangular solves, which are slower than products.
-const WIDEST_SPLIT: usize = 2048;
+pub(super) const WIDEST_SPLIT: usize = 2048;
 
-struct Elimination<'a> {
-    solver: Solver<'a>,
-    pivots: Pivots<'a>,
-    status: Memory<'a>,
+#[derive(Clone, Copy)]
+pub(super) struct Elimination<'a> {
+    pub(super) solver: Solver<'a>,
+    pub(super) pivots: Pivots<'a>,
+    pub(super) status: Memory<'a>,
     /// The most columns that are worked on as one panel, which is stored by columns.
     panel: usize,
     /// Room for the panels of a matrix that is stored by rows.
@@ -29,16 +30,29 @@ impl Solver<'_> {
             return Ok(column.map(|column| Failure { item: 0, column }));
         }
         let order = a.rows.min(a.columns);
-        let panel = if self.is_host() { 64 } else { WIDEST };
+        let panel = if self.is_host() { 64 } else { 256 };
         let bytes = a.rows * order.min(panel) * self.batch * self.kind.size();
         let mut turned = a.transposed.then(|| self.room::<u8>(bytes)).transpose()?;
         let turned = turned.as_mut().map(|it| Memory::new(it.view_mut()));
         let pivots = Pivots { memory: pivots, each: order };
         self.watched(|status| {
             let elimination = Elimination { solver: *self, pivots, status, panel, turned };
-            elimination.factor(a.block(0, 0, a.rows, order), 0)?;
+            let square = a.block(0, 0, a.rows, order);
+            match self.cpu().and_then(|cpu| Some((cpu, cpu.block_width(order)?))) {
+                Some((cpu, width)) => elimination.factor_looking_ahead(cpu, square, width)?,
+                None => elimination.factor(square, 0)?,
+            }
             elimination.apply_left_part(a, 0, order)
         })
+    }
+
+    /// Applies a factored panel to other columns of the same rows, which have been exchanged.
+    pub(super) fn apply_panel(&self, panel: Operand, others: Operand) -> Result<()> {
+        let width = panel.columns;
+        let top = others.block(0, 0, width, others.columns);
+        self.solve_triangle(lower(panel.block(0, 0, width, width), Diagonal::Unit), top)?;
+        let rest = others.block(width, 0, others.rows - width, others.columns);
+        self.subtract_product(panel.block(width, 0, rest.rows, width), top, rest)
     }
 }
 
@@ -46,22 +60,27 @@ impl Elimination<'_> {
     /// Factors `a`, which is no wider than tall and starts at row and column `origin`.
     fn factor(&self, a: Operand, origin: usize) -> Result<()> {
         let solver = &self.solver;
-        if a.columns <= self.panel {
-            if let Some(memory) = self.turned.filter(|_| a.transposed) {
-                let mut turned = Operand::dense(memory, a.rows, a.columns, a.rows);
-                turned.step = Step::Stride(a.rows * a.columns);
-                solver.copy(a, turned)?;
-                self.factor(turned, origin)?;
-                return solver.copy(turned, a);
-            }
-            let gpu = solver.engine.gpu().filter(|_| solver.batch == 1 && !a.step.is_table());
-            if let Some(kernel) = gpu.and_then(|gpu| ClusterPanel::new(gpu, solver.kind, a.rows)) {
-                return self.factor_in_cluster(&kernel, a, origin);
-            }
+        if self.cluster_kernel(&a).is_some() {
+            return self.factor_in_panels(a, origin, 0..a.columns);
         }
-        let narrowest = if a.rows <= 32 { 32 } else { 8 };
+        if let Some(memory) = self.turned.filter(|_| a.transposed && a.columns <= self.panel) {
+            let mut turned = Operand::dense(memory, a.rows, a.columns, a.rows);
+            turned.step = Step::Stride(a.rows * a.columns);
+            solver.copy(a, turned)?;
+            self.factor(turned, origin)?;
+            return solver.copy(turned, a);
+        }
+        let narrowest = match solver.cpu() {
+            Some(_) => 16,
+            None if a.rows <= 32 => 32,
+            None => 8,
+        };
         if a.columns <= narrowest {
-            return self.factor_in_group(a, origin);
+            let Some(cpu) = solver.cpu() else { return self.factor_in_group(a, origin) };
+            // SAFETY: the panel and its pivots were checked, and are exclusive.
+            let failed = unsafe { cpu.factor_panel(solver.kind, &a, self.pivots.memory, origin) };
+            failed.inspect(|column| note_failure(self.status, origin + column));
+            return Ok(());
         }
         let grain = if a.columns > self.panel { self.panel } else { narrowest };
         let left = a.columns.div_ceil(2).next_multiple_of(grain).min(WIDEST_SPLIT);
@@ -73,6 +92,32 @@ impl Elimination<'_> {
         solver.exchange_rows(multipliers, self.pivots, origin + left..origin + a.columns, false)
     }
 
+    /// Factors a whole matrix that is no wider than tall, in blocks of `width` columns.
+    fn factor_looking_ahead(&self, cpu: &Cpu, a: Operand, width: usize) -> Result<()> {
+        let part = |top: usize, block: usize| {
+            a.block(top, block * width, a.rows - top, width.min(a.columns - block * width))
+        };
+        let blocks = a.columns.div_ceil(width);
+        cpu.look_ahead(blocks, |engine, step, block| {
+            let solver = Solver { engine, ..self.solver };
+            let top = step * width;
+            if step == block {
+                return Elimination { solver, ..*self }.factor(part(top, block), top);
+            }
+            solver.exchange_rows(part(top, block), self.pivots, top..top + width, false)?;
+            solver.apply_panel(part(top, step), part(top, block))
+        })?;
+        // The later exchanges wait until no step reads a block's multipliers.
+        cpu.for_each_part(blocks - 1, usize::MAX, |alone, block| {
+            let (rows, pivots) = ((block + 1) * width..a.columns, self.pivots.memory);
+            // SAFETY: each thread has its own checked columns.
+            unsafe {
+                alone.exchange_rows(self.solver.kind, &part(rows.start, block), pivots, rows, false)
+            };
+        });
+        Ok(())
+    }
+
     /// Applies the first `left` columns, which are factored, to the others.
     fn apply_left_part(&self, a: Operand, origin: usize, left: usize) -> Result<()> {
         if left == a.columns {
@@ -80,27 +125,7 @@ impl Elimination<'_> {
         }
         let right = a.block(0, left, a.rows, a.columns - left);
         self.solver.exchange_rows(right, self.pivots, origin..origin + left, false)?;
-        let triangle = lower(a.block(0, 0, left, left), Diagonal::Unit);
-        self.solver.solve_triangle(triangle, right.block(0, 0, left, right.columns))?;
-        self.update(a, left)
-    }
-
-    /// Subtracts what the first `done` rows and columns, which are finished, give to the rest.
-    fn update(&self, a: Operand, done: usize) -> Result<()> {
-        let rest = a.block(done, done, a.rows - done, a.columns - done);
-        let multipliers = a.block(done, 0, rest.rows, done);
-        self.solver.subtract_product(multipliers, a.block(0, done, done, rest.columns), rest)
-    }
-
-    fn factor_in_cluster(&self, kernel: &ClusterPanel, a: Operand, origin: usize) -> Result<()> {
-        for first in (0..a.columns).step_by(kernel.width()) {
-            let width = kernel.width().min(a.columns - first);
-            let rows = a.block(first, 0, a.rows - first, a.columns);
-            let outputs = [self.pivots.memory, self.status];
-            kernel.launch(&rows, first..first + width, origin + first, outputs)?;
-            self.update(rows.block(0, first, rows.rows, a.columns - first), width)?;
-        }
-        Ok(())
+        self.solver.apply_panel(a.block(0, 0, a.rows, left), right)
     }
 
     fn factor_in_group(&self, a: Operand, origin: usize) -> Result<()> {

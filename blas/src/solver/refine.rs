@@ -9,6 +9,8 @@ use crate::primitive::{Memory, Operand};
 
 /// LAPACK's limit.
 const MOST_STEPS: usize = 30;
+/// The share of a row's rounding under which a further step gains little.
+const GOAL: f64 = 0.08;
 
 /// How [`gesv_refined`](crate::Blas::gesv_refined) came to its solution. In every case but the first
 /// it factored the matrix in double precision instead.
@@ -85,7 +87,7 @@ impl Solver<'_> {
                 .fold(0.0, f64::max);
             // Rounding may keep a residual over that. It is then enough to pass LAPACK's test.
             let has_settled = excess > least_excess / 2.0 || steps == MOST_STEPS;
-            if excess <= 1.0 || has_settled && excess <= (n as f64).sqrt() {
+            if excess <= GOAL || has_settled && excess <= (n as f64).sqrt() {
                 self.copy(solution, x)?;
                 return Ok(Refinement::Converged { steps });
             }

@@ -7,9 +7,6 @@ use super::{Solver, lower, upper, words_from};
 use crate::primitive::{Diagonal, Memory, Operand, Transfer, Triangle};
 use crate::{Result, c64};
 
-/// The exchanges of elements that make a CPU's thread worth its start.
-const THREAD_SWAPS: usize = 1 << 13;
-
 /// Which system [`getrs`](crate::Blas::getrs) solves with the factors of `a`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Transpose {
@@ -38,9 +35,9 @@ impl Solver<'_> {
         rows: Range<usize>,
         backward: bool,
     ) -> Result<()> {
-        if let Some(a) = self.tiny(&a) {
+        if let Some(cpu) = self.cpu() {
             // SAFETY: the matrix is exclusive, and it and the pivots were checked.
-            unsafe { a.exchange_rows(pivots.memory, rows, backward) };
+            unsafe { cpu.exchange_rows(self.kind, &a, pivots.memory, rows, backward) };
             return Ok(());
         }
         let exchange = |is_in_turn| self.launch_swaps(a, pivots, &rows, backward, is_in_turn);
@@ -59,11 +56,7 @@ impl Solver<'_> {
         backward: bool,
         is_in_turn: bool,
     ) -> Result<()> {
-        let width = match (is_in_turn, self.is_host()) {
-            (true, true) => (THREAD_SWAPS / rows.len()).max(if a.transposed { 256 } else { 4 }),
-            (true, false) => 32,
-            (false, _) => SWAPPED_COLUMNS as usize,
-        };
+        let width = if is_in_turn { 32 } else { SWAPPED_COLUMNS as usize };
         let swaps = Swaps {
             origin: rows.start as u32,
             count: rows.len() as u32,

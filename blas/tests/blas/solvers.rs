@@ -17,6 +17,23 @@ fn lu_of_a_tall_matrix_multiplies_back() {
     check(&FLOATS, 2, 1, |case| typed!(tall(case) for F32 f32, F64 f64, C32 c32, C64 c64));
 }
 
+/// These take several panels or bands, with products between them.
+#[test]
+fn large_matrices_on_cards_multiply_back() {
+    fn large<T: Field>(case: &mut Case) {
+        if case.blas.device().info().kind != xpu::DeviceKind::Gpu {
+            return;
+        }
+        let [m, n] = [(); 2].map(|()| case.shape.usize(1100..2600));
+        match case.shape.u8(..3) {
+            0 => pivoted_at::<T>(case, (m, n, None)),
+            1 => unpivoted_at::<T>(case, (m, n, None)),
+            _ => cholesky_at::<T>(case, n, None),
+        }
+    }
+    check(&FLOATS, 0, 1, |case| typed!(large(case) for F32 f32, F64 f64, C32 c32, C64 c64));
+}
+
 #[test]
 fn lu_without_pivoting_multiplies_back_and_solves() {
     check(&FLOATS, 12, 1, |case| typed!(unpivoted(case) for F32 f32, F64 f64, C32 c32, C64 c64));
@@ -110,7 +127,7 @@ fn pivoted<T: Field>(case: &mut Case) {
 }
 
 fn tall<T: Field>(case: &mut Case) {
-    let sizes = (case.shape.usize(4097..20_000), case.shape.usize(1..20), None);
+    let sizes = (case.shape.usize(4097..20_000), case.shape.usize(1..70), None);
     pivoted_at::<T>(case, sizes);
 }
 
@@ -142,7 +159,12 @@ fn pivoted_at<T: Field>(case: &mut Case, (m, n, batch): (usize, usize, Option<us
 }
 
 fn unpivoted<T: Field>(case: &mut Case) {
-    let (blas, (m, n, batch)) = (case.blas, sizes(case));
+    let sizes = sizes(case);
+    unpivoted_at::<T>(case, sizes);
+}
+
+fn unpivoted_at<T: Field>(case: &mut Case, (m, n, batch): (usize, usize, Option<usize>)) {
+    let blas = case.blas;
     let mut a = case.dense((m, n), Form::General, Role::Updated, batch);
     strengthen_diagonal(case, &mut a);
     let mut on_device = a.upload::<T>(case);
@@ -162,7 +184,12 @@ fn unpivoted<T: Field>(case: &mut Case) {
 }
 
 fn cholesky<T: Field>(case: &mut Case) {
-    let (blas, (n, _, batch)) = (case.blas, sizes(case));
+    let (n, _, batch) = sizes(case);
+    cholesky_at::<T>(case, n, batch);
+}
+
+fn cholesky_at<T: Field>(case: &mut Case, n: usize, batch: Option<usize>) {
+    let blas = case.blas;
     let mut a = case.dense((n, n), Form::Hermitian, Role::Updated, batch);
     strengthen_diagonal(case, &mut a);
     let (triangle, mut on_device) = (a.shape.triangle, a.upload::<T>(case));
@@ -267,6 +294,32 @@ fn a_matrix_that_cannot_be_factored_is_an_error_that_names_its_column() {
             for message in [singular, zero, indefinite].map(|error| error.to_string()) {
                 assert!(message.contains(&format!("column {column} (from 0)")), "{message}");
                 assert_eq!(message.contains("matrix 2 of the batch"), count == 3, "{message}");
+            }
+        }
+    }
+}
+
+#[test]
+fn pivots_near_the_ends_of_the_range_divide_rightly() {
+    // It is the product of two triangles of ones.
+    let (n, entry) = (40, |at: usize| (1 + (at % 40).min(at / 40)) as f32);
+    for (blas, power) in everywhere().iter().flat_map(|blas| [(blas, -110), (blas, 110)]) {
+        let (device, scale) = (blas.device(), 2f32.powi(power));
+        let values = Vec::from_iter((0..n * n).map(|at| entry(at) * scale));
+        let [mut plain, mut pivoted, mut definite] =
+            [0; 3].map(|_| device.upload(&values).unwrap());
+        let mut pivots = device.zeros(n).unwrap();
+        blas.getrf_unpivoted(MatrixMut::column_major(&mut plain, n, n)).unwrap();
+        blas.getrf(MatrixMut::column_major(&mut pivoted, n, n), &mut pivots).unwrap();
+        blas.potrf(MatrixMut::column_major(&mut definite, n, n).hermitian(Triangle::Lower))
+            .unwrap();
+        let [plain, pivoted, definite] = [plain, pivoted, definite].map(|it| it.to_vec().unwrap());
+        for at in 0..n * n {
+            let is_below = at % n > at / n;
+            let lu = if is_below { 1.0 } else { scale };
+            let cholesky = if is_below { definite[at] / scale.sqrt() } else { 1.0 };
+            for ratio in [plain[at] / lu, pivoted[at] / lu, cholesky] {
+                assert!((ratio - 1.0).abs() < 1e-3, "{blas:?}, 2^{power}: [{at}] is {ratio}");
             }
         }
     }

@@ -71,7 +71,7 @@ impl System {
     fn entry(&self, item: usize, i: usize, j: usize) -> c64 {
         match i.cmp(&j) {
             std::cmp::Ordering::Less if self.is_definite() => self.random(item, j, i).conj(),
-            std::cmp::Ordering::Equal if self.is_definite() => self.diagonal().into(),
+            std::cmp::Ordering::Equal if self.has_strong_diagonal() => self.diagonal().into(),
             _ => self.random(item, i, j),
         }
     }
@@ -116,7 +116,8 @@ impl System {
                 let lower = |i, j| if is_lower { stored(i, j) } else { stored(j, i).conj() };
                 times(lower, below, &times(|i, j| lower(j, i).conj(), above, &signs))
             } else {
-                for (row, &pivot) in pivots[item * n..][..n].iter().enumerate() {
+                let exchanges = if self.has_strong_diagonal() { 0 } else { n };
+                for (row, &pivot) in pivots[item * n..][..exchanges].iter().enumerate() {
                     expected.swap(row, pivot.min(n - 1));
                 }
                 let lower = |i, j| if i == j { c64::ONE } else { stored(i, j) };
@@ -146,7 +147,7 @@ impl System {
     /// The Frobenius norm that such a matrix has on average.
     fn norm(&self) -> f64 {
         let (n, parts) = (self.n as f64, 1.0 + f64::from(self.solver.kind.is_complex()));
-        let diagonal = if self.is_definite() { self.diagonal() } else { 0.0 };
+        let diagonal = if self.has_strong_diagonal() { self.diagonal() } else { 0.0 };
         (n * n * parts / 3.0 + n * diagonal * diagonal).sqrt()
     }
 }

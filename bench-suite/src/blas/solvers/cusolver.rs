@@ -105,7 +105,11 @@ impl Peer for Cusolver {
                 Arg::write(&mut infos),
             ];
             let mut steps = -1_i32;
-            let pivots: &[usize] = if system.is_definite() { &[] } else { &[exchanges] };
+            let pivots: &[usize] = match system.solver.method {
+                Method::Potrf | Method::Posv => &[],
+                Method::Unpivoted => &[0],
+                _ => &[exchanges],
+            };
             // SAFETY: these are the routines' arguments, and the buffers have the system's lengths.
             unsafe {
                 if is_refined {

@@ -40,6 +40,7 @@ impl Peer for Openblas {
                 let pivots = address(pivots.wrapping_add(item * n));
                 let words = match method {
                     Method::Getrf => padded(&[order, order, a, order, pivots, info]),
+                    Method::Unpivoted => unreachable!("LAPACK has no such symbol"),
                     Method::Gesv => padded(&[order, count, a, order, pivots, x, order, info]),
                     Method::Potrf => padded(&[uplo, order, a, order, info, 1]),
                     Method::Posv => padded(&[uplo, order, count, a, order, x, order, info, 1]),

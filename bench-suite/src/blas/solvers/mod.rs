@@ -14,12 +14,14 @@ use super::routine::letter;
 use crate::{Case, Error, Record, Request, Result, Session, Size, Workload};
 
 pub(super) const HELP: &str = "\
-The solvers are getrf, gesv, potrf and posv in s, d, c or z, and dsgesv and zcgesv, which refine.
-They take n, uplo, batch, and k for the right-hand sides (1). Their peers are cusolver and openblas.";
+The solvers are getrf, getrfnp (no pivoting), gesv, potrf and posv in s, d, c or z, and dsgesv and
+zcgesv, which refine. They take n, uplo, batch, and k for the right-hand sides (1).
+Their peers are cusolver and openblas.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Method {
     Getrf,
+    Unpivoted,
     Gesv,
     Potrf,
     Posv,
@@ -39,7 +41,13 @@ impl Solver {
     /// Reads a name in any case. Without a type's letter, it is in single precision.
     pub(super) fn parse(text: &str) -> Option<Self> {
         use Method::*;
-        let stems = [("getrf", Getrf), ("gesv", Gesv), ("potrf", Potrf), ("posv", Posv)];
+        let stems = [
+            ("getrf", Getrf),
+            ("getrfnp", Unpivoted),
+            ("gesv", Gesv),
+            ("potrf", Potrf),
+            ("posv", Posv),
+        ];
         let plain = [DType::F32, DType::F64, DType::C32, DType::C64].into_iter().flat_map(|kind| {
             stems.map(|(stem, method)| Self {
                 name: format!("{}{stem}", letter(kind)),
@@ -67,6 +75,11 @@ struct System {
 impl System {
     fn is_definite(&self) -> bool {
         matches!(self.solver.method, Method::Potrf | Method::Posv)
+    }
+
+    /// Whether its diagonal is so large that it needs no pivoting.
+    fn has_strong_diagonal(&self) -> bool {
+        self.is_definite() || self.solver.method == Method::Unpivoted
     }
 
     fn flops(&self) -> f64 {
@@ -136,7 +149,8 @@ impl Plan {
         let triangle = if is_upper { Triangle::Upper } else { Triangle::Lower };
         let mut systems = Vec::new();
         for solver in solvers {
-            let solves = !matches!(solver.method, Method::Getrf | Method::Potrf);
+            let solves =
+                !matches!(solver.method, Method::Getrf | Method::Unpivoted | Method::Potrf);
             let sides = if solves { sides } else { 0 };
             let system = |&n: &usize| System { solver: solver.clone(), n, sides, batch, triangle };
             systems.extend(orders.iter().map(system));
@@ -199,6 +213,7 @@ fn solve<T: Field>(
     let (a, x) = (matrices::<T>(system, a, system.n)?, matrices(system, x, system.sides)?);
     match system.solver.method {
         Method::Getrf => blas.getrf(a, pivots)?,
+        Method::Unpivoted => blas.getrf_unpivoted(a)?,
         Method::Potrf => blas.potrf(a.hermitian(system.triangle))?,
         Method::Posv => blas.posv(a.hermitian(system.triangle), x)?,
         _ => blas.gesv(a, pivots, x)?,
@@ -302,12 +317,19 @@ mod tests {
     fn every_solver_verifies_and_one_wrong_element_does_not() {
         let device = xpu::open("cpu").unwrap();
         let blas = Blas::new(&device.queue()).unwrap();
-        let cases = [("getrf", 3), ("ZGESV", 2), ("cpotrf", 2), ("dposv", 1), ("dsgesv", 1)];
+        let cases = [
+            ("getrf", 3),
+            ("ZGESV", 2),
+            ("cpotrf", 2),
+            ("dposv", 1),
+            ("dsgesv", 1),
+            ("getrfnp", 1),
+        ];
         for ((name, batch), triangle) in
             cases.into_iter().zip([Triangle::Upper, Triangle::Lower].into_iter().cycle())
         {
             let solver = Solver::parse(name).unwrap();
-            let (kind, sides) = (solver.kind, if name.ends_with('f') { 0 } else { 2 });
+            let (kind, sides) = (solver.kind, if name.contains("trf") { 0 } else { 2 });
             let system = System { solver, n: 21, sides, batch, triangle };
             let shared = Shared::new(&device, &system).unwrap();
             let call = Box::new(|operands: &mut Operands| ours(&blas, &system, operands));

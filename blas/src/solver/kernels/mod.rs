@@ -17,7 +17,8 @@ pub(super) use self::border::{BORDER, CORNER, factor_border};
 pub(super) use self::panel::factor_panel;
 pub(super) use self::precision::{Lines, convert};
 pub(super) use self::rows::{
-    SWAPPED_COLUMNS, Swaps, set_diagonal_to_one, swap_at_once, swap_in_turn,
+    MOVED_ELEMENTS, Moves, SWAPPED_COLUMNS, Swaps, move_rows, set_diagonal_to_one, swap_at_once,
+    swap_in_turn,
 };
 
 /// 1 on the CPU. A kernel that only GPUs run returns at once there, and so costs no build time.

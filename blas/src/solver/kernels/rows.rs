@@ -143,6 +143,74 @@ pub(in crate::solver) fn swap_at_once<T: Float, const P: usize>(
     }
 }
 
+/// The most elements that a group of [`move_rows`] holds.
+pub(in crate::solver) const MOVED_ELEMENTS: u32 = 2048;
+
+/// A permutation of rows, each of whose moves starts or ends in the first `count`.
+#[kernel_struct]
+pub(in crate::solver) struct Moves {
+    pub(in crate::solver) count: u32,
+    /// The columns that a group has.
+    pub(in crate::solver) width: u32,
+}
+
+/// Where element `at` of a group's share comes from and goes to. The two are equal if it stays.
+#[kernel_fn]
+fn journey(
+    places: &[u32],
+    sources: &[u32],
+    shape: Shape,
+    moves: Moves,
+    left: u32,
+    at: u32,
+) -> [u32; 2] {
+    let both = 2 * moves.count;
+    let (turn, j) =
+        if shape.down == 1 { (at % both, at / both) } else { (at / moves.width, at % moves.width) };
+    let mut rows = [0, 0];
+    if turn < moves.count {
+        rows = [sources[turn], turn];
+    } else if places[turn - moves.count] >= moves.count {
+        rows = [turn - moves.count, places[turn - moves.count]];
+    }
+    let top = (left + j) * shape.across;
+    if left + j < shape.columns {
+        [top + rows[0] * shape.down, top + rows[1] * shape.down]
+    } else {
+        [0, 0]
+    }
+}
+
+/// Brings row `sources[i]` to each of the first rows `i`, and takes that to row `places[i]`.
+#[kernel]
+pub(in crate::solver) fn move_rows<T: Float, const P: usize>(
+    group: Group,
+    a: &mut [[T; P]],
+    places: &[u32],
+    sources: &[u32],
+    shape: Shape,
+    moves: Moves,
+) {
+    if ON_HOST == 1 {
+        return;
+    }
+    let mut moving = group.shared::<[T; P]>(MOVED_ELEMENTS);
+    let left = group.index() * moves.width;
+    for at in group.items(0..2 * moves.count * moves.width) {
+        let [from, to] = journey(places, sources, shape, moves, left, at);
+        if from != to {
+            moving[at] = a[from];
+        }
+    }
+    group.barrier();
+    for at in group.items(0..2 * moves.count * moves.width) {
+        let [from, to] = journey(places, sources, shape, moves, left, at);
+        if from != to {
+            a[to] = moving[at];
+        }
+    }
+}
+
 /// Each group has one square matrix.
 #[kernel(group_size = FEW_ITEMS)]
 pub(in crate::solver) fn set_diagonal_to_one<T: Float, const P: usize>(
