@@ -131,7 +131,7 @@ impl Extent {
 pub struct Buffers<'a> {
     bound: [OnceCell<Bound>; 5],
     /// The BLAS on a second queue, if the call's arrays are all on the host.
-    pub other_queue: Option<&'a Blas>,
+    other_queue: Option<&'a Blas>,
 }
 
 impl<'a> Buffers<'a> {
@@ -147,7 +147,7 @@ impl<'a> Buffers<'a> {
     }
 
     /// Copies back what belongs on the host.
-    pub unsafe fn bring_back(self, blas: &Blas) -> Result {
+    unsafe fn bring_back(self, blas: &Blas) -> Result {
         for Bound { buffer, destination } in self.bound.iter().filter_map(OnceCell::get) {
             if let &Some((address, extent @ Extent { run, lines, pitch })) = destination {
                 let host = ViewMut::from_raw_parts(address, extent.span());
@@ -182,6 +182,33 @@ pub struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
+    #[inline(always)]
+    pub fn has_two_queues(&self) -> bool {
+        self.buffers.is_some_and(|it| it.other_queue.is_some())
+    }
+
+    /// Calls `run` with the first and the count of each panel of independent `lines`. While one queue
+    /// works on a panel, the other fetches the last one's result and sends the next.
+    #[inline(never)]
+    pub unsafe fn in_panels(
+        &self,
+        lines: usize,
+        run: &dyn Fn(&Site, usize, usize) -> Result,
+    ) -> Result {
+        const LEAST_LINES: usize = 1024;
+        let queues = [self.blas, self.buffers.and_then(|it| it.other_queue).unwrap_or(self.blas)];
+        let width = lines.div_ceil(8).next_multiple_of(256).max(LEAST_LINES);
+        let mut travelling = None;
+        for (first, blas) in (0..lines.max(1)).step_by(width).zip(queues.into_iter().cycle()) {
+            let buffers = Buffers::default();
+            run(&Site { blas, buffers: Some(&buffers) }, first, width.min(lines - first))?;
+            if let Some((buffers, blas)) = travelling.replace((buffers, blas)) {
+                buffers.bring_back(blas)?;
+            }
+        }
+        travelling.map_or(Ok(()), |(buffers, blas)| buffers.bring_back(blas))
+    }
+
     /// A view of `extent`, and the pitch that it has there.
     #[inline(always)]
     unsafe fn bind<T: Pod>(

@@ -1,8 +1,8 @@
 use xpu::{View, ViewMut};
-use xpu_blas::{Blas, Diagonal, Field, Layout, Matrix, Side, Triangle};
+use xpu_blas::{Diagonal, Field, Layout, Matrix, Side, Triangle};
 
 use crate::flags::Transpose;
-use crate::site::{Array, Buffers, Result, Site};
+use crate::site::{Array, Result, Site};
 
 /// A matrix that has `rows` and `columns` after its transposition.
 #[inline(always)]
@@ -45,13 +45,13 @@ pub unsafe fn gemm<T: Field>(
     beta: T,
     c: &Array,
 ) -> Result {
-    if let Some(other) = site.buffers.and_then(|it| it.other_queue) {
+    if site.has_two_queues() {
         return match layout {
             Layout::ColumnMajor => {
-                in_panels(site, other, [of_a, of_b], [m, n, k], [alpha, beta], [a, b, c])
+                gemm_in_panels(site, [of_a, of_b], [m, n, k], [alpha, beta], [a, b, c])
             }
             Layout::RowMajor => {
-                in_panels(site, other, [of_b, of_a], [n, m, k], [alpha, beta], [b, a, c])
+                gemm_in_panels(site, [of_b, of_a], [n, m, k], [alpha, beta], [b, a, c])
             }
         };
     }
@@ -59,40 +59,50 @@ pub unsafe fn gemm<T: Field>(
     Ok(site.blas.gemm(alpha, a, b, beta, site.dense(c, layout, (m, n))?)?)
 }
 
-/// A column-major product of host arrays on a card. While one queue multiplies some columns, the other
-/// fetches the last ones' result and sends the next.
+/// A column-major product of host arrays on a card.
 #[inline(never)]
-unsafe fn in_panels<T: Field>(
+unsafe fn gemm_in_panels<T: Field>(
     site: &Site,
-    other: &Blas,
     [of_a, of_b]: [Transpose; 2],
     [m, n, k]: [usize; 3],
     [alpha, beta]: [T; 2],
     [a, b, c]: [&Array; 3],
 ) -> Result {
-    const LEAST_COLUMNS: usize = 1024;
     const LAYOUT: Layout = Layout::ColumnMajor;
     let a = factor::<T>(site, a, LAYOUT, of_a, m, k)?;
     // The columns of a transpose lie apart, and travel faster all together.
     let is_transposed = of_b != Transpose::None;
     let whole_b = is_transposed.then(|| factor::<T>(site, b, LAYOUT, of_b, k, n)).transpose()?;
     let c = Array { read: beta != T::ZERO, ..*c };
-    let width = n.div_ceil(8).next_multiple_of(256).max(LEAST_COLUMNS);
-    let mut travelling = None;
-    for (left, blas) in (0..n.max(1)).step_by(width).zip([site.blas, other].into_iter().cycle()) {
-        let columns = width.min(n - left);
-        let buffers = Buffers::default();
-        let site = Site { blas, buffers: Some(&buffers) };
+    site.in_panels(n, &|site, left, columns| {
         let b = match whole_b {
             Some(b) => b.block(0..k, left..left + columns)?,
             None => site.dense(&b.after_lines::<T>(left), LAYOUT, (k, columns))?,
         };
-        blas.gemm(alpha, a, b, beta, site.dense(&c.after_lines::<T>(left), LAYOUT, (m, columns))?)?;
-        if let Some((buffers, blas)) = travelling.replace((buffers, blas)) {
-            buffers.bring_back(blas)?;
+        let c = site.dense(&c.after_lines::<T>(left), LAYOUT, (m, columns))?;
+        Ok(site.blas.gemm(alpha, a, b, beta, c)?)
+    })
+}
+
+/// Calls `run` with the first stored line and the shape of each part of an `m` by `n` result. There
+/// are several only on a card, and if the matrix on `side` leaves the lines independent.
+#[inline(always)]
+unsafe fn in_parts(
+    site: &Site,
+    (layout, side): (Layout, Side),
+    (m, n): (usize, usize),
+    run: impl Fn(&Site, usize, (usize, usize)) -> Result,
+) -> Result {
+    match (layout, side) {
+        _ if !site.has_two_queues() => run(site, 0, (m, n)),
+        (Layout::ColumnMajor, Side::Left) => {
+            site.in_panels(n, &|site, left, columns| run(site, left, (m, columns)))
         }
+        (Layout::RowMajor, Side::Right) => {
+            site.in_panels(m, &|site, top, rows| run(site, top, (rows, n)))
+        }
+        _ => run(site, 0, (m, n)),
     }
-    travelling.map_or(Ok(()), |(buffers, blas)| buffers.bring_back(blas))
 }
 
 macro_rules! structured_products {
@@ -102,7 +112,12 @@ macro_rules! structured_products {
             alpha: T, a: &Array, b: &Array, beta: T, c: &Array,
         ) -> Result {
             let a = beside::<T>(site, a, layout, side, m, n)?.$form(triangle);
-            Ok(site.blas.$name(side, alpha, a, site.dense(b, layout, (m, n))?, beta, site.dense(c, layout, (m, n))?)?)
+            let c = Array { read: beta != T::ZERO, ..*c };
+            in_parts(site, (layout, side), (m, n), |site, first, shape| {
+                let b = site.dense(&b.after_lines::<T>(first), layout, shape)?;
+                let c = site.dense(&c.after_lines::<T>(first), layout, shape)?;
+                Ok(site.blas.$name(side, alpha, a, b, beta, c)?)
+            })
         }
     )*};
 }
@@ -127,7 +142,10 @@ macro_rules! triangular {
             diagonal: Diagonal, m: usize, n: usize, alpha: T, a: &Array, b: &Array,
         ) -> Result {
             let a = transpose.of(beside::<T>(site, a, layout, side, m, n)?.triangular(triangle, diagonal));
-            Ok(site.blas.$name(side, alpha, a, site.dense(b, layout, (m, n))?)?)
+            in_parts(site, (layout, side), (m, n), |site, first, shape| {
+                let b = site.dense(&b.after_lines::<T>(first), layout, shape)?;
+                Ok(site.blas.$name(side, alpha, a, b)?)
+            })
         }
     )*};
 }

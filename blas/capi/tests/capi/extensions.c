@@ -69,6 +69,21 @@ static void wide_product(CBLAS_LAYOUT layout, CBLAS_TRANSPOSE of_wide, double be
     for (int j = 0; j < WIDE; j++) EXPECT_VALUES(double, c + 3 * j, j + 3 + 5 * beta, 2 * j + 4 + 5 * beta, -1);
 }
 
+/* The same for the routines with a square matrix on one side. */
+static void wide_sides(CBLAS_LAYOUT layout) {
+    enum { WIDE = 2100 };
+    static double b[2 * WIDE], c[3 * WIDE];
+    const double square[] = {1, 2, NAN, 4};
+    const int by_columns = layout == CblasColMajor, m = by_columns ? 2 : WIDE, n = by_columns ? WIDE : 2;
+    const CBLAS_SIDE side = by_columns ? CblasLeft : CblasRight;
+    const CBLAS_UPLO half = by_columns ? CblasLower : CblasUpper;
+    for (int j = 0; j < WIDE; j++) b[2 * j] = j, b[2 * j + 1] = 1, c[3 * j] = c[3 * j + 1] = NAN, c[3 * j + 2] = -1;
+    cblas_dsymm(layout, side, half, m, n, 1, square, 2, b, 2, 0, c, 3);
+    for (int j = 0; j < WIDE; j++) EXPECT_VALUES(double, c + 3 * j, j + 2, 2 * j + 4, -1);
+    cblas_dtrsm(layout, side, half, CblasNoTrans, CblasUnit, m, n, 1, square, 2, c, 3);
+    for (int j = 0; j < WIDE; j++) EXPECT_VALUES(double, c + 3 * j, j + 2, 0, -1);
+}
+
 int main(void) {
     const double a[] = {1, 2, 3, 4, -5, 0}, two = 2;
     double y[] = {1, 1, 1, 1, 1, 1, 1, 1}, dot;
@@ -100,6 +115,7 @@ int main(void) {
     for (int is_lower = 0; is_lower < 2; is_lower++) partial_cholesky(5, 3, is_lower), partial_cholesky(150, 101, is_lower);
     for (int choice = 0; choice < 8; choice++)
         wide_product(choice & 1 ? CblasRowMajor : CblasColMajor, choice & 2 ? CblasTrans : CblasNoTrans, choice / 4);
+    wide_sides(CblasColMajor), wide_sides(CblasRowMajor);
     puts("ok");
     return 0;
 }
