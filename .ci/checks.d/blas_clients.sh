@@ -1,6 +1,6 @@
 #!/bin/bash
-# Runs Debian's R, SciPy and LAPACK testers on libxpublas, by the manual's recipe.
-# An argument picks one of r, scipy and lapack.
+# Runs Debian's R, Octave, NumPy, SciPy and LAPACK testers on libxpublas, by the manual's recipes.
+# An argument picks among r, octave, python and lapack, or julia, which takes too long for CI.
 set -euo pipefail
 export XPUBLAS_LIBRARY=${XPUBLAS_LIBRARY:-${CARGO_TARGET_DIR:-target}/release/deps/libxpublas.so}
 work=$(mktemp -d)
@@ -25,12 +25,46 @@ check_r() {
     LD_PRELOAD=$library Rscript - <<<"$program"
 }
 
+check_octave() {
+    local program='tests = [__octave_config_info__("octtestsdir") "/libinterp/corefcn/"];
+        built_in = strsplit("chol det dot eig givens gsvd hess inv kron lu matrix_type mgorth ordqz ordschur pinv qr qz rcond schur sqrtm svd sylvester");
+        files = [strcat(tests, built_in, ".cc-tst"), transpose(glob([fileparts(which("expm")) "/*.m"]))];
+        passed = failed = 0;
+        for file = files
+            [good, all, known, bugs] = test(file{1}, "quiet", stdout);
+            passed += good; failed += all - good - known - bugs;
+        end
+        printf("%d %d\n", passed, failed)'
+    calls_library octave-cli --eval 'rand(9) * rand(9)'
+    LD_PRELOAD=$library octave-cli --no-history --eval "$program" >ours.log
+    LD_PRELOAD="$lapack/../blas/libblas.so.3 $lapack/liblapack.so.3" \
+        octave-cli --no-history --eval "$program" >reference.log
+    local passed failed allowed
+    read -r passed failed < <(tail -n 1 ours.log)
+    read -r _ allowed < <(tail -n 1 reference.log)
+    echo "Octave passed $passed tests and failed $failed; on the reference libraries $allowed fail"
+    [ "$passed" -gt 800 ] && [ "$failed" -le "$allowed" ] || { cat ours.log; exit 1; }
+}
+
+check_julia() {
+    local program='using LinearAlgebra
+        BLAS.lbt_forward(ARGS[1]; suffix_hint = "64_")
+        pruned_old_LA = true # or the tests load LinearAlgebra again, with its own BLAS
+        include(joinpath(Sys.STDLIB, "LinearAlgebra", "test", ARGS[2]))
+        @assert BLAS.lbt_find_backing_library("dgetrf_", :ilp64).libname == ARGS[1]'
+    for file in blas lu cholesky lapack; do
+        julia -O0 -e "$program" "$library" "$file.jl" >"$file.log" || { cat "$file.log"; exit 1; }
+        awk -v file="$file" 'heading { sum += $(NF - 1) } { heading = /^Test Summary/ }
+                             END { print "Julia passed " sum " checks of " file ".jl" }' "$file.log"
+    done
+}
+
 # With the reference LAPACK, and no other BLAS in the process.
-check_scipy() {
+check_python() {
     local -x LD_LIBRARY_PATH=$work/lib/xpublas:$lapack
     calls_library /usr/bin/python3 -c 'import scipy.linalg as it; it.blas.ddot([1], [1])'
     LD_PRELOAD=$library /usr/bin/python3 -m pytest -q -p no:cacheprovider \
-        --pyargs scipy.linalg | tail -n 30
+        --pyargs numpy.linalg scipy.linalg | tail -n 30
 }
 
 check_lapack() {
@@ -57,4 +91,4 @@ check_lapack() {
     [ "$failed" -le 10 ]
 }
 
-for client in ${1:-r scipy lapack}; do "check_$client"; done
+for client in ${1:-r octave python lapack}; do "check_$client"; done
