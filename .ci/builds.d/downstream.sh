@@ -16,3 +16,4 @@ if heavy_crates; then echo "core and the CPU alone depend on the crates above"; 
 
 cargo run --quiet -p application
 cargo run --quiet -p application --all-features
+cargo run --quiet -p arrays

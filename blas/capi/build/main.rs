@@ -41,7 +41,8 @@ fn main() -> std::io::Result<()> {
 /// Gives the library its SONAME, and a link of that name for programs that use it where it is built.
 fn name_library(out_folder: &Path) -> std::io::Result<()> {
     const SONAME: &str = "libxpublas.so.0";
-    if std::env::var("CARGO_CFG_TARGET_OS").as_deref() != Ok("linux") {
+    let is_linux = std::env::var("CARGO_CFG_TARGET_OS").as_deref() == Ok("linux");
+    if !is_linux || !cfg!(feature = "soname") {
         return Ok(());
     }
     // Its threads outlive a `dlclose`, so its code must too.
