@@ -53,6 +53,10 @@ template <u32 STAGES, u32 SLABS, u32 SLAB_BYTES> struct $NAME {
     }
 };
 
+// Each of two warpgroups has a barrier, at which it waits until the other has arrived.
+XPU_FN void xpu_take_turn(u32 warp) { asm volatile("bar.sync %0, 256;" :: "r"(1 + warp / 4) : "memory"); }
+XPU_FN void xpu_pass_turn(u32 warp) { asm volatile("bar.arrive %0, 256;" :: "r"(2 - warp / 4) : "memory"); }
+
 // Describes lines that are swizzled by 128 bytes, in slabs that lie `slab_bytes` apart.
 XPU_FN u64 xpu_describe(u32 address, u32 offset, u32 slab_bytes) {
     return (u64)(1024 / 16 | 1u << 30) << 32 | ((address & 0x3ffff) / 16 + (offset / 16 + (slab_bytes / 16 << 16)));

@@ -83,6 +83,9 @@ impl Printer<'_> {
         });
         self.nest("} else", |it| {
             it.set_registers(many);
+            if !rings.turns.is_empty() {
+                it.line(format!("if (xpu_warp >= {WARPGROUP}) xpu_pass_turn(xpu_warp);"));
+            }
             it.each_tile_in_turn(&multiplying);
         });
     }
@@ -140,6 +143,8 @@ impl Printer<'_> {
         let (left, Some(right)) = (self.staged(&product, 0), self.staged(&product, 1)) else {
             return;
         };
+        let turns = self.tiles.rings.as_ref().map_or(&[][..], |it| &it.turns);
+        let takes_turn = !adds && sums.root().is_some_and(|id| turns.contains(&id));
         let (sums, span) = (self.expr(sums).text, self.axis(0).span);
         let (blocks, steps) =
             (product.rows / span, product.depth * product.factor.size() / STEP_BYTES);
@@ -166,6 +171,9 @@ impl Printer<'_> {
             if adds {
                 it.line(format!("xpu_pin({sums}.at);"));
             }
+            if std::mem::take(&mut it.tiles.has_turn) {
+                it.line("xpu_pass_turn(xpu_warp);");
+            }
             it.line("asm volatile(\"wgmma.fence.sync.aligned;\" ::: \"memory\");");
             let arguments = format!(
                 "({sums}.at[2 * xpu_i], {sums}.at[2 * xpu_i + 1], {rows}, {});",
@@ -184,6 +192,10 @@ impl Printer<'_> {
             });
             it.line("asm volatile(\"wgmma.commit_group.sync.aligned;\" ::: \"memory\");");
             it.line("asm volatile(\"wgmma.wait_group.sync.aligned 0;\" ::: \"memory\");");
+            if takes_turn {
+                it.line("xpu_take_turn(xpu_warp);");
+                it.tiles.has_turn = true;
+            }
             it.line(format!("xpu_pin({sums}.at);"));
         });
     }

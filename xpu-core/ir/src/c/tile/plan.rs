@@ -44,6 +44,8 @@ pub struct Plan {
     pub rings: Option<Rings>,
     /// Whether the code being printed only feeds the rings.
     pub is_feeding: bool,
+    /// Whether it is within a warpgroup's turn.
+    pub has_turn: bool,
     pub scratch_bytes: usize,
 }
 
@@ -60,6 +62,7 @@ impl Plan {
             items: 1,
             rings: None,
             is_feeding: false,
+            has_turn: false,
             scratch_bytes: 0,
         };
         let mut transposed = Vec::new();

@@ -4,6 +4,7 @@
 //! by itself and starts each load as soon as its ring has room. So loads run ahead through any
 //! loops and branches, and into the next tile.
 
+use super::hopper::WARPGROUP;
 use super::plan::{Plan, Product};
 use super::{Fetch, MatrixUnits, Order};
 use crate::{Block, DType, Effect, Function, Kernel, Statement, TileOp, VariableId};
@@ -40,6 +41,8 @@ pub struct Rings {
     pub all: Vec<Ring>,
     /// The warps that multiply.
     pub warps: usize,
+    /// The results of the products after which two warpgroups [take turns](Self::find_turns).
+    pub turns: Vec<VariableId>,
 }
 
 impl Rings {
@@ -53,7 +56,7 @@ impl Rings {
         if plan.target.units != Some(MatrixUnits::Hopper) || needs_barrier(kernel, plan) {
             return None;
         }
-        let mut rings = Self { all: Vec::new(), warps };
+        let mut rings = Self { all: Vec::new(), warps, turns: Vec::new() };
         for product in &plan.products {
             rings.add_factors(kernel, plan, product).filter(|()| product.rows == rows)?;
         }
@@ -73,6 +76,9 @@ impl Rings {
         };
         for is_in_loop in [true; MAX_STAGES - 1].into_iter().chain([false]) {
             rings = deepened(&rings, is_in_loop).unwrap_or(rings);
+        }
+        if warps == 2 * WARPGROUP {
+            rings.find_turns(&kernel.entry.body);
         }
         Some(rings).filter(|it| fits(it) && it.all.len() <= MAX_RINGS)
     }
@@ -117,6 +123,38 @@ impl Rings {
             }
         }
         Some(())
+    }
+
+    /// If only one warpgroup at a time works through the maps between two products, the other keeps
+    /// the matrix units busy. A turn must reach its end without waiting for the other warpgroup.
+    fn find_turns(&mut self, block: &Block) {
+        let multiplies = |it: &Statement| {
+            matches!(
+                it,
+                Statement::Perform(_, Effect::Tile(TileOp::Product | TileOp::AddProduct), _)
+            )
+        };
+        let jumps = |it: &Statement| {
+            matches!(it, Statement::Break | Statement::Continue | Statement::Return(_))
+        };
+        let loops = |it: &Statement| matches!(it, Statement::For(_) | Statement::Loop(_));
+        for (position, statement) in block.0.iter().enumerate() {
+            statement.blocks().into_iter().for_each(|inner| self.find_turns(inner));
+            let rest = &block.0[position + 1..];
+            let (Statement::Perform(Some(result), Effect::Tile(TileOp::Product), _), Some(length)) =
+                (statement, rest.iter().position(multiplies))
+            else {
+                continue;
+            };
+            let has_one_stage = |load| self.all.iter().any(|it| it.load == load && it.stages == 1);
+            let may_wait = |it: &Statement| loaded(it).is_some_and(has_one_stage);
+            let turn = Block(rest[..length].to_vec());
+            if turn.any(|it| matches!(it, Statement::Items(_)))
+                && !turn.any(|it| multiplies(it) || jumps(it) || loops(it) || may_wait(it))
+            {
+                self.turns.push(*result);
+            }
+        }
     }
 
     pub fn stage_bytes(&self) -> usize {
