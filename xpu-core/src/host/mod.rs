@@ -1,6 +1,8 @@
 //! The host's threads, vector instructions and memory. The CPU device, the BLAS, the emulators and
 //! the collectives are built on them.
 
+#[cfg(target_arch = "x86_64")]
+mod amx;
 mod executor;
 mod memory;
 mod options;
@@ -10,6 +12,8 @@ mod queue;
 mod simd;
 mod threads;
 
+#[cfg(target_arch = "x86_64")]
+pub use amx::Amx;
 pub use executor::Executor;
 pub use memory::copy_past_caches;
 pub(crate) use memory::{HostMemory, advise_huge_pages, installed_memory};

@@ -53,6 +53,7 @@ impl Cpu {
                 quote_spanned!(span=> match (#(#support::tile::rows(&(#tiles)),)*) {
                     (#(#elements,)*) => #support::tile::map(#first, #[inline(always)] |#row, #column| {
                         #(let #elements = #support::tile::element(#elements, #row, #column);)*
+                        let [#row, #column] = [#row as u32, #column as u32];
                         #body
                     }),
                 })

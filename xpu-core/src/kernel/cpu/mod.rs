@@ -19,5 +19,7 @@ pub mod races;
 pub mod subgroup;
 pub mod tile;
 mod tile_memory;
+#[cfg(target_arch = "x86_64")]
+mod tile_pairs;
 pub mod tile_product;
 pub mod work;

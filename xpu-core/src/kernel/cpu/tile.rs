@@ -2,7 +2,7 @@
 
 use super::arithmetic::Arithmetic;
 use super::place::{Contended, ReadOnly, Slice};
-use super::tile_memory::Elements;
+use super::tile_memory::{Elements, end_row, prefetch};
 use super::tile_product::{self, Factor};
 use crate::host::Level;
 use crate::kernel::{Number, Scalar};
@@ -84,21 +84,26 @@ pub fn splat<T: Scalar, const R: usize, const C: usize>(value: T) -> Tile<T, R, 
 #[inline(always)]
 pub fn element<T: Copy, const R: usize, const C: usize>(
     rows: &Rows<T, R, C>,
-    row: u32,
-    column: u32,
+    row: usize,
+    column: usize,
 ) -> T {
-    rows[if R == 1 { 0 } else { row as usize }][if C == 1 { 0 } else { column as usize }]
+    rows[if R == 1 { 0 } else { row }][if C == 1 { 0 } else { column }]
 }
 
 #[inline(always)]
 pub fn map<T, U: Scalar, const R: usize, const C: usize>(
     _first: &Rows<T, R, C>,
-    value_at: impl Fn(u32, u32) -> U,
+    value_at: impl Fn(usize, usize) -> U,
 ) -> Tile<U, R, C> {
     let mut tile = Tile::unwritten();
-    for (row, values) in tile.rows_mut().iter_mut().enumerate() {
-        for (column, value) in values.iter_mut().enumerate() {
-            *value = value_at(row as u32, column as u32);
+    let values = tile.rows_mut();
+    #[allow(clippy::needless_range_loop, reason = "a range shows LLVM that no index needs a check")]
+    for row in 0..R {
+        for column in 0..C {
+            values[row][column] = value_at(row, column);
+        }
+        if C > 1 {
+            end_row();
         }
     }
     tile
@@ -151,7 +156,9 @@ impl Axis {
 
 #[inline(always)]
 fn gather<T: Scalar>(tile: &mut [T], columns: usize, elements: &[T], [down, across]: [Axis; 2]) {
-    let inside = across.inside(columns);
+    /// A tile's rows are too short for the processor to see them coming.
+    const ROWS_AHEAD: usize = 8;
+    let (inside, rows) = (across.inside(columns), tile.len() / columns);
     for (row, values) in tile.chunks_exact_mut(columns).enumerate() {
         let start = down.offset(row).zip(across.offset(inside.start));
         let Some(line) = start.and_then(|(top, left)| elements.get(top + left..)) else {
@@ -160,7 +167,10 @@ fn gather<T: Scalar>(tile: &mut [T], columns: usize, elements: &[T], [down, acro
         };
         match line.get(..columns) {
             Some(whole) if across.stride == 1 && inside.len() == columns => {
-                values.copy_from_slice(whole)
+                if row + ROWS_AHEAD < rows {
+                    prefetch(whole.as_ptr().wrapping_add(ROWS_AHEAD * down.stride), columns);
+                }
+                values.copy_from_slice(whole);
             }
             _ => {
                 values.fill(T::BLANK);
@@ -264,9 +274,10 @@ macro_rules! reductions {
                 let (whole, rest) = values.as_chunks::<LANES>();
                 for chunk in whole {
                     combine_each(&mut lanes, chunk, <T as Arithmetic>::$combine);
+                    end_row();
                 }
                 combine_each(&mut lanes, rest, <T as Arithmetic>::$combine);
-                *total = super::loops::reduce(lanes, <T as Arithmetic>::$combine);
+                *total = combine_lanes(lanes, <T as Arithmetic>::$combine);
             }
             result
         }
@@ -276,6 +287,7 @@ macro_rules! reductions {
             let mut result = splat($identity.cast());
             for values in rows(tile) {
                 combine_each(&mut result.0, values, <T as Arithmetic>::$combine);
+                end_row();
             }
             result
         }
@@ -293,4 +305,26 @@ fn combine_each<T: Copy>(totals: &mut [T], values: &[T], combine: impl Fn(T, T) 
     for (total, value) in totals.iter_mut().zip(values) {
         *total = combine(*total, *value);
     }
+}
+
+#[inline(always)]
+fn combine_lanes<T: Copy>(lanes: [T; LANES], combine: impl Fn(T, T) -> T + Copy) -> T {
+    let half: [T; LANES / 2] = halved(lanes, combine);
+    let quarter: [T; LANES / 4] = halved(half, combine);
+    let [a, b, c, d] = halved(quarter, combine);
+    combine(combine(a, b), combine(c, d))
+}
+
+/// The lanes pass through memory, since LLVM vectorises best what ends in a store.
+#[inline(always)]
+fn halved<T: Copy, const N: usize, const HALF: usize>(
+    lanes: [T; N],
+    combine: impl Fn(T, T) -> T,
+) -> [T; HALF] {
+    let lanes = std::hint::black_box(lanes);
+    let mut half = [lanes[0]; HALF];
+    for (lane, value) in half.iter_mut().enumerate() {
+        *value = combine(lanes[lane], lanes[lane + HALF]);
+    }
+    half
 }

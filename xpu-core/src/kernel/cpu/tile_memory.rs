@@ -73,3 +73,22 @@ impl<T: Pod> DerefMut for Elements<T> {
         &mut bytemuck::cast_slice_mut(&mut self.lines)[..self.length]
     }
 }
+
+/// Ends each turn of a loop over rows. LLVM would otherwise write a short row out, and vectorise
+/// across the rows with gathers.
+#[inline(always)]
+pub fn end_row() {
+    std::hint::black_box(());
+}
+
+/// Asks for `count` elements to be brought to the second-level cache. They need not exist.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub fn prefetch<T>(first: *const T, count: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..count * size_of::<T>()).step_by(size_of::<Line>()) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 processor has the instruction, which never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(first.cast::<i8>().wrapping_add(offset)) };
+    }
+}

@@ -2,7 +2,7 @@
 
 use super::arithmetic::Arithmetic;
 use super::context::BASELINE_FUSES;
-use super::tile_memory::Elements;
+use super::tile_memory::{Elements, end_row};
 use crate::host::{InstructionSet, Level, Simd, with_simd};
 use crate::kernel::{Number, Scalar};
 use crate::{bf16, f16};
@@ -37,10 +37,20 @@ pub fn add_product<T: Factor>(
     sides: [usize; 2],
 ) {
     let Some(level) = level.or(Level::of(InstructionSet::Baseline)) else { return };
+    #[cfg(target_arch = "x86_64")]
+    if let (Level::Avx512(simd), crate::DType::Bf16) = (level, T::DTYPE) {
+        let factors = [left, right].map(bytemuck::cast_slice);
+        if super::tile_pairs::add_product(simd, bytemuck::cast_slice_mut(sums), factors, sides) {
+            return;
+        }
+    }
     with_simd!(level, simd => in_blocks_for(simd, sums, left, right, sides));
 }
 
-/// A block is two vectors wide, and as tall as leaves registers for the factors.
+/// A row of a block: two vectors of `N` numbers.
+type Line<T, const N: usize> = [[T; N]; 2];
+
+/// A block is as tall as leaves registers for the factors.
 #[inline(always)]
 fn in_blocks_for<S: Simd, T: Factor>(
     simd: S,
@@ -50,20 +60,20 @@ fn in_blocks_for<S: Simd, T: Factor>(
     sides: [usize; 2],
 ) {
     macro_rules! shapes {
-        ($($set:ident $bytes:literal => $rows:literal x $columns:literal,)*) => {$(
+        ($($set:ident $bytes:literal => $rows:literal x $lanes:literal,)*) => {$(
             if const { matches!(S::SET, InstructionSet::$set) && size_of::<T::Sum>() == $bytes } {
-                simd.call(#[inline(always)] || in_blocks::<S, T, $rows, $columns>(simd, sums, left, right, sides));
+                simd.call(#[inline(always)] || in_blocks::<S, T, $rows, $lanes>(simd, sums, left, right, sides));
             }
         )*};
     }
     shapes! {
-        Avx512 4 => 8 x 32, Avx512 8 => 8 x 16, Avx2 4 => 6 x 16, Avx2 8 => 6 x 8,
-        Neon 4 => 8 x 8, Neon 8 => 8 x 4, Baseline 4 => 4 x 8, Baseline 8 => 4 x 4,
+        Avx512 4 => 8 x 16, Avx512 8 => 8 x 8, Avx2 4 => 6 x 8, Avx2 8 => 6 x 4,
+        Neon 4 => 8 x 4, Neon 8 => 8 x 2, Baseline 4 => 4 x 4, Baseline 8 => 4 x 2,
     }
 }
 
 #[inline(always)]
-fn in_blocks<S: Simd, T: Factor, const R: usize, const C: usize>(
+fn in_blocks<S: Simd, T: Factor, const R: usize, const N: usize>(
     simd: S,
     sums: &mut [T::Sum],
     left: &[T],
@@ -78,30 +88,38 @@ fn in_blocks<S: Simd, T: Factor, const R: usize, const C: usize>(
         widen(&mut widened, left);
         &widened[..]
     };
-    let mut strip = Elements::<[T::Sum; C]>::new(depth);
-    for first in (0..columns).step_by(C) {
-        let width = C.min(columns - first);
+    let (mut strip, full) = (Elements::<Line<T::Sum, N>>::new(depth), 2 * N);
+    for first in (0..columns).step_by(full) {
+        let width = full.min(columns - first);
         for (wide, line) in strip.iter_mut().zip(right.chunks_exact(columns)) {
-            match line[first..].first_chunk::<C>() {
-                Some(whole) => widen(wide, whole),
-                None => widen(wide, &line[first..]),
+            match line[first..].get(..full) {
+                Some(whole) => *wide = widened_line(whole),
+                None => widen(wide.as_flattened_mut(), &line[first..]),
             }
+            end_row();
         }
         for (sums, rows) in sums.chunks_mut(R * columns).zip(rows.chunks(R * depth)) {
-            if width == C && sums.len() == R * columns {
-                add_block::<S, _, R, C>(simd, &mut sums[first..], columns, rows, &strip);
+            if width == full && sums.len() == R * columns {
+                add_block::<S, _, R, N>(simd, &mut sums[first..], columns, rows, &strip);
                 continue;
             }
-            let mut block = [[T::Sum::default(); C]; R];
-            for (own, line) in block.iter_mut().zip(sums.chunks_exact(columns)) {
-                own[..width].copy_from_slice(&line[first..][..width]);
-            }
-            add_block::<S, _, R, C>(simd, block.as_flattened_mut(), C, rows, &strip);
-            for (own, line) in block.iter().zip(sums.chunks_exact_mut(columns)) {
-                line[first..][..width].copy_from_slice(&own[..width]);
+            let mut block = [[[T::Sum::default(); N]; 2]; R];
+            let block = block.as_flattened_mut().as_flattened_mut();
+            add_block::<S, _, R, N>(simd, block, full, rows, &strip);
+            for (added, line) in block.chunks_exact(full).zip(sums.chunks_exact_mut(columns)) {
+                for (sum, added) in line[first..].iter_mut().zip(added) {
+                    *sum = Arithmetic::sum(*sum, *added);
+                }
             }
         }
     }
+}
+
+#[inline(always)]
+fn widened_line<T: Factor, const N: usize>(narrow: &[T]) -> Line<T::Sum, N> {
+    let mut line = [[Default::default(); N]; 2];
+    widen(line.as_flattened_mut(), narrow);
+    line
 }
 
 /// Converts `narrow`, and adds zeros to fill `wide`.
@@ -116,42 +134,74 @@ fn widen<T: Factor>(wide: &mut [T::Sum], narrow: &[T]) {
 
 /// It is a function of its own, so that nothing else competes for its registers.
 #[inline(always)]
-fn add_block<S: Simd, T: Number, const R: usize, const C: usize>(
+fn add_block<S: Simd, T: Number, const R: usize, const N: usize>(
     simd: S,
     sums: &mut [T],
     pitch: usize,
     rows: &[T],
-    strip: &[[T; C]],
+    strip: &[Line<T, N>],
 ) {
-    let fuses = const { !matches!(S::SET, InstructionSet::Baseline) || BASELINE_FUSES };
     simd.call(
         #[inline(always)]
         move || {
-            let depth = strip.len();
+            let (depth, whole) = (strip.len(), rows);
             // A short block repeats its last row.
-            let last = rows.len() - depth;
-            let rows: [&[T]; R] = std::array::from_fn(|it| &rows[last.min(it * depth)..][..depth]);
-            let mut block = [[T::default(); C]; R];
+            let mut rows = [&whole[whole.len() - depth..][..depth]; R];
+            for (index, row) in rows.iter_mut().enumerate() {
+                *row = &whole[(index * depth).min(whole.len() - depth)..][..depth];
+            }
+            let mut block = [[[T::default(); N]; 2]; R];
             for (step, right) in strip.iter().enumerate() {
                 for row in 0..R {
-                    let left = rows[row][step];
-                    for column in 0..C {
-                        let (right, sum) = (right[column], block[row][column]);
-                        block[row][column] = match fuses {
-                            true => Arithmetic::fused(left, right, sum),
-                            false => Arithmetic::sum(Arithmetic::product(left, right), sum),
-                        };
+                    for half in 0..2 {
+                        block[row][half] =
+                            multiply_add(simd, rows[row][step], right[half], block[row][half]);
                     }
                 }
             }
-            for row in 0..R {
-                let line = &mut sums[row * pitch..][..C];
-                let mut total = block[row];
-                for column in 0..C {
-                    total[column] = Arithmetic::sum(total[column], line[column]);
+            for (row, added) in block.iter().enumerate() {
+                let line = &mut sums[row * pitch..][..2 * N];
+                for (sum, added) in line.iter_mut().zip(added.as_flattened()) {
+                    *sum = Arithmetic::sum(*sum, *added);
                 }
-                line.copy_from_slice(&total);
             }
         },
     );
+}
+
+/// `a * b + c` for one vector. LLVM does not keep a whole block in registers by itself.
+#[inline(always)]
+fn multiply_add<S: Simd, T: Number, const N: usize>(
+    _: S,
+    a: T,
+    b: [T; N],
+    mut c: [T; N],
+) -> [T; N] {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::*;
+        use std::mem::transmute_copy as cast;
+        macro_rules! instructions {
+            ($($set:ident $dtype:ident => $splat:ident, $fused:ident;)*) => {$(
+                if const { matches!((S::SET, T::DTYPE), (InstructionSet::$set, crate::DType::$dtype)) } {
+                    // SAFETY: `S` proves the instructions, whose vectors are `N` of these numbers.
+                    return unsafe { cast(&$fused($splat(a.cast()), cast(&b), cast(&c))) };
+                }
+            )*};
+        }
+        instructions! {
+            Avx512 F32 => _mm512_set1_ps, _mm512_fmadd_ps;
+            Avx512 F64 => _mm512_set1_pd, _mm512_fmadd_pd;
+            Avx2 F32 => _mm256_set1_ps, _mm256_fmadd_ps;
+            Avx2 F64 => _mm256_set1_pd, _mm256_fmadd_pd;
+        }
+    }
+    for lane in 0..N {
+        c[lane] = if const { !matches!(S::SET, InstructionSet::Baseline) || BASELINE_FUSES } {
+            Arithmetic::fused(a, b[lane], c[lane])
+        } else {
+            Arithmetic::sum(Arithmetic::product(a, b[lane]), c[lane])
+        };
+    }
+    c
 }

@@ -68,10 +68,31 @@ fn factors_may_lie_in_any_way() {
 }
 
 #[test]
+fn the_cpu_keeps_subnormal_factors_and_sums() -> xpu::Result<()> {
+    let device = xpu::open("cpu")?;
+    for exponents in [[-130, 20], [20, -130], [-70, -70]] {
+        let [a, b] = exponents.map(|it| Matrix::from_fn([32, 32], |_, _| f64::from(it).exp2()));
+        let (expected, mut c) = (a.times(&b), a.blank(&device)?);
+        let (a, b) = (a.store(&device, Lying::Rows)?, b.store(&device, Lying::Rows)?);
+        multiply::launch::<bf16, 64, 64, 32>(
+            &device.queue(),
+            [32, 32],
+            a.view()?,
+            b.view()?,
+            &mut c,
+        )?;
+        expected.assert_is(&c, &format!("{exponents:?}"))?;
+    }
+    Ok(())
+}
+
+#[test]
 fn tiles_may_have_any_size() {
     everywhere(|device| {
         check_product::<f32, 5, 3, 7>(device, [11, 7, 15], &[[Lying::Askew; 2]])?;
         check_product::<bf16, 1, 40, 16>(device, [3, 48, 40], &[[Lying::Rows; 2]])?;
+        check_product::<f16, 256, 72, 80>(device, [20, 80, 96], &[[Lying::Rows; 2]])?;
+        check_product::<f16, 192, 16, 16>(device, [200, 16, 32], &[[Lying::Columns; 2]])?;
         check_product::<bf16, 48, 24, 16>(device, [50, 32, 40], &[[Lying::Rows; 2]])
     });
 }
