@@ -5,21 +5,23 @@ use std::sync::Arc;
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use xpu_core::backend::{
-    DeviceBackend, EventBackend, KernelBackend, Memory, Place, ProgramBackend, QueueBackend, RawArg,
+    DeviceBackend, EventBackend, IrKernelBackend, KernelBackend, Memory, Place, ProgramBackend,
+    QueueBackend, RawArg,
 };
 use xpu_core::host::HostDevice;
+use xpu_core::kernel::ir;
 use xpu_core::{Backend, Device, DeviceInfo, Grid, Kernel, Provider, Rect, Source, Unavailable};
 
 use crate::emulator::{Emulator, HostMap, Settings};
 use crate::format::{Image, Instructions, KernelSignature};
 use crate::launch::{self, Call, RUN_TRANSACTIONS, Region, Slot};
-use crate::{Error, Generation, Result};
+use crate::{Error, Generation, Result, compiler};
 
 /// Offers `npu-emu` or `npu2-emu`, which loads and launches designs as an NPU does.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct EmulatorProvider(pub Generation);
 
-fn info(generation: Generation) -> DeviceInfo {
+pub(crate) fn info(generation: Generation) -> DeviceInfo {
     let name = format!("Ryzen AI {generation} ({}) emulator", generation.core_name());
     let mut info = DeviceInfo::in_host_memory(generation.emulator(), name);
     generation.describe(&mut info.capabilities);
@@ -76,6 +78,15 @@ unsafe impl DeviceBackend for EmulatedDevice {
         let emulator = Emulator::blank(self.generation, image.columns(), Settings::default());
         let array = Array { emulator, latest_stream: None, logged_warnings: 0 };
         Ok(Box::new(EmulatedProgram { image, array: Arc::new(Mutex::new(array)) }))
+    }
+
+    fn compile_ir(
+        &self,
+        kernel: &ir::Kernel,
+    ) -> Option<xpu_core::Result<Box<dyn IrKernelBackend>>> {
+        let host = HostDevice::without_kernels(self.generation.emulator());
+        let device = Box::new(Self { generation: self.generation, host });
+        Some(compiler::for_device(device, info(self.generation).selector, self.generation, kernel))
     }
 
     fn is_host(&self) -> bool {

@@ -15,6 +15,7 @@
 
 pub mod aie2;
 pub mod builder;
+pub mod compiler;
 mod compression;
 pub mod designs;
 mod device;

@@ -1,6 +1,7 @@
 //! Giving each FIFO its memory, locks, descriptors and channels, and each kernel its program.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use super::kernel::{Code, Compiled, FIRST_MEMORY, OWN_MEMORY};
 use super::routing::SLOTS;
@@ -25,6 +26,8 @@ pub struct TilePlan {
     /// Each channel in use, and the descriptor at which it starts.
     pub channels: Vec<(Channel, Option<u8>)>,
     memory_used: usize,
+    /// What its kernel's assembly is told.
+    symbols: Vec<(String, i64)>,
 }
 
 #[derive(Default)]
@@ -57,8 +60,10 @@ pub fn exhausted(tile: Tile, resource: &'static str, detail: String) -> Error {
 
 pub fn allocate(design: &Design, columns: u8) -> Result<Plan> {
     let mut plan = Plan::default();
-    for (tile, _) in &design.kernels {
-        plan.tile(*tile).memory_used = STACK_BYTES;
+    for (tile, kernel) in &design.kernels {
+        let own = plan.tile(*tile);
+        own.memory_used = kernel.memory.as_ref().map_or(STACK_BYTES, Vec::len);
+        own.data.extend(kernel.memory.clone().map(|bytes| (0, bytes)));
     }
     for (tile, kernel) in &design.kernels {
         plan.place_kernel(design, *tile, kernel)?;
@@ -121,6 +126,25 @@ fn shared_home(design: &Design, fifo: &Fifo) -> Option<Tile> {
 impl Plan {
     fn tile(&mut self, tile: Tile) -> &mut TilePlan {
         self.tiles.entry(tile).or_default()
+    }
+
+    /// Assembles the kernels, each only once for all the cores that have the same symbols.
+    pub fn assemble(&mut self, design: &Design) -> Result<()> {
+        let mut programs = BTreeMap::<_, Vec<u8>>::new();
+        for &(tile, ref kernel) in &design.kernels {
+            let Code::Assembly(source) = &kernel.code else { continue };
+            let plan = self.tile(tile);
+            plan.program = match programs.entry((source, plan.symbols.clone())) {
+                Entry::Occupied(known) => known.get().clone(),
+                Entry::Vacant(new) => {
+                    let program =
+                        aie2::assemble_for(design.generation, source, new.key().1.clone())
+                            .map_err(|source| Error::Kernel { tile, source: Box::new(source) })?;
+                    new.insert(program).clone()
+                }
+            };
+        }
+        Ok(())
     }
 
     fn memory(&mut self, tile: Tile, bytes: usize, purpose: &str) -> Result<u32> {
@@ -239,7 +263,7 @@ impl Plan {
             symbols.extend(fields.map(|(field, value)| (format!("{name}.{field}"), value)));
         }
         match &kernel.code {
-            Code::Assembly(source) => {
+            Code::Assembly(_) => {
                 for (name, bytes, content) in &kernel.regions {
                     let offset = self.memory(tile, *bytes, &format!("`{name}`"))?;
                     symbols.push((name.clone(), (OWN_MEMORY + offset).into()));
@@ -250,8 +274,7 @@ impl Plan {
                     symbols.push((name.clone(), (OWN_MEMORY + offset).into()));
                     self.parameters.push((tile, offset, *value));
                 }
-                self.tile(tile).program = aie2::assemble_for(design.generation, source, symbols)
-                    .map_err(|source| Error::Kernel { tile, source: Box::new(source) })?;
+                self.tile(tile).symbols = symbols;
             }
             Code::Compiled(_) if !kernel.regions.is_empty() || !kernel.constants.is_empty() => {
                 let reason = format!(

@@ -26,6 +26,10 @@ pub struct Kernel {
     /// The name, size and first bytes of each region of its own memory.
     pub(super) regions: Vec<(String, usize, Vec<u8>)>,
     pub(super) parameters: Vec<(String, u32)>,
+    /// What the tile's memory starts with, in place of the stack.
+    pub(super) memory: Option<Vec<u8>>,
+    /// What each run writes over the first words of that.
+    pub(super) arguments: Vec<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -59,6 +63,8 @@ impl Kernel {
             constants: Vec::new(),
             regions: Vec::new(),
             parameters: Vec::new(),
+            memory: None,
+            arguments: Vec::new(),
         }
     }
 
@@ -127,6 +133,11 @@ impl Kernel {
         let bytes = bytes.into();
         self.regions.push((name.into(), bytes.len(), bytes));
         self
+    }
+
+    /// For a program that has laid out the start of its own memory, parameters first.
+    pub(crate) fn laid_out(self, memory: Vec<u8>, arguments: Vec<u32>) -> Self {
+        Self { memory: Some(memory), arguments, ..self }
     }
 
     /// Sets memory aside, and defines a symbol for its address. Its content starts undefined.

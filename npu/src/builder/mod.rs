@@ -153,6 +153,7 @@ pub struct Design {
     links: Vec<Link>,
     kernels: Vec<(Tile, Kernel)>,
     transfers: Vec<HostTransfer>,
+    keeps_order: bool,
     cascades: Vec<[Tile; 2]>,
     /// The traced cores, and the bytes of their trace.
     trace: Option<(Vec<Tile>, usize)>,
@@ -236,25 +237,44 @@ impl Design {
     /// Allocates, routes and assembles the design. One that does not fit is an
     /// [`Error::Exhausted`].
     pub fn build(&self) -> Result<Binary> {
-        self.check()?;
-        let tiles =
-            self.fifos.iter().flat_map(Fifo::ends).chain(self.kernels.iter().map(|it| it.0));
-        let columns = tiles.map(|tile| tile.column + 1).max().unwrap_or(1);
-        let plan = allocation::allocate(self, columns)?;
-        let switches = routing::route(self, &plan, columns)?;
+        let mut plan = self.plan()?;
+        plan.assemble(self)?;
+        let switches = routing::route(self, &plan, self.columns())?;
+        let configuration = configuration::operations(self, &plan, switches);
         Ok(Binary {
             image: Image::with_buffers(
                 self.generation,
-                &configuration::operations(self, &plan, switches),
-                columns,
+                &configuration,
+                self.columns(),
                 self.buffer_count(),
             )?,
-            instructions: Instructions::from_operations(
-                self.generation,
-                &sequence::operations(self, &plan)?,
-                columns,
-            )?,
+            instructions: self.stream(&plan)?,
         })
+    }
+
+    /// Only the instruction stream, for a design whose xclbin has been built already.
+    pub(crate) fn instructions(&self) -> Result<Instructions> {
+        self.stream(&self.plan()?)
+    }
+
+    /// Has the host start the transfers in the order in which they were added.
+    pub(crate) fn keep_order(&mut self) {
+        self.keeps_order = true;
+    }
+
+    fn plan(&self) -> Result<allocation::Plan> {
+        self.check()?;
+        allocation::allocate(self, self.columns())
+    }
+
+    fn stream(&self, plan: &allocation::Plan) -> Result<Instructions> {
+        let operations = sequence::operations(self, plan)?;
+        Instructions::from_operations(self.generation, &operations, self.columns())
+    }
+
+    fn columns(&self) -> u8 {
+        let tiles = self.fifos.iter().flat_map(Fifo::ends).chain(self.cores());
+        tiles.map(|tile| tile.column + 1).max().unwrap_or(1)
     }
 
     fn buffer_count(&self) -> usize {

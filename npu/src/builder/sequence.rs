@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::allocation::Plan;
 use super::configuration::{TOKEN_PACKET, Writes};
-use super::{Design, FifoId, HostTransfer, tracing};
+use super::{Design, FifoId, tracing};
 use crate::format::Operation;
 use crate::hardware::{Channel, Descriptor, Task, TileKind};
 use crate::{Error, Result};
@@ -14,6 +14,8 @@ const TASKS_IN_FLIGHT: usize = 4;
 
 #[derive(Clone, Copy)]
 struct Piece {
+    /// Its transfer's position in the design.
+    transfer: usize,
     buffer: usize,
     descriptor: Descriptor,
     runs: u32,
@@ -27,8 +29,8 @@ impl Piece {
 
 pub fn operations(design: &Design, plan: &Plan) -> Result<Vec<Operation>> {
     let mut queues = BTreeMap::<Channel, Vec<Piece>>::new();
-    for transfer in &design.transfers {
-        let (channel, pieces) = pieces(design, plan, transfer)?;
+    for position in 0..design.transfers.len() {
+        let (channel, pieces) = pieces(design, plan, position)?;
         queues.entry(channel).or_default().extend(pieces);
     }
     let mut shim_ends =
@@ -46,7 +48,8 @@ pub fn operations(design: &Design, plan: &Plan) -> Result<Vec<Operation>> {
     for (&channel, pieces) in &queues {
         let (total, mut done) = (pieces.iter().map(Piece::words).sum::<f64>(), 0.0);
         for (number, piece) in pieces.iter().enumerate() {
-            order.push((done / total, channel, number, piece));
+            let turn = if design.keeps_order { piece.transfer as f64 } else { done / total };
+            order.push((turn, channel, number, piece));
             done += piece.words();
         }
     }
@@ -54,6 +57,9 @@ pub fn operations(design: &Design, plan: &Plan) -> Result<Vec<Operation>> {
     let wait = |channel| Operation::Wait { channel, columns: 1, rows: 1 };
     let mut writes = Writes::default();
     plan.parameters.iter().for_each(|&(tile, offset, value)| writes.word(tile, offset, value));
+    for (tile, kernel) in design.kernels.iter().filter(|it| !it.1.arguments.is_empty()) {
+        writes.block(*tile, 0, &kernel.arguments);
+    }
     let trace = design.trace.as_ref().zip(plan.trace);
     if let Some(((cores, bytes), channel)) = trace {
         let descriptor =
@@ -66,7 +72,7 @@ pub fn operations(design: &Design, plan: &Plan) -> Result<Vec<Operation>> {
         );
         tracing::start(&mut writes, cores, channel.tile);
     }
-    for (_, channel, number, &Piece { buffer, descriptor, runs }) in order {
+    for (_, channel, number, &Piece { buffer, descriptor, runs, .. }) in order {
         let tile = channel.tile;
         if number >= TASKS_IN_FLIGHT {
             writes.0.push(wait(channel));
@@ -102,7 +108,8 @@ fn describe(
     id
 }
 
-fn pieces(design: &Design, plan: &Plan, transfer: &HostTransfer) -> Result<(Channel, Vec<Piece>)> {
+fn pieces(design: &Design, plan: &Plan, position: usize) -> Result<(Channel, Vec<Piece>)> {
+    let transfer = &design.transfers[position];
     let (id, buffer): (FifoId, _) = (transfer.fifo, transfer.buffer.0);
     let fifo = design.get(id)?;
     let ends = if transfer.sends { std::slice::from_ref(&fifo.producer) } else { &fifo.consumers };
@@ -120,6 +127,7 @@ fn pieces(design: &Design, plan: &Plan, transfer: &HostTransfer) -> Result<(Chan
     })?;
     let packet = fifo.packet.filter(|_| transfer.sends);
     let piece = |(descriptor, runs)| Piece {
+        transfer: position,
         buffer,
         descriptor: Descriptor { packet, ..descriptor },
         runs,

@@ -84,6 +84,9 @@ impl Generation {
         capabilities.architecture = self.architecture();
         capabilities.compute_units = (4 * self.usable_columns()).into();
         capabilities.max_groups = [1; 3];
+        // A row's items are the lanes of a vector.
+        capabilities.max_group_size = 32;
+        capabilities.some_kernels = Some(crate::compiler::TAKES);
     }
 
     /// Fails if `subject` is built for another generation than this, a device's.

@@ -12,7 +12,11 @@ impl Extent {
     pub const LIMIT: u32 = u32::MAX - 0xffff;
 
     /// Its sides, and their product.
-    pub(super) fn checked(self, kernel: &str) -> Result<([u32; 3], u32)> {
+    ///
+    /// # Errors
+    ///
+    /// If it is past the limit. The message names `kernel`.
+    pub fn checked(self, kernel: &str) -> Result<([u32; 3], u32)> {
         let within = |count: i128| u32::try_from(count).ok().filter(|&it| it <= Self::LIMIT);
         let count = self.0.iter().try_fold(1, |count, &side| {
             within(side).and_then(|_| within(i128::from(count) * side))

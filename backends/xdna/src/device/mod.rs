@@ -8,7 +8,8 @@ mod queue;
 use std::path::Path;
 use std::sync::Arc;
 
-use xpu_core::backend::{DeviceBackend, Memory, ProgramBackend, QueueBackend};
+use xpu_core::backend::{DeviceBackend, IrKernelBackend, Memory, ProgramBackend, QueueBackend};
+use xpu_core::kernel::ir;
 use xpu_core::{Device, DeviceInfo, Error, Result, Source, Unavailable};
 
 use self::node::{Buffer, Node};
@@ -46,6 +47,11 @@ unsafe impl DeviceBackend for XdnaDevice {
 
     fn load(&self, image: &[u8]) -> Result<Box<dyn ProgramBackend>> {
         Ok(Box::new(program::XdnaProgram::load(&self.0, image)?))
+    }
+
+    fn compile_ir(&self, kernel: &ir::Kernel) -> Option<Result<Box<dyn IrKernelBackend>>> {
+        let device = Box::new(Self(self.0.clone()));
+        Some(xpu_npu::compiler::for_device(device, self.0.selector, self.0.generation, kernel))
     }
 }
 
