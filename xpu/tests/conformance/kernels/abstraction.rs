@@ -2,7 +2,7 @@
 
 use xpu::prelude::*;
 
-use super::everywhere;
+use super::on_npus_too;
 use crate::support::{random_words, scaled};
 
 /// Declares the same items twice: for kernels, and as plain Rust to compare with.
@@ -247,7 +247,7 @@ fn run_both(
 
 #[test]
 fn results_are_plain_rusts() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let values = [3, -1, 4, 1, 5, 9, 2, -6, 5];
         let seeds: Vec<_> =
             random_words(13, scaled(device, 4000)).iter().map(|it| (it >> 12) as i32).collect();
@@ -291,7 +291,7 @@ fn sum_part(_item: Item, values: &[i32], start: i32, end: i32, sum: &mut i32) {
 
 #[test]
 fn a_part_outside_its_slice_is_an_error() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let (queue, values, mut sum) =
             (device.new_queue()?, device.upload(&[1, 2, 4])?, device.zeros(1)?);
         let mut run = |start, end| {

@@ -2,7 +2,7 @@
 
 use xpu::prelude::*;
 
-use super::{awkward_bits, everywhere, has_f64};
+use super::{awkward_bits, everywhere, has_f64, on_npus_too};
 use crate::support::scaled;
 
 #[kernel_struct]
@@ -96,7 +96,7 @@ fn converts<From: Scalar, To: Scalar>(
 
 #[test]
 fn sixteen_bit_floats_convert_exactly() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let patterns = (0..=u16::MAX).step_by(65_536 / scaled(device, 8192) - 1);
         let halves: Vec<f16> =
             patterns.clone().chain([0x7bff, 0x7c00, 0xfc00]).map(f16::from_bits).collect();

@@ -3,7 +3,7 @@
 use xpu::Error;
 use xpu::prelude::*;
 
-use super::{checked_cpu, everywhere};
+use super::{checked_cpu, everywhere, on_npus_too};
 
 #[kernel]
 fn gather(_item: Item, table: &[f32], index: &i32, value: &mut f32) {
@@ -16,7 +16,7 @@ pub(super) fn message(result: xpu::Result<impl std::fmt::Debug>) -> String {
 
 #[test]
 fn a_read_out_of_bounds_is_an_error_and_the_device_goes_on() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         // Its own queue, so that the fault is not reported to another test.
         let (queue, table) = (device.new_queue()?, device.upload(&[1.0, 2.0, 3.0, 4.0])?);
         let run = |length: usize, bad: i32| {
@@ -47,7 +47,7 @@ fn a_read_out_of_bounds_is_an_error_and_the_device_goes_on() {
 
 #[test]
 fn a_fault_outlives_its_queue() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let (table, indices) = (device.zeros(4)?, device.upload(&[9; 1000])?);
         let mut values = device.zeros(1000)?;
         let launched = gather::launch(&device.new_queue()?, 1000, &table, &indices, &mut values);
@@ -80,7 +80,7 @@ fn gather_near_pair(_item: Item, table: &[u32], index: u8, pair: &mut [u32; 2]) 
 
 #[test]
 fn a_wide_load_goes_past_the_range_of_a_narrow_index() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let (table, mut pair) = (device.upload(&Vec::from_iter(0..257))?, device.zeros(1)?);
         gather_near_pair::launch(&device.queue(), 1, &table, 255, &mut pair)?;
         assert_eq!(pair.to_vec()?, [[255, 256]]);
@@ -97,7 +97,7 @@ fn find_seven(_item: Item, values: &[u32], position: &mut u32) {
 
 #[test]
 fn a_search_past_the_end_stops_in_a_replay_too() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let (queue, values, mut position) =
             (device.new_queue()?, device.upload(&[1, 2, 3])?, device.zeros(1)?);
         let search =
@@ -112,7 +112,7 @@ fn a_search_past_the_end_stops_in_a_replay_too() {
 
 #[test]
 fn lengths_and_devices_are_checked_at_launch() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let (queue, table, indices) = (device.queue(), device.zeros(4)?, device.zeros(8)?);
         let short = message(gather::launch(&queue, 8, &table, &indices, &mut device.zeros(7)?));
         assert_eq!(short, "`value` of kernel `gather` has 7 elements where 8 are needed");

@@ -2,7 +2,7 @@
 
 use xpu::Error;
 
-use super::everywhere;
+use super::on_npus_too;
 
 #[allow(dead_code, non_camel_case_types, non_upper_case_globals, unused_macros, clippy::all)]
 mod hostile {
@@ -81,7 +81,7 @@ mod hostile {
 
 #[test]
 fn names_in_scope_change_nothing() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let (queue, pairs) =
             (device.new_queue()?, device.upload(&[hostile::Pair { a: 1, b: 10 }; 8])?);
         let mut out = device.zeros(8)?;

@@ -2,7 +2,7 @@
 
 use xpu::prelude::*;
 
-use super::{awkward_bits, everywhere};
+use super::{awkward_bits, is_npu, on_npus_too};
 use crate::support::scaled;
 
 const RESULTS: usize = 29;
@@ -82,7 +82,10 @@ macro_rules! agrees_with_std {
                     (<$ty>::MAX.wrapping_add(2) / 2).wrapping_sub(<$ty>::MIN),
                 ]
             };
-            everywhere(|device| {
+            on_npus_too(|device| {
+                if <$ty>::BITS == 64 && is_npu(device) {
+                    return Ok(());
+                }
                 let count = scaled(device, 10_000);
                 let (a, b) = (awkward_bits::<$ty>(1, count), awkward_bits::<$ty>(2, count));
                 let mut results = device.zeros(count)?;
@@ -130,7 +133,7 @@ fn loops_reach_the_limits_of_their_type() {
     fn hash(values: impl Iterator<Item = i8>) -> u32 {
         values.fold(0, |hash: u32, i| hash.wrapping_mul(31).wrapping_add(i as u32))
     }
-    everywhere(|device| {
+    on_npus_too(|device| {
         let bounds: Vec<[i8; 3]> = awkward_bits(3, 3 * scaled(device, 2000)).as_chunks().0.to_vec();
         let mut hashes = device.zeros(bounds.len())?;
         count::launch(&device.queue(), bounds.len(), &device.upload(&bounds)?, &mut hashes)?;

@@ -2,7 +2,7 @@
 
 use xpu::prelude::*;
 
-use super::everywhere;
+use super::{everywhere, on_npus_too};
 use crate::support::{random_words, scaled};
 
 mod geometry {
@@ -48,7 +48,7 @@ fn advance(item: Item, bodies: &[Body], wind: Point<i32>, body: &mut Body) {
 
 #[test]
 fn helpers_and_structs_work_across_modules() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let body = |i: i32| Body { at: Point { x: i, y: 3 - 2 * i }, history: [i + 1, 20, 300] };
         let (bodies, wind): (Vec<_>, _) = ((0..70).map(body).collect(), Point { x: 5, y: -7 });
         let mut moved = device.upload(&bodies)?;
@@ -157,7 +157,7 @@ fn wander_all(_item: Item, value: &mut u32) {
 
 #[test]
 fn control_flow_and_order_of_evaluation_are_rusts() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let seeds = random_words(7, scaled(device, 20_000));
         let mut values = device.upload(&seeds)?;
         wander_all::launch(&device.queue(), seeds.len(), &mut values)?;
@@ -193,7 +193,7 @@ fn look_up<const SCALE: usize>(item: Item, sorted: &[u32], found: &mut [u32; 4])
 
 #[test]
 fn constants_tables_and_buffers_reach_helpers() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let (sorted, mut found) = (device.upload(&[99, 1, 4, 9, 16])?, device.zeros(20)?);
         look_up::launch::<10>(&device.queue(), 20, sorted.slice(1..)?, &mut found)?;
         for (i, found) in (0..).zip(found.to_vec()?) {
@@ -214,7 +214,7 @@ fn locate(item: Item, place: &mut [u32; 4]) {
 
 #[test]
 fn every_item_runs_once_and_knows_its_place() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let large = scaled(device, 1201) as u32;
         for [width, height, depth] in
             [[0, 5, 1], [1, 1, 1], [257, 1, 1], [3, 5, 7], [large, 499, 2]]
@@ -239,7 +239,7 @@ fn every_item_runs_once_and_knows_its_place() {
 
 #[test]
 fn launches_can_be_recorded() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let mut values = device.upload(&[3, 4 << 28, 77])?;
         let twice = device.queue().record_sequence(|queue| {
             (0..2).try_for_each(|_| wander_all::launch(queue, 3, &mut values))

@@ -3,7 +3,7 @@
 use xpu::Backend;
 use xpu::prelude::*;
 
-use super::{awkward_bits, everywhere, has_f64};
+use super::{awkward_bits, everywhere, has_f64, on_npus_too};
 use crate::support::scaled;
 
 /// The standard library lacks `erf`, and its inverse hyperbolic functions lose digits.
@@ -136,7 +136,7 @@ fn stays_within_bounds<T: Float>(device: &Device) -> xpu::Result<()> {
 
 #[test]
 fn f32_functions_keep_their_bounds() {
-    everywhere(stays_within_bounds::<f32>);
+    on_npus_too(stays_within_bounds::<f32>);
 }
 
 #[test]
@@ -209,7 +209,7 @@ fn classify(_item: Item, x: &f32, facts: &mut [f32; 8]) {
 
 #[test]
 fn special_values_behave_as_in_rust() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let inputs = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 0.5, -3.0, 7.0];
         let mut facts = device.zeros(inputs.len())?;
         classify::launch(&device.queue(), inputs.len(), &device.upload(&inputs)?, &mut facts)?;

@@ -30,7 +30,7 @@ use std::sync::LazyLock;
 
 use xpu::backends::cpu::{self, CpuOptions};
 use xpu::host::InstructionSet;
-use xpu::{Device, Pod};
+use xpu::{Architecture, Device, Pod};
 
 /// Runs `check` on every device, and on each other copy of the bodies that this CPU can run.
 fn everywhere(check: impl Fn(&Device) -> xpu::Result<()>) {
@@ -48,8 +48,29 @@ fn everywhere(check: impl Fn(&Device) -> xpu::Result<()>) {
     }
 }
 
+/// The same, and on both NPU emulators, for kernels that keep to what an NPU takes.
+fn on_npus_too(check: impl Fn(&Device) -> xpu::Result<()>) {
+    everywhere(&check);
+    on_npus(check);
+}
+
+fn on_npus(check: impl Fn(&Device) -> xpu::Result<()>) {
+    static NPUS: LazyLock<Vec<Device>> = LazyLock::new(|| {
+        let names = ["npu-emu", "npu2-emu"].into_iter().filter(|_| cfg!(feature = "npu"));
+        names.map(|name| xpu::open(name).unwrap()).collect()
+    });
+    for device in NPUS.iter().filter(|_| xpu::Registry::selector_from_environment().is_none()) {
+        println!("on {device}");
+        check(device).unwrap_or_else(|error| panic!("{error}"));
+    }
+}
+
+fn is_npu(device: &Device) -> bool {
+    matches!(device.capabilities().architecture, Architecture::Aie2 | Architecture::Aie2p)
+}
+
 fn has_f64(device: &Device) -> bool {
-    if !device.capabilities().f64 {
+    if !device.capabilities().f64 && !is_npu(device) {
         xpu::testing::skip("f64", format!("{device} has none"));
     }
     device.capabilities().f64

@@ -2,7 +2,7 @@
 
 use xpu::prelude::*;
 
-use super::{awkward_bits, everywhere, has_f64};
+use super::{awkward_bits, has_f64, on_npus_too};
 use crate::support::random_words;
 
 macro_rules! complex {
@@ -26,7 +26,7 @@ macro_rules! complex {
 
         #[test]
         fn $test() {
-            everywhere(|device| {
+            on_npus_too(|device| {
                 if !$is_supported(device) {
                     return Ok(());
                 }
@@ -73,7 +73,7 @@ macro_rules! halves {
 
         #[test]
         fn $test() {
-            everywhere(|device| {
+            on_npus_too(|device| {
                 let values = |seed| -> Vec<_> {
                     random_words(seed, 300).iter().map(|it| $half::from_f32(*it as i16 as f32 / 97.0)).collect()
                 };
@@ -100,7 +100,7 @@ fn dots(_item: Item, pair: &[u32; 2], results: &mut [i32; 2]) {
 
 #[test]
 fn packed_bytes_multiply_and_add() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let words = awkward_bits::<u32>(17, 400);
         let (pairs, mut results) = (words.as_chunks::<2>().0, device.zeros(200)?);
         dots::launch(&device.queue(), 200, &device.upload(pairs)?, &mut results)?;

@@ -55,7 +55,7 @@ fn ignores_a_bad_read(_item: Item, values: &[f32]) {
 
 #[test]
 fn a_check_outlives_the_value_that_it_guards() {
-    super::everywhere(|device| {
+    super::on_npus_too(|device| {
         let queue = device.new_queue()?;
         let launched = ignores_a_bad_read::launch(&queue, 1, &device.zeros(9)?);
         assert!(launched.and_then(|()| queue.finish()).is_err());

@@ -2,7 +2,7 @@
 
 use xpu::prelude::*;
 
-use super::everywhere;
+use super::on_npus_too;
 use crate::support::random_words;
 
 #[kernel]
@@ -23,7 +23,7 @@ fn softmax(row: Row, logits: &[f32], probabilities: &mut [f32], likeliest: &mut 
 
 #[test]
 fn rows_reduce_and_write_their_own_parts() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         for (rows, width) in [(1, 1), (5, 37), (3, 700)] {
             let logits: Vec<_> =
                 random_words(12, rows * width).iter().map(|it| (it % 90) as f32 - 200.0).collect();
@@ -64,7 +64,7 @@ fn count_turns(row: Row, turns: &mut [u32], total: &mut u32) {
 
 #[test]
 fn blocks_over_one_output_run_in_order() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let (mut turns, mut totals) = (device.zeros(2 * 70)?, device.upload(&[0, 1])?);
         count_turns::launch(&device.queue(), 2, &mut turns, &mut totals)?;
         let expected = (0..140).map(|i| (i / 70 + 1) * (i % 70 + 1).min(3));
@@ -99,7 +99,7 @@ fn search_together(row: Row, values: &[u32], found: &mut u32) {
 
 #[test]
 fn bad_indices_and_uneven_rows_are_errors() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let queue = device.new_queue()?;
         let message = |launched: xpu::Result<()>| {
             launched.and_then(|()| queue.finish()).unwrap_err().to_string()

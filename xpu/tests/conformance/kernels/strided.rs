@@ -2,7 +2,7 @@
 
 use xpu::prelude::*;
 
-use super::everywhere;
+use super::on_npus_too;
 
 #[kernel_fn]
 fn last_of_row(a: Strided<i32, 2>, row: u32) -> i32 {
@@ -17,7 +17,7 @@ fn combine(item: Item, a: Strided<i32, 2>, b: Strided<i32, 3>, result: &mut i32)
 
 #[test]
 fn slices_transposes_and_broadcasts_copy_nothing() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let (queue, matrix) = (device.new_queue()?, device.upload(&Vec::from_iter(0..12))?);
         let column = device.upload(&[10_000, 20_000, 30_000])?;
         // The rows of `a` are [5, 9], [6, 10] and [7, 11].

@@ -15,7 +15,6 @@ pub const TABLE: usize = 12;
 pub const OUTPUTS: usize = 4;
 
 const INTEGERS: [DType; 10] = [I8, U8, I16, U16, I32, U32, I32, U32, I64, U64];
-const U64_TYPE: Type = Type::Scalar(U64);
 const EXACT_ON_FLOATS: [Op; 21] = {
     use Op::*;
     [
@@ -43,16 +42,19 @@ const EXACT_ON_FLOATS: [Op; 21] = {
     ]
 };
 
-pub fn generate(seed: u64) -> Kernel {
+/// Its buffers hold `word`s, which is `U64` or `U32`, and none of its types is wider.
+pub fn generate(seed: u64, word: DType) -> Kernel {
+    let word = Type::from(word);
     let mut b = Builder::new("random", Shape::Item, 64);
-    let table = b.parameter("table", Passing::Slice { mutable: false }, U64_TYPE);
-    let own = b.parameter("own", Passing::Reference { mutable: true }, U64_TYPE.array(OUTPUTS));
+    let table = b.parameter("table", Passing::Slice { mutable: false }, word.clone());
+    let own = b.parameter("own", Passing::Reference { mutable: true }, word.clone().array(OUTPUTS));
     let index = b.position(Position::Index);
     let scope = Scope { values: vec![index], arrays: vec![own.clone()], ..Scope::new(table) };
     let mut it = Generator {
         b,
         random: Rng::with_seed(seed),
         scope,
+        word,
         own: Some(own),
         is_careless: seed % 3 == 1,
     };
@@ -91,6 +93,7 @@ struct Generator {
     b: Builder,
     random: Rng,
     scope: Scope,
+    word: Type,
     /// The item's output, which a helper does not have.
     own: Option<Expr>,
     /// Whether some indices are off by one.
@@ -98,14 +101,24 @@ struct Generator {
 }
 
 impl Generator {
+    fn narrowed(&self, dtype: DType) -> Type {
+        match (dtype, self.word.bits()) {
+            (I64, 32) => I32.into(),
+            (U64, 32) => U32.into(),
+            (F64, 32) => F32.into(),
+            _ => dtype.into(),
+        }
+    }
+
     fn integer(&mut self) -> Type {
-        self.random.choice(INTEGERS).unwrap().into()
+        let dtype = self.random.choice(INTEGERS).unwrap();
+        self.narrowed(dtype)
     }
 
     fn number(&mut self) -> Type {
         match self.random.u8(..12) {
             0 | 1 => F32.into(),
-            2 => F64.into(),
+            2 => self.narrowed(F64),
             _ => self.integer(),
         }
     }
@@ -183,7 +196,8 @@ impl Generator {
     /// An index for `length` elements, in one of the ways that programs keep within bounds.
     fn index(&mut self, length: usize, depth: u32) -> Expr {
         let length = length + usize::from(self.is_careless && self.random.u8(..8) == 0);
-        let ty: Type = self.random.choice([U8, U32, U64, I32]).unwrap().into();
+        let dtype = self.random.choice([U8, U32, U64, I32]).unwrap();
+        let ty = self.narrowed(dtype);
         let (value, last) = (self.expr(&ty, depth), Self::whole(&ty, length - 1));
         match self.random.u8(..4) {
             0 if !ty.is_signed() => self.b.operation(Op::Rem, &[value, Self::whole(&ty, length)]),
@@ -201,7 +215,7 @@ impl Generator {
                 let test = if self.is_careless && self.random.bool() { Op::Le } else { Op::Lt };
                 let is_inside = self.b.operation(test, &[index.clone(), length]);
                 let element = self.b.element(table, index, "table");
-                return self.b.choose(is_inside, element.into(), Self::whole(&U64_TYPE, 5).into());
+                return self.b.choose(is_inside, element.into(), Self::whole(&self.word, 5).into());
             }
             (1, _) => {
                 let ty = self.integer();
@@ -233,9 +247,10 @@ impl Generator {
             Some(own) => self.b.element(own, Expr::count(self.random.usize(..OUTPUTS)), "own"),
             None => self.scope.variables[0].clone(),
         };
-        let value = if value.ty.is_float() { self.b.cast(value, &I64.into()) } else { value };
-        let value = self.b.cast(value, &U64_TYPE);
-        let scaled = self.b.operation(Op::Mul, &[place.clone(), Self::whole(&U64_TYPE, 31)]);
+        let value =
+            if value.ty.is_float() { self.b.cast(value, &self.narrowed(I64)) } else { value };
+        let value = self.b.cast(value, &self.word);
+        let scaled = self.b.operation(Op::Mul, &[place.clone(), Self::whole(&self.word, 31)]);
         let mixed = self.b.operation(Op::Add, &[scaled, value]);
         self.b.assign(place, mixed);
     }
@@ -369,7 +384,7 @@ impl Generator {
     }
 
     fn call(&mut self, depth: u32, result: Type) {
-        let (given, ty) = (self.expr(&U64_TYPE, 1), self.number());
+        let (given, ty) = (self.expr(&self.word.clone(), 1), self.number());
         let (given, other) = (self.b.declare("lent", true, given), self.expr(&ty, 1));
         let passing = match self.random.bool() {
             true => Passing::Reference { mutable: true },

@@ -1,6 +1,5 @@
 //! The reference: runs one item of a kernel, statement by statement.
 
-use xpu::DType;
 use xpu::kernel::ir::{
     Block, Effect, Expr, For, FunctionId, Kernel, Kind, Literal, Op, Statement, Stepping, Type,
 };
@@ -26,7 +25,8 @@ pub fn item<const N: usize>(
     table: &[u64],
     own: [u64; N],
 ) -> Option<[u64; N]> {
-    let word = |bits: &u64| Value::Scalar(Literal::from_bits(&DType::U64.into(), *bits));
+    let ty = &kernel.entry[kernel.entry.parameters[0]].ty;
+    let word = |bits: &u64| Value::Scalar(Literal::from_bits(ty, *bits));
     let mut variables = vec![Value::Parts(Vec::new()); kernel.entry.variables.len()];
     for (parameter, words) in kernel.entry.parameters.iter().zip([table, &own]) {
         variables[parameter.0] = Value::Parts(words.iter().map(word).collect());

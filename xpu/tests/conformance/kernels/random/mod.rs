@@ -6,7 +6,7 @@ mod interpret;
 use std::fmt::Write;
 
 use xpu::kernel::ir::{Kernel, passes};
-use xpu::{Arg, Backend, Error};
+use xpu::{Arg, Backend, DType, Error};
 
 use self::generate::{OUTPUTS, TABLE, generate};
 use super::{awkward_bits, rustc};
@@ -37,7 +37,7 @@ fn optimized(kernel: &Kernel) -> Kernel {
 fn passes_keep_the_meaning() {
     let (mut faults, mut proofs) = (0, 0);
     for seed in 0..600 {
-        let kernel = generate(seed);
+        let kernel = generate(seed, DType::U64);
         let (expected, simpler) = (reference(&kernel, seed), optimized(&kernel));
         assert_eq!(reference(&simpler, seed), expected, "seed {seed}:\n{kernel}\n{simpler}");
         faults += usize::from(expected.is_none());
@@ -56,7 +56,7 @@ fn devices_that_compile_c_match_the_reference() {
         };
         let queue = device.new_queue()?;
         for seed in 0..count {
-            let (kernel, (table, values)) = (generate(seed), inputs(seed));
+            let (kernel, (table, values)) = (generate(seed, DType::U64), inputs(seed));
             let (table, mut values) = (device.upload(&table)?, device.upload(&values)?);
             // The printer must cope with what the passes would have removed.
             let printed = if seed % 3 == 0 { kernel.clone() } else { optimized(&kernel) };
@@ -74,12 +74,40 @@ fn devices_that_compile_c_match_the_reference() {
     });
 }
 
+#[test]
+fn npus_match_the_reference() {
+    super::on_npus(|device| {
+        for seed in 0..std::env::var("XPU_RANDOM_KERNELS").map_or(24, |it| it.parse().unwrap()) {
+            let (kernel, (table, values)) = (generate(seed, DType::U32), inputs(seed));
+            let table = device.upload(&Vec::from_iter(table.into_iter().map(|it| it as u32)))?;
+            let mut values = device
+                .upload(&Vec::from_iter(values.into_iter().map(|it| it.map(|it| it as u32))))?;
+            let compiled = if seed % 3 == 0 { kernel.clone() } else { optimized(&kernel) };
+            let args = [Arg::read(&table), Arg::write(&mut values)];
+            // SAFETY: these are its parameters, and it checks each index that is not proved.
+            let outcome =
+                match unsafe { xpu::kernel::launch_ir(&device.queue(), &compiled, ITEMS, &args) } {
+                    Err(Error::KernelFault { .. }) => None,
+                    launched => Some(
+                        launched
+                            .and_then(|()| values.to_vec())?
+                            .into_iter()
+                            .map(|it| it.map(u64::from))
+                            .collect(),
+                    ),
+                };
+            assert_eq!(outcome, reference(&kernel, seed), "seed {seed}:\n{compiled}");
+        }
+        Ok(())
+    });
+}
+
 /// The IR prints as Rust, which `#[kernel]` and rustc make into bodies for the CPU.
 #[test]
 fn the_cpu_matches_the_reference() {
     let (mut program, mut calls, mut expected) = (String::new(), String::new(), String::new());
     for seed in 1000..1008 {
-        let (kernel, (table, values)) = (generate(seed), inputs(seed));
+        let (kernel, (table, values)) = (generate(seed, DType::U64), inputs(seed));
         let run = format!(
             "pub fn run(cpu: &Device) {{
                 let mut values = vec!{values:?};
