@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use xpu_core::backend::{
-    DeviceBackend, EventBackend, IrKernelBackend, KernelBackend, Memory, Place, ProgramBackend,
-    QueueBackend, RawArg,
+    DeviceBackend, EventBackend, IrKernelBackend, KernelBackend, Memory, Multiplier, Place,
+    ProgramBackend, QueueBackend, RawArg,
 };
 use xpu_core::host::HostDevice;
 use xpu_core::kernel::ir;
@@ -87,6 +87,10 @@ unsafe impl DeviceBackend for EmulatedDevice {
         let host = HostDevice::without_kernels(self.generation.emulator());
         let device = Box::new(Self { generation: self.generation, host });
         Some(compiler::for_device(device, info(self.generation).selector, self.generation, kernel))
+    }
+
+    fn multiplier(&self) -> Option<&dyn Multiplier> {
+        Some(&compiler::ArrayMultiplier)
     }
 
     fn is_host(&self) -> bool {

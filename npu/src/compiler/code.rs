@@ -3,7 +3,7 @@
 //! A narrower integer is kept extended to a word, a `bool` is 0 or 1, and a float is its bits.
 
 /// A variable that holds a word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Var(pub usize);
 
 /// The end of a [`Step::Block`].

@@ -12,9 +12,11 @@ use xpu_core::kernel::ir::{self, Literal, Shape, Site, SiteId, Type};
 use xpu_core::{Error, Result, Selector};
 
 use super::driver::RECORD_WORDS;
-use super::layout::{Grid, Layout, RECORD_BYTES};
-use super::{Argument, Compiled, Placement};
+use super::layout::{Grid, RECORD_BYTES};
+use super::product::{Operand, Plan};
+use super::{Argument, Compiled};
 use crate::Generation;
+use crate::builder::Design;
 use crate::launch::RUN_TRANSACTIONS;
 
 /// Each loaded design holds one of the few contexts that an NPU's firmware has.
@@ -94,10 +96,84 @@ impl IrKernelBackend for OnDevice {
             IrArg::Buffer { bytes, .. } => Argument::Buffer(bytes),
             IrArg::Value(bytes) => Argument::Value(bytes),
         });
-        let layout =
-            self.compiled.layout(sides, &arguments.collect::<Vec<_>>(), Placement::default())?;
+        let arguments = Vec::from_iter(arguments);
+        if let Some(plan) = self.compiled.plan(sides, &arguments, None)? {
+            // SAFETY: the caller vouches for the views.
+            return unsafe { self.multiply(queue, &plan, args) };
+        }
+        let layout = self.compiled.layout(sides, &arguments, None)?;
+        let mut given = Vec::new();
+        for (arg, parameter) in args.iter().zip(&self.compiled.parameters) {
+            if let IrArg::Buffer { place, bytes, .. } = *arg {
+                // SAFETY: as above.
+                given.push(unsafe { self.given(queue, place, bytes, parameter.is_output()) }?);
+            }
+        }
         let (design, spare) = layout.design();
-        let kernel = self.loaded(&layout, &design, spare.is_some())?;
+        // SAFETY: these are the buffers that the design was made for.
+        unsafe { self.run(queue, &design, layout.grid, &given, spare) }
+    }
+}
+
+impl OnDevice {
+    /// Matrices that are not whole tiles, row after row, pass through padded copies on the host.
+    ///
+    /// # Safety
+    ///
+    /// `args` are those of the plan, and their views are valid.
+    unsafe fn multiply(
+        &self,
+        queue: &dyn QueueBackend,
+        plan: &Plan<'_>,
+        args: &[IrArg<'_>],
+    ) -> Result<()> {
+        let view = |it: &Operand| match args[it.parameter] {
+            IrArg::Buffer { place, bytes, .. } => (place, bytes),
+            IrArg::Value(_) => (Place::Host(std::ptr::null_mut()), 0),
+        };
+        let mut padded =
+            plan.operands.map(|it| (!it.is_padded()).then(|| vec![0u8; it.padded_bytes()]));
+        let mut given = Vec::new();
+        for (position, (operand, padded)) in plan.operands.iter().zip(&mut padded).enumerate() {
+            let (mut place, bytes) = view(operand);
+            if let Some(padded) = padded {
+                if position < 2 && bytes > 0 {
+                    let mut elements = vec![0u8; bytes];
+                    // SAFETY: both have that many bytes.
+                    unsafe { queue.copy(place, Place::Host(elements.as_mut_ptr()), bytes) }?;
+                    operand.for_each_run(|run, at| {
+                        padded[at..][..run.len()].copy_from_slice(&elements[run])
+                    });
+                }
+                place = Place::Host(padded.as_mut_ptr());
+            }
+            // SAFETY: the view or its copy has the whole matrix.
+            given.push(unsafe { self.given(queue, place, operand.padded_bytes(), position == 2) }?);
+        }
+        // SAFETY: these are the buffers that the design was made for.
+        unsafe { self.run(queue, &plan.design(), Grid::of_columns(plan.columns()), &given, None) }?;
+        let ([.., result], [.., Some(padded)]) = (plan.operands, padded) else { return Ok(()) };
+        let (place, bytes) = view(&result);
+        let mut elements = vec![0u8; bytes];
+        result.for_each_run(|run, at| {
+            elements[run.clone()].copy_from_slice(&padded[at..][..run.len()])
+        });
+        // SAFETY: both have that many bytes, and the launch has the view to itself.
+        unsafe { queue.copy(Place::Host(elements.as_mut_ptr()), place, bytes) }
+    }
+
+    /// # Safety
+    ///
+    /// `given` are valid, and have the sizes of the design's host buffers before any spare one.
+    unsafe fn run(
+        &self,
+        queue: &dyn QueueBackend,
+        design: &Design,
+        grid: Grid,
+        given: &[Given<'_>],
+        spare: Option<usize>,
+    ) -> Result<()> {
+        let kernel = self.loaded(design, (grid, spare.is_some()))?;
         let stream = design.instructions()?;
         let words: &[u8] = bytemuck::cast_slice(stream.words());
         let length = (stream.words().len() as u32).to_le_bytes();
@@ -106,13 +182,6 @@ impl IrKernelBackend for OnDevice {
         let stream = unsafe {
             self.copied(queue, Place::Host(words.as_ptr().cast_mut()), words.len(), false)
         }?;
-        let mut given = Vec::new();
-        for (arg, parameter) in args.iter().zip(&self.compiled.parameters) {
-            if let IrArg::Buffer { place, bytes, .. } = *arg {
-                // SAFETY: the caller vouches for the view.
-                given.push(unsafe { self.given(queue, place, bytes, parameter.is_output()) }?);
-            }
-        }
         let spare =
             spare.map(|bytes| Ok::<_, Error>((self.device.allocate(bytes)?, bytes))).transpose()?;
         if let Some((memory, bytes)) = &spare {
@@ -141,9 +210,7 @@ impl IrKernelBackend for OnDevice {
             unsafe { queue.copy(copy, it.place, it.bytes) }?;
         }
         match spare {
-            Some((memory, _)) if self.compiled.may_fail => {
-                self.check(queue, memory.as_ref(), layout.grid)
-            }
+            Some((memory, _)) if self.compiled.may_fail => self.check(queue, memory.as_ref(), grid),
             _ => Ok(()),
         }
     }
@@ -183,7 +250,8 @@ impl OnDevice {
             }
             Place::Device(_, offset) => (offset, None),
         };
-        if bytes > 0 && (start | bytes).is_multiple_of(4) {
+        let is_reached = substitute.is_none() || self.device.is_host();
+        if bytes > 0 && is_reached && (start | bytes).is_multiple_of(4) {
             return Ok(Given { place, bytes, is_written, substitute, is_copy: false });
         }
         // SAFETY: the caller's promise is the same.
@@ -213,13 +281,8 @@ impl OnDevice {
         Ok(Given { place, bytes, is_written, substitute: Some(memory), is_copy: true })
     }
 
-    fn loaded(
-        &self,
-        layout: &Layout<'_>,
-        design: &crate::builder::Design,
-        has_spare: bool,
-    ) -> Result<Arc<dyn KernelBackend>> {
-        let (key, owner) = ((layout.grid, has_spare), Arc::downgrade(&self.compiled));
+    fn loaded(&self, design: &Design, key: (Grid, bool)) -> Result<Arc<dyn KernelBackend>> {
+        let owner = Arc::downgrade(&self.compiled);
         let known = {
             let mut all = LOADED.lock();
             let position = all.iter().position(|it| it.key == key && it.owner.ptr_eq(&owner));

@@ -57,9 +57,20 @@ impl Parameter {
     pub fn is_output(&self) -> bool {
         self.is_buffer() && self.passing.is_mutable()
     }
+
+    /// Where a parameter that is no buffer has its value.
+    pub fn value(&self, code: &mut Program, ty: &Type) -> Place {
+        match ty {
+            Type::Bool | Type::Scalar(_) => {
+                Place::Word(code.load(width(ty), address_of(self.word)))
+            }
+            _ => Place::Memory(address_of(self.word)),
+        }
+    }
 }
 
 /// What an item does, for an analysis of where it reads.
+#[derive(Clone, Default)]
 pub struct Item {
     pub index: Var,
     /// The variables that hold where each slice's first element would be.
@@ -69,6 +80,7 @@ pub struct Item {
     pub expressions: Vec<String>,
 }
 
+#[derive(Clone)]
 pub struct Driver {
     pub program: Program,
     pub main: Routine,
@@ -99,11 +111,12 @@ fn overwrites(block: &Block, id: VariableId) -> Option<bool> {
     })
 }
 
-fn parameters(kernel: &Kernel) -> (Vec<Parameter>, usize) {
+pub fn parameters(kernel: &Kernel) -> (Vec<Parameter>, usize) {
     let (entry, mut words, mut inputs) = (&kernel.entry, word::COMMON, 0);
     let parameters = entry.parameters.iter().map(|&id| {
         let (variable, word) = (&entry[id], words);
         let (passing, size) = (variable.passing, layout(&variable.ty).0 as usize);
+        let size = variable.ty.tile().map_or(size, |(element, _)| element.size());
         words += if passing.is_value() { size.div_ceil(4) } else { word::PER_BUFFER };
         let is_fresh = passing == Passing::Reference { mutable: true }
             && overwrites(&entry.body, id) == Some(true);
@@ -114,34 +127,34 @@ fn parameters(kernel: &Kernel) -> (Vec<Parameter>, usize) {
     (parameters.collect(), words)
 }
 
-fn address_of(word: usize) -> Address {
+pub fn address_of(word: usize) -> Address {
     Address::fixed(MEMORY + 4 * word as u32, Region::Constant)
 }
 
-fn at(base: Word, region: Region) -> Address {
+pub fn at(base: Word, region: Region) -> Address {
     Address { base, offset: 0, region }
 }
 
 /// A core's end of a FIFO.
 #[derive(Clone, Copy)]
-struct Port {
+pub struct Port {
     name: &'static str,
     /// The address of the next object.
-    cursor: Var,
+    pub cursor: Var,
 }
 
 impl Port {
-    fn open(code: &mut Program, name: &'static str) -> Self {
+    pub fn open(code: &mut Program, name: &'static str) -> Self {
         let cursor = code.variable();
         code.assembly(format!("open {name}, {{d}}"), &[], Some(cursor));
         Self { name, cursor }
     }
 
-    fn acquire(self, code: &mut Program) {
+    pub fn acquire(self, code: &mut Program) {
         code.assembly(format!("mova r30, #-1\nacq #{}.acquire, r30", self.name), &[], None);
     }
 
-    fn release(self, code: &mut Program) {
+    pub fn release(self, code: &mut Program) {
         let text = format!("mov {{d}}, {{0}}\nrelease {}, {{d}}", self.name);
         code.assembly(text, &[self.cursor.into()], Some(self.cursor));
     }
@@ -153,11 +166,21 @@ struct Loaded([Word; word::PER_BUFFER]);
 
 fn copy_words(code: &mut Program, to: Word, from: Word, count: Word, turns: Turns) {
     let (counter, outer) = (code.temporary(), code.open());
-    let [from, to] =
-        [from, to].map(|base| code.element(at(base, Region::Private), counter.into(), 4));
+    let [from, to] = [from, to].map(|base| code.element(at(base, Region::Own), counter.into(), 4));
     let value = code.load(Width::WORD, from);
     code.store(value, Width::WORD, to);
     code.close_count(outer, counter, count, turns);
+}
+
+/// The name of an output that is not cut into equal rows. A view's layout follows its buffer.
+fn writable_view(kernel: &Kernel) -> Option<&'static str> {
+    let parameters = Vec::from_iter(kernel.entry.parameters.iter().map(|id| &kernel.entry[*id]));
+    let is_layout = |ty: &Type| (1..=4).any(|axes| *ty == Type::U32.array(axes).array(4));
+    parameters.iter().enumerate().find_map(|(at, it)| {
+        let is_view = kernel.shape == Shape::Item
+            || parameters.get(at + 1).is_some_and(|next| is_layout(&next.ty));
+        (is_view && it.passing == Passing::Slice { mutable: true }).then_some(it.name)
+    })
 }
 
 pub fn build(kernel: &Kernel) -> Lowered<Driver> {
@@ -165,6 +188,10 @@ pub fn build(kernel: &Kernel) -> Lowered<Driver> {
         let remedy =
             "an NPU's cores write only what is streamed out of them; use an `Item` or a `Row`";
         return refuse("groups that may write anywhere", remedy);
+    }
+    if let Some(name) = writable_view(kernel) {
+        let remedy = "an NPU's cores write only consecutive elements; take `&mut T`, or `&mut [T]` with a `Row`";
+        return refuse(format!("a `StridedMut`, such as `{name}`"), remedy);
     }
     let (parameters, words) = parameters(kernel);
     let inputs = if parameters.iter().any(|it| it.input == Some(1)) { 2 } else { 1 };
@@ -191,15 +218,9 @@ pub fn build(kernel: &Kernel) -> Lowered<Driver> {
         std::array::from_fn(|word| load(code, word));
     let mut loaded = Vec::new();
     for (parameter, &id) in parameters.iter().zip(&kernel.entry.parameters) {
-        let ty = &kernel.entry[id].ty;
-        loaded.push(match ty {
-            _ if parameter.is_buffer() => {
-                Ok(Loaded(std::array::from_fn(|at| load(code, parameter.word + at))))
-            }
-            Type::Bool | Type::Scalar(_) => {
-                Err(Place::Word(code.load(width(ty), address_of(parameter.word))))
-            }
-            _ => Err(Place::Memory(address_of(parameter.word))),
+        loaded.push(match parameter.is_buffer() {
+            true => Ok(Loaded(std::array::from_fn(|at| load(code, parameter.word + at)))),
+            false => Err(parameter.value(code, &kernel.entry[id].ty)),
         });
     }
     let mut item = Item {
@@ -217,37 +238,46 @@ pub fn build(kernel: &Kernel) -> Lowered<Driver> {
     let remaining = code.op(Prim::Sub, end, first);
     let present = code.op(Prim::Min(Sign::Unsigned), remaining, chunk);
     let before_work = code.open();
-    let mut starts = Vec::new();
-    for (parameter, loaded) in parameters.iter().zip(&loaded) {
-        starts.push(
-            loaded.as_ref().ok().map(|it| segment(code, parameter, it, &ports, out, chunk, first)),
+    let mut segments = Vec::new();
+    for ((parameter, loaded), &id) in parameters.iter().zip(loaded).zip(&kernel.entry.parameters) {
+        let ty = &kernel.entry[id].ty;
+        let is_number = kernel.shape == Shape::Item && matches!(ty, Type::Scalar(_));
+        let held = (is_number && parameter.passing == Passing::Reference { mutable: true })
+            .then(|| width(ty));
+        segments.push(
+            loaded.map(|it| Segment::new(code, parameter, it, held, (&ports, out), chunk, first)),
         );
     }
 
     let (counter, before_items) = (code.temporary(), code.open());
     code.steps.push(Step::Set(item.index, Prim::Add, [counter.into(), first.into(), 0.into()]));
     let before_item = code.open();
-    let mut places = Vec::new();
-    for (position, ((parameter, loaded), start)) in
-        parameters.iter().zip(loaded).zip(starts).enumerate()
-    {
-        places.push(match (loaded, start) {
-            (Ok(Loaded(words)), Some(origin)) if parameter.passing.is_slice() => {
+    let (mut places, mut results) = (Vec::new(), Vec::new());
+    for (position, (parameter, segment)) in parameters.iter().zip(segments).enumerate() {
+        let own = |code: &mut Program, start| {
+            code.element(at(start, Region::Own), counter.into(), parameter.size as u32)
+        };
+        places.push(match segment {
+            Err(place) => place,
+            Ok(Segment::Slice { origin, length }) => {
                 item.origins.extend(origin.var());
                 Place::Slice(
                     at(origin, Region::Slice { parameter: position, expression: 0 }),
-                    words[word::LENGTH],
+                    length,
                 )
             }
-            (Err(place), _) => place,
-            (_, start) => Place::Memory(code.element(
-                at(start.unwrap_or(0.into()), Region::Own),
-                counter.into(),
-                parameter.size as u32,
-            )),
+            Ok(Segment::Elements(start)) => Place::Memory(own(code, start)),
+            Ok(Segment::Held { width, input, output }) => {
+                let from = input.map(|start| own(code, start));
+                let old = from.map_or(0.into(), |from| code.load(width, from));
+                let number = code.variable_from(old);
+                results.push((number, width, own(code, output)));
+                Place::Word(number.into())
+            }
         });
     }
     lowering.entry(item.index.into(), sizes, places)?;
+    results.into_iter().for_each(|(number, width, to)| lowering.program.store(number, width, to));
     let (mut program, may_fail) = (lowering.program, lowering.may_fail);
     let code = &mut program;
     let own_steps = code.close(before_item);
@@ -289,29 +319,43 @@ pub fn build(kernel: &Kernel) -> Lowered<Driver> {
     Ok(Driver { program, main, parameters, words, inputs, may_fail, item })
 }
 
-/// Where the chunk's first element of a buffer is, or for a slice where element 0 would be. An
-/// output that also comes in is copied across first.
-fn segment(
-    code: &mut Program,
-    parameter: &Parameter,
-    Loaded(words): &Loaded,
-    ports: &[Port],
-    out: Port,
-    chunk: Word,
-    first: Var,
-) -> Word {
-    let input =
-        parameter.input.map(|port| code.op(Prim::Add, ports[port].cursor, words[word::INPUT]));
-    let output = code.op(Prim::Add, out.cursor, words[word::OUTPUT]);
-    let start = input.filter(|_| !parameter.is_output()).unwrap_or(output);
-    if let Some(input) = input.filter(|_| parameter.is_output()) {
-        let bytes = code.op(Prim::Mul, chunk, words[word::SLOPE]);
-        let count = code.op(Prim::Div, bytes, 4);
-        copy_words(code, output, input, count, Turns::Independent);
+/// Where a chunk has the elements of a buffer.
+enum Segment {
+    /// With where element 0 would be.
+    Slice { origin: Word, length: Word },
+    /// One for each item.
+    Elements(Word),
+    /// A number that each item keeps in a variable, and stores at its end.
+    Held { width: Width, input: Option<Word>, output: Word },
+}
+
+impl Segment {
+    /// Any other output that also comes in is copied across first.
+    fn new(
+        code: &mut Program,
+        parameter: &Parameter,
+        Loaded(words): Loaded,
+        held: Option<Width>,
+        (ports, out): (&[Port], Port),
+        chunk: Word,
+        first: Var,
+    ) -> Self {
+        let input =
+            parameter.input.map(|port| code.op(Prim::Add, ports[port].cursor, words[word::INPUT]));
+        let output = code.op(Prim::Add, out.cursor, words[word::OUTPUT]);
+        if let Some(width) = held {
+            return Self::Held { width, input, output };
+        }
+        let start = input.filter(|_| !parameter.is_output()).unwrap_or(output);
+        if let Some(input) = input.filter(|_| parameter.is_output()) {
+            let bytes = code.op(Prim::Mul, chunk, words[word::SLOPE]);
+            let count = code.op(Prim::Div, bytes, 4);
+            copy_words(code, output, input, count, Turns::Independent);
+        }
+        if !parameter.passing.is_slice() {
+            return Self::Elements(start);
+        }
+        let passed = code.op(Prim::Mul, first, words[word::SLOPE]);
+        Self::Slice { origin: code.op(Prim::Sub, start, passed), length: words[word::LENGTH] }
     }
-    if !parameter.passing.is_slice() {
-        return start;
-    }
-    let passed = code.op(Prim::Mul, first, words[word::SLOPE]);
-    code.op(Prim::Sub, start, passed)
 }

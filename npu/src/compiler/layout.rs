@@ -4,10 +4,10 @@ use super::driver::{Parameter, word};
 use super::lower::{Lowered, refuse};
 use super::program::VECTOR;
 use super::windows::{self, Window};
-use super::{Argument, Compiled, Placement};
+use super::{Argument, Compiled};
 use crate::Tile;
 use crate::aie2::DATA_MEMORY_BYTES;
-use crate::builder::{Access, Design, Fifo, FifoId, Kernel};
+use crate::builder::{Access, Design, Fifo, FifoId};
 
 const ALIGNMENT: usize = VECTOR as usize;
 /// A load at an odd address reads on into the next vector.
@@ -28,6 +28,13 @@ pub struct Grid {
     objects: [usize; 3],
 }
 
+impl Grid {
+    /// That of a product, whose objects are always the same.
+    pub fn of_columns(columns: usize) -> Self {
+        Self { columns, rows: 4, depth: 2, objects: [0; 3] }
+    }
+}
+
 struct Buffer<'a> {
     parameter: &'a Parameter,
     /// In the host's memory, up to a whole word.
@@ -42,7 +49,7 @@ impl Buffer<'_> {
     fn segment(&self, items: usize) -> usize {
         let Window { slope, low, high } = self.window;
         ((slope as usize).saturating_mul(items - 1).min(1 << 40) + (high - low) as usize)
-            .next_multiple_of(ALIGNMENT)
+            .next_multiple_of(4)
     }
 }
 
@@ -106,16 +113,14 @@ impl<'a> Layout<'a> {
         compiled: &'a Compiled,
         sides: [u32; 3],
         arguments: &[Argument<'_>],
-        placement: Placement,
+        columns: Option<usize>,
     ) -> Lowered<Self> {
         let count = sides.iter().product::<u32>();
-        let mut words = vec![0; compiled.words];
+        let mut words = compiled.values(arguments);
         words[word::SIZES..word::COMMON].copy_from_slice(&[count, sides[0], sides[1]]);
         for (parameter, argument) in compiled.parameters.iter().zip(arguments) {
             match *argument {
-                Argument::Value(bytes) => bytemuck::cast_slice_mut(&mut words[parameter.word..])
-                    [..bytes.len()]
-                    .copy_from_slice(bytes),
+                Argument::Value(_) => {}
                 Argument::Buffer(bytes) if bytes >> 31 != 0 => {
                     return refuse(
                         format!("the {bytes} bytes of `{}`", parameter.name),
@@ -151,15 +156,21 @@ impl<'a> Layout<'a> {
         }
         let grid = Grid { columns: 1, rows: 1, depth: 1, objects: [0; 3] };
         let mut layout = Self { compiled, grid, buffers, words, count: count as usize, chunk: 1 };
-        layout.choose_grid(placement)?;
+        layout.choose_grid(columns)?;
         Ok(layout)
     }
 
     fn objects(&self, rows: usize, chunk: usize) -> [usize; 3] {
         [0, 1, 2].map(|port| {
             let items = if port == 2 { chunk } else { rows * chunk };
-            let bytes: usize = self.buffers_of(port).map(|(_, it)| it.segment(items)).sum();
-            if port == 1 && self.compiled.inputs == 1 { 0 } else { bytes.max(ALIGNMENT) }
+            let bytes = self
+                .buffers_of(port)
+                .fold(0, |end: usize, (_, it)| end.next_multiple_of(ALIGNMENT) + it.segment(items));
+            match port {
+                1 if self.compiled.inputs == 1 => 0,
+                2 if self.compiled.may_fail => bytes.max(RECORD_BYTES),
+                _ => bytes.max(4),
+            }
         })
     }
 
@@ -169,28 +180,25 @@ impl<'a> Layout<'a> {
         self.buffers.iter().enumerate().filter(move |(_, it)| passes(it.parameter))
     }
 
-    fn choose_grid(&mut self, placement: Placement) -> Lowered<()> {
+    fn choose_grid(&mut self, wanted: Option<usize>) -> Lowered<()> {
         let (compiled, count) = (self.compiled, self.count);
         let room = DATA_MEMORY_BYTES.saturating_sub(compiled.memory.len() + SLACK);
         // A DMA moves whole words.
         let misaligned = self.buffers.iter().map(|it| 4 >> it.window.slope.trailing_zeros().min(2));
         let least = misaligned.max().unwrap_or(1).max(compiled.granule);
         let cores = count.div_ceil(compiled.least_share.max(least));
-        let columns =
-            placement.columns.unwrap_or(cores.min(compiled.generation.usable_columns().into()));
-        let most_rows = if placement.columns.is_none() && compiled.is_heavy && cores >= 4 * columns
-        {
-            4
-        } else {
-            1
-        };
+        let columns = wanted.unwrap_or(cores.min(compiled.generation.usable_columns().into()));
+        let most_rows =
+            if wanted.is_none() && compiled.is_heavy && cores >= 4 * columns { 4 } else { 1 };
         for (rows, depth) in [(most_rows, 2), (1, 2), (1, 1)] {
             let share = count.div_ceil(columns * rows * least);
             let fits = |steps: &usize| {
-                depth * self.objects(rows, steps * least).iter().sum::<usize>() <= room
+                let objects =
+                    self.objects(rows, steps * least).map(|it| it.next_multiple_of(ALIGNMENT));
+                depth * objects.iter().sum::<usize>() <= room
             };
             // Powers of two let launches of many sizes share an xclbin.
-            let steps = match placement.columns {
+            let steps = match wanted {
                 Some(_) => (1..=share.min(room))
                     .rev()
                     .filter(|steps| share.is_multiple_of(*steps))
@@ -319,11 +327,10 @@ impl<'a> Layout<'a> {
                         (word::INPUT, before, rows * self.chunk)
                     };
                     words[buffer.parameter.word + at] = (start as i64 + before) as u32;
-                    start += buffer.segment(items);
+                    start += buffer.segment(items).next_multiple_of(ALIGNMENT);
                 }
             }
-            let kernel = Kernel::assembly(&self.compiled.assembly)
-                .laid_out(self.compiled.memory.clone(), words);
+            let kernel = self.compiled.kernel(words);
             let ports = inputs.iter().copied().chain([("out", part)]);
             design.kernel(core, ports.fold(kernel, |kernel, (name, fifo)| kernel.port(name, fifo)));
         }
@@ -337,20 +344,21 @@ impl<'a> Layout<'a> {
             objects.clone().flat_map(|object| (0..parts).map(move |part| (object, part)))
         {
             let (number, first) = (object - objects.start, (object * parts + part) * items);
-            let mut left = self.grid.objects[port];
+            let mut used = 0usize;
             for (index, buffer) in self.buffers_of(port) {
+                let gap = used.next_multiple_of(ALIGNMENT) - used;
                 let (Window { slope, low, .. }, bytes) = (buffer.window, buffer.segment(items));
                 let start = slope * first as i64 + low;
                 let wanted = if port == 2 { slope * items as i64 } else { bytes as i64 };
                 let [from, to] =
                     [start, start + wanted].map(|at| at.clamp(0, buffer.bytes as i64) as usize);
                 let before = (from as i64 - start).clamp(0, bytes as i64) as usize;
-                stream.push(number, None, padding, before);
+                stream.push(number, None, padding, gap + before);
                 stream.push(number, Some(index), from, to - from);
                 stream.push(number, None, padding, bytes - before - (to - from));
-                left -= bytes;
+                used += gap + bytes;
             }
-            stream.push(number, None, padding, left);
+            stream.push(number, None, padding, self.grid.objects[port] - used);
         }
         for row in (0..rows).filter(|_| port == 2 && self.compiled.may_fail) {
             stream.push(objects.len(), None, (column * rows + row) * RECORD_BYTES, RECORD_BYTES);

@@ -27,29 +27,42 @@ mod driver;
 mod layout;
 mod library;
 mod lower;
+mod product;
 mod program;
 mod registers;
 mod scalar;
+mod vector;
 mod windows;
 
 use xpu_core::Selector;
 use xpu_core::kernel::ir::{self, Shape};
 use xpu_core::kernel::{Definition, Extent};
 
+use self::code::Turns;
 pub use self::device::for_device;
-use self::driver::{Item, Parameter};
+use self::driver::{Driver, Item, Parameter};
 use self::layout::Layout;
 use self::lower::{Lowered, Refusal, refuse};
+pub use self::product::ArrayMultiplier;
+pub(crate) use self::product::matmul;
+use self::product::{Plan, Product};
 use self::program::{MEMORY, Program, VECTOR};
 use crate::aie2::{self, DATA_MEMORY_BYTES, PROGRAM_MEMORY_BYTES};
-use crate::builder::Design;
+use crate::builder::{Design, Kernel};
 use crate::{Error, Generation, Result};
 
 /// What `xpu list-devices` says of an NPU.
-pub(crate) const TAKES: &str = "item and row kernels of up to 32 bits, without atomics";
+pub(crate) const TAKES: &str =
+    "item and row kernels of up to 32 bits without atomics, and tile products of bf16, i8 and i16";
 
 /// The words below `sp` that one instruction reaches.
 const MOST_SLOTS: u32 = 512;
+
+/// The instructions that a vector loop may be unrolled to, in each attempt to fit a core's memory
+/// for programs. The last attempt has no vector loops.
+const ROOMS: [Option<usize>; 4] = [Some(2400), Some(400), Some(0), None];
+/// One core keeps up with a column's DMA if it has fewer instructions for a vector of items.
+const LEAST_HEAVY: usize = 24;
 
 /// A kernel as a program for one generation's cores. It serves launches of any size.
 pub struct Compiled {
@@ -72,6 +85,8 @@ pub struct Compiled {
     least_share: usize,
     /// Whether one core in a column would fall behind the column's DMA.
     is_heavy: bool,
+    has_vector_loops: bool,
+    product: Option<Product>,
 }
 
 /// What a design must know of an argument of its launch.
@@ -86,18 +101,12 @@ pub enum Argument<'a> {
 /// One launch of a kernel, for a host other than xpu.
 #[derive(Clone, Debug)]
 pub struct Launch {
-    /// Its host buffers are the kernel's, in order, each padded to a multiple of 4 bytes.
+    /// Its host buffers are the kernel's, in order, each padded to a multiple of 4 bytes. A product's
+    /// are its left factor, its right factor and its result.
     pub design: Design,
     /// The bytes of one more buffer after those, if it needs one. That takes padding, and starts with
     /// 64 bytes for each core. If their first word is not 0, the item in the second has failed a check.
     pub spare_bytes: Option<usize>,
-}
-
-/// Where a launch runs.
-#[derive(Clone, Copy, Default)]
-struct Placement {
-    /// One core in each of so many columns, with chunks that divide the work evenly.
-    columns: Option<usize>,
 }
 
 impl Compiled {
@@ -116,20 +125,27 @@ impl Compiled {
         &self.assembly
     }
 
+    /// Whether any of its loops works on vectors of items.
+    pub fn has_vector_loops(&self) -> bool {
+        self.has_vector_loops
+    }
+
     /// The design of a launch with this extent and these arguments.
     ///
     /// # Errors
     ///
-    /// If the arguments are not the kernel's, or an item may read more than a core holds.
+    /// If the arguments are not the kernel's, an item may read more than a core holds, or a product's
+    /// matrices are not whole tiles that lie row after row.
     pub fn launch(&self, extent: impl Into<Extent>, arguments: &[Argument<'_>]) -> Result<Launch> {
-        self.placed(extent.into(), arguments, Placement::default())
+        self.placed(extent.into(), arguments, None)
     }
 
-    fn placed(
+    /// With a number of `columns`, items go to one core in each, in chunks that divide them evenly.
+    pub(crate) fn placed(
         &self,
         extent: Extent,
         arguments: &[Argument<'_>],
-        placement: Placement,
+        columns: Option<usize>,
     ) -> Result<Launch> {
         let (sides, count) = extent.checked(self.name)?;
         let (name, count) = (self.name, count as usize);
@@ -165,17 +181,54 @@ impl Compiled {
                 )));
             }
         }
-        let (design, spare_bytes) = self.layout(sides, arguments, placement)?.design();
-        Ok(Launch { design, spare_bytes })
+        let Some(plan) = self.plan(sides, arguments, columns)? else {
+            let (design, spare_bytes) = self.layout(sides, arguments, columns)?.design();
+            return Ok(Launch { design, spare_bytes });
+        };
+        if let Some(it) = plan.operands.iter().find(|it| !it.is_padded()) {
+            let (parameter, [rows, columns]) = (self.parameters[it.parameter].name, it.padded);
+            return Err(Error::Invalid(format!(
+                "a design takes `{parameter}` of `{name}` as {rows} x {columns} elements, row after \
+                 row; pad the matrices with zeros"
+            )));
+        }
+        Ok(Launch { design: plan.design(), spare_bytes: None })
+    }
+
+    /// The words of the parameters, with the values filled in.
+    fn values(&self, arguments: &[Argument<'_>]) -> Vec<u32> {
+        let mut words = vec![0; self.words];
+        for (parameter, argument) in self.parameters.iter().zip(arguments) {
+            if let Argument::Value(bytes) = argument {
+                bytemuck::cast_slice_mut(&mut words[parameter.word..])[..bytes.len()]
+                    .copy_from_slice(bytes);
+            }
+        }
+        words
+    }
+
+    fn kernel(&self, words: Vec<u32>) -> Kernel {
+        Kernel::assembly(&self.assembly).laid_out(self.memory.clone(), words)
+    }
+
+    /// That of a product.
+    fn plan(
+        &self,
+        sides: [u32; 3],
+        arguments: &[Argument<'_>],
+        columns: Option<usize>,
+    ) -> xpu_core::Result<Option<Plan<'_>>> {
+        let plan = self.product.map(|product| Plan::new(self, product, sides, arguments, columns));
+        plan.transpose().map_err(|it| unsupported(self.device, self.name, it))
     }
 
     fn layout(
         &self,
         sides: [u32; 3],
         arguments: &[Argument<'_>],
-        placement: Placement,
+        columns: Option<usize>,
     ) -> xpu_core::Result<Layout<'_>> {
-        Layout::new(self, sides, arguments, placement)
+        Layout::new(self, sides, arguments, columns)
             .map_err(|it| unsupported(self.device, self.name, it))
     }
 
@@ -189,12 +242,37 @@ impl Compiled {
     }
 
     fn compile(kernel: &ir::Kernel, generation: Generation, device: Selector) -> Lowered<Self> {
-        let driver::Driver { mut program, main, parameters, words, inputs, may_fail, item } =
-            driver::build(kernel)?;
-        let lines = scalar::print(&mut program, &main);
-        let (assembly, memory) = link(program, &lines)?;
-        check_length(generation, &assembly)?;
-        let least_share = if kernel.shape == Shape::Item { 64 } else { 1 };
+        let (driver, product) = match kernel.shape {
+            Shape::Tile => {
+                product::build(kernel, generation).map(|(driver, it)| (driver, Some(it)))?
+            }
+            _ => (driver::build(kernel)?, None),
+        };
+        let Driver { program, main, parameters, words, inputs, may_fail, item } = driver;
+        let attempt = |room: Option<usize>| {
+            let (mut program, mut main) = (program.clone(), main.clone());
+            let loops =
+                room.map(|room| vector::vectorise(generation, &mut program, &mut main, room));
+            let lines = scalar::print(&mut program, &main);
+            let (assembly, memory) = link(program, &lines)?;
+            check_length(generation, &assembly)
+                .map(|()| (assembly, memory, loops.unwrap_or_default()))
+        };
+        let mut outcome = attempt(ROOMS[0]);
+        for room in &ROOMS[1..] {
+            outcome = outcome.or_else(|refusal: Refusal| {
+                tracing::debug!(kernel = kernel.entry.name, refusal.what, "trying shorter code");
+                attempt(*room)
+            });
+        }
+        let (assembly, memory, loops) = outcome?;
+        let item_lines = loops.iter().find(|it| it.0 == Turns::Padded).map(|it| it.1);
+        let is_heavy = item_lines.is_none_or(|lines| lines >= LEAST_HEAVY);
+        let least_share = match kernel.shape {
+            Shape::Item if item_lines.is_some() => 512,
+            Shape::Item => 64,
+            _ => 1,
+        };
         let name = kernel.entry.name;
         Ok(Self {
             name,
@@ -207,9 +285,11 @@ impl Compiled {
             inputs,
             may_fail,
             item,
-            granule: 1,
+            granule: if item_lines.is_some() { vector::LANES as usize } else { 1 },
             least_share,
-            is_heavy: true,
+            is_heavy,
+            has_vector_loops: !loops.is_empty(),
+            product,
         })
     }
 }

@@ -9,7 +9,7 @@ pub const MEMORY: u32 = 0x7_0000;
 /// The bytes of a vector register.
 pub const VECTOR: u32 = 64;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Program {
     /// The steps of the innermost open block.
     pub steps: Vec<Step>,
@@ -45,10 +45,6 @@ impl Program {
         var
     }
 
-    pub fn variables(&self) -> usize {
-        self.is_fixed.len()
-    }
-
     pub fn label(&mut self) -> Label {
         self.labels += 1;
         Label(self.labels)
@@ -58,6 +54,12 @@ impl Program {
     pub fn slot(&mut self) -> String {
         self.slots += 1;
         format!("[sp, #-{}]", 4 * self.slots)
+    }
+
+    /// Keeps whole vectors below those words, and gives how far below they start.
+    pub fn vector(&mut self, bytes: &[u8]) -> u32 {
+        self.vectors.extend(bytes.as_chunks().0.iter().rev());
+        VECTOR * self.vectors.len() as u32
     }
 
     /// Sets zeroed memory aside, and gives its address.
@@ -140,12 +142,10 @@ impl Program {
     }
 
     pub fn assembly(&mut self, text: String, reads: &[Word], result: Option<Var>) {
-        self.steps.push(Step::Assembly(Assembly {
-            text,
-            reads: reads.to_vec(),
-            result,
-            clobbers: 0,
-        }));
+        let names = text.split(|it: char| !it.is_ascii_alphanumeric());
+        let registers = names.filter_map(|name| name.strip_prefix('r')?.parse::<u32>().ok());
+        let clobbers = registers.fold(0, |all, register| all | 1 << register);
+        self.steps.push(Step::Assembly(Assembly { text, reads: reads.to_vec(), result, clobbers }));
     }
 
     /// Starts a block, and gives what [`close`](Self::close) needs.

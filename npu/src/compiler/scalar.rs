@@ -57,10 +57,21 @@ pub fn print(program: &mut Program, main: &Routine) -> Vec<String> {
 
 /// The instruction that puts a constant in a register.
 pub fn constant(register: &str, value: u32) -> String {
-    match value as i32 {
-        small @ -1024..1024 => format!("mova {register}, #{small}"),
-        _ => format!("movxm {register}, #{value:#x}"),
+    match is_small(value) {
+        true => format!("mova {register}, #{}", value as i32),
+        false => format!("movxm {register}, #{value:#x}"),
     }
+}
+
+/// Whether the constant fits an instruction that takes only one slot.
+pub fn is_small(value: u32) -> bool {
+    (-1024..1024).contains(&(value as i32))
+}
+
+/// The mnemonic of a load.
+pub fn load(width: Width) -> String {
+    let sign = if width.sign == Sign::Signed { 's' } else { 'u' };
+    if width.bytes == 4 { "lda".into() } else { format!("lda.{sign}{}", width.bits()) }
 }
 
 impl Printer<'_> {
@@ -169,13 +180,7 @@ impl Printer<'_> {
             Step::Set(var, prim, words) => self.set(*var, *prim, *words),
             Step::Load(var, width, address) => {
                 let place = self.point_at(*address, *width);
-                let sign = if width.sign == Sign::Signed { 's' } else { 'u' };
-                let kind = if width.bytes == 4 {
-                    String::new()
-                } else {
-                    format!(".{sign}{}", width.bits())
-                };
-                self.write(*var, &format!("lda{kind} {{d}}, {place}"));
+                self.write(*var, &format!("{} {{d}}, {place}", load(*width)));
             }
             Step::Store(word, width, address) => {
                 let (place, value) = (self.point_at(*address, *width), self.read(*word, 30));

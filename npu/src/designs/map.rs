@@ -1,70 +1,36 @@
 //! The shape of the element-wise designs: one core in each column streams through its share of the data.
 
-use super::{MOST_ELEMENTS, Sizes, divisor};
-use crate::builder::{Access, Design, Fifo, Kernel};
-use crate::{Result, Tile};
+use xpu_core::kernel::Definition;
 
-/// The bytes of each stream that a kernel's `step` macro handles.
-const STEP_BYTES: usize = 64;
-const MOST_STEPS_IN_AN_OBJECT: usize = 128;
-const MOST_UNROLLED: usize = 32;
+use super::{MOST_ELEMENTS, Sizes};
+use crate::Result;
+use crate::builder::Design;
+use crate::compiler::{Argument, Compiled};
 
-/// A kernel's input, in the order of the host's buffers.
-pub(super) enum Input {
-    /// An element for each of the output's.
-    Stream(&'static str),
-    /// One word, which comes with every object.
-    Word(&'static str),
+/// A core's share is whole vectors.
+const VECTOR_BYTES: usize = 64;
+
+/// A kernel's buffer.
+#[derive(Clone, Copy)]
+pub(super) enum Buffer {
+    /// 16 bits for each item.
+    Stream,
+    Word,
 }
 
-/// A design with the sizes `elements` and `cores`, whose kernel is `source` followed by `map.s`.
+/// A design with the sizes `elements` and `cores`.
 pub(super) fn design(
     sizes: &Sizes,
     element_bytes: usize,
-    inputs: &[Input],
-    source: &str,
+    kernel: &Definition,
+    buffers: &[Buffer],
 ) -> Result<Design> {
     let cores = sizes.columns("cores")?;
-    let elements = sizes.checked("elements", cores * STEP_BYTES / element_bytes, MOST_ELEMENTS)?;
-    let share = elements * element_bytes / cores;
-    let object = STEP_BYTES * divisor(share / STEP_BYTES, MOST_STEPS_IN_AN_OBJECT);
-    let kernel = Kernel::assembly([source, include_str!("map.s")].concat())
-        .constant("INPUTS", inputs.len() as i64)
-        .constant("UNROLLED", divisor(object / STEP_BYTES, MOST_UNROLLED) as i64);
-    Ok(across_columns(cores, share, object, inputs, &kernel))
-}
-
-/// Gives each core `share` bytes of every stream, `object` bytes at a time, and collects its `output`.
-pub(super) fn across_columns(
-    cores: usize,
-    share: usize,
-    object: usize,
-    inputs: &[Input],
-    kernel: &Kernel,
-) -> Design {
-    let mut design = Design::new();
-    let buffers: Vec<_> = inputs
-        .iter()
-        .map(|input| design.host_buffer(if let Input::Word(_) = input { 4 } else { cores * share }))
-        .collect();
-    let result = design.host_buffer(cores * share);
-
-    for column in 0..cores {
-        let (shim, core) = (Tile::shim(column as u8), Tile::core(column as u8, 0));
-        let own = Access::bytes(share).at(column * share);
-        let mut kernel = kernel.clone();
-        for (input, &buffer) in inputs.iter().zip(&buffers) {
-            let (name, bytes, access) = match *input {
-                Input::Stream(name) => (name, object, own.clone()),
-                Input::Word(name) => (name, 4, Access::bytes(4).repeat(share / object, 0)),
-            };
-            let fifo = design.fifo(Fifo::new(format!("{name}{column}"), bytes, shim, [core]));
-            design.send(fifo, buffer, access);
-            kernel = kernel.port(name, fifo);
-        }
-        let output = design.fifo(Fifo::new(format!("output{column}"), object, core, [shim]));
-        design.receive(output, result, own);
-        design.kernel(core, kernel.port("output", output));
-    }
-    design
+    let elements =
+        sizes.checked("elements", cores * VECTOR_BYTES / element_bytes, MOST_ELEMENTS)?;
+    let bytes = elements * element_bytes;
+    let arguments =
+        buffers.iter().map(|it| Argument::Buffer(if let Buffer::Word = it { 4 } else { bytes }));
+    let compiled = Compiled::new(kernel, sizes.generation)?;
+    Ok(compiled.placed((bytes / 2).into(), &Vec::from_iter(arguments), Some(cores))?.design)
 }

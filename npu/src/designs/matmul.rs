@@ -1,30 +1,23 @@
 //! C = A B for row-major matrices: A is m x k and B is k x n.
-//!
-//! Each column of the array takes a strip of C's columns. Its four cores take a tile of rows each,
-//! and share the tiles of B. The memory tile cuts tiles into the blocks that a core multiplies.
 
 use fastrand::Rng;
+use half::bf16;
+use xpu_core::kernel::Factor;
 
 use super::{BuiltIn, Sizes, bfloats};
-use crate::builder::{Access, Design, Fifo, Kernel};
+use crate::Result;
+use crate::builder::Design;
+use crate::compiler::{Argument, Compiled, matmul};
 use crate::harness::{Test, Tolerance};
-use crate::{Generation, Result, Tile};
 
 const PARAMETERS: &[(&str, u64)] = &[("m", 512), ("k", 512), ("n", 512), ("columns", 4)];
 const LARGEST_SIDE: usize = 4096;
-
-/// A tile of C is square; one of A or B is `DEEP` long.
-const SIDE: usize = 32;
-const DEEP: usize = 64;
-const BAND: usize = 4 * SIDE;
-/// The size of every tile, whether of 16-bit factors or of 32-bit sums.
-const TILE_BYTES: usize = 2 * SIDE * DEEP;
 
 pub(super) const INTEGER: BuiltIn = BuiltIn {
     name: "matmul",
     summary: "an i16 matrix product, summed in i32, on four cores a column",
     parameters: PARAMETERS,
-    design: |sizes| design(sizes, [[4, 4], [4, 8]], kernel!(sizes, "matmul_i16.s")),
+    design: design::<i16>,
     test: integer_test,
 };
 
@@ -32,70 +25,25 @@ pub(super) const BFLOAT: BuiltIn = BuiltIn {
     name: "matmul-bf16",
     summary: "a bf16 matrix product, summed in f32, on four cores a column",
     parameters: PARAMETERS,
-    design: |sizes| design(sizes, [[8, 4], [DEEP, SIDE]], kernel!(sizes, "matmul_bf16.s")),
+    design: design::<bf16>,
     test: bfloat_test,
 };
 
-/// `widths` has, for each generation, the columns in a block of A and in one of B or C.
-fn design(sizes: &Sizes, widths: [[usize; 2]; 2], macros: &str) -> Result<Design> {
+fn design<T: Factor>(sizes: &Sizes) -> Result<Design> {
     let columns = sizes.columns("columns")?;
-    let m = sizes.checked("m", BAND, LARGEST_SIDE)?;
-    let k = sizes.checked("k", DEEP, LARGEST_SIDE)?;
-    let n = sizes.checked("n", SIDE * columns, LARGEST_SIDE)?;
-    let (bands, tiles) = (m / BAND, n / columns / SIDE);
-
-    let [inner, outer] = widths[sizes.generation as usize];
-    let blocks = |[rows, columns]: [usize; 2], bytes: usize, width: usize| {
-        let (run, row) = (width * bytes, columns * bytes);
-        Access::bytes(run).repeat(4, row).repeat(columns / width, run).repeat(rows / 4, 4 * row)
-    };
-    let (b_blocks, loops) = match sizes.generation {
-        Generation::Npu1 => {
-            let columns = Access::bytes(4 * 2).repeat(DEEP, SIDE * 2).repeat(SIDE / 4, 4 * 2);
-            (columns, include_str!("aie2/matmul.s"))
-        }
-        Generation::Npu2 => (blocks([DEEP, SIDE], 2, outer), ""),
-    };
-    let source = [macros, loops, include_str!("matmul.s")].concat();
-
-    let mut design = Design::new();
-    let [a, b, c] = [2 * m * k, 2 * k * n, 4 * m * n].map(|bytes| design.host_buffer(bytes));
-    for column in 0..columns {
-        let (shim, memory) = (Tile::shim(column as u8), Tile::memory(column as u8));
-        let cores = [0, 1, 2, 3].map(|row| Tile::core(column as u8, row));
-        let name = |name: &str| format!("{name}{column}");
-
-        let a_band = design.fifo(Fifo::new(name("a"), 4 * TILE_BYTES, shim, [memory]));
-        let b_tile = design.fifo(Fifo::new(name("b"), TILE_BYTES, shim, [memory]));
-        let c_band = design.fifo(Fifo::new(name("c"), 4 * TILE_BYTES, memory, [shim]));
-        let b_shared =
-            Fifo::new(name("b_blocks"), TILE_BYTES, memory, cores).gather(b_blocks.clone());
-        let b_shared = design.fifo(b_shared);
-        let (mut a_tiles, mut c_tiles) = (Vec::new(), Vec::new());
-        for (row, core) in cores.into_iter().enumerate() {
-            let a_tile = Fifo::new(format!("a{column}_{row}"), TILE_BYTES, memory, [core]);
-            let c_tile = Fifo::new(format!("c{column}_{row}"), TILE_BYTES, core, [memory]);
-            a_tiles.push(design.fifo(a_tile.gather(blocks([SIDE, DEEP], 2, inner))));
-            c_tiles.push(design.fifo(c_tile.scatter(blocks([SIDE, SIDE], 4, outer))));
-            let kernel = Kernel::assembly(&source).constant("DEPTH", (k / DEEP) as i64);
-            design.kernel(
-                core,
-                kernel.port("a", a_tiles[row]).port("b", b_shared).port("c", c_tiles[row]),
-            );
-        }
-        design.split(a_band, &a_tiles);
-        design.forward(b_tile, b_shared);
-        design.join(&c_tiles, c_band);
-
-        let first = column * tiles * SIDE;
-        let a_rows = Access::bytes(2 * DEEP).repeat(BAND, 2 * k).repeat(k / DEEP, 2 * DEEP);
-        let b_strip = Access::bytes(2 * SIDE).repeat(k, 2 * n).repeat(tiles, 2 * SIDE);
-        let c_rows = Access::bytes(4 * SIDE).repeat(BAND, 4 * n).repeat(tiles, 4 * SIDE);
-        design.send(a_band, a, a_rows.repeat(tiles, 0).repeat(bands, BAND * 2 * k));
-        design.send(b_tile, b, b_strip.repeat(bands, 0).at(2 * first));
-        design.receive(c_band, c, c_rows.repeat(bands, BAND * 4 * n).at(4 * first));
-    }
-    Ok(design)
+    let m = sizes.checked("m", 128, LARGEST_SIDE)?;
+    let k = sizes.checked("k", 64, LARGEST_SIDE)?;
+    let n = sizes.checked("n", 32 * columns, LARGEST_SIDE)?;
+    let [a, b] = [[m, k, k, 1], [k, n, n, 1]].map(|layout| layout.map(|it| it as u32));
+    let arguments = [
+        Argument::Buffer(size_of::<T>() * m * k),
+        Argument::Value(bytemuck::bytes_of(&a)),
+        Argument::Buffer(size_of::<T>() * k * n),
+        Argument::Value(bytemuck::bytes_of(&b)),
+        Argument::Buffer(size_of::<T::Sum>() * m * n),
+    ];
+    let compiled = Compiled::new(matmul::definition::<T>(), sizes.generation)?;
+    Ok(compiled.placed([n, m].into(), &arguments, Some(columns))?.design)
 }
 
 fn integer_test(sizes: &Sizes, random: &mut Rng) -> Test {

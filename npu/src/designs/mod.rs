@@ -1,5 +1,5 @@
-//! The built-in designs, each with its inputs and its check. They double as examples for the
-//! [`builder`](crate::builder): each is one short Rust file beside the assembly of its kernel.
+//! The built-in designs, each with its inputs and its check. Most are `#[kernel]`s.
+//! `reduce-add` and `softmax` are assembly, and double as examples for the [`builder`](crate::builder).
 //!
 //! ```
 //! use xpu_npu::{designs, emulator_device, harness::Options};
@@ -11,16 +11,6 @@
 //! assert!(outcome.passed());
 //! # Ok::<(), xpu_npu::Error>(())
 //! ```
-
-/// The file of this name in `aie2` or `aie2p`, whichever suits the [`Sizes`].
-macro_rules! kernel {
-    ($sizes:expr, $file:literal) => {
-        match $sizes.generation {
-            crate::Generation::Npu1 => include_str!(concat!("aie2/", $file)),
-            crate::Generation::Npu2 => include_str!(concat!("aie2p/", $file)),
-        }
-    };
-}
 
 mod map;
 mod matmul;

@@ -2,11 +2,10 @@
 
 use half::bf16;
 
-use super::map::{self, Input};
 use super::{BuiltIn, MOST_ELEMENTS, Sizes, bfloats, divisor};
-use crate::Result;
-use crate::builder::{Design, Kernel};
+use crate::builder::{Design, Kernel, Streamed};
 use crate::harness::{Test, Tolerance};
+use crate::{Generation, Result};
 
 /// A core holds two rows of input and two of output.
 const LONGEST_ROW: usize = 4096;
@@ -33,19 +32,21 @@ fn design(sizes: &Sizes) -> Result<Design> {
     let cores = sizes.columns("cores")?;
     let length = sizes.checked("length", 32, LONGEST_ROW)?;
     let rows = sizes.checked("rows", cores, MOST_ELEMENTS / length)?;
+    let macros = match sizes.generation {
+        Generation::Npu1 => include_str!("aie2/softmax.s"),
+        Generation::Npu2 => include_str!("aie2p/softmax.s"),
+    };
     let kernel = Kernel::assembly(
-        [include_str!("power_of_two.s"), kernel!(sizes, "softmax.s"), include_str!("softmax.s")]
-            .concat(),
+        [include_str!("power_of_two.s"), macros, include_str!("softmax.s")].concat(),
     )
     .constant("UNROLLED", divisor(length / 32, 16) as i64);
-    let row_bytes = 2 * length;
-    Ok(map::across_columns(
-        cores,
-        rows / cores * row_bytes,
-        row_bytes,
-        &[Input::Stream("a")],
+    let bytes = 2 * rows * length;
+    Design::streaming(
         &kernel,
-    ))
+        &[Streamed::In(bytes), Streamed::Out(bytes)],
+        cores as u8,
+        rows / cores,
+    )
 }
 
 fn softmax(row: &[bf16]) -> Vec<bf16> {

@@ -4,7 +4,7 @@
 
 // Runs the macro `body` for each 32 values of the row.
 .macro each_vector body
-    movx r13, #a.bytes / 64 / UNROLLED
+    movx r13, #in0.bytes / 64 / UNROLLED
 pass\@:
     .rept UNROLLED
         \body
@@ -13,10 +13,10 @@ pass\@:
     jnz r13, #pass\@
 .endm
 
-    open a, r10
-    open output, r11
+    open in0, r10
+    open out0, r11
 row:
-    acquire a, r10, p0
+    acquire in0, r10, p0
     fill x0, 0xff80                 // minus infinity
     each_vector find_maximum
     .irp bytes, 32, 16, 8, 4, 2
@@ -25,15 +25,15 @@ row:
         vmax_lt.bf16 x0, r16, x0, x1
     .endr
 
-    acquire output, r11, p1
+    acquire out0, r11, p1
     mov p0, r10
     clear_sum
     each_vector exponentiate
-    release a, r10
+    release in0, r10
     invert_sum
 
     mov p0, r11
     mov p1, r11
     each_vector divide
-    release output, r11
+    release out0, r11
     j #row

@@ -1,22 +1,26 @@
 //! The exponential of every bfloat16.
 
 use half::bf16;
+use xpu_core::kernel;
+use xpu_core::kernel::Item;
 
 use super::BuiltIn;
-use super::map::{self, Input};
+use super::map::{self, Buffer::Stream};
 use crate::harness::{Buffers, Test, Tolerance, Verdict};
 
 /// That of mlir-aie's `vector_exp`. Its absolute part lets a result below the normal range be 0.
 const TOLERANCE: Tolerance = Tolerance::relative(0.0078125);
 
+#[kernel]
+fn exp(_item: Item, x: &bf16, y: &mut bf16) {
+    *y = (*x as f32).exp() as bf16;
+}
+
 pub(super) const DESIGN: BuiltIn = BuiltIn {
     name: "vector-exp",
     summary: "exp(x) of bf16 values; the default input is all 65,536 of them",
     parameters: &[("elements", 65_536), ("cores", 4)],
-    design: |sizes| {
-        let source = [include_str!("power_of_two.s"), kernel!(sizes, "vector_exp.s")].concat();
-        map::design(sizes, 2, &[Input::Stream("a")], &source)
-    },
+    design: |sizes| map::design(sizes, 2, exp::definition(), &[Stream; 2]),
     test: |sizes, _| {
         let count = sizes.get("elements");
         let stride = (65_536 / count).max(1);

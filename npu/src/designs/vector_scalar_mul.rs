@@ -1,17 +1,22 @@
 //! A vector times a factor that the host supplies.
 
+use xpu_core::kernel;
+use xpu_core::kernel::Item;
+
 use super::BuiltIn;
-use super::map::{self, Input};
+use super::map::{self, Buffer::*};
 use crate::harness::{Test, Tolerance};
+
+#[kernel]
+fn scale(_item: Item, x: &i16, factor: &[i32], y: &mut i16) {
+    *y = *x * if factor.len() > 0 { factor[0] as i16 } else { 0 };
+}
 
 pub(super) const DESIGN: BuiltIn = BuiltIn {
     name: "vector-scalar-mul",
     summary: "i16 values times one i32 factor, wrapping",
     parameters: &[("elements", 4096), ("cores", 4)],
-    design: |sizes| {
-        let inputs = [Input::Stream("a"), Input::Word("b")];
-        map::design(sizes, 2, &inputs, kernel!(sizes, "vector_scalar_mul.s"))
-    },
+    design: |sizes| map::design(sizes, 2, scale::definition(), &[Stream, Word, Stream]),
     test: |sizes, random| {
         let factor = random.i16(2..);
         let x: Vec<_> = (0..sizes.get("elements")).map(|_| random.i16(..)).collect();

@@ -98,10 +98,10 @@ fn sizes_that_cannot_be_are_refused() {
 #[test]
 fn each_check_catches_a_kernel_that_computes_something_else() {
     for (name, right, wrong) in [
-        ("vector-exp", "vmsc cm3", "vmac cm3"),
-        ("passthrough", "vst wl0", "vst wl1"),
+        ("vector-exp", "vmsc cm", "vmac cm"),
+        ("passthrough", "vst wl", "vst wh"),
         ("vector-add", "vadd.f", "vsub.f"),
-        ("vector-scalar-mul", "vmul cm0", "vnegmul cm0"),
+        ("vector-scalar-mul", "vmul cm", "vnegmul cm"),
         ("reduce-add", "vadd.32", "vsub.32"),
         ("relu", "vmax_lt", "vmin_ge"),
         ("softmax", "vmsc cm3", "vmac cm3"),
@@ -124,6 +124,13 @@ fn vector_exp_checks_every_input_in_half_the_bundles_of_mlir_aies() {
     let (test, binary) = built("vector-exp", &[]);
     assert_eq!(passes(&test, &binary, 1).verdict.checked, 65_536);
     assert!(bundles(&test, &binary) <= 156_408 / 2);
+}
+
+#[test]
+fn matmul_takes_fewer_bundles_than_design_j() {
+    // J takes 3,238,864 for 512 cubed, which is 16 times this.
+    let (test, binary) = built("matmul", &[("m", 128), ("n", 128)]);
+    assert!(16 * bundles(&test, &binary) < 3_238_864);
 }
 
 #[test]

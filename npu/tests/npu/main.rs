@@ -5,6 +5,7 @@ mod amd;
 mod array;
 mod assembler;
 mod builder;
+mod compiler;
 mod control_code;
 mod designs;
 mod device;

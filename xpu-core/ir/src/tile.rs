@@ -43,7 +43,7 @@ pub fn sum_type(factor: DType) -> Option<DType> {
     match factor {
         DType::F16 | DType::Bf16 | DType::F32 => Some(DType::F32),
         DType::F64 => Some(DType::F64),
-        DType::I8 => Some(DType::I32),
+        DType::I8 | DType::I16 => Some(DType::I32),
         _ => None,
     }
 }

@@ -8,7 +8,9 @@ mod queue;
 use std::path::Path;
 use std::sync::Arc;
 
-use xpu_core::backend::{DeviceBackend, IrKernelBackend, Memory, ProgramBackend, QueueBackend};
+use xpu_core::backend::{
+    DeviceBackend, IrKernelBackend, Memory, Multiplier, ProgramBackend, QueueBackend,
+};
 use xpu_core::kernel::ir;
 use xpu_core::{Device, DeviceInfo, Error, Result, Source, Unavailable};
 
@@ -52,6 +54,10 @@ unsafe impl DeviceBackend for XdnaDevice {
     fn compile_ir(&self, kernel: &ir::Kernel) -> Option<Result<Box<dyn IrKernelBackend>>> {
         let device = Box::new(Self(self.0.clone()));
         Some(xpu_npu::compiler::for_device(device, self.0.selector, self.0.generation, kernel))
+    }
+
+    fn multiplier(&self) -> Option<&dyn Multiplier> {
+        Some(&xpu_npu::compiler::ArrayMultiplier)
     }
 }
 

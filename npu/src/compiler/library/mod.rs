@@ -1,6 +1,7 @@
 //! What a core has no instruction for, written in the kernel language and compiled with the kernels
 //! that use it. A function that stands for an operation has that operation's name.
 
+mod bfloats;
 mod floats;
 mod maths;
 
@@ -10,6 +11,8 @@ use xpu_core::kernel::Item;
 use xpu_core::kernel::ir::{Function, Kernel};
 use xpu_core::{Backend, DeviceInfo, kernel, kernel_fn};
 
+pub use self::bfloats::Native;
+use self::bfloats::*;
 use self::floats::*;
 pub use self::floats::{INFINITY, SIGN};
 use self::maths::*;
@@ -33,7 +36,7 @@ fn dot_u8(a: u32, b: u32) -> u32 {
 
 /// Never runs: tracing it gives the IR of every function.
 #[kernel]
-fn everything(_item: Item, x: f32, n: u32, floats: &mut [f32; 42], words: &mut [u32; 7]) {
+fn everything(_item: Item, x: f32, n: u32, floats: &mut [f32; 42], words: &mut [u32; 10]) {
     *floats = [
         add(x, x),
         mul(x, x),
@@ -87,6 +90,9 @@ fn everything(_item: Item, x: f32, n: u32, floats: &mut [f32; 42], words: &mut [
         count_ones(n),
         dot_i8(n, n) as u32,
         dot_u8(n, n),
+        add_bf16(n, n),
+        mul_bf16(n, n),
+        exp_bf16(n),
     ];
 }
 

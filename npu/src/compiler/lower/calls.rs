@@ -59,11 +59,13 @@ impl<'a> Lowering<'a> {
         function.body.walk(&mut |statement| {
             statement.exprs().into_iter().for_each(|expr| expr.walk(&mut |_| expressions += 1));
         });
-        expressions >= LEAST_EXPRESSIONS
+        let is_own = std::ptr::eq(self.scope.kernel, self.kernel);
+        (expressions >= LEAST_EXPRESSIONS
+            || !is_own && library::Native::named(function.name).is_some())
             && parameters().all(|it| it.passing.is_value())
             && parameters().map(|it| words(&it.ty)).sum::<usize>() <= MOST_PASSED
             && words(&function.result) <= MOST_PASSED
-            && !(std::ptr::eq(self.scope.kernel, self.kernel) && may_fail(self.kernel, function))
+            && !(is_own && may_fail(self.kernel, function))
     }
 
     fn inline(

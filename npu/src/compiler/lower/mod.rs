@@ -2,6 +2,8 @@
 
 mod calls;
 mod items;
+mod long;
+mod maps;
 mod operations;
 mod places;
 
@@ -9,10 +11,11 @@ use std::collections::HashMap;
 
 use xpu_core::kernel::ir::passes::Uniformity;
 use xpu_core::kernel::ir::{
-    Block, Effect, Expr, For, Function, Kernel, Kind, Op, Position, Site, SiteId, Statement,
+    Block, Effect, Expr, For, Function, Kernel, Kind, Op, Position, Shape, Site, SiteId, Statement,
     Stepping, Type, VariableId,
 };
 
+use self::long::is_long;
 pub use self::places::{Place, layout, width};
 use super::code::{Address, Count, Label, ONE, Prim, Sign, Step, Turns, Var, Width, Word, ZERO};
 use super::program::Program;
@@ -64,6 +67,9 @@ pub struct Lowering<'a> {
     routines: HashMap<*const Function, usize>,
     tables: HashMap<*const Expr, u32>,
     positions: Vec<(Position, Word)>,
+    /// Each `f32` that is a `bf16`, and each that one operation has made of such, with their bits.
+    widened: HashMap<Word, Word>,
+    unrounded: HashMap<Word, (Op, Vec<Word>)>,
     failure: Failure,
     uniformity: Uniformity<'a>,
     /// Which of a row's items runs the step.
@@ -81,6 +87,8 @@ impl<'a> Lowering<'a> {
             routines: HashMap::new(),
             tables: HashMap::new(),
             positions: Vec::new(),
+            widened: HashMap::new(),
+            unrounded: HashMap::new(),
             failure,
             uniformity: Uniformity::of(kernel),
             lane: None,
@@ -119,10 +127,11 @@ impl<'a> Lowering<'a> {
 
     fn unknown<T>(&self, what: impl std::fmt::Debug) -> Lowered<T> {
         let name = self.scope.function.name;
-        refuse(
-            format!("{what:?}, in `{name}`"),
-            "an NPU has no such operation; use the CPU or a GPU",
-        )
+        let remedy = match self.kernel.shape {
+            Shape::Tile => super::product::SHAPE,
+            _ => "an NPU has no such operation; use the CPU or a GPU",
+        };
+        refuse(format!("{what:?}, in `{name}`"), remedy)
     }
 
     fn block(&mut self, block: &'a Block) -> Lowered<()> {
@@ -135,7 +144,6 @@ impl<'a> Lowering<'a> {
         Ok(self.program.close(outer))
     }
 
-    #[allow(unreachable_patterns, reason = "whatever the IR gains is refused")]
     fn statement(&mut self, statement: &'a Statement) -> Lowered<()> {
         match statement {
             Statement::Let(id, value) if self.is_per_item(*id) => {
@@ -178,7 +186,6 @@ impl<'a> Lowering<'a> {
                 }
                 self.program.steps.push(Step::Exit(self.scope.end));
             }
-            other => return self.unknown(std::mem::discriminant(other)),
         }
         Ok(())
     }
@@ -219,15 +226,17 @@ impl<'a> Lowering<'a> {
     }
 
     /// Gives where its result is.
-    #[allow(unreachable_patterns, reason = "whatever the IR gains is refused")]
     fn perform(&mut self, effect: Effect, operands: &'a [Expr]) -> Lowered<Option<Place>> {
         Ok(match (effect, operands) {
             (Effect::Call(id), _) => Some(self.call(&self.scope.kernel[id], operands)?),
             (Effect::Slice(site), [whole, start, end]) => {
                 Some(self.slice(whole, start, end, site)?)
             }
-            (Effect::Barrier, _) => None,
-            (Effect::Reduce(reduction), [value]) => Some(self.reduce(reduction, value)?),
+            (Effect::Barrier | Effect::Fence, _) => None,
+            (Effect::Tile(op), _) => self.in_map(op, operands)?,
+            (Effect::Reduce(reduction), [value]) if value.ty.dtype().is_some() => {
+                Some(self.reduce(reduction, value)?)
+            }
             (Effect::ExclusiveSum, [variable]) => Some(self.exclusive_sum(variable)?),
             (Effect::Report(site), _) => {
                 if let Site::Print(message) = self.scope.kernel[site] {
@@ -259,7 +268,7 @@ impl<'a> Lowering<'a> {
         let (code, failure) = (&mut self.program, self.failure);
         let outer = code.open();
         code.set(failure.site, site.0 as u32 + 1);
-        code.set(failure.position, self.positions[0].1);
+        code.set(failure.position, self.positions.first().map_or(ZERO, |it| it.1));
         code.steps.push(Step::Exit(failure.label));
         code.close_if(outer, test);
     }
@@ -289,6 +298,11 @@ impl<'a> Lowering<'a> {
                 Place::Slice(_, length) => length,
                 _ => return self.unknown(expr.kind),
             },
+            (Kind::Operation(op), [a, b]) if is_long(&a.ty) => self.compare_long(op, a, b)?,
+            (Kind::Cast, [value]) if is_long(&value.ty) && expr.ty.is_integer() => {
+                let [low, _] = self.long(value)?;
+                self.cast(low, &Type::U32, &expr.ty)?
+            }
             (Kind::Operation(op), operands) => {
                 let words = operands.iter().map(|it| self.word(it)).collect::<Lowered<Vec<_>>>()?;
                 self.operation(op, &operands[0].ty, &words)?
@@ -327,8 +341,7 @@ impl<'a> Lowering<'a> {
                 }
             }
             Type::Unit | Type::Bool | Type::Scalar(_) => Ok(()),
-            #[allow(unreachable_patterns, reason = "whatever the IR gains is refused")]
-            _ => refuse(format!("{ty}, as in `{}`", show()), "use the CPU or a GPU"),
+            Type::Tile(..) => refuse(format!("{ty}, as in `{}`", show()), "use the CPU or a GPU"),
         }
     }
 }

@@ -16,7 +16,15 @@ impl Lowering<'_> {
         let operands = [0, 1, 2].map(|at| words.get(at).copied().unwrap_or(ZERO));
         match ty {
             Type::Bool if op == Op::Not => Ok(self.program.op(Xor, operands[0], 1)),
-            _ if ty.is_float() => self.on_floats(op, operands, words),
+            _ if ty.is_float() => {
+                let result = self.on_floats(op, operands, words)?;
+                let narrow = words.iter().map(|it| match it {
+                    Word::Const(bits) => (bits & 0xffff == 0).then_some(Word::Const(bits >> 16)),
+                    Word::Var(_) => self.widened.get(it).copied(),
+                });
+                self.unrounded.extend(narrow.collect::<Option<_>>().map(|it| (result, (op, it))));
+                Ok(result)
+            }
             _ => self.on_integers(op, width(ty), operands),
         }
     }
@@ -117,11 +125,29 @@ impl Lowering<'_> {
         Ok(code.op(Extend(width), wrapping, 0))
     }
 
+    /// One operation on `bf16`s need not pass through `f32`.
+    fn round_to_bf16(&mut self, float: Word) -> Lowered<Word> {
+        match self.unrounded.get(&float).cloned() {
+            Some((op @ (Op::Add | Op::Mul | Op::Exp), bits)) => {
+                self.library(&format!("{}_bf16", op.name()), &bits)
+            }
+            Some((Op::Sub, bits)) => {
+                let negated = self.program.op(Xor, bits[1], SIGN >> 16);
+                self.library("add_bf16", &[bits[0], negated])
+            }
+            _ => self.library("to_bf16", &[float]),
+        }
+    }
+
     pub(super) fn cast(&mut self, word: Word, from: &Type, to: &Type) -> Lowered<Word> {
         let code = &mut self.program;
         let float = match from.dtype() {
             Some(DType::F32) => word,
-            Some(DType::Bf16) => code.op(Shl, word, 16),
+            Some(DType::Bf16) => {
+                let (bits, float) = (code.keep(word), code.op(Shl, word, 16));
+                self.widened.insert(float, bits);
+                float
+            }
             Some(DType::F16) => self.library("from_f16", &[word])?,
             _ if to.is_integer() => {
                 let (own, wanted) = (width(from).range(), width(to).range());
@@ -136,7 +162,7 @@ impl Lowering<'_> {
         };
         match to.dtype() {
             Some(DType::F32) => Ok(float),
-            Some(DType::Bf16) => self.library("to_bf16", &[float]),
+            Some(DType::Bf16) => self.round_to_bf16(float),
             Some(DType::F16) => self.library("to_f16", &[float]),
             _ => {
                 let (least, greatest) = width(to).range();

@@ -2,7 +2,7 @@
 
 use xpu_core::kernel::ir::{Expr, Kind, SiteId, Type, VariableId};
 
-use super::{Lowered, Lowering, UNSIGNED};
+use super::{Lowered, Lowering, UNSIGNED, is_long};
 use crate::compiler::code::{Address, Prim, Region, Sign, Turns, Width, Word, ZERO};
 
 /// A value of more numbers than this lives in memory.
@@ -113,6 +113,11 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn declare(&mut self, id: VariableId, value: Option<&'a Expr>) -> Lowered<()> {
         let variable = &self.scope.function[id];
+        if let Some(value) = value.filter(|it| is_long(&it.ty) && !variable.passing.is_mutable()) {
+            let words = self.long(value)?.map(Place::Word);
+            self.scope.places.insert(id, Place::Parts(words.into()));
+            return Ok(());
+        }
         self.check_type(&variable.ty, || value.map_or(variable.name.into(), |it| self.show(it)))?;
         let place = match value {
             Some(value) if is_single(&value.ty) && !variable.passing.is_mutable() => {
@@ -188,7 +193,7 @@ impl<'a> Lowering<'a> {
         index: &'a Expr,
         site: Option<SiteId>,
     ) -> Lowered<Place> {
-        let (mut whole, mut index) = (self.place(array)?, self.word(index)?);
+        let (mut whole, mut index) = (self.place(array)?, self.index(index)?);
         let length = match (&whole, &array.ty) {
             (Place::Slice(_, length), _) => *length,
             (_, ty) => Word::Const(ty.parts().len() as u32),
@@ -208,7 +213,6 @@ impl<'a> Lowering<'a> {
         } else if matches!(whole, Place::Memory(Address { region: Region::Slice { .. }, .. })) {
             index = self.program.op(Prim::Within, index, length);
         }
-        let index = self.program.keep(index);
         Ok(self.indexed(whole, index, &array.ty))
     }
 
@@ -236,7 +240,7 @@ impl<'a> Lowering<'a> {
         let Place::Slice(first, length) = self.place(whole)? else {
             return self.unknown(self.show(whole));
         };
-        let (start, end) = (self.kept(start)?, self.kept(end)?);
+        let (start, end) = (self.index(start)?, self.index(end)?);
         if let Some(site) = self.checked(site) {
             let is_reversed = self.program.op(Prim::Lt(UNSIGNED), end, start);
             let is_too_long = self.program.op(Prim::Lt(UNSIGNED), length, end);

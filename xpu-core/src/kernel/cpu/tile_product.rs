@@ -10,7 +10,7 @@ use crate::{bf16, f16};
 /// The elements of tiles that can be multiplied.
 #[diagnostic::on_unimplemented(
     message = "tiles of `{Self}` cannot be multiplied",
-    note = "factors are `f16`, `bf16`, `f32`, `f64` or `i8`"
+    note = "factors are `f16`, `bf16`, `f32`, `f64`, `i8` or `i16`"
 )]
 pub trait Factor: Scalar {
     /// The type in which their products are added.
@@ -25,7 +25,7 @@ macro_rules! factors {
     )*};
 }
 
-factors!(f16: f32, bf16: f32, f32: f32, f64: f64, i8: i32);
+factors!(f16: f32, bf16: f32, f32: f32, f64: f64, i8: i32, i16: i32);
 
 /// Adds to `sums` the product of two dense matrices, of which the right one has these sides.
 #[inline(never)]

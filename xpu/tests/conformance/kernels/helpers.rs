@@ -2,7 +2,7 @@
 
 use xpu::prelude::*;
 
-use super::everywhere;
+use super::{everywhere, on_npus_too};
 use crate::support::random_words;
 
 #[kernel_fn]
@@ -54,7 +54,7 @@ fn centre(row: Row, all: &[i32], centred: &mut [i32], facts: &mut [u32; 3]) {
 
 #[test]
 fn helpers_share_their_callers_row() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let values = Vec::from_iter(random_words(3, 3 * 75).iter().map(|it| (it % 50) as i32));
         let (mut centred, mut facts) = (device.zeros(values.len())?, device.zeros(3)?);
         centre::launch(&device.queue(), 3, &device.upload(&values)?, &mut centred, &mut facts)?;

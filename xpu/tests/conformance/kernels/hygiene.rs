@@ -2,7 +2,7 @@
 
 use xpu::Error;
 
-use super::on_npus_too;
+use super::{is_npu, on_npus_too};
 
 #[allow(dead_code, non_camel_case_types, non_upper_case_globals, unused_macros, clippy::all)]
 mod hostile {
@@ -94,6 +94,9 @@ fn names_in_scope_change_nothing() {
         let outside = hostile::gather::launch(&queue, 8, pairs.slice(..7)?, 0, 0, &mut out);
         assert!(matches!(outside.and_then(|()| queue.finish()), Err(Error::KernelFault { .. })));
 
+        if is_npu(device) {
+            return Ok(());
+        }
         let mut total = device.zeros(1)?;
         // SAFETY: the one group writes the one element.
         unsafe { hostile::total::launch(&queue, 1, &mut total)? };

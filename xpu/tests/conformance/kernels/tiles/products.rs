@@ -3,7 +3,7 @@
 use xpu::Architecture;
 use xpu::prelude::*;
 
-use super::super::{everywhere, has_f64};
+use super::super::{everywhere, has_f64, on_npus_too};
 use super::{Lying, Matrix};
 use crate::support::{is_child, is_emulator, run_in_child};
 
@@ -48,6 +48,7 @@ fn every_type_of_factor_is_multiplied() {
         let (sides, order) = (sides(device), &[[Lying::Rows, Lying::Columns]]);
         check_product::<f16, 64, 64, 32>(device, sides, order)?;
         check_product::<i8, 64, 64, 32>(device, sides, order)?;
+        check_product::<i16, 64, 64, 32>(device, sides, order)?;
         check_product::<f32, 64, 64, 32>(device, sides, order)?;
         if has_f64(device) {
             check_product::<f64, 64, 64, 32>(device, sides, order)?;
@@ -59,7 +60,7 @@ fn every_type_of_factor_is_multiplied() {
 #[test]
 fn factors_may_lie_in_any_way() {
     use Lying::{Askew, Columns, Rows};
-    everywhere(|device| {
+    on_npus_too(|device| {
         let orders = [[Rows, Rows], [Columns, Columns], [Askew, Askew]];
         check_product::<bf16, 64, 64, 32>(device, sides(device), &orders)?;
         check_product::<bf16, 64, 64, 32>(device, [1, 1, 1], &orders[2..])?;
