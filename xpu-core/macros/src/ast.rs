@@ -396,6 +396,8 @@ pub enum Stepping {
 pub struct Items {
     pub space: Space,
     pub uses_per_item: bool,
+    /// The slices from outside that it indexes by a name, which may be the item's.
+    pub indexed: Vec<Ident>,
     pub body: Block,
 }
 

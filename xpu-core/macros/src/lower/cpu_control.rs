@@ -109,6 +109,13 @@ impl Cpu {
         // Both loops below give only values before the range's end.
         let deal =
             |item: &Ident| self.is_row.then(|| quote!(unsafe { #cx.deal(#item, #bounds.1) };));
+        // The same loop twice: LLVM drops the first one's checks, but seldom makes such a copy itself.
+        let twice = |repeated: TokenStream| match &items.indexed[..] {
+            all @ [_, ..] if self.is_row => quote! {
+                if #(#cx.may_skip_checks(#bounds.1, #support::len(#all)))&* { #repeated } else { #repeated }
+            },
+            _ => repeated,
+        };
         match &items.space {
             Space::Group(item) => quote! {
                 for #lane in 0..#size as #support::u32 {
@@ -119,8 +126,7 @@ impl Cpu {
             },
             Space::Line(item, range) if items.uses_per_item => {
                 let (range, deal) = (self.range(range), deal(item));
-                quote_spanned!(span=> {
-                    let #bounds = (#range);
+                let repeated = twice(quote_spanned! {span=>
                     for (#first, #lanes) in #support::rounds(#bounds.0, #bounds.1, #size as #support::u32) {
                         for #lane in 0..#lanes {
                             let #item = #support::after(#first, #lane);
@@ -129,14 +135,15 @@ impl Cpu {
                             #body
                         }
                     }
-                })
+                });
+                quote_spanned!(span=> { let #bounds = (#range); #repeated })
             }
             Space::Line(item, range) => {
                 let (range, deal) = (self.range(range), deal(item));
-                quote_spanned!(span=> {
-                    let #bounds = (#range);
+                let repeated = twice(quote_spanned! {span=>
                     for #item in #support::up(#bounds.0, #bounds.1) { #deal #cx.enter_item(#item); #body }
-                })
+                });
+                quote_spanned!(span=> { let #bounds = (#range); #repeated })
             }
             Space::Tile { row, rows, column, columns } if items.uses_per_item => {
                 let (rows, columns, next) = (self.range(rows), self.range(columns), hidden("next"));

@@ -157,8 +157,8 @@ impl Parser {
             variables.iter().for_each(|name| parser.bind(name, Binding::Value));
             parser.block(&expr.body)
         })?;
-        let uses_per_item = enclosure.items.is_some_and(|block| block.uses_per_item);
-        Ok(Kind::Items(Box::new(Items { space, uses_per_item, body })))
+        let ItemBlock { uses_per_item, indexed, .. } = enclosure.items.unwrap_or_default();
+        Ok(Kind::Items(Box::new(Items { space, uses_per_item, indexed, body })))
     }
 
     pub fn range(&mut self, expr: &syn::Expr) -> Result<Range> {

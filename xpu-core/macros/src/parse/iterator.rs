@@ -313,6 +313,7 @@ impl Parser {
                     None => Space::Line(counter, range),
                 },
                 uses_per_item: true,
+                indexed: enclosure.items.unwrap_or_default().indexed,
                 body,
             })),
             false => Kind::For(Box::new(For {

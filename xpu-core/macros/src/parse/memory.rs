@@ -36,6 +36,15 @@ impl Parser {
             return self.strided(name, &view, &expr.index);
         }
         let index = self.boxed(&expr.index)?;
+        if let (Some((name, Binding::Slice { .. } | Binding::Output)), Kind::Variable(_)) =
+            (&named, &index.kind)
+            && let position = self.position_of(name)
+            && let Some(block) = self.item_block()
+            && position < Some(block.first_name)
+            && !block.indexed.contains(name)
+        {
+            block.indexed.push(name.clone());
+        }
         match named {
             Some((name, Binding::PerItem { is_array: true })) => self.per_item(name, Some(index)),
             Some((name, Binding::Output)) => {

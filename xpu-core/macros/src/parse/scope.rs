@@ -52,6 +52,7 @@ pub struct Enclosure {
     pub items: Option<ItemBlock>,
 }
 
+#[derive(Default)]
 pub struct ItemBlock {
     /// Names before this position were declared outside the block.
     pub first_name: usize,
@@ -59,11 +60,12 @@ pub struct ItemBlock {
     /// Whether it is a closure, which a helper may call for any item.
     pub is_any_item: bool,
     pub uses_per_item: bool,
+    pub indexed: Vec<Ident>,
 }
 
 impl ItemBlock {
     pub fn new(first_name: usize, is_tile: bool) -> Self {
-        Self { first_name, is_tile, is_any_item: false, uses_per_item: false }
+        Self { first_name, is_tile, ..Self::default() }
     }
 
     pub fn of_any_item(first_name: usize) -> Self {

@@ -168,6 +168,12 @@ impl<'a, M: Mode> Context<'a, M> {
         matches!(I::DTYPE, DType::U32) && (index.cast::<u32>() == value) & (end <= length)
     }
 
+    /// Whether [`has_dealt_below`](Self::has_dealt_below) holds for all of a block that ends at `end`.
+    #[inline(always)]
+    pub fn may_skip_checks<I: Integer>(&self, end: I, length: u32) -> bool {
+        !M::EXPLAINS && matches!(I::DTYPE, DType::U32) && end.cast::<u32>() <= length
+    }
+
     #[inline(always)]
     pub fn enter_item<I: Integer>(&self, item: I) {
         self.watch(Races::begin_turn);
