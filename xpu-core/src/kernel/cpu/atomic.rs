@@ -141,6 +141,8 @@ fn access<M: Mode, T: AtomicNumber>(
     new: impl FnOnce(T) -> T,
 ) -> T {
     if !place.is_valid {
+        // Said again here, so that LLVM keeps the record of failure out of the usual path.
+        cx.fail();
         return T::BLANK;
     }
     if const { M::EXPLAINS } {

@@ -100,11 +100,13 @@ targets! {
     i8, u8, i16, u16, i32, u32, i64, u64 => |value: F| value as Self, {
         // Both bounds are powers of two, so they are exact.
         let (low, high) = (Self::MIN as F, (Self::MAX / 2 + 1) as F * 2.0);
-        let inside = if value >= low && value < high { value } else { 0.0 };
+        // Each of these is one instruction, and a NaN becomes `low`.
+        let floored = if value > low { value } else { low };
+        let inside = if floored < high.next_down() { floored } else { high.next_down() };
         // SAFETY: `inside` is finite, and in range once truncated.
         let truncated: Self = unsafe { inside.to_int_unchecked() };
-        let floored = if value < low { Self::MIN } else { truncated };
-        if value >= high { Self::MAX } else { floored }
+        let number = if Self::MIN != 0 && value.is_nan() { 0 } else { truncated };
+        if value >= high { Self::MAX } else { number }
     };
     f32, f64 => |value: F| value as Self, value as Self;
     f16 => |value: F| f32_to_f16(value as f32), f32_to_f16(value as f32);

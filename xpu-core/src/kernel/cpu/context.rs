@@ -116,6 +116,12 @@ impl<'a, M: Mode> Context<'a, M> {
         M::GUARDS && self.failed.get() != 0
     }
 
+    #[cold]
+    #[inline]
+    pub(super) fn fail(&self) {
+        self.failed.set(1);
+    }
+
     /// Item and row kernels split their wide loads on a GPU, so only a group's need be aligned.
     #[inline(always)]
     pub(super) fn checks_alignment(&self) -> bool {
