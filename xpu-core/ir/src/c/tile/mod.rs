@@ -4,6 +4,7 @@
 //! that the body uses. Then come a tile map for each of the [`Launch::copies`], the six `u32` of
 //! the extent, the tiles along its width and height and the kernel's number, and last any record.
 
+mod ahead;
 mod elements;
 mod entry;
 mod hopper;

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::ahead::{self, Ahead};
 use super::layout::{self, Layout};
 use super::rings::Rings;
 use super::units::Unit;
@@ -37,6 +38,7 @@ pub struct Plan {
     /// The tiles that something other than a product reads.
     pub in_registers: HashSet<VariableId>,
     pub products: Vec<Product>,
+    pub ahead: Vec<Ahead>,
     pub read_outputs: HashSet<VariableId>,
     pub layout: Layout,
     /// The items that hold tiles.
@@ -57,6 +59,7 @@ impl Plan {
             sources: HashMap::new(),
             in_registers: HashSet::new(),
             products: Vec::new(),
+            ahead: Vec::new(),
             read_outputs: HashSet::new(),
             layout: layout::grid([1, 1], 1),
             items: 1,
@@ -72,6 +75,7 @@ impl Plan {
                 plan.in_registers.insert(operand);
             }
         }
+        plan.ahead = ahead::find(&kernel.entry, &plan);
         plan.rings = Rings::plan(kernel, &plan);
         plan.layout = plan.for_units().unwrap_or_else(|| plan.for_plain_arithmetic(kernel));
         plan.items = plan.layout.iter().flat_map(|it| &it.digits).map(|it| it.count).product();

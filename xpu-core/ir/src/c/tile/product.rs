@@ -1,14 +1,17 @@
 //! Products that take their factors through shared memory, a stretch of the depth at a time.
 
+use super::ahead::Ahead;
 use super::memory::{Window, dividing};
 use super::plan::Product;
 use super::units::Unit;
 use super::{Printer, scalar_of, tile_of};
 use crate::c::code::Code;
-use crate::{DType, Expr, Op};
+use crate::{DType, Expr, Op, Type};
 
 /// The most bytes of each row and column in a stretch.
 const MAX_STRETCH_BYTES: usize = 128;
+/// The most bytes that an item holds of a product's next stretch.
+const MAX_AHEAD_BYTES: usize = 128;
 /// After each line in shared memory, so that neighbouring lines start in different banks.
 const PADDING_BYTES: usize = 16;
 
@@ -30,6 +33,8 @@ struct Panel<'a> {
     name: &'static str,
     tile: &'a Expr,
     window: Option<Window>,
+    /// With this, each stretch is loaded into registers while the one before it is multiplied.
+    ahead: Option<Ahead>,
     /// The tile's axis along the depth, and the one along which neighbours lie together.
     deep: usize,
     contiguous: usize,
@@ -45,6 +50,16 @@ impl Panel<'_> {
 
     fn length(&self) -> usize {
         self.sides[1 - self.contiguous] * self.pitch()
+    }
+
+    /// The variable that holds an item's pieces of it.
+    fn pieces(&self) -> String {
+        match &self.ahead {
+            Some(Ahead { factors: [left, right], .. }) => {
+                format!("{}_{}_{}", self.name, left.0, right.0)
+            }
+            None => format!("{}_pieces", self.name),
+        }
     }
 
     fn element(&self, at: [&str; 2]) -> String {
@@ -67,7 +82,11 @@ impl Printer<'_> {
             let window = source.map(|it| self.window(&it));
             let contiguous = window.as_ref().map_or(1, |it| it.contiguous);
             let tile = &factors[side];
-            Panel { name, tile, window, deep: 1 - side, contiguous, sides: tile_of(tile).1 }
+            // Single elements would each take a register.
+            let is_wide = window.as_ref().is_some_and(|it| it.width > 1);
+            let is_own = |it: &&Ahead| is_wide && it.factors == product.factors && it.side == side;
+            let ahead = self.tiles.ahead.iter().find(is_own).cloned();
+            Panel { name, tile, window, ahead, deep: 1 - side, contiguous, sides: tile_of(tile).1 }
         });
         let is_left_ready =
             panels[0].window.is_none() && unit.as_ref().is_some_and(|it| !it.takes_all_depths());
@@ -79,7 +98,11 @@ impl Printer<'_> {
             if product.depth.is_multiple_of(stretch) {
                 panels.iter_mut().for_each(|it| it.sides[it.deep] = stretch);
                 let length: usize = panels[first..].iter().map(Panel::length).sum();
-                if length * size <= self.tiles.target.shared_bytes {
+                let ahead = panels.iter().filter(|it| it.ahead.is_some());
+                let held: usize = ahead.map(|it| it.sides[0] * it.sides[1]).sum();
+                if length * size <= self.tiles.target.shared_bytes
+                    && held * size <= MAX_AHEAD_BYTES * self.tiles.items
+                {
                     break;
                 }
             }
@@ -87,8 +110,10 @@ impl Printer<'_> {
         let (depth, stretch) = (product.depth, panels[1].sides[0]);
         let unroll = if is_left_ready { "XPU_UNROLL" } else { "XPU_NO_UNROLL" };
         let head = format!("for (u32 xpu_done = 0; xpu_done < {depth}; xpu_done += {stretch})");
+        panels.iter().for_each(|it| self.load_first_stretch(it));
         self.nest(&format!("{unroll} {head}"), |it| {
             it.fill_panels(&panels[first..], product.factor);
+            panels.iter().for_each(|panel| it.load_next_stretch(panel, depth));
             match &unit {
                 Some(unit) => it.multiply_on_unit(unit, sums, &panels, is_left_ready),
                 None => it.multiply_plainly(sums, &panels),
@@ -102,17 +127,16 @@ impl Printer<'_> {
         for panel in panels {
             self.borrow_scratch(panel.name, dtype, offset, panel.length());
             offset += panel.length() * dtype.size();
-            if let Some(window) = &panel.window {
-                self.each_piece(panel, window, true, |it, piece, ty, mut at| {
-                    at[panel.deep] += " + xpu_done";
-                    it.read_piece(piece, ty, window, &at);
-                });
+            if let (Some(window), None) = (&panel.window, &panel.ahead) {
+                let declaration = self.pieces_declaration(panel, window);
+                self.line(declaration);
+                self.load_stretch(panel, window, "xpu_done");
             }
         }
         self.line("xpu_barrier();");
         for panel in panels {
             match &panel.window {
-                Some(window) => self.each_piece(panel, window, false, |it, piece, ty, at| {
+                Some(window) => self.each_piece(panel, window, |it, piece, ty, at| {
                     let first = panel.element([&at[0], &at[1]]);
                     it.line(format!("*(XPU_LOCAL {ty}*)&{first} = {piece};"));
                 }),
@@ -122,22 +146,60 @@ impl Printer<'_> {
         self.line("xpu_barrier();");
     }
 
+    fn pieces_declaration(&mut self, panel: &Panel<'_>, window: &Window) -> String {
+        let width = dividing(window.width, panel.sides[panel.contiguous]);
+        let rounds = (panel.sides[0] * panel.sides[1] / width).div_ceil(self.tiles.items);
+        format!("{} {}[{rounds}];", self.piece_type(window, width), panel.pieces())
+    }
+
+    fn load_stretch(&mut self, panel: &Panel<'_>, window: &Window, first_depth: &str) {
+        self.each_piece(panel, window, |it, piece, ty, mut at| {
+            at[panel.deep] += &format!(" + {first_depth}");
+            it.read_piece(piece, ty, window, &at);
+        });
+    }
+
+    /// Nothing has loaded ahead for a loop's first turn.
+    fn load_first_stretch(&mut self, panel: &Panel<'_>) {
+        let (Some(window), Some(ahead)) = (&panel.window, &panel.ahead) else { return };
+        let declaration = self.pieces_declaration(panel, window);
+        self.output.shared.push(format!("    {declaration}"));
+        let counter = self.scope.variables[&ahead.counter].clone();
+        let start = self.expr(&ahead.start);
+        let is_first = self.operation(Op::Eq, &[counter, start], Type::Bool).text;
+        self.only_if(&[is_first], |it| it.load_stretch(panel, window, "0"));
+    }
+
+    /// After a product's last stretch comes the first one of the loop's next turn.
+    fn load_next_stretch(&mut self, panel: &Panel<'_>, depth: usize) {
+        let Some(ahead) = &panel.ahead else { return };
+        let (counter, step) =
+            (self.scope.variables[&ahead.counter].clone(), self.expr(&ahead.step));
+        let (now, ty) = (counter.text.clone(), counter.ty.clone());
+        let next = self.operation(Op::Add, &[counter.clone(), step], ty.clone()).text;
+        self.nest("", |it| {
+            let stretch = panel.sides[panel.deep];
+            it.line(format!("const u32 xpu_deep = (xpu_done + {stretch}) % {depth};"));
+            it.line(format!("const {ty} xpu_turn = xpu_deep == 0 ? {next} : {now};"));
+            it.scope.variables.insert(ahead.counter, Code::primary("xpu_turn", ty));
+            let window = it.window(&ahead.source);
+            it.scope.variables.insert(ahead.counter, counter);
+            it.load_stretch(panel, &window, "xpu_deep");
+        });
+    }
+
     /// Deals a panel's pieces to the items. `body` gets a variable for one, its type and its place.
     fn each_piece(
         &mut self,
         panel: &Panel<'_>,
         window: &Window,
-        declares: bool,
         body: impl FnOnce(&mut Self, &str, &str, [String; 2]),
     ) {
         let width = dividing(window.width, panel.sides[panel.contiguous]);
         let (ty, items) = (self.piece_type(window, width), self.tiles.items);
         let across = panel.sides[panel.contiguous] / width;
         let count = across * panel.sides[1 - panel.contiguous];
-        let (pieces, rounds) = (format!("{}_pieces", panel.name), count.div_ceil(items));
-        if declares {
-            self.line(format!("{ty} {pieces}[{rounds}];"));
-        }
+        let (pieces, rounds) = (panel.pieces(), count.div_ceil(items));
         self.unrolled("xpu_e", rounds, 1, |it| {
             it.line(format!("const u32 xpu_at = xpu_e * {items} + xpu_item_x();"));
             let mut at = [format!("xpu_at / {across}"), format!("xpu_at % {across} * {width}")];
