@@ -35,6 +35,9 @@ pub(super) unsafe fn run<T: Field>(cpu: &Cpu, problem: &MatrixVector) {
         return run_item::<T>(cpu, problem, 0);
     }
     let cost = problem.a.rows.saturating_mul(problem.a.columns);
+    if cpu.threads_for(cost.saturating_mul(problem.kind.size()), THREAD_BYTES) > problem.batch {
+        return (0..problem.batch).for_each(|item| run_item::<T>(cpu, problem, item));
+    }
     cpu.for_each_part(problem.batch, cost, |cpu, item| run_item::<T>(cpu, problem, item));
 }
 

@@ -42,6 +42,7 @@ mod direct;
 mod direct_vector;
 mod expand;
 mod factors;
+mod grid;
 mod look_ahead;
 mod map;
 mod matrix_vector;

@@ -4,6 +4,7 @@ use super::Cpu;
 use super::block::Block;
 use super::copy::{apply_epilogue, copy, make_diagonal_real};
 use super::direct::Direct;
+use super::grid::Grid;
 use super::run::is_narrow;
 use super::scratch::{Scratch, padded};
 use super::thin::Thin;
@@ -44,6 +45,11 @@ pub(super) unsafe fn run<T: Field>(cpu: &Cpu, problem: &Product) {
         return cpu.for_each(problem.batch, grain, |items| {
             direct.run_items::<T>(cpu.isa, problem, items)
         });
+    }
+    if !is_narrow::<T>(*kind)
+        && let Some(grid) = Grid::of::<T>(cpu, problem)
+    {
+        return grid.run::<T>(cpu, problem);
     }
     cpu.for_each_part(
         problem.batch,
@@ -105,7 +111,7 @@ unsafe fn run_widened<T: Field>(cpu: &Cpu, problem: &Product, item: usize) {
 
 impl Task {
     #[inline(always)]
-    fn of(problem: &Product, kind: DType, item: usize) -> Self {
+    pub(super) fn of(problem: &Product, kind: DType, item: usize) -> Self {
         let Product { alpha, a, b, beta, c, .. } = problem;
         let (a, b, c) =
             (Block::of(a, kind, item), Block::of(b, kind, item), Block::of(c, kind, item));

@@ -164,8 +164,10 @@ impl Thin {
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
 fn most_narrow(isa: Isa, a: &Block, b: &Block) -> usize {
     #[cfg(target_arch = "x86_64")]
-    if super::words::Unit::of(isa, a, b).is_some() {
-        return 4;
+    match super::words::Unit::of(isa, a, b) {
+        Some(super::words::Unit::Amx) => return 1,
+        Some(super::words::Unit::Vectors) => return 4,
+        None => {}
     }
     MOST_VECTORS
 }
