@@ -89,6 +89,26 @@ pub(crate) fn triangular(
     run(engine, problem)
 }
 
+/// Three steps, to be taken in this order, that make up a triangular product cut at row `middle`.
+pub(crate) fn triangular_steps<'a>(
+    problem: &Triangular<'a>,
+    middle: usize,
+) -> (Triangular<'a>, Product<'a>, Triangular<'a>) {
+    let &Triangular { kind, alpha, a, b, batch } = problem;
+    let (top, bottom) = ((0, middle), (middle, a.rows - middle));
+    // The half that needs the other's old values goes first.
+    let (first, second) =
+        if a.triangle() == Some(Triangle::Lower) { (bottom, top) } else { (top, bottom) };
+    let [target, source] = [first, second].map(|(start, rows)| Triangular {
+        a: a.diagonal_block(start, rows),
+        b: b.block(start, 0, rows, b.columns),
+        ..*problem
+    });
+    let coupling = a.block(first.0, second.0, first.1, second.1);
+    let update = Product::new(kind, alpha, coupling, source.b, c64::ONE, target.b);
+    (target, Product { batch, ..update }.normalized(), source)
+}
+
 /// Solves by halves, which leaves nearly all the work to the matrix-matrix product. Nothing is
 /// inverted, so the result is as accurate as substitution's.
 pub(crate) fn solve(engine: &(impl Engine + ?Sized), problem: &Triangular) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Factors single matrices so small that a launch would take longer than their arithmetic.
+//! Factors single matrices so small that vector instructions would not repay their setting up.
 
 use std::ops::Range;
 
@@ -7,16 +7,13 @@ use super::{Address, Shortcut, divide, scaled};
 use crate::primitive::{Memory, Operand, Storage};
 use crate::{DType, Field};
 
-/// The longest side of such a matrix.
-const TINY: usize = 12;
-
-/// A checked, dense matrix in host memory that is no larger.
+/// A checked, dense matrix in host memory.
 #[derive(Clone, Copy)]
 pub(crate) struct Tiny(Block);
 
 impl Shortcut {
-    pub(crate) fn tiny(self, kind: DType, a: &Operand) -> Option<Tiny> {
-        let is_tiny = a.rows.max(a.columns) <= TINY && a.storage == Storage::Dense;
+    pub(crate) fn tiny(self, kind: DType, a: &Operand, longest: usize) -> Option<Tiny> {
+        let is_tiny = a.rows.max(a.columns) <= longest && a.storage == Storage::Dense;
         (is_tiny && !a.conjugated).then(|| Tiny(Block::of(a, kind, 0)))
     }
 }

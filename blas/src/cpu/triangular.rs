@@ -60,24 +60,14 @@ pub(super) unsafe fn multiply<T: Field>(cpu: &Cpu, problem: &Triangular) {
 /// Leaves most of the work to general products, which need no copy of `b`. A 16-bit sum is not
 /// split, since each part would be rounded.
 unsafe fn multiply_by_halves<T: Field>(cpu: &Cpu, problem: &Triangular) {
-    let &Triangular { kind, alpha, a, b, .. } = problem;
+    let &Triangular { kind, a, .. } = problem;
     if a.rows <= COPIED_ORDER || is_narrow::<T>(kind) {
         return multiply_from_copy::<T>(cpu, problem);
     }
     let middle = (a.rows / 2).next_multiple_of(64);
-    let (top, bottom) = ((0, middle), (middle, a.rows - middle));
-    // The half that needs the other's old values goes first.
-    let (first, second) =
-        if a.triangle() == Some(Triangle::Lower) { (bottom, top) } else { (top, bottom) };
-    let [target, source] = [first, second].map(|(start, rows)| Triangular {
-        a: a.diagonal_block(start, rows),
-        b: b.block(start, 0, rows, b.columns),
-        ..*problem
-    });
+    let (target, update, source) = decompose::triangular_steps(problem, middle);
     multiply_by_halves::<T>(cpu, &target);
-    let coupling = a.block(first.0, second.0, first.1, second.1);
-    let update = Product::new(kind, alpha, coupling, source.b, c64::ONE, target.b);
-    product::run::<T>(cpu, &update.normalized());
+    product::run::<T>(cpu, &update);
     multiply_by_halves::<T>(cpu, &source);
 }
 

@@ -17,9 +17,10 @@ use crate::primitive::{Diagonal, Memory, Operand, Step, Structure, Triangle};
 const LEADING: usize = 16;
 /// On a GPU a remainder of up to this order is updated whole after each step, in fewer launches.
 const SMALL_REMAINDER: usize = 1536;
-
 /// The widest update of Cholesky's factorisation that is one product on a GPU.
 const MOST_JOINED: usize = 512;
+/// The largest order that the CPU factors faster one element at a time.
+const TINY: usize = 12;
 
 struct Elimination<'a> {
     solver: Solver<'a>,
@@ -40,7 +41,7 @@ impl Solver<'_> {
         let is_hermitian = a.structure != Structure::General;
         // The transpose of an upper factor is the lower factor of the transpose.
         let a = if a.triangle() == Some(Triangle::Upper) { a.transpose() } else { a };
-        if let Some(a) = self.tiny(&a).filter(|_| is_hermitian) {
+        if let Some(a) = self.tiny(&a, TINY).filter(|_| is_hermitian) {
             // SAFETY: the matrix was checked, and is exclusive.
             let column = unsafe { a.factor_cholesky() };
             return Ok(column.map(|column| Failure { item: 0, column }));

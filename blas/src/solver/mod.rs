@@ -110,8 +110,8 @@ impl Solver<'_> {
         self.engine.cpu().filter(|_| self.batch == 1)
     }
 
-    fn tiny(&self, a: &Operand) -> Option<Tiny> {
-        self.shortcut.filter(|_| self.batch == 1)?.tiny(self.kind, a)
+    fn tiny(&self, a: &Operand, longest: usize) -> Option<Tiny> {
+        self.shortcut.filter(|_| self.batch == 1)?.tiny(self.kind, a, longest)
     }
 
     fn adjoint<'m>(&self, a: Operand<'m>) -> Operand<'m> {

@@ -9,6 +9,8 @@ use crate::primitive::{Diagonal, Memory, Operand, Step};
 /// The most columns that are split off at once. The wider they are, the more of the work is in
 /// triangular solves, which are slower than products.
 pub(super) const WIDEST_SPLIT: usize = 2048;
+/// The longest side that the CPU factors faster one element at a time.
+const TINY: usize = 18;
 
 #[derive(Clone, Copy)]
 pub(super) struct Elimination<'a> {
@@ -24,7 +26,7 @@ pub(super) struct Elimination<'a> {
 impl Solver<'_> {
     /// Factors `a`, and leaves in `pivots` the row that each row was exchanged with.
     pub(crate) fn factor_pivoted(&self, a: Operand, pivots: Memory) -> Result<Option<Failure>> {
-        if let Some(a) = self.tiny(&a) {
+        if let Some(a) = self.tiny(&a, TINY) {
             // SAFETY: the matrix and its pivots were checked, and are exclusive.
             let column = unsafe { a.factor_pivoted(pivots) };
             return Ok(column.map(|column| Failure { item: 0, column }));

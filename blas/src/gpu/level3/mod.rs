@@ -28,7 +28,7 @@ pub(crate) use self::state::State;
 use self::tiles::{PortableTile, Tile};
 use super::{Gpu, Scratch};
 use crate::primitive::{Bias, Epilogue, Mixed, Operand, Product, Step, Triangular};
-use crate::{DType, Error, Result, c64};
+use crate::{DType, Error, Result, c64, decompose};
 
 /// The kernels index rows, columns and depth with 32 bits.
 const LONGEST: usize = 1 << 30;
@@ -74,8 +74,8 @@ pub(crate) fn product(gpu: &Gpu, product: &Product) -> Result<()> {
         let what = format!("a batch of {} products", product.batch);
         return Err(xpu_core::Error::unsupported(gpu.info().selector, what, "split it").into());
     }
-    if modular::product(gpu, product)? {
-        return Ok(());
+    if modular::suits(gpu, product) {
+        return modular::product(gpu, product);
     }
     compute_items(gpu, product, Mixture::default())
 }
@@ -215,6 +215,13 @@ fn compute_within(gpu: &Gpu, calls: &[Call], tile: Tile, limit: &mut u64) -> Res
 /// trmm: a product from a copy of `b`, as many items and columns at a time as memory allows.
 pub(crate) fn triangular_product(gpu: &Gpu, problem: &Triangular) -> Result<()> {
     let &Triangular { kind, alpha, a, b, batch } = problem;
+    // Residues take no triangle, so they are given the rectangles within it.
+    let (target, update, source) = decompose::triangular_steps(problem, a.rows / 512 * 256);
+    if modular::suits(gpu, &update) {
+        triangular_product(gpu, &target)?;
+        product(gpu, &update)?;
+        return triangular_product(gpu, &source);
+    }
     let column_bytes = b.rows * kind.size();
     let limit = gpu.level3.scratch_limit(gpu.info()) as usize;
     let mut width = (limit / column_bytes / batch).clamp(1, b.columns);

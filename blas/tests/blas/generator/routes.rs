@@ -228,7 +228,9 @@ fn by_residues(routine: Routine, shape: [usize; 3], seed: u64) -> Case {
 fn large_products_by_residues() {
     for device in super::devices_with_tensor_cores() {
         std::thread::scope(|scope| {
-            for routine in [Routine::Gemm, Routine::Hemm, Routine::Herk, Routine::Her2k] {
+            for routine in
+                [Routine::Gemm, Routine::Hemm, Routine::Herk, Routine::Her2k, Routine::Trmm]
+            {
                 let seed = routine as u64;
                 let windowed = by_residues(routine, [700, 643, 300], seed + 10);
                 let windowed = Case { scratch_limit: Some(16 << 20), batch: 2, ..windowed };
@@ -246,6 +248,8 @@ fn residues_take_triangles_windows_and_any_depth() {
     for device in super::devices().filter(|device| device.capabilities().f64) {
         let windowed = by_residues(Routine::Herk, [0, 270, 259], 1);
         Case { scratch_limit: Some(5 << 20), ..windowed }.check::<f64>(device);
+        let trmm = by_residues(Routine::Trmm, [530, 3, 0], 3);
+        Case { side: Side::Left, ..trmm }.check::<f64>(device);
         by_residues(Routine::Gemm, [3, 2, 33_001], 2).check::<f64>(device);
     }
 }

@@ -61,24 +61,26 @@ fn sizeable(moduli: &Moduli, depth: f64) -> f64 {
     (depth.sqrt() * moduli.longest_line() / allowed).sqrt()
 }
 
-/// Computes `product` by residues if it suits them, and says whether it did.
-pub(super) fn product(gpu: &Gpu, product: &Product) -> Result<bool> {
+pub(super) fn suits(gpu: &Gpu, product: &Product) -> bool {
     let (&Product { kind, a, b, c, .. }, (m, n, k)) = (product, product.shape());
-    let suits = kind.is_double()
+    let is_general = [a, b].iter().all(|it| it.structure == Structure::General);
+    kind.is_double()
+        && m.min(n) > 0
         && k >= SHALLOWEST
+        && (k <= DEEPEST || is_general && k >= m.max(n))
         && ![a, b].iter().any(is_triangular)
         && ![a, b, c].iter().any(is_tabled)
         && match gpu.level3.integer_units() {
             IntegerUnits::Never => false,
             IntegerUnits::Always => true,
             IntegerUnits::WhereFaster => trial::is_faster(gpu, product),
-        };
-    let is_general = [a, b].iter().all(|it| it.structure == Structure::General);
-    if !suits || k > DEEPEST && !(is_general && k >= m.max(n)) {
-        return Ok(false);
-    }
+        }
+}
+
+/// Computes a product that [`suits`] residues.
+pub(super) fn product(gpu: &Gpu, product: &Product) -> Result<()> {
     for half in &product.halves()[..1 + usize::from(product.mirrored)] {
-        if k > DEEPEST {
+        if half.a.columns > DEEPEST {
             halve(half).iter().try_for_each(|part| super::product(gpu, part))?;
             continue;
         }
@@ -86,7 +88,7 @@ pub(super) fn product(gpu: &Gpu, product: &Product) -> Result<bool> {
             compute_window(gpu, &Call::new(half, item..item + 1))?;
         }
     }
-    Ok(true)
+    Ok(())
 }
 
 fn compute_window(gpu: &Gpu, call: &Call) -> Result<()> {
