@@ -75,11 +75,20 @@ pub fn is_child() -> bool {
     std::env::var_os("XPU_TEST_CHILD").is_some()
 }
 
+/// Starts these tests again. Under an emulator, `XPU_TEST_RUNNER` is the program that runs them.
+pub fn this_program() -> Command {
+    let path = std::env::current_exe().unwrap();
+    let Some(runner) = std::env::var_os("XPU_TEST_RUNNER") else { return Command::new(path) };
+    let mut command = Command::new(runner);
+    command.arg(path);
+    command
+}
+
 /// Runs the calling test again in a process of its own, with `variables` set.
 #[track_caller]
 pub fn run_in_child(variables: &[(&str, &OsStr)]) {
     let test = std::thread::current().name().expect("a test's thread has its name").to_owned();
-    let mut command = Command::new(std::env::current_exe().unwrap());
+    let mut command = this_program();
     command.args(["--exact", &test]).env("XPU_TEST_CHILD", "1").env_remove("XPU_REQUIRE");
     let output = command.envs(variables.iter().copied()).output().unwrap();
     let [out, err] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));

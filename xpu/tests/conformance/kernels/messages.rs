@@ -1,7 +1,5 @@
 //! `assert!` and `println!`.
 
-use std::process::Command;
-
 use xpu::prelude::*;
 
 use super::everywhere;
@@ -78,7 +76,7 @@ fn lines_are_printed_as_rust_would_and_are_bounded() -> xpu::Result<()> {
         return Ok(());
     }
     for device in xpu::testing::devices() {
-        let mut child = Command::new(std::env::current_exe().unwrap());
+        let mut child = crate::support::this_program();
         child.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
         child.env("XPU_TEST_CHILD", "1").env("XPU_DEVICE", device.selector().to_string());
         let printed = String::from_utf8(child.output().unwrap().stdout).unwrap();

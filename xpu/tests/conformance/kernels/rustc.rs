@@ -5,6 +5,10 @@ use std::process::Command;
 
 /// `None` means that the test has said that it skips.
 pub fn command(source: &Path) -> Option<Command> {
+    if std::env::var_os("XPU_TEST_RUNNER").is_some() {
+        xpu::testing::skip("rustc", "this test was built for another host");
+        return None;
+    }
     let dependencies = std::env::current_exe().unwrap().parent().unwrap().to_owned();
     let files = dependencies.read_dir().unwrap().map(Result::unwrap);
     let builds = files.filter(|it| {
