@@ -206,7 +206,8 @@ pub enum Turns {
     InOrder,
     /// They may run side by side.
     Independent,
-    /// So may further turns, up to a multiple of 32, if they touch only their own elements.
+    /// So may further turns, up to a multiple of 32, if they touch only their own elements. There
+    /// are no more than a core has bytes.
     Padded,
 }
 

@@ -3,6 +3,7 @@
 use super::driver::{Parameter, word};
 use super::lower::{Lowered, refuse};
 use super::program::VECTOR;
+use super::vector::MOST_TURNS;
 use super::windows::{self, Window};
 use super::{Argument, Compiled};
 use crate::Tile;
@@ -196,6 +197,7 @@ impl<'a> Layout<'a> {
                 let objects =
                     self.objects(rows, steps * least).map(|it| it.next_multiple_of(ALIGNMENT));
                 depth * objects.iter().sum::<usize>() <= room
+                    && steps * least <= MOST_TURNS as usize
             };
             // Powers of two let launches of many sizes share an xclbin.
             let steps = match wanted {

@@ -18,6 +18,11 @@ pub(super) enum Buffer {
     Word,
 }
 
+pub(super) fn check_sizes<T>(sizes: &Sizes) -> Result<()> {
+    let step = sizes.columns("cores")? * VECTOR_BYTES / size_of::<T>();
+    sizes.checked("elements", step, MOST_ELEMENTS).map(drop)
+}
+
 /// A design with the sizes `elements` and `cores`.
 pub(super) fn design(
     sizes: &Sizes,
@@ -25,10 +30,7 @@ pub(super) fn design(
     kernel: &Definition,
     buffers: &[Buffer],
 ) -> Result<Design> {
-    let cores = sizes.columns("cores")?;
-    let elements =
-        sizes.checked("elements", cores * VECTOR_BYTES / element_bytes, MOST_ELEMENTS)?;
-    let bytes = elements * element_bytes;
+    let (cores, bytes) = (sizes.get("cores"), sizes.get("elements") * element_bytes);
     let arguments =
         buffers.iter().map(|it| Argument::Buffer(if let Buffer::Word = it { 4 } else { bytes }));
     let compiled = Compiled::new(kernel, sizes.generation)?;

@@ -17,6 +17,7 @@ pub(super) const INTEGER: BuiltIn = BuiltIn {
     name: "matmul",
     summary: "an i16 matrix product, summed in i32, on four cores a column",
     parameters: PARAMETERS,
+    check_sizes,
     design: design::<i16>,
     test: integer_test,
 };
@@ -25,15 +26,18 @@ pub(super) const BFLOAT: BuiltIn = BuiltIn {
     name: "matmul-bf16",
     summary: "a bf16 matrix product, summed in f32, on four cores a column",
     parameters: PARAMETERS,
+    check_sizes,
     design: design::<bf16>,
     test: bfloat_test,
 };
 
+fn check_sizes(sizes: &Sizes) -> Result<()> {
+    let steps = [("m", 128), ("k", 64), ("n", 32 * sizes.columns("columns")?)];
+    steps.into_iter().try_for_each(|(key, step)| sizes.checked(key, step, LARGEST_SIDE).map(drop))
+}
+
 fn design<T: Factor>(sizes: &Sizes) -> Result<Design> {
-    let columns = sizes.columns("columns")?;
-    let m = sizes.checked("m", 128, LARGEST_SIDE)?;
-    let k = sizes.checked("k", 64, LARGEST_SIDE)?;
-    let n = sizes.checked("n", 32 * columns, LARGEST_SIDE)?;
+    let [m, k, n, columns] = ["m", "k", "n", "columns"].map(|key| sizes.get(key));
     let [a, b] = [[m, k, k, 1], [k, n, n, 1]].map(|layout| layout.map(|it| it as u32));
     let arguments = [
         Argument::Buffer(size_of::<T>() * m * k),

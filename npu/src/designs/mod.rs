@@ -66,8 +66,9 @@ pub struct BuiltIn {
     pub summary: &'static str,
     /// Its sizes, with their defaults.
     pub parameters: &'static [(&'static str, u64)],
+    /// The other two are called only with sizes that this accepts.
+    check_sizes: fn(&Sizes) -> Result<()>,
     design: fn(&Sizes) -> Result<Design>,
-    /// Called only with sizes that `design` accepts.
     test: fn(&Sizes, &mut Rng) -> Test,
 }
 
@@ -88,7 +89,6 @@ impl BuiltIn {
     pub fn test(&self, settings: &[(String, u64)], seed: u64) -> Result<Test> {
         // The wider array takes all the sizes that the other does.
         let sizes = self.sizes(Generation::Npu2, settings)?;
-        (self.design)(&sizes)?;
         Ok((self.test)(&sizes, &mut Rng::with_seed(seed)))
     }
 
@@ -105,7 +105,8 @@ impl BuiltIn {
             };
             known.1 = *value;
         }
-        Ok(Sizes { design: self.name, generation, values })
+        let sizes = Sizes { design: self.name, generation, values };
+        (self.check_sizes)(&sizes).map(|()| sizes)
     }
 }
 

@@ -16,6 +16,7 @@ pub(super) const DESIGN: BuiltIn = BuiltIn {
     name: "passthrough",
     summary: "copies u32 values through the cores",
     parameters: &[("elements", 65_536), ("cores", 4)],
+    check_sizes: map::check_sizes::<u32>,
     design: |sizes| map::design(sizes, 4, copy::definition(), &[Stream; 2]),
     test: |sizes, random| {
         let values: Vec<_> = (0..sizes.get("elements")).map(|_| random.u32(..)).collect();

@@ -9,6 +9,7 @@ pub(super) const DESIGN: BuiltIn = BuiltIn {
     name: "reduce-add",
     summary: "the sum of i32 values, wrapping",
     parameters: &[("elements", 1024)],
+    check_sizes: |sizes| sizes.checked("elements", 16, MOST_ELEMENTS).map(drop),
     design,
     test: |sizes, random| {
         let x: Vec<_> = (0..sizes.get("elements")).map(|_| random.i32(..)).collect();
@@ -18,7 +19,7 @@ pub(super) const DESIGN: BuiltIn = BuiltIn {
 };
 
 fn design(sizes: &Sizes) -> Result<Design> {
-    let bytes = 4 * sizes.checked("elements", 16, MOST_ELEMENTS)?;
+    let bytes = 4 * sizes.get("elements");
     let object = 64 * divisor(bytes / 64, 64);
     let (shim, core) = (Tile::shim(0), Tile::core(0, 0));
 

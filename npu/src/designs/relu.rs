@@ -18,6 +18,7 @@ pub(super) const DESIGN: BuiltIn = BuiltIn {
     name: "relu",
     summary: "max(x, 0) of bf16 values",
     parameters: &[("elements", 65_536), ("cores", 4)],
+    check_sizes: map::check_sizes::<bf16>,
     design: |sizes| map::design(sizes, 2, relu::definition(), &[Stream; 2]),
     test: |sizes, random| {
         let x = bfloats(random, sizes.get("elements"), 100.0);

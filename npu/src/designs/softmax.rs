@@ -17,6 +17,7 @@ pub(super) const DESIGN: BuiltIn = BuiltIn {
     name: "softmax",
     summary: "the softmax of each row of a bf16 matrix",
     parameters: &[("rows", 64), ("length", 1024), ("cores", 4)],
+    check_sizes,
     design,
     test: |sizes, random| {
         // Rows from nearly flat to so steep that exp(x) itself overflows.
@@ -28,10 +29,14 @@ pub(super) const DESIGN: BuiltIn = BuiltIn {
     },
 };
 
-fn design(sizes: &Sizes) -> Result<Design> {
+fn check_sizes(sizes: &Sizes) -> Result<()> {
     let cores = sizes.columns("cores")?;
     let length = sizes.checked("length", 32, LONGEST_ROW)?;
-    let rows = sizes.checked("rows", cores, MOST_ELEMENTS / length)?;
+    sizes.checked("rows", cores, MOST_ELEMENTS / length).map(drop)
+}
+
+fn design(sizes: &Sizes) -> Result<Design> {
+    let [rows, length, cores] = ["rows", "length", "cores"].map(|key| sizes.get(key));
     let macros = match sizes.generation {
         Generation::Npu1 => include_str!("aie2/softmax.s"),
         Generation::Npu2 => include_str!("aie2p/softmax.s"),

@@ -20,6 +20,7 @@ pub(super) const DESIGN: BuiltIn = BuiltIn {
     name: "vector-add",
     summary: "a + b of bf16 vectors",
     parameters: &[("elements", 4096), ("cores", 4)],
+    check_sizes: map::check_sizes::<bf16>,
     design: |sizes| map::design(sizes, 2, add::definition(), &[Stream; 3]),
     test: |sizes, random| {
         let [a, b] = [(); 2].map(|()| bfloats(random, sizes.get("elements"), 100.0));

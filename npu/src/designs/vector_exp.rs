@@ -20,6 +20,7 @@ pub(super) const DESIGN: BuiltIn = BuiltIn {
     name: "vector-exp",
     summary: "exp(x) of bf16 values; the default input is all 65,536 of them",
     parameters: &[("elements", 65_536), ("cores", 4)],
+    check_sizes: map::check_sizes::<bf16>,
     design: |sizes| map::design(sizes, 2, exp::definition(), &[Stream; 2]),
     test: |sizes, _| {
         let count = sizes.get("elements");

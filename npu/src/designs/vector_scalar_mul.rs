@@ -16,6 +16,7 @@ pub(super) const DESIGN: BuiltIn = BuiltIn {
     name: "vector-scalar-mul",
     summary: "i16 values times one i32 factor, wrapping",
     parameters: &[("elements", 4096), ("cores", 4)],
+    check_sizes: map::check_sizes::<i16>,
     design: |sizes| map::design(sizes, 2, scale::definition(), &[Stream, Word, Stream]),
     test: |sizes, random| {
         let factor = random.i16(2..);

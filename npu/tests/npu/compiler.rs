@@ -8,9 +8,9 @@ use xpu_core::kernel::{
 use xpu_core::{Arg, DType, Device, Result, bf16, kernel};
 use xpu_npu::compiler::{Argument, Compiled};
 use xpu_npu::harness::{Test, Tolerance};
-use xpu_npu::{Binary, Generation, emulator_device_of};
+use xpu_npu::{Binary, Generation, aie2, emulator_device_of};
 
-use crate::support::{fresh, passes, says};
+use crate::support::{compiled, data, fresh, passes, says};
 
 fn on_both(check: impl Fn(&Device) -> Result<()>) {
     for generation in Generation::ALL {
@@ -154,6 +154,31 @@ fn neighbours_and_tables_reach_every_chunk_and_tail() {
 }
 
 #[kernel]
+fn locate(item: Item, by: u16, place: &mut u32) {
+    *place = item.x() + (item.y() << 10) + (item.z() << 20) + (item.index() as u16 / by) as u32;
+}
+
+#[test]
+fn positions_and_quotients_are_found_in_vectors() {
+    assert_has_vectors(locate::definition());
+    on_both(|device| {
+        for (extent, by) in
+            [([1, 7, 300], 1), ([33, 1, 9], 0), ([641, 55, 2], 7), ([70_001, 1, 1], 40_000)]
+        {
+            let [width, height, depth]: [u32; 3] = extent;
+            let mut places = device.zeros((width * height * depth) as usize)?;
+            locate::launch(&device.queue(), extent, by, &mut places)?;
+            for (at, place) in (0u32..).zip(places.to_vec()?) {
+                let (line, quotient) = (at / width, (at as u16).checked_div(by).unwrap_or(0));
+                let expected = at % width + ((line % height) << 10) + ((line / height) << 20);
+                assert_eq!(place, expected + u32::from(quotient), "{at} of {extent:?}");
+            }
+        }
+        Ok(())
+    });
+}
+
+#[kernel]
 fn centre(row: Row, all: &[i16], centred: &mut [i32]) {
     let x = row.of(all);
     let total: i32 = row.items(0..x.len()).map(|i| x[i] as i32).sum();
@@ -203,11 +228,10 @@ fn operand(b: &mut Builder, random: &mut fastrand::Rng, known: &[Known], ty: &Ty
     (b.cast(expr.clone(), ty), values.iter().map(|it| it.cast(ty)).collect())
 }
 
-/// Adds a random operation on what is `known`, unless it has no vector form or other types.
+/// Adds a random operation on what is `known`, if that takes integers of one type.
 fn extend(b: &mut Builder, random: &mut fastrand::Rng, known: &mut Vec<Known>) -> Option<()> {
     use Op::*;
-    let divides = [Div, Rem, DivCeil, DivByPositive, RemByPositive, Clamp];
-    let op = random.choice(Op::ALL).copied().filter(|it| !divides.contains(it))?;
+    let op = *random.choice(Op::ALL).filter(|it| ![DivByPositive, RemByPositive].contains(it))?;
     let ty = Type::from(random.choice(INTEGERS)?);
     let count = (1..=2).find(|count| op.result(&vec![&ty; *count]).is_some())?;
     let (exprs, values): (Vec<_>, Vec<_>) =
@@ -403,5 +427,52 @@ fn a_launch_runs_from_its_two_files() {
         let [image, stream] = ["final.xclbin", "insts.bin"].map(|name| folder.path().join(name));
         let test = Test::new().input(&pixels).expect(&expected, Tolerance::EXACT);
         passes(&test, &Binary::read(image, stream).unwrap(), 2);
+    }
+}
+
+/// The mnemonics in a listing.
+fn mnemonics(listing: &str) -> impl Iterator<Item = String> {
+    let lines = listing.lines().filter_map(|line| line.rsplit("*/").next()?.split("//").next());
+    lines
+        .flat_map(|line| line.split(';'))
+        .filter_map(|it| Some(it.split_whitespace().next()?.to_lowercase()))
+}
+
+#[test]
+fn aie2_gets_only_instructions_of_other_peoples_designs_and_captures() {
+    let Some(captures) = data("silicon-isa") else { return };
+    let mut confirmed = std::collections::HashSet::new();
+    for file in std::fs::read_dir(captures).unwrap().map(|it| it.unwrap().path()) {
+        if file.extension().is_some_and(|it| it == "s") {
+            confirmed.extend(mnemonics(&std::fs::read_to_string(file).unwrap()));
+        }
+    }
+    for name in ["B", "C", "D", "E", "F", "H", "I"] {
+        confirmed.extend(mnemonics(&aie2::disassemble(
+            &compiled(name).unwrap().image.core_programs()[0].1,
+        )));
+    }
+    let fields = ["buffer0", "buffer1", "acquire", "release", "depth"];
+    let symbols =
+        ["in0", "in1", "out"].map(|port| fields.map(|it| (format!("{port}.{it}"), 2))).concat();
+    for kernel in [
+        on_bfloats::definition::<1>(),
+        on_bfloats::definition::<3>(),
+        axpy::definition(),
+        blur::definition::<i8>(),
+        look_up::definition(),
+        locate::definition(),
+        centre::definition(),
+        brighten::definition(),
+        layer::definition::<i8, u8>(),
+        layer::definition::<i16, i16>(),
+        layer::definition::<bf16, bf16>(),
+    ] {
+        let compiled = Compiled::new(kernel, Generation::Npu1).unwrap();
+        let program = aie2::assemble_with(compiled.assembly(), symbols.clone()).unwrap();
+        let others = Vec::from_iter(
+            mnemonics(&aie2::disassemble(&program)).filter(|it| !confirmed.contains(it)),
+        );
+        assert!(others.is_empty(), "{kernel:?} has {others:?}");
     }
 }

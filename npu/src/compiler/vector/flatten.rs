@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::graph::{Graph, LANES, Line, Source, range_of_width};
+use super::graph::{Graph, LANES, Line, MOST_TURNS, Source, range_of_width};
 use crate::aie2::DATA_MEMORY_BYTES;
 use crate::compiler::code::Prim::*;
 use crate::compiler::code::Sign::Unsigned;
@@ -32,8 +32,6 @@ pub struct Turn {
     pub streams: Vec<Stream>,
     /// 1 if it fails a check.
     pub fails: Word,
-    /// 1 if the vector code may run at all. It is known before the loop.
-    pub is_safe: Word,
 }
 
 /// The values on one path, and in which turns it is taken.
@@ -59,7 +57,11 @@ struct Flattener<'a, 'b> {
 
 pub fn flatten(graph: &mut Graph<'_>, count: &Count) -> Option<Turn> {
     let values = HashMap::from([(count.counter, graph.add(Source::Counter))]);
-    let turn = Turn { streams: Vec::new(), fails: ZERO, is_safe: ONE };
+    let turn = Turn { streams: Vec::new(), fails: ZERO };
+    if count.turns != Turns::Padded {
+        let is_short = graph.op(Lt(Unsigned), count.last, MOST_TURNS);
+        graph.require(is_short);
+    }
     let mut it =
         Flattener { graph, count, turn, blocks: Vec::new(), scattered: Vec::new(), steps: 0 };
     it.steps(&count.body, Path { taken: ONE, values })??;
@@ -121,13 +123,9 @@ impl Flattener<'_, '_> {
             Some(_) => None,
         };
         match passes {
-            Some(passes) => self.require(passes),
+            Some(passes) => self.graph.require(passes),
             None => self.turn.fails = self.graph.op(Or, self.turn.fails, test),
         }
-    }
-
-    fn require(&mut self, test: Word) {
-        self.turn.is_safe = self.graph.op(And, self.turn.is_safe, test);
     }
 
     /// How many paths wait for the end of a block.
@@ -266,7 +264,7 @@ impl Flattener<'_, '_> {
         if !std::mem::replace(&mut stream.is_aligned, true) {
             let excess = self.graph.op(And, stream.line.start, alignment(width.bytes) - 1);
             let is_aligned = self.graph.op(Eq, excess, 0);
-            self.require(is_aligned);
+            self.graph.require(is_aligned);
         }
         Some(())
     }
@@ -290,7 +288,7 @@ impl Flattener<'_, '_> {
             let bytes = self.graph.op(Sub, end, offset);
             let room = self.graph.op(Div, bytes, width.bytes);
             let is_inside = self.graph.op(Lt(Unsigned), self.count.last, room);
-            self.require(is_inside);
+            self.graph.require(is_inside);
         }
         self.turn.streams.push(Stream { line, is_aligned, is_read: false, stored: None, region });
         Some(self.turn.streams.len() - 1)

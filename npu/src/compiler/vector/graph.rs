@@ -12,6 +12,8 @@ use crate::compiler::program::Program;
 
 /// The turns that run side by side.
 pub const LANES: u32 = 32;
+/// A longer loop stays scalar.
+pub const MOST_TURNS: u32 = 1 << 16;
 
 /// The least and the greatest value of a word, read as signed.
 pub type Range = (i64, i64);
@@ -59,13 +61,19 @@ pub struct Node {
 pub struct Graph<'a> {
     pub program: &'a mut Program,
     pub ranges: HashMap<Var, Range>,
+    /// 1 if the vector code may run at all. It is known before the loop.
+    pub is_safe: Word,
     nodes: HashMap<Var, Node>,
     known: HashMap<Source, Word>,
 }
 
 impl<'a> Graph<'a> {
     pub fn new(program: &'a mut Program, ranges: HashMap<Var, Range>) -> Self {
-        Self { program, ranges, nodes: HashMap::new(), known: HashMap::new() }
+        Self { program, ranges, is_safe: ONE, nodes: HashMap::new(), known: HashMap::new() }
+    }
+
+    pub fn require(&mut self, test: Word) {
+        self.is_safe = self.op(And, self.is_safe, test);
     }
 
     pub fn node(&self, word: Word) -> Option<Node> {
@@ -190,7 +198,7 @@ impl<'a> Graph<'a> {
                     self.select(is_due, moved, value)
                 })
             }
-            (Div, Word::Const(by @ 1..)) if self.is_natural(a) => {
+            (Div, Word::Const(by @ 1..)) if self.lies_in(a, (0, 0x7fff)) => {
                 // A reciprocal whose error, times any dividend, stays below the last bit kept.
                 let (most, by) = (self.range(a).1 as u64, u64::from(by));
                 let factor = |shift: u32| (1u64 << shift).div_ceil(by);
@@ -199,7 +207,8 @@ impl<'a> Graph<'a> {
                 let scaled = self.op(Mul, a, factor(shift) as u32);
                 self.op(Shr(Unsigned), scaled, shift)
             }
-            (Rem, Word::Const(1..)) => {
+            (Div, _) if !self.varies(b) => self.quotient(a, b)?,
+            (Rem, _) if !self.varies(b) => {
                 let quotient = self.op(Div, a, b);
                 let multiple = self.op(Mul, quotient, b);
                 self.op(Sub, a, multiple)
@@ -217,6 +226,34 @@ impl<'a> Graph<'a> {
             }
             _ => return None,
         })
+    }
+
+    /// Divides 16 bits that vary, plus any word that does not, as an item's `x` and `y` need.
+    fn quotient(&mut self, dividend: Word, by: Word) -> Option<Word> {
+        let (small, large) = match self.node(dividend)?.source {
+            _ if self.lies_in(dividend, (0, 0xffff)) => (dividend, ZERO),
+            Source::Prim(Add, [a, b, _]) if !self.varies(b) => (a, b),
+            Source::Prim(Add, [a, b, _]) if !self.varies(a) => (b, a),
+            _ => return None,
+        };
+        self.lies_in(small, (0, 0xffff)).then_some(())?;
+        let cannot_wrap = self.op(Ge(Signed), large, 0);
+        self.require(cannot_wrap);
+        let reciprocal = self.op(Div, 0xffff, by);
+        let reciprocal = self.op(And, reciprocal, 0xffff);
+        let scaled = self.op(Mul, small, reciprocal);
+        // This is short by at most one, and the remainder of the large part adds at most one more.
+        let mut part = self.op(Shr(Unsigned), scaled, 16);
+        let (used, carried) = (self.op(Mul, part, by), self.op(Rem, large, by));
+        let left = self.op(Sub, small, used);
+        let mut rest = self.op(Add, left, carried);
+        for _ in 0..2 {
+            let (fits, less) = (self.op(Ge(Unsigned), rest, by), self.op(Sub, rest, by));
+            part = self.op(Add, part, fits);
+            rest = self.select(fits, less, rest);
+        }
+        let (part, whole) = (self.op(And, part, 0xffff), self.op(Div, large, by));
+        Some(self.op(Add, part, whole))
     }
 
     fn range_of(&self, prim: Prim, words: [Word; 3]) -> Range {
@@ -274,9 +311,11 @@ impl<'a> Graph<'a> {
             return word;
         }
         let (range, line, words) = match source {
-            Source::Counter => {
-                ((0, ANY.1), Some(Line { start: ZERO, slope: 1, repeats: false }), [ZERO; 3])
-            }
+            Source::Counter => (
+                (0, MOST_TURNS as i64 - 1),
+                Some(Line { start: ZERO, slope: 1, repeats: false }),
+                [ZERO; 3],
+            ),
             Source::Prim(prim, words) => {
                 (self.range_of(prim, words), self.line_of(prim, words), words)
             }
@@ -289,7 +328,7 @@ impl<'a> Graph<'a> {
         self.ranges.insert(var, range);
         let [a, b, c] = words.map(|it| self.form(it));
         let form = match source {
-            Source::Gather(..) => Form::Whole,
+            Source::Counter | Source::Gather(..) => Form::Whole,
             Source::Prim(Mul, _) => Form::Sums,
             Source::Prim(Shl, [_, count, _]) if count != Word::Const(16) => Form::Sums,
             Source::Prim(Add | Sub, _) if a == Form::Sums || b == Form::Sums => Form::Sums,

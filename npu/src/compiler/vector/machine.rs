@@ -349,8 +349,9 @@ impl Code {
     }
 
     pub fn store_bytes(&mut self, pointer: usize, half: Value) {
-        let text = self.pick("vst.pack.d8.d16 x{0}, {m}", "vst.pack x{0}, packSign0, {m}");
-        self.add(Instruction::new(STORE, text, &[half]).at(pointer, 0));
+        let text = self.pick("vpack.d8.d16 wl{d}, x{0}", "vpack wl{d}, x{0}, packSign0");
+        let bytes = self.emit(CONVERSION, text, &[half]);
+        self.add(Instruction::new(STORE, "vst wl{0}, {m}", &[bytes]).at(pointer, 0));
     }
 
     /// Stores the low half of each sum.

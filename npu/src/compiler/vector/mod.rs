@@ -12,8 +12,8 @@ mod select;
 
 use std::collections::HashMap;
 
-pub use self::graph::LANES;
 use self::graph::{Graph, Range, range_of_width};
+pub use self::graph::{LANES, MOST_TURNS};
 use self::machine::{Code, FLOOR, NEAREST_EVEN};
 use self::pipeline::Pipeline;
 use self::select::Selected;
@@ -82,6 +82,7 @@ impl Vectoriser<'_> {
         let turn = flatten::flatten(&mut graph, count)?;
         let Selected { mut code, pointers, passed } =
             select::select(self.generation, &mut graph, &turn)?;
+        let is_safe = graph.is_safe;
         let program = &mut *self.program;
         let starts = step_pointers(&mut code, &pointers)?;
         let settings = set_controls(&mut code);
@@ -92,10 +93,10 @@ impl Vectoriser<'_> {
         let turns = 1 << (self.room / lines.max(1)).clamp(1, most).ilog2();
         let pipeline = pipeline::pipeline(&code, program, turns)?;
 
-        let is_whole = is_padded && turn.is_safe == ONE && turn.fails == ZERO;
+        let is_whole = is_padded && is_safe == ONE && turn.fails == ZERO;
         let covered = program.op(Prim::Add, count.last, if is_whole { LANES } else { 1 });
         let vectors = program.op(Prim::Div, covered, LANES);
-        let vectors = program.select(turn.is_safe, vectors, 0);
+        let vectors = program.select(is_safe, vectors, 0);
         let (done, outer) = (program.variable_from(0), program.open());
         for (word, slot) in passed {
             program.assembly(format!("st {{0}}, {slot}"), &[word], None);

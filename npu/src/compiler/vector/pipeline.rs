@@ -199,6 +199,9 @@ impl<'a> Plan<'a> {
     }
 
     fn written_out(&self, times: &[i64], interval: i64, turns: usize) -> Result<Pipeline, Class> {
+        // A few turns show any shortage of registers, and more quickly.
+        let span = times.iter().min().map_or(0, |first| -first / interval) as usize;
+        self.in_order(times, interval, turns.min(span + 2))?;
         let overlapped = Some((turns, self.in_order(times, interval, turns)?));
         Ok(Pipeline { prologue: self.prologue()?, single: self.in_order(times, 0, 1)?, overlapped })
     }

@@ -185,7 +185,7 @@ fn pairs_stay_within_bounds<T: Float>(device: &Device) -> xpu::Result<()> {
 
 #[test]
 fn functions_of_two_numbers_keep_their_bounds() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         pairs_stay_within_bounds::<f32>(device)?;
         if has_f64(device) { pairs_stay_within_bounds::<f64>(device) } else { Ok(()) }
     });
