@@ -1,4 +1,5 @@
-//! AMD Ryzen AI NPU designs: file formats, an emulator, an assembler and a design builder.
+//! AMD Ryzen AI NPUs: a [`compiler`] for kernels, file formats, an emulator, an assembler and a
+//! design builder.
 //!
 //! ```
 //! use xpu_npu::harness::Options;

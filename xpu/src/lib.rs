@@ -110,6 +110,7 @@ mod manual {
         Blas "../docs/blas.md" if "blas";
         Solvers "../docs/solvers.md" if "blas";
         Npu "../docs/npu.md" if "npu";
+        NpuKernels "../docs/npu-kernels.md" if "npu";
         Pim "../docs/pim.md" if "pim";
         Collectives "../docs/collectives.md" if "collectives";
         Accl "../docs/accl.md" if "accl";

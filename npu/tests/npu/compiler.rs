@@ -179,6 +179,51 @@ fn positions_and_quotients_are_found_in_vectors() {
 }
 
 #[kernel]
+fn slopes(
+    item: Item,
+    image: Strided<u8, 2>,
+    flat: &[u8],
+    bias: &u8,
+    down: &mut u8,
+    across: &mut u8,
+) {
+    let (x, y) = (item.x(), item.y());
+    *down = image[[(y + 1).min(item.height() - 1), x]] - image[[y.max(1) - 1, x]];
+    *across += flat[y * item.width() + (x + 1).min(item.width() - 1)] + *bias;
+}
+
+#[test]
+fn an_image_larger_than_a_core_comes_with_its_halos() {
+    let [width, height] = [301, 230];
+    let pixels = fresh(width * height, |it| it.u8(..));
+    let at = |x: usize, y: usize| pixels[y.min(height - 1) * width + x.min(width - 1)];
+    on_both(|device| {
+        let (given, mut down, mut across) =
+            (device.upload(&pixels)?, device.zeros(pixels.len())?, device.upload(&pixels)?);
+        let image = Strided::new(&given, [height, width])?;
+        slopes::launch(
+            &device.queue(),
+            [width, height],
+            image,
+            &given,
+            &given,
+            &mut down,
+            &mut across,
+        )?;
+        for (index, results) in down.to_vec()?.into_iter().zip(across.to_vec()?).enumerate() {
+            let (x, y) = (index % width, index / width);
+            let down = at(x, y + 1).wrapping_sub(at(x, y.max(1) - 1));
+            assert_eq!(
+                results,
+                (down, at(x, y).wrapping_mul(2).wrapping_add(at(x + 1, y))),
+                "{x}, {y}"
+            );
+        }
+        Ok(())
+    });
+}
+
+#[kernel]
 fn centre(row: Row, all: &[i16], centred: &mut [i32]) {
     let x = row.of(all);
     let total: i32 = row.items(0..x.len()).map(|i| x[i] as i32).sum();
@@ -191,7 +236,7 @@ fn centre(row: Row, all: &[i16], centred: &mut [i32]) {
 fn rows_of_any_length_reduce_in_vectors() {
     assert_has_vectors(centre::definition());
     on_both(|device| {
-        for (rows, length) in [(70, 33), (3, 512), (9, 1111)] {
+        for (rows, length) in [(70, 33), (3, 512), (37, 1111)] {
             let (x, mut centred) =
                 (fresh(rows * length, |it| it.i16(..)), device.zeros(rows * length)?);
             centre::launch(&device.queue(), rows, &device.upload(&x)?, &mut centred)?;

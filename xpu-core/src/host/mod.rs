@@ -35,7 +35,7 @@ pub struct HostDevice {
 }
 
 impl HostDevice {
-    /// A device of `backend` that holds buffers and refuses kernels, as an emulator's does.
+    /// A device of `backend` that only holds buffers. An emulator wraps one and adds its kernels.
     pub fn without_kernels(backend: Backend) -> Self {
         Self { selector: Selector::new(backend, 0), executor: None }
     }

@@ -1,5 +1,6 @@
 //! Where values live, and moving them.
 
+use xpu_core::kernel::Extent;
 use xpu_core::kernel::ir::{Expr, Kind, SiteId, Type, VariableId};
 
 use super::{Lowered, Lowering, UNSIGNED, is_long};
@@ -193,6 +194,17 @@ impl<'a> Lowering<'a> {
         index: &'a Expr,
         site: Option<SiteId>,
     ) -> Lowered<Place> {
+        // A view chooses an index outside any buffer for one outside its shape. The choice would hide
+        // how near the other is to the item's own.
+        if let (Kind::Select, [is_inside, inside, outside], Some(site)) =
+            (index.kind, &*index.operands, self.checked(site))
+            && outside.literal().is_some_and(|it| it.bits() >= Extent::LIMIT.into())
+        {
+            let is_inside = self.word(is_inside)?;
+            let is_outside = self.program.op(Prim::Eq, is_inside, 0);
+            self.fail_if(is_outside, site);
+            return self.element(expr, array, inside, Some(site));
+        }
         let (mut whole, mut index) = (self.place(array)?, self.index(index)?);
         let length = match (&whole, &array.ty) {
             (Place::Slice(_, length), _) => *length,

@@ -174,7 +174,7 @@ fn helpers_call_closures_and_return_early() {
     let expected = [0, 411, 421, 431, 422, 451, 432, 0, 442, 433, 452, 0];
     assert_eq!(Vec::from_iter((0..12).map(factors)), expected);
     assert_eq!(twice(3.0, |x: f32| x * x), 81.0);
-    everywhere(|device| {
+    on_npus_too(|device| {
         let mut results = device.zeros(12)?;
         factorise::launch(&device.queue(), [4, 3], &mut results)?;
         assert_eq!(results.to_vec()?, expected);

@@ -2,7 +2,7 @@
 
 use xpu::prelude::*;
 
-use super::everywhere;
+use super::{everywhere, on_npus_too};
 use crate::support::is_child;
 
 #[kernel_fn]
@@ -101,7 +101,7 @@ fn give_up(item: Item, all: &[u32], case: u32, result: &mut u32) {
 
 #[test]
 fn a_panic_is_the_launchs_error() {
-    everywhere(|device| {
+    on_npus_too(|device| {
         let (queue, all, mut result) =
             (device.new_queue()?, device.upload(&[7])?, device.zeros(1)?);
         let mut run = |case| {
