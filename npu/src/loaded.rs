@@ -12,6 +12,7 @@ pub struct Operand<'a> {
     arg: Arg<'a>,
     bytes: u64,
     is_written: bool,
+    is_partial: bool,
 }
 
 impl<'a> Operand<'a> {
@@ -19,14 +20,19 @@ impl<'a> Operand<'a> {
     pub fn read<T: Pod>(view: impl Into<View<'a, T>>) -> Self {
         let view = view.into();
         let bytes = (view.len() * size_of::<T>()) as u64;
-        Self { arg: Arg::read(view), bytes, is_written: false }
+        Self { arg: Arg::read(view), bytes, is_written: false, is_partial: false }
     }
 
     /// Elements that the design may read and write.
     pub fn write<T: Pod>(view: impl Into<ViewMut<'a, T>>) -> Self {
         let view = view.into();
         let bytes = (view.len() * size_of::<T>()) as u64;
-        Self { arg: Arg::write(view), bytes, is_written: true }
+        Self { arg: Arg::write(view), bytes, is_written: true, is_partial: false }
+    }
+
+    /// Says that the design is meant to leave much of it alone.
+    pub fn partial(self) -> Self {
+        Self { is_partial: true, ..self }
     }
 }
 
@@ -110,7 +116,8 @@ impl Loaded {
     ///
     /// # Errors
     ///
-    /// It refuses too few buffers, one that is too small, one to read that the design writes, and
+    /// It refuses too few buffers, one that is too small, one of which the design uses half or
+    /// less unless it is [partial](Operand::partial), one to read that the design writes, and
     /// a design whose DMAs it cannot follow. The check sees each descriptor as it is when its task
     /// is queued: it catches mistakes, and is no sandbox for a binary that you do not trust.
     pub fn run<'a>(
@@ -128,6 +135,16 @@ impl Loaded {
                 return invalid(format!("has no room for the design's trace in bytes {trace:?}"));
             } else if !buffer.is_written && (used.written > 0 || used.trace.is_some()) {
                 return invalid("is written by the design; give it as `Operand::write`".into());
+            } else if !buffer.is_partial
+                && self.escape.is_none()
+                && used.is_half_unused(buffer.bytes)
+            {
+                return invalid(format!(
+                    "has {} bytes, but the instruction stream uses only {} of them; give a slice \
+                     of the size and type that the design was built for, or `Operand::partial`",
+                    buffer.bytes,
+                    used.reached()
+                ));
             }
         }
         // SAFETY: the array reaches host memory only through shim descriptors, each of which has

@@ -34,6 +34,7 @@ pub fn disassemble_for(generation: Generation, program: &[u8]) -> String {
                 }
                 (with_target(&bundle), bundle.bytes)
             }
+            None if gap => (raw(to_boundary) + "  // padding", to_boundary.len()),
             None => (raw(to_boundary), to_boundary.len()),
         };
         let _ = writeln!(text, "/* {address:04x} */  {line}");

@@ -239,12 +239,15 @@ impl Ports for TilePorts<'_> {
     fn write_cascade(&mut self, word: &CascadeWord) -> bool {
         let tile = self.account.tile;
         let [_, receiver] = self.fabric.cascade_neighbours(tile);
-        let listens = |&receiver: &Tile| self.fabric.cascade_neighbours(receiver)[0] == Some(tile);
-        let Some(receiver) = receiver.filter(listens) else {
+        let Some(receiver) = receiver else {
             self.account.failure =
                 Some("it writes to a cascade that no core is switched to".into());
             return false;
         };
+        // Kernels switch their cascades as they run, so the receiver may be yet to.
+        if self.fabric.cascade_neighbours(receiver)[0] != Some(tile) {
+            return false;
+        }
         let cascade = &mut self.fabric.cascades[receiver.index()];
         if cascade.len() == CASCADE_DEPTH {
             return false;

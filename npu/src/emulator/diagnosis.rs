@@ -206,7 +206,13 @@ impl Emulator {
             Stop::Waiting(Wait::StreamIn) => self.data_need(Endpoint::Core(tile), "a word"),
             Stop::Waiting(Wait::StreamOut) => self.room_need(Endpoint::Core(tile), "a word"),
             Stop::Waiting(Wait::CascadeIn) => cascade(0, "the cascade from"),
-            Stop::Waiting(Wait::CascadeOut) => cascade(1, "room on the cascade to"),
+            Stop::Waiting(Wait::CascadeOut) => {
+                let receiver = self.fabric.cascade_neighbours(tile)[1];
+                match receiver.and_then(|it| self.fabric.cascade_neighbours(it)[0]) == Some(tile) {
+                    true => cascade(1, "room on the cascade to"),
+                    false => cascade(1, "a cascade that no core is switched to; it leads to"),
+                }
+            }
         };
         (format!("at {:#06x} {state}", core.core.pc()), depends_on)
     }

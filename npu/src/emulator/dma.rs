@@ -10,7 +10,7 @@ use super::packing::{BLOCK_WORDS, Packed};
 use super::pattern::Cursor;
 use super::{Actor, CacheLine, Cause, Diagnosis, Step, Word};
 use crate::hardware::{
-    Channel, Descriptor, Direction, Endpoint, LockStep, PacketHeader, Task, Tile, TileKind,
+    Channel, Descriptor, Direction, Endpoint, LockStep, PacketHeader, ROWS, Task, Tile, TileKind,
 };
 
 /// The tasks that a channel holds: one running and four waiting.
@@ -36,8 +36,9 @@ const FINISH_ON_LAST: u32 = 3 << 16;
 enum Space {
     /// With the start of its window in the [`HostMap`].
     Host(u64),
-    /// With the address at which the DMA sees its first word.
-    Tile(Tile, u64),
+    /// With the address at which the DMA sees its first word, and how many memory tiles to the
+    /// east the transfer runs on into.
+    Tile(Tile, u64, usize),
 }
 
 /// A descriptor under way.
@@ -225,8 +226,8 @@ impl Fabric {
         let (tile, address) = (channel.tile, descriptor.address + iterated);
         match tile.kind() {
             // It is there for its locks alone.
-            _ if descriptor.length == 0 => Ok((Space::Tile(tile, 0), 0)),
-            TileKind::Core => Ok((Space::Tile(tile, 0), address)),
+            _ if descriptor.length == 0 => Ok((Space::Tile(tile, 0, 0), 0)),
+            TileKind::Core => Ok((Space::Tile(tile, 0, 0), address)),
             TileKind::Memory => {
                 let words = u64::from(tile.kind().memory_bytes() / 4);
                 let owner = self.memory_neighbour(tile, address / words).ok_or_else(|| {
@@ -236,7 +237,10 @@ impl Fabric {
                     );
                     stop(Cause::BadAccess, channel, id, &reason)
                 })?;
-                Ok((Space::Tile(owner, address / words * words), address % words))
+                let extent = Descriptor { iteration_step: 0, ..*descriptor }.extent(1);
+                let further = address / words + 1..=(address + extent - 1) / words;
+                let further = further.map_while(|which| self.memory_neighbour(tile, which)).count();
+                Ok((Space::Tile(owner, address / words * words, further), address % words))
             }
             TileKind::Shim => {
                 let reason = match (self.host_map.locate(descriptor.address), descriptor.address) {
@@ -293,13 +297,23 @@ impl Fabric {
     ) -> Step<bool> {
         let (dma, end) = (&mut self.dmas[dma_index(channel)], Endpoint::Dma(channel));
         let Some(transfer) = &mut dma.transfer else { return Ok(false) };
-        let memory: &mut [Word] = match transfer.space {
-            Space::Host(window) => (self.host_map.window_at(window))
-                .and_then(|window| host.get_mut(window.memory))
-                .map_or(&mut [], |bytes| bytes.as_chunks_mut().0),
-            Space::Tile(tile, _) => bytemuck::cast_slice_mut(&mut memories[tile.index()]),
+        let mut reached: [&mut [Word]; 3] = Default::default();
+        let memory = match transfer.space {
+            Space::Host(window) => {
+                reached[0] = (self.host_map.window_at(window))
+                    .and_then(|window| host.get_mut(window.memory))
+                    .map_or(&mut [], |bytes| bytes.as_chunks_mut().0);
+                &mut reached[..1]
+            }
+            Space::Tile(tile, _, further) => {
+                let eastwards = memories[tile.index()..].iter_mut().step_by(ROWS.into());
+                for (words, lines) in reached[..=further].iter_mut().zip(eastwards) {
+                    *words = bytemuck::cast_slice_mut(lines);
+                }
+                &mut reached[..=further]
+            }
         };
-        let (id, space, size) = (transfer.id, transfer.space, memory.len());
+        let (id, space, size) = (transfer.id, transfer.space, memory[0].len());
         let outside = |word: u64| outside(channel, id, space, word, size, &self.host_map);
         let most = most.min(transfer.remaining as usize);
         let (count, time) = if channel.direction == Direction::ToMemory {
@@ -399,7 +413,7 @@ fn outside(
             let reason = format!("{verb} byte {} of {name}, which has {}", 4 * word, 4 * words);
             (Cause::HostAccess, reason)
         }
-        Space::Tile(tile, base) => (
+        Space::Tile(tile, base, _) => (
             Cause::BadAccess,
             format!(
                 "{verb} address {:#x}, past the end of the memory of {tile}",

@@ -4,7 +4,7 @@ use super::{Actor, Emulator};
 use crate::hardware::{Direction, Tile};
 
 /// Where a core sees its own memory.
-const OWN_MEMORY: u64 = 0x7_0000;
+pub const OWN_MEMORY: u64 = 0x7_0000;
 
 impl Emulator {
     /// Each core whose stack has reached memory that its tile's DMAs use, and how.

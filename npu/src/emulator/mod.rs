@@ -15,6 +15,7 @@ mod host;
 mod locks;
 mod mistakes;
 mod orders;
+mod overreads;
 mod packing;
 mod pattern;
 mod polling;
@@ -34,6 +35,7 @@ use self::cores::CoreState;
 use self::dma::{Pace, QUEUE_DEPTH};
 use self::fabric::Fabric;
 use self::orders::Order;
+use self::overreads::Overread;
 use crate::format::{Generation, Image, Instructions, Operation, patch_writes};
 use crate::hardware::{Channel, PROGRAM_MEMORY, ROWS, Register, Tile, TileKind};
 use crate::{Error, Result};
@@ -87,6 +89,8 @@ pub struct Emulator {
     started: u64,
     /// Without one, each channel and core runs in turn until it has to wait.
     order: Option<Order>,
+    /// The loads past a buffer's end that have been found to change no result.
+    harmless: Vec<Overread>,
 }
 
 impl Emulator {
@@ -126,6 +130,7 @@ impl Emulator {
             fabric: Fabric::new(columns, settings.timeline),
             started: 0,
             order: None,
+            harmless: Vec::new(),
         }
     }
 
@@ -168,7 +173,9 @@ impl Emulator {
         host.push(&mut packets);
         self.fabric.host_map = map;
         self.begin_run();
-        let mut outcome = self.carry_out(instructions.operations(), &mut host);
+        let operations = instructions.operations();
+        let outcome = self.carry_out(operations, &mut host);
+        let mut outcome = outcome.and_then(|()| self.check_overreads(operations, &host));
         for (core, overgrown) in self.overgrown_stacks() {
             match &mut outcome {
                 Err(stop) if stop.actor == core => stop.reason += &format!("; {overgrown}"),
@@ -243,6 +250,9 @@ impl Emulator {
                 }
                 Ok(())
             }
+            Operation::WaitForAny { tokens, columns } => {
+                (0..tokens).try_for_each(|_| self.wait_for_any_token(columns, host))
+            }
             Operation::Poll { address, mask, value } => self.poll(address, mask, value, host),
             Operation::Patch { address, buffer, offset } => {
                 let arguments = &self.fabric.host_map.arguments;
@@ -288,6 +298,24 @@ impl Emulator {
         self.fabric.host_clock = since.max(time);
         self.fabric.log.span(Actor::Host, since, time, Activity::Awaiting(channel));
         Ok(())
+    }
+
+    fn wait_for_any_token(&mut self, columns: u8, host: &mut [&mut [u8]]) -> Step<()> {
+        let channels = |array: &Self| {
+            let started = array.fabric.started_channels.iter().copied();
+            Vec::from_iter(started.filter(|channel| channel.tile.column < columns))
+        };
+        let earliest = |array: &Self| {
+            let sent = |channel| Some((*array.fabric.dma(channel).tokens.front()?, channel));
+            channels(array).into_iter().filter_map(sent).min().map(|(_, channel)| channel)
+        };
+        self.run_until(host, |array| earliest(array).is_some())?;
+        if let Some(channel) = earliest(self) {
+            return self.wait_for_token(channel, host);
+        }
+        let will_send = |&it: &Channel| self.fabric.dma(it).tasks.iter().any(|task| task.0.token);
+        let senders = channels(self).into_iter().filter(will_send).map(Actor::Dma).collect();
+        Err(self.deadlock("waits for a token from any channel".into(), senders))
     }
 
     fn locate(&self, address: u32) -> Step<(Tile, u32)> {

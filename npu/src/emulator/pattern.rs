@@ -15,6 +15,18 @@ pub struct Cursor {
 /// Evenly spaced words: the first one's address, or `None` for padding, and how many.
 type Run = (Option<u64>, usize);
 
+#[inline(always)]
+fn copy_words(to: &mut [Word], from: &[Word]) {
+    match to.len() {
+        // A call to `memcpy` costs more than these, the rows of small matrix tiles.
+        1 => to[0] = from[0],
+        2 => to[..2].copy_from_slice(&from[..2]),
+        4 => to[..4].copy_from_slice(&from[..4]),
+        8 => to[..8].copy_from_slice(&from[..8]),
+        _ => to.copy_from_slice(from),
+    }
+}
+
 impl Cursor {
     /// A cursor at the start of a descriptor whose first word is at `start`.
     pub fn new(descriptor: &Descriptor, start: u64, sends: bool) -> Self {
@@ -28,28 +40,41 @@ impl Cursor {
         Self { start, dimensions, steps: [0; 4], padded }
     }
 
-    /// Reads the next `count` words. An `Err` is the address of a word outside `memory`.
+    /// Reads the next `count` words. An `Err` is the address of a word outside `memories`, which
+    /// follow each other and are equally large.
     pub fn gather(
         &mut self,
-        memory: &[Word],
+        memories: &[&mut [Word]],
         count: usize,
         into: &mut Vec<Word>,
     ) -> Result<(), u64> {
         into.clear();
         into.resize(count, [0; 4]);
-        self.walk(memory.len(), count, |position, address, count| match count {
-            // A call to `memcpy` costs more than these, the rows of small matrix tiles.
-            1 => into[position] = memory[address],
-            2 => into[position..][..2].copy_from_slice(&memory[address..][..2]),
-            4 => into[position..][..4].copy_from_slice(&memory[address..][..4]),
-            _ => into[position..][..count].copy_from_slice(&memory[address..][..count]),
+        let size = memories[0].len();
+        if let [memory] = memories {
+            return self.walk(size, count, |position, address, count| {
+                copy_words(&mut into[position..][..count], &memory[address..][..count]);
+            });
+        }
+        self.walk(memories.len() * size, count, |position, address, count| {
+            for (word, at) in into[position..][..count].iter_mut().zip(address..) {
+                *word = memories[at / size][at % size];
+            }
         })
     }
 
-    /// Writes the next words. An `Err` is the address of a word outside `memory`.
-    pub fn scatter(&mut self, memory: &mut [Word], words: &[Word]) -> Result<(), u64> {
-        self.walk(memory.len(), words.len(), |position, address, count| {
-            memory[address..][..count].copy_from_slice(&words[position..][..count]);
+    /// Writes the next words, likewise.
+    pub fn scatter(&mut self, memories: &mut [&mut [Word]], words: &[Word]) -> Result<(), u64> {
+        let size = memories[0].len();
+        if let [memory] = memories {
+            return self.walk(size, words.len(), |position, address, count| {
+                copy_words(&mut memory[address..][..count], &words[position..][..count]);
+            });
+        }
+        self.walk(memories.len() * size, words.len(), |position, address, count| {
+            for (&word, at) in words[position..][..count].iter().zip(address..) {
+                memories[at / size][at % size] = word;
+            }
         })
     }
 
@@ -63,6 +88,20 @@ impl Cursor {
         let longest = if self.dimensions[0].stride == 1 { total } else { 1 };
         let mut position = 0;
         while position < total {
+            // All whole rows of a plane but its last, which carries into the next.
+            let [row, plane, ..] = self.dimensions;
+            let length = row.wrap as usize;
+            if !self.padded && row.stride == 1 && self.steps[0] == 0 && length > 0 {
+                let left = if plane.wrap == 0 { u32::MAX } else { plane.wrap - self.steps[1] };
+                let rows = ((total - position) / length).min(left as usize).saturating_sub(1);
+                let (first, stride) = (self.address().unwrap_or(0) as usize, plane.stride as usize);
+                if first + rows * stride + length <= memory_words {
+                    (0..rows)
+                        .for_each(|at| copy(position + at * length, first + at * stride, length));
+                    position += rows * length;
+                    self.steps[1] += rows as u32;
+                }
+            }
             let (address, count) = self.advance(longest.min(total - position));
             if let Some(address) = address {
                 if address + count as u64 > memory_words as u64 {
@@ -113,12 +152,12 @@ mod tests {
     use super::*;
 
     fn gathered(descriptor: &Descriptor, random: &mut fastrand::Rng) -> Vec<u32> {
-        let memory: Vec<Word> = (1..4096u32).map(u32::to_le_bytes).collect();
+        let mut memory: Vec<Word> = (1..4096u32).map(u32::to_le_bytes).collect();
         let mut cursor = Cursor::new(descriptor, 0, true);
         let (mut all, mut piece) = (Vec::new(), Vec::new());
         while all.len() < descriptor.length as usize {
             let count = random.usize(1..=descriptor.length as usize - all.len());
-            cursor.gather(&memory, count, &mut piece).unwrap();
+            cursor.gather(&[&mut memory], count, &mut piece).unwrap();
             all.extend(piece.iter().map(|&word| u32::from_le_bytes(word)));
         }
         all
@@ -130,7 +169,7 @@ mod tests {
         for _ in 0..500 {
             let mut descriptor = Descriptor { length: random.u32(1..100), ..Descriptor::default() };
             let [a, b, c] = [(); 3].map(|()| random.u32(1..5));
-            let strides = [(); 4].map(|()| random.u32(1..20));
+            let strides = [3, 20, 20, 20].map(|most| random.u32(1..most));
             for (index, wrap) in [a, b, c, 0].into_iter().enumerate() {
                 descriptor.dimensions[index] =
                     Dimension { wrap, stride: strides[index], padding: [0; 2] };

@@ -26,6 +26,7 @@ const LOAD_PDI: u32 = 8;
 const WAIT: u32 = 0x80;
 const PATCH: u32 = 0x81;
 const RECORD_TIMER: u32 = 0x83;
+const WAIT_FOR_ANY: u32 = 0x84;
 
 /// The firmware adds [`HOST_APERTURE`] to this many buffers. The patches of later ones hold it.
 const TRANSLATED_BUFFERS: u32 = 5;
@@ -212,6 +213,14 @@ impl Instructions {
                     words.extend([WAIT, 16]);
                     words.extend([place, [0, rows, columns, index]].map(u32::from_le_bytes));
                 }
+                Operation::WaitForAny { tokens, columns } => {
+                    words.extend([
+                        WAIT_FOR_ANY,
+                        16,
+                        u32::from_le_bytes([tokens, columns, 0, 0]),
+                        0,
+                    ]);
+                }
                 Operation::LoadPdi { id, address, .. } => {
                     let opcode = LOAD_PDI | u32::from(id) << 16;
                     words.extend([opcode, 0, address as u32, (address >> 32) as u32]);
@@ -336,7 +345,10 @@ fn transaction_step(dialect: Dialect, words: &[u32], into: &mut Vec<Operation>) 
             let address = u64::from(high) << 32 | u64::from(low);
             Operation::LoadPdi { id: (words[0] >> 16) as u16, address, configuration: None }
         }
-        (WAIT | PATCH, ..) => return None,
+        (WAIT_FOR_ANY, _, &[_, counts, ..]) => {
+            Operation::WaitForAny { tokens: counts as u8, columns: (counts >> 8) as u8 }
+        }
+        (WAIT | WAIT_FOR_ANY | PATCH, ..) => return None,
         (NO_OPERATION | PREEMPT | RECORD_TIMER, ..) => return Some(length),
         _ => Operation::Firmware { opcode: opcode as u8 },
     });

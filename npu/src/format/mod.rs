@@ -47,6 +47,8 @@ pub enum Operation {
     Patch { address: u32, buffer: u32, offset: u64 },
     /// Waits for a token from `channel`, and from the same channel in a rectangle of tiles.
     Wait { channel: Channel, columns: u8, rows: u8 },
+    /// Waits for so many tokens from any channels of the first columns.
+    WaitForAny { tokens: u8, columns: u8 },
     /// Resets the array and configures it with the PDI at `address`, unless that is the one that
     /// it has. Only a full ELF brings the PDI with it.
     LoadPdi { id: u16, address: u64, configuration: Option<Arc<[Operation]>> },

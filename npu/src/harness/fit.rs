@@ -3,10 +3,8 @@
 use std::ops::Range;
 
 use super::{Argument, LARGEST_BUFFER, Options};
+use crate::inspect::LARGEST_PLACEHOLDER;
 use crate::{Error, Loaded, Result};
-
-/// Host programs pass a few bytes for an argument that the design does not use.
-const LARGEST_PLACEHOLDER: u64 = 64;
 
 /// The buffers to allocate.
 pub struct Fit {
@@ -35,6 +33,16 @@ pub fn fit(arguments: &[Argument], design: &Loaded, options: &Options) -> Result
         }
         used.check_size(index, size)?;
         let reached = used.reached();
+        let is_judged = design.escape.is_none() && !options.partial_buffers;
+        let underused = format!(
+            "buffer {index} has {size} bytes, but the instruction stream uses only {reached} of \
+             them; are its size and element type those that the design was built for?"
+        );
+        if is_judged && used.is_half_unused(size) {
+            return invalid(format!(
+                "{underused} If so, allow partial buffers (--partial-buffers)"
+            ));
+        }
         if let Some(trace) = used.trace {
             if trace.start < size {
                 return invalid(format!(
@@ -47,14 +55,8 @@ pub fn fit(arguments: &[Argument], design: &Loaded, options: &Options) -> Result
         if size > 0 && arguments[index].is_output && used.written == 0 {
             fit.warnings
                 .push(format!("buffer {index} is an output, but the design never writes it"));
-        } else if size >= reached + 4
-            && (reached > 0 || size > LARGEST_PLACEHOLDER)
-            && design.escape.is_none()
-        {
-            fit.warnings.push(format!(
-                "buffer {index} has {size} bytes, but the instruction stream uses only {reached} \
-                 of them; are its size and element type those that the design was built for?"
-            ));
+        } else if size >= reached + 4 && (reached > 0 || size > LARGEST_PLACEHOLDER) && is_judged {
+            fit.warnings.push(underused);
         }
         fit.sizes.push(end.next_multiple_of(4).max(4) as usize);
     }

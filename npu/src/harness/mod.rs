@@ -49,6 +49,9 @@ pub struct Options {
     /// In how many other legal orders of cores and DMAs the emulator repeats the runs. A buffer that
     /// then differs shows a race, and counts as an error.
     pub orders: u32,
+    /// Whether the design is meant to leave parts of its buffers alone. Otherwise a buffer of which
+    /// it uses half or less is refused.
+    pub partial_buffers: bool,
 }
 
 impl Default for Options {
@@ -63,6 +66,7 @@ impl Default for Options {
             timeline: None,
             dump: None,
             orders: 0,
+            partial_buffers: false,
         }
     }
 }

@@ -74,7 +74,8 @@ impl<'a> Session<'a> {
         }
         queue.finish()?;
         let start = Instant::now();
-        self.design.run(&queue, self.on_device.iter_mut().map(Operand::write))?;
+        self.design
+            .run(&queue, self.on_device.iter_mut().map(|it| Operand::write(it).partial()))?;
         queue.finish()?;
         let seconds = start.elapsed().as_secs_f64();
         for (buffer, bytes) in self.on_device.iter().zip(&mut self.buffers.storage) {

@@ -20,6 +20,9 @@ use crate::{Binary, Error, Result};
 /// The descriptors that a stream may start in the shims.
 const MOST_DESCRIPTORS: usize = 1_000_000;
 
+/// Host programs pass a few bytes for an argument that the design does not use.
+pub(crate) const LARGEST_PLACEHOLDER: u64 = 64;
+
 /// A description of an image, an instruction stream or both.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
@@ -125,6 +128,13 @@ impl BufferUse {
         Err(Error::Invalid(format!(
             "buffer {index} has {bytes} bytes, but the instruction stream {verb} {needed}"
         )))
+    }
+
+    /// Whether a buffer of `bytes` is at least twice what is used of it, as after a mistake in
+    /// its element type or its shape.
+    pub(crate) fn is_half_unused(&self, bytes: u64) -> bool {
+        let traced = self.trace.as_ref().map_or(0, |trace| trace.end - trace.start);
+        bytes > LARGEST_PLACEHOLDER && self.bytes() > 0 && bytes / 2 >= self.reached() + traced
     }
 
     /// At most this many different bytes are read or written, apart from a trace.
@@ -274,7 +284,12 @@ impl Inspection {
                 dialect: stream.dialect(),
                 generation: stream.generation(),
                 operations: operations.len(),
-                waits: operations.iter().filter(|it| matches!(it, Operation::Wait { .. })).count(),
+                waits: operations
+                    .iter()
+                    .filter(|it| {
+                        matches!(it, Operation::Wait { .. } | Operation::WaitForAny { .. })
+                    })
+                    .count(),
             });
         }
         if replay.descriptors > MOST_DESCRIPTORS {

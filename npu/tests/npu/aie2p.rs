@@ -135,6 +135,29 @@ fn fifos_copy_between_any_addresses() {
 }
 
 #[test]
+fn a_load_fifo_leaves_its_pointer_at_the_next_vector() {
+    let input = noise(8);
+    let body = "movxm p0, #0x70005 | mova r24, #0 | mova m0, #7 | vlda.fill.512 [p0, lf0, r24]
+        vlda.pop.512 x0, [p0, lf0, r24] | padda [p0], m0 | mova r24, #0
+        vlda.fill.512 [p0, lf0, r24] | vlda.pop.512 x0, [p0, lf0, r24] | vst x0, [p2, #0]";
+    assert_eq!(run::<u8, u8>(body, &input, 64), input[5 + 64 + 7..][..64]);
+}
+
+#[test]
+fn a_window_slides_with_one_line_fetched_for_each_step() {
+    let input = noise(9);
+    for (code, step) in [(0, 8), (1, 16), (2, 32)] {
+        let body = format!(
+            "mova r24, #0 | mova r30, #64 * {code} + 63 | mova m0, #{step} - 128
+             .rept 4 | vldb.popx.512 x0, [p0, lf0, r24] | vldb.pop.512 x1, [p0, lf0, r24, m0]
+             vst x0, [p2], #64 | vst x1, [p2], #64 | .endr"
+        );
+        let windows = (0..4).flat_map(|index| &input[index * step..][..128]);
+        assert!(run::<u8, u8>(&body, &input, 512).iter().eq(windows), "{step}");
+    }
+}
+
+#[test]
 fn floats_round_to_blocks_that_share_their_largest_exponent() {
     let mut random = fastrand::Rng::with_seed(3);
     let floats: Vec<_> = (0..64).map(|at| (random.f32() - 0.5) * 3_f32.powi(at / 8 - 4)).collect();
@@ -207,7 +230,8 @@ fn the_move_slot_forwards_high_halves() {
 fn what_no_source_defines_stops_by_name() {
     for (body, reason) in [
         ("vmul dm0, x0, qx1, r0", "sparse factors"),
-        ("vldb.popx.512 x0, [p0, lf0, r24]", "`vldb.popx.512"),
+        ("vldb.fillx.512 [p0, lf0, r24]", "`vldb.fillx.512"),
+        ("mova r30, #31 | vldb.popx.512 x0, [p0, lf0, r24]", "its mask is 31"),
         ("mov r0, srF2BFlags", "when these flags are raised"),
         ("mova r0, #0xe8 | vmul dm0, x0, x1, r0", "configuration 0xe8"),
     ] {

@@ -4,7 +4,7 @@ use half::bf16;
 use xpu_npu::Binary;
 use xpu_npu::harness::{Test, Tolerance};
 
-use crate::support::{data, fresh, passes};
+use crate::support::{data, fresh, passes, run, stopped};
 
 const SIDE: usize = 2048;
 
@@ -76,12 +76,22 @@ fn the_i8_product_for_npu2_is_exact() {
 
 #[test]
 fn the_i8_product_that_takes_locks_from_the_host_is_exact() {
-    // The kernels work on 16 rows at a time. AMD's host code never uses the stream for 8.
     for rows in [16, 32] {
         let stream = format!("mladf_a8w8acc32_{rows}_2048_2048.bin");
         let Some(binary) = binary("mladf_gemm_4x4_a8w8acc32.xclbin", &stream) else { return };
         multiplies_bytes(&binary, rows, &[]);
     }
+}
+
+/// The kernels work on 16 rows at a time, and AMD's host code never uses the stream for 8.
+#[test]
+fn the_stream_that_is_too_small_for_its_kernels_is_stopped() {
+    let stream = "mladf_a8w8acc32_8_2048_2048.bin";
+    let Some(binary) = binary("mladf_gemm_4x4_a8w8acc32.xclbin", stream) else { return };
+    let [a, b] = [8, SIDE].map(|rows| fresh(rows * SIDE, |random| random.i8(..)));
+    let diagnosis = stopped(run(&Test::new().output::<i32>(8 * SIDE).input(&a).input(&b), &binary));
+    let text = "reads 2048 bytes from 0x70000, where descriptor 0 has only 1024";
+    assert!(diagnosis.reason.contains(text), "{diagnosis}");
 }
 
 #[test]

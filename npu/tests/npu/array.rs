@@ -184,6 +184,16 @@ fn the_cascade_runs_from_north_to_south() {
         &format!("{enable} vmov x1, SCD \n vextract.s32 r0, x1, r16 \n mov ms, r0 \n j #again"),
     );
     passes(&sums(100, |_| 0), &setup.with(&in_and_out(100)), 2);
+    let switch_late = "movxm r0, #100000 \n idle: add r0, r0, #-1 \n jnz r0, #idle
+        movxm p0, #0xb6060 \n st.tm r0, [p0]";
+    let receive = "vmov x1, SCD \n vextract.s32 r0, x1, r16 \n mov ms, r0 \n j #again";
+    let mut late = core_streams(upper);
+    late.core(
+        upper,
+        &format!("{enable} mov r0, SS \n vbcst.32 x0, r0 \n vmov MCD, x0 \n j #again"),
+    );
+    late.set(CORE, 0x3_6060, &[1]).core(CORE, &format!("{switch_late} \n {enable} {receive}"));
+    passes(&sums(100, |_| 0), &late.with(&in_and_out(100)), 1);
     setup.set(upper, 0x3_6060, &[2]);
     says(
         run(&sums(100, |_| 0), &setup.with(&in_and_out(100))),
@@ -221,6 +231,28 @@ fn a_memory_tile_borrows_its_eastern_neighbour_and_has_no_western_one() {
     says(run(&sums(128, |_| 0), &buffered(0, 64).with(&stream)), "its own starts at 0x80000");
     says(run(&sums(128, |_| 0), &buffered(0x8_0000, 0).with(&stream)), "its own are 64 to 127");
     says(run(&sums(128, |_| 0), &buffered(0x8_0000, 64).with(&stream)), "waits in a circle with");
+}
+
+#[test]
+fn a_buffer_may_run_on_into_the_memory_tile_to_the_east() {
+    let mut setup = buffered(0x10_0000 - 40, 64);
+    setup.set(MEMORY, 0xC_0000, &[1]);
+    let mut stream = in_and_out(64);
+    let address = Tile::memory(1).address(0);
+    stream.0.push(Operation::Poll { address, mask: !0, value: words(64)[10] });
+    passes(&sums(64, |_| 0), &setup.with(&stream), 2);
+}
+
+#[test]
+fn a_stream_may_wait_for_any_tokens() {
+    let waiting_for = |tokens| {
+        let mut stream = in_and_out(64);
+        stream.0.pop();
+        stream.0.push(Operation::WaitForAny { tokens, columns: 1 });
+        buffered(0x8_0000, 64).set(MEMORY, 0xC_0000, &[1]).with(&stream)
+    };
+    passes(&sums(64, |_| 0), &waiting_for(2), 2);
+    says(run(&sums(64, |_| 0), &waiting_for(3)), "waits for a token from any channel");
 }
 
 #[test]
@@ -308,6 +340,7 @@ fn channels_that_share_a_lock_take_turns_unless_one_is_stuck() {
         .expect(&part(0), Tolerance::EXACT)
         .expect(&part(1), Tolerance::EXACT);
     passes(&test, &split_on_one_lock(800), 2);
-    let warnings = run(&test, &split_on_one_lock(100)).unwrap().warnings;
-    assert!(warnings[1].contains("MM2S 0 gets ahead of memory tile (0,1) MM2S 1"), "{warnings:?}");
+    let partial = Options { partial_buffers: true, ..Options::default() };
+    let warnings = run_with(&test, &split_on_one_lock(100), partial).unwrap().warnings;
+    assert!(warnings[0].contains("MM2S 0 gets ahead of memory tile (0,1) MM2S 1"), "{warnings:?}");
 }

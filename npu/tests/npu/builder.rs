@@ -114,11 +114,11 @@ fn through_memory(up: Fifo, down: Fifo, size: usize, access: Access, expected: &
     design.send(up, from, access);
     design.receive(down, to, Access::bytes(4 * expected.len()));
     let test = Test::new().input(&words(size)).expect(expected, Tolerance::EXACT);
-    let twice = Options { iterations: 2, ..Options::default() };
+    // An access need not reach all of its buffer.
+    let twice = Options { iterations: 2, partial_buffers: true, ..Options::default() };
     let outcome = run_with(&test, &design.build().unwrap(), twice).unwrap();
     assert!(outcome.passed(), "{:#?}", outcome.verdict);
-    // An access need not reach all of its buffer.
-    assert!(outcome.warnings.iter().all(|it| it.contains("uses only")), "{:?}", outcome.warnings);
+    assert_eq!(outcome.warnings, [""; 0]);
 }
 
 #[test]

@@ -29,9 +29,12 @@ fn a_safe_call_runs_on_views_and_in_a_sequence_of_calls() {
     assert_eq!([y[0], y[257]], [0, 0]);
 
     says(design.run(&queue, [Operand::read(&x)]), "needs 2 buffers, but got 1");
-    says(design.run(&queue, [Operand::read(&x), Operand::read(&z)]), "`Operand::write`");
+    says(design.run(&queue, [Operand::read(&x).partial(), Operand::read(&z)]), "`Operand::write`");
     let short = Operand::write(z.slice_mut(1..).unwrap());
-    says(design.run(&queue, [Operand::read(&x), short]), "buffer 1 has 1020 bytes");
+    says(design.run(&queue, [Operand::read(&x).partial(), short]), "buffer 1 has 1020 bytes");
+    says(design.run(&queue, [Operand::read(&x), Operand::write(&mut z)]), "uses only 1024 of them");
+    design.run(&queue, [Operand::read(&x).partial(), Operand::write(&mut z)]).unwrap();
+    assert_eq!(z.to_vec().unwrap(), plus(&words(256), 1));
     says(design.run(&queue, [Operand::read(&y), Operand::write(&mut z)]), "not host slices");
 }
 

@@ -1,6 +1,7 @@
 //! The disassembler and the assembler against llvm-aie, and against each other.
 
-use xpu_npu::aie2::{assemble, disassemble};
+use xpu_npu::Generation::{self, Npu1, Npu2};
+use xpu_npu::aie2::{assemble, assemble_for, disassemble, disassemble_for};
 use xpu_npu::format::Image;
 
 use crate::support::data;
@@ -14,21 +15,34 @@ fn round_trip(program: &[u8]) -> Vec<u8> {
     again
 }
 
-#[test]
-fn llvm_aie_agrees_in_both_directions() {
-    let Some(path) = data("llvm-aie/encodings.txt") else { return };
+fn agrees_in_both_directions(generation: Generation, file: &str, least: usize) {
+    let Some(path) = data(file) else { return };
     let vectors = std::fs::read_to_string(path).unwrap();
     let vectors: Vec<_> = vectors.lines().filter(|line| !line.starts_with('#')).collect();
     for line in &vectors {
         let (hex, text) = line.split_once(' ').unwrap();
         let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap();
         let bytes: Vec<_> = (0..hex.len()).step_by(2).map(byte).collect();
-        let listing = disassemble(&bytes).to_lowercase();
+        let listing = disassemble_for(generation, &bytes).to_lowercase();
         let printed = listing.split(['\n', '/']).nth(3).unwrap();
         assert_eq!(printed.trim(), text, "{hex}");
-        assert_eq!(assemble(&format!(".verbatim\n{text}")).unwrap(), bytes, "{text}");
+        assert_eq!(
+            assemble_for(generation, &format!(".verbatim\n{text}"), []).unwrap(),
+            bytes,
+            "{text}"
+        );
     }
-    assert!(vectors.len() > 1500);
+    assert!(vectors.len() > least);
+}
+
+#[test]
+fn llvm_aie_agrees_on_aie2() {
+    agrees_in_both_directions(Npu1, "llvm-aie/encodings.txt", 1500);
+}
+
+#[test]
+fn llvm_aie_agrees_on_aie2p() {
+    agrees_in_both_directions(Npu2, "llvm-aie/aie2p.txt", 50);
 }
 
 #[test]
@@ -47,6 +61,22 @@ fn every_compiled_program_reassembles_to_its_own_bytes() {
         }
     }
     assert!(programs >= 70, "{programs}");
+}
+
+#[test]
+fn every_program_of_fastflowlm_decodes() {
+    let Some(folder) = data("fastflowlm") else { return };
+    let mut programs = std::collections::BTreeSet::new();
+    for file in std::fs::read_dir(folder).unwrap() {
+        let image = Image::read(file.unwrap().path()).unwrap();
+        programs.extend(image.core_programs().into_iter().map(|(_, program)| program));
+    }
+    for program in &programs {
+        let text = disassemble_for(Npu2, program);
+        let is_unknown = |line: &&str| line.contains(".byte") && !line.ends_with("// padding");
+        assert_eq!(text.lines().find(is_unknown), None);
+    }
+    assert!(programs.len() > 1000, "{}", programs.len());
 }
 
 #[test]

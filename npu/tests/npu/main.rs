@@ -2,6 +2,7 @@
 
 mod aie2p;
 mod amd;
+mod amd_operators;
 mod array;
 mod assembler;
 mod builder;

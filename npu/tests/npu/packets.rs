@@ -149,6 +149,6 @@ fn compression_and_expansion_give_the_bytes_that_silicon_does() {
             });
         passes(&test, &packing(sends, 1024, words), 1);
     }
-    let test = Test::new().input(&ramp).output::<u32>(64);
+    let test = Test::new().input(&ramp[..48]).output::<u32>(64);
     assert_eq!(stopped(run(&test, &packing(1, 12, [48, 48]))).cause, Cause::NotEmulated);
 }

@@ -1,6 +1,7 @@
 //! Other orders of cores and DMAs, and mistakes that a run's end shows.
 
 use xpu_npu::builder::{Design, Fifo};
+use xpu_npu::format::{Instructions, Operation};
 use xpu_npu::harness::{Options, Test};
 use xpu_npu::{Binary, Generation, Tile, designs, emulator_device_of};
 
@@ -84,4 +85,30 @@ fn a_stream_that_is_larger_than_its_design_is_named() {
     let warnings =
         run(&Test::new().input(&words(1024)).output::<u32>(64), &binary).unwrap().warnings;
     assert!(warnings[0].starts_with("the stream sends more than the design takes"), "{warnings:?}");
+}
+
+#[test]
+fn a_kernel_that_reads_past_its_buffer_is_stopped_only_if_that_changes_a_result() {
+    let summing = |step: &str| {
+        let read_on = format!(
+            "movxm p2, #0x7f000 \n movxm r3, #512 \n far: \n lda r4, [p2], #4 \n {step}
+             add r3, r3, #-1 \n jnz r3, #far \n event #0"
+        );
+        let binary = one_core(|source| source.replace("event #0", &read_on));
+        with_a_descriptor_at(binary, 0xf000, 1024)
+    };
+    passes(&sums(256, |_| 1), &summing(""), 2);
+    let diagnosis = stopped(run(&sums(256, |_| 1), &summing("add r2, r2, r4")));
+    let text = "reads 2048 bytes from 0x7f000, where descriptor 15 has only 1024";
+    assert!(diagnosis.reason.contains(text), "{diagnosis}");
+}
+
+/// Has the stream set up one more descriptor in the core's tile.
+fn with_a_descriptor_at(binary: Binary, address: u32, bytes: u32) -> Binary {
+    let last = 2 << 20 | 0x1_d1e0;
+    let words = vec![(address / 4) << 14 | (bytes / 4), 0, 0, 0, 0, 1 << 25];
+    let mut operations = vec![Operation::BlockWrite { address: last, words }];
+    operations.extend_from_slice(binary.instructions.operations());
+    let instructions = Instructions::from_operations(Generation::Npu1, &operations, 1).unwrap();
+    Binary { instructions, ..binary }
 }

@@ -2,11 +2,11 @@
 
 use xpu_npu::Tile;
 use xpu_npu::format::Operation;
-use xpu_npu::harness::{Test, Tolerance};
+use xpu_npu::harness::{Options, Test, Tolerance};
 
 use crate::array::{MEMORY, RECEIVE, SEND, SHIM, Script, buffered};
 use crate::kernels::{add_one, one_core, sums, words};
-use crate::support::{passes, run, says};
+use crate::support::{passes, run, run_with, says};
 
 const IS_IDLE: (u32, u32) = (0x78_003C, 0);
 const SUCCEEDS: (u32, u32) = (1, 1);
@@ -64,13 +64,15 @@ fn dmas_act_on_a_release_before_the_core_resets_the_lock() {
 }
 
 #[test]
-fn a_buffer_that_is_used_only_in_part_is_warned_of() {
+fn a_buffer_that_is_half_unused_is_refused_and_a_smaller_excess_is_warned_of() {
     let warnings = |test: Test| run(&test, &add_one()).unwrap().warnings;
-    let doubled = warnings(Test::new().input(&words(512)).output::<u32>(512));
-    for (warning, buffer) in doubled.iter().zip(["buffer 0", "buffer 1"]) {
-        assert!(warning.starts_with(buffer) && warning.contains("uses only 1024"), "{warning}");
+    for (counts, buffer) in [([512, 256], "buffer 0"), ([256, 512], "buffer 1")] {
+        let test = Test::new().input(&words(counts[0])).output::<u32>(counts[1]);
+        let text = format!("{buffer} has 2048 bytes, but the instruction stream uses only 1024");
+        says(run(&test, &add_one()), &text);
     }
-    assert_eq!(doubled.len(), 2);
+    let padded = warnings(Test::new().input(&words(300)).output::<u32>(256));
+    assert!(padded.len() == 1 && padded[0].contains("uses only 1024"), "{padded:?}");
     let unused = warnings(sums(256, |_| 1).input(&[0u8]).input(&words(256)));
     assert!(unused.len() == 1 && unused[0].starts_with("buffer 3"), "{unused:?}");
 
@@ -78,5 +80,7 @@ fn a_buffer_that_is_used_only_in_part_is_warned_of() {
     upper_half.transfer(SEND[0], 0, (0, 256), 64, 0).transfer(RECEIVE[0], 1, (1, 0), 64, 0).wait(0);
     let binary = buffered(0x8_0000, 64).set(MEMORY, 0xC_0000, &[1]).with(&upper_half);
     let test = Test::new().input(&words(128)).expect(&words(128)[64..], Tolerance::EXACT);
-    assert!(run(&test, &binary).unwrap().warnings[0].contains("uses only 256"));
+    says(run(&test, &binary), "uses only 256");
+    let meant = run_with(&test, &binary, Options { partial_buffers: true, ..Options::default() });
+    assert!(meant.is_ok_and(|outcome| outcome.passed() && outcome.warnings.is_empty()));
 }

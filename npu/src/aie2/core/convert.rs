@@ -3,10 +3,10 @@
 use xpu_core::host::Simd;
 
 use super::blocks;
-use super::flags::{self, FloatUnit, HUGE, INVALID, IS_ZERO, TINY};
+use super::flags::{self, HUGE, INVALID, IS_ZERO, TINY};
 use super::lanes::{Lane, array, load, store, widen, widen_nibbles};
-use super::op::{Conversion, Converter, Rows};
-use super::registers::{ROW, Registers, WIDEST, Wide};
+use super::op::{Conversion, Converter};
+use super::registers::{ROW, Registers, WIDEST};
 use super::scalar::scale;
 use crate::aie2::isa::scalar;
 
@@ -80,6 +80,20 @@ struct Limits {
 }
 
 impl Controls {
+    /// All but the mode.
+    #[inline(always)]
+    pub fn to_word(self) -> u32 {
+        let flags = u8::from(self.signed) | u8::from(self.records_flags) << 1;
+        u32::from_le_bytes([flags, self.shift, self.saturation, self.rounding])
+    }
+
+    #[inline(always)]
+    pub fn from_word(word: u32, mode: bool) -> Self {
+        let [flags, shift, saturation, rounding] = word.to_le_bytes();
+        let records_flags = flags & 2 != 0;
+        Self { signed: flags & 1 != 0, mode, shift, saturation, rounding, records_flags }
+    }
+
     #[inline(always)]
     fn limits(self, bits: u8) -> Limits {
         let highest = (1 << (bits - u8::from(self.signed))) - 1;
@@ -102,39 +116,6 @@ impl Registers {
             saturation: self.get(scalar::SATURATION) as u8,
             rounding: self.get(scalar::ROUNDING) as u8,
             records_flags: self.get(scalar::TO_BFLOAT_MASK) != 0,
-        }
-    }
-
-    /// Converts `from` into a register, and raises the flags.
-    #[inline(always)]
-    pub fn convert(
-        &mut self,
-        simd: impl Simd,
-        conversion: &Conversion,
-        controls: Controls,
-        from: &[u8; WIDEST],
-        to: Rows,
-    ) {
-        if matches!(conversion.converter, Converter::ToBlocks | Converter::MergeBlocks) {
-            let mut blocks = Wide::default();
-            conversion.apply(simd, controls, from, &mut blocks.0);
-            return self.write_blocks(to, blocks.0.first_chunk().expect("room for blocks"));
-        }
-        let flags = conversion.apply(simd, controls, from, self.result(to));
-        self.raise_conversion_flags(conversion, flags);
-    }
-
-    #[inline(always)]
-    pub fn raise_conversion_flags(&mut self, conversion: &Conversion, flags: u32) {
-        if flags == 0 {
-            return;
-        }
-        let delay = conversion.flags_delay;
-        match conversion.converter {
-            Converter::Upshift => self.raise(scalar::UPSHIFT_OVERFLOW, delay, true),
-            Converter::ShiftRoundSaturate => self.raise(scalar::NARROWING_OVERFLOW, delay, true),
-            Converter::ToBfloat => self.raise_float(FloatUnit::ToBfloat, delay, flags),
-            _ => self.raise_float(FloatUnit::ToInteger, delay, flags),
         }
     }
 }

@@ -2,10 +2,9 @@
 
 use std::collections::VecDeque;
 
-use super::op::{Decompress, Packing, Step, Target};
+use super::op::{Decompress, Packing, Step};
 use super::registers::{ROW, Registers};
 use super::terms::kept_places;
-use crate::aie2::isa::scalar;
 use crate::compression::{expand, payload_bytes};
 
 /// The rows that the buffer holds.
@@ -62,9 +61,7 @@ impl Decompressor {
         if !self.overrun {
             self.unread.extend(fetched);
         }
-        if matches!(op.step, Step::Reset | Step::Pop) {
-            registers.set(Target { register: scalar::DATA_POINTER, delay: 5 }, self.position);
-        }
+        registers.set(op.position, self.position);
         Ok(())
     }
 
@@ -92,11 +89,11 @@ impl Decompressor {
             Packing::Sparse { unit } => {
                 let (row, crowded) = two_of_each_four(mask, payload, unit.into());
                 registers.write(op.to, &row);
-                registers.write_mask_half(op.to, mask);
-                registers.raise(scalar::SPARSE_OVERFLOW, 5, crowded);
+                registers.write(op.mask, &mask.to_le_bytes());
+                registers.set(op.crowded, crowded.into());
             }
         }
-        registers.raise(scalar::BUFFER_UNDERFLOW, 4, unread.len() <= LOW_WATER);
+        registers.set(op.low, (unread.len() <= LOW_WATER).into());
         Ok(length)
     }
 }

@@ -1,22 +1,19 @@
-//! Issues ops, and finishes those that read their operands late.
-//!
-//! Memory is touched in an instruction's fifth cycle at the earliest. Every access here happens
-//! four cycles sooner, which keeps their order and lets most of them run at issue.
+//! Runs ops. Each reads all its operands before it writes any, as a result may share their register.
 
 use xpu_core::host::Simd;
 
 use super::convert::Controls;
 use super::decompress::Decompressor;
 use super::lanes::{Lane, load};
-use super::memory::{place, read_narrow, write_narrow};
-use super::multiply::Sum;
-use super::op::{CascadeRead, Conversion, Converter, Fifo, Op, Rows, Target};
-use super::registers::{DEPTH, ROW, Registers, WIDEST, Wide};
-use super::{fifo, rearrange, scalar};
-use crate::aie2::isa::DELAY_SLOTS;
+use super::memory::place;
+use super::multiply::Multiplier;
+use super::op::{NO_JUMP, Op, Rows};
+use super::registers::{ROW, Registers, Wide};
+use super::{rearrange, scalar};
+use crate::aie2::isa::scalar::{LOOP_COUNT, LOOP_START};
 use crate::aie2::{Memories, Ports, Stop};
 
-/// Why a bundle did not complete.
+/// Why an op did not complete.
 pub(super) enum Interruption {
     Stop(Stop),
     Fault(String),
@@ -28,134 +25,35 @@ impl From<String> for Interruption {
     }
 }
 
-/// The rest of an instruction, which runs before the bundle of its cycle issues.
-#[derive(Clone, Copy)]
-#[repr(u8)]
-enum Remainder {
-    AddTo {
-        register: u8,
-        value: u32,
-    },
-    ToFixed {
-        to: Target,
-        shift: u8,
-        float: f32,
-    },
-    /// Reads the controls of the entry `index` that is due `delay` cycles later.
-    Sample {
-        conversion: Conversion,
-        delay: u8,
-        index: u8,
-    },
-    /// Converts the data. `to` is as seen from this cycle.
-    Convert {
-        to: Rows,
-        conversion: Conversion,
-    },
-    ConvertRegister {
-        to: Rows,
-        from: u8,
-        conversion: Conversion,
-    },
-    Store {
-        address: u32,
-        rows: u8,
-    },
-    StorePart {
-        from: u8,
-        address: u32,
-        bytes: u8,
-    },
-    Pop(fifo::Transfer),
-    Push(fifo::Transfer, Option<Conversion>),
-    ReadCascade(CascadeRead),
-}
-
-/// What falls due in one cycle. The lists hold more than all slots together can fill.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(super) struct Due {
-    count: u8,
-    /// How many remainders ran before one stalled.
-    finished: u8,
-    pub jump: Option<u32>,
-    remainders: [(Remainder, Controls); 16],
-    data: [Wide; 16],
-}
-
 /// A core's state apart from its program.
-pub(super) struct Pipeline {
+#[repr(C)]
+pub(super) struct Machine {
     pub registers: Registers,
-    pub due: [Due; DEPTH],
-    /// The vector slot's sums, by the cycle in which they read their accumulators.
-    sums: [Sum; 4],
+    /// The address at which the program goes on after this passage.
+    pub next: u32,
+    /// The bundles that ran before this passage.
+    pub started: u64,
+    /// A bit for each of the program's approximate mnemonics that has run.
+    pub approximated: u64,
+    multiplier: Multiplier,
     decompressor: Decompressor,
 }
 
-/// The cycle after issue in which loaded data arrives.
-const LOAD_DELAY: u8 = 6;
-
-impl Pipeline {
+impl Machine {
     pub fn new(core_id: u32) -> Self {
-        let unused = (Remainder::Store { address: 0, rows: 0 }, Controls::default());
-        let due = Due {
-            count: 0,
-            finished: 0,
-            jump: None,
-            remainders: [unused; 16],
-            data: [Wide::default(); 16],
-        };
         Self {
             registers: Registers::new(core_id),
-            due: [due; DEPTH],
-            sums: [Sum::IDLE; 4],
+            next: 0,
+            started: 0,
+            approximated: 0,
+            multiplier: Multiplier::IDLE,
             decompressor: Decompressor::default(),
         }
     }
 
-    /// Adds a remainder, and gives the room for its data.
+    /// An op that has to wait changes nothing.
     #[inline(always)]
-    fn defer(&mut self, delay: u8, remainder: Remainder) -> &mut [u8; WIDEST] {
-        let due = &mut self.due[self.registers.after(delay)];
-        let index = due.count % 16;
-        due.count = index + 1;
-        due.remainders[usize::from(index)].0 = remainder;
-        &mut due.data[usize::from(index)].0
-    }
-
-    /// The same for one that converts, whose controls may be read before it runs.
-    #[inline(always)]
-    fn defer_conversion(
-        &mut self,
-        delay: u8,
-        conversion: Conversion,
-        remainder: Remainder,
-    ) -> &mut [u8; WIDEST] {
-        let cycle = self.registers.after(delay);
-        let index = self.due[cycle].count % 16;
-        if conversion.controls_delay == 0 {
-            self.due[cycle].remainders[usize::from(index)].1 = self.registers.controls(&conversion);
-        } else if conversion.controls_delay < delay {
-            let sample =
-                Remainder::Sample { conversion, delay: delay - conversion.controls_delay, index };
-            self.defer(conversion.controls_delay, sample);
-        }
-        self.defer(delay, remainder)
-    }
-
-    /// Has `to` receive the conversion of what is put in the room that this gives.
-    #[inline(always)]
-    fn convert_later(&mut self, to: Rows, conversion: Conversion) -> &mut [u8; WIDEST] {
-        let to = Rows { delay: to.delay - conversion.mode_delay, ..to };
-        self.defer_conversion(
-            conversion.mode_delay,
-            conversion,
-            Remainder::Convert { to, conversion },
-        )
-    }
-
-    #[inline(always)]
-    pub fn issue(
+    pub fn execute(
         &mut self,
         simd: impl Simd,
         op: &Op,
@@ -167,46 +65,50 @@ impl Pipeline {
             Op::Sum { to, a, b } => {
                 registers.set(to, registers.get(a).wrapping_add(registers.value(b)))
             }
-            Op::Scalar { arithmetic, to, a, b } => {
+            Op::Scalar { arithmetic, to, also, a, b } => {
                 let value =
-                    registers.calculate(arithmetic, registers.get(a), registers.value(b), to.delay);
+                    registers.calculate(arithmetic, registers.get(a), registers.value(b), also);
                 registers.set(to, value);
             }
-            Op::MultiplyAdd { to, a, b, negate } => {
-                let product = registers.get(a).wrapping_mul(registers.get(b));
-                let value = if negate { product.wrapping_neg() } else { product };
-                self.defer(1, Remainder::AddTo { register: to, value });
+            Op::Function { function, to, a, shift } => {
+                let shift = shift.map(|shift| registers.get(shift));
+                registers.set(to, scalar::evaluate(function, registers.get(a), shift).to_bits());
             }
-            Op::Function { function, to, a, argument_shift, result_shift } => {
-                let shift = argument_shift.map(|shift| registers.get(shift));
-                let float = scalar::evaluate(function, registers.get(a), shift);
-                match result_shift {
-                    None => registers.set(to, float.to_bits()),
-                    Some(Target { register, delay: 0 }) => {
-                        registers.set(to, scalar::to_fixed(float, registers.get(register)));
-                    }
-                    Some(Target { register: shift, delay }) => {
-                        let to = Target { delay: to.delay - delay, ..to };
-                        self.defer(delay, Remainder::ToFixed { to, shift, float });
-                    }
+            Op::ToFixed { to, float, shift } => {
+                let float = f32::from_bits(registers.get(float));
+                registers.set(to, scalar::to_fixed(float, registers.get(shift)));
+            }
+            Op::Walk { to, counters, walk } => {
+                let step = registers.walk(walk, counters);
+                registers.set(to, step);
+            }
+            Op::Decide { to, target, condition, if_zero } => {
+                let is_taken = (registers.get(condition) == 0) == if_zero;
+                registers.set(to, if is_taken { registers.value(target) } else { NO_JUMP });
+            }
+            Op::Jump { decision } => {
+                if registers.get(decision) != NO_JUMP {
+                    self.next = registers.get(decision);
                 }
             }
-            Op::MoveExponent { to, from } => {
-                registers.set_forwarded(to, registers.get_forwarded(from))
-            }
-            Op::Jump { target, condition, if_zero } => {
-                if (registers.get(condition) == 0) == if_zero {
-                    self.due[registers.after(DELAY_SLOTS as u8)].jump =
-                        Some(registers.value(target));
+            Op::EndLoop => {
+                let count = registers.get(LOOP_COUNT);
+                registers.scalars[usize::from(LOOP_COUNT)] = count.saturating_sub(1);
+                if count > 1 {
+                    self.next = registers.get(LOOP_START);
                 }
             }
-            Op::MovePointer(ref address) => _ = registers.address(address),
+            Op::Locate { to, ref address } => {
+                let address = registers.address(address);
+                place::<4>(memories, address)?;
+                registers.set(to, address);
+            }
             Op::LoadWord { to, ref address } => {
-                let word = *place(memories, registers.address(address))?;
+                let word = *place(memories, registers.load_address(address))?;
                 registers.set(to, u32::from_le_bytes(word));
             }
             Op::LoadPart { to, ref address, bytes, signed } => {
-                let address = registers.address(address) & !(u32::from(bytes) - 1);
+                let address = registers.load_address(address) & !(u32::from(bytes) - 1);
                 let word = u32::from_le_bytes(*place(memories, address)?);
                 let unused = 32 - 8 * bytes;
                 let top = word >> (address % 4 * 8) << unused;
@@ -218,35 +120,42 @@ impl Pipeline {
                 *place(memories, registers.address(address))? = word;
             }
             Op::StorePart { from, ref address, bytes } => {
-                let address = registers.address(address) & !(u32::from(bytes) - 1);
-                place::<4>(memories, address)?;
-                self.defer(LOAD_DELAY, Remainder::StorePart { from, address, bytes });
+                let [low, high, ..] = registers.get(from).to_le_bytes();
+                let address = registers.address(address);
+                match bytes {
+                    1 => *place(memories, address)? = [low],
+                    _ => *place(memories, address)? = [low, high],
+                }
             }
             Op::LoadHalfRow { to, ref address } => {
-                let half = *place::<16>(memories, registers.address(address))?;
+                let half = *place::<16>(memories, registers.load_address(address))?;
                 registers.result(to)[..ROW].copy_from_slice([half, [0; 16]].as_flattened());
             }
             Op::LoadRow { to, ref address } => {
-                let row = place::<ROW>(memories, registers.address(address))?;
+                let row = place::<ROW>(memories, registers.load_address(address))?;
                 registers.write(to, row);
             }
             Op::LoadTwoRows { to, ref address } => {
-                let rows = place::<{ 2 * ROW }>(memories, registers.address(address))?;
+                let rows = place::<{ 2 * ROW }>(memories, registers.load_address(address))?;
                 registers.write(to, rows);
             }
-            Op::LoadConverted { to, ref address, conversion } => {
-                let address = registers.address(address);
-                let data = self.convert_later(to, conversion);
-                read_narrow(memories, address, conversion.narrow_rows(), data)?;
+            Op::StoreHalfRow { from, ref address } => {
+                *place(memories, registers.address(address))? = registers.read::<16>(from);
+            }
+            Op::StoreRow { from, ref address } => {
+                *place(memories, registers.address(address))? = registers.read::<ROW>(from);
+            }
+            Op::StoreTwoRows { from, ref address } => {
+                *place(memories, registers.address(address))? = registers.read::<{ 2 * ROW }>(from);
             }
             Op::Gather { to, addresses, high, bytes, bank } => {
                 let bank = u32::from(bank);
-                let addresses = load::<i32, 8>(registers.stored::<ROW>(addresses));
+                let addresses = load::<i32, 8>(&registers.read::<ROW>(addresses));
                 let mut row = [0; ROW];
                 for lane in 0..4 {
                     let address = addresses[4 * usize::from(high) + lane] as u32 & 0xf_ffff;
                     // A table holds each bank's width twice, and odd lanes read the second copy.
-                    let offset = (address % (2 * bank) / 2) & !(u32::from(bytes) - 1);
+                    let offset = ((address & (2 * bank - 1)) / 2) & !(u32::from(bytes) - 1);
                     let copy = place(
                         memories,
                         (address & !(2 * bank - 1)) + bank * (lane as u32 % 2) + offset,
@@ -257,69 +166,46 @@ impl Pipeline {
                 registers.write(to, &row);
             }
             Op::Decompress(ref op) => {
-                let address = registers.get(op.pointer);
+                let address = registers.address(&op.address);
                 self.decompressor.load(registers, op, address, place(memories, address)?)?;
-                registers.set_now(op.pointer, address + ROW as u32);
             }
-            Op::Pop(ref op) => {
-                let transfer = registers.start_pop(op)?;
-                let data = self.defer(op.content.delay, Remainder::Pop(transfer));
-                transfer.fetch(memories, data);
+            Op::SetMaskHalf { to, from, high } => {
+                let half = registers.read::<8>(from);
+                registers.result(to)[8 * usize::from(high)..][..8].copy_from_slice(&half);
             }
-            Op::Push(ref op, conversion) => self.push(op, conversion)?,
-            Op::StoreHalfRow { from, ref address } => {
-                *place(memories, registers.address(address))? = *registers.stored::<16>(from);
+            Op::StartPop { ref fifo, line } => registers.start_pop(fifo, line, memories)?,
+            Op::FinishPop { ref transfer, to } => registers.finish_pop(simd, transfer, to),
+            Op::StartSlide { ref fifo, line } => registers.start_slide(fifo, line, memories)?,
+            Op::FinishSlide { ref transfer, to, window } => {
+                registers.finish_slide(simd, transfer, to, window);
             }
-            Op::StoreRow { from, ref address } => {
-                *place(memories, registers.address(address))? = *registers.stored::<ROW>(from);
-            }
-            Op::StoreTwoRows { from, ref address } => {
-                *place(memories, registers.address(address))? =
-                    *registers.stored::<{ 2 * ROW }>(from);
-            }
-            Op::StoreConverted { from, ref address, ref conversion, delay } => {
-                let (address, rows) = (registers.address(address), conversion.narrow_rows());
-                let mut narrow = Wide::default();
-                let controls = registers.controls(conversion);
-                let flags =
-                    conversion.apply(simd, controls, registers.stored(from.first), &mut narrow.0);
-                registers.raise_conversion_flags(conversion, flags);
-                if delay == 0 {
-                    write_narrow(memories, address, rows, &narrow.0)?;
-                } else {
-                    place::<ROW>(memories, address)?;
-                    // A load in the cycle of the store still sees what was there before.
-                    let data = self.defer(delay + 1, Remainder::Store { address, rows });
-                    data[..2 * ROW].copy_from_slice(&narrow.0[..2 * ROW]);
-                }
-            }
-            Op::MoveVector { to, from } if from.count <= 2 => {
-                registers.write(to, &registers.read::<{ 2 * ROW }>(from));
-            }
-            Op::MoveVector { to, from } => {
-                registers.write(to, &registers.read::<{ 4 * ROW }>(from))
-            }
+            Op::StartPush(ref fifo) => registers.start_push(fifo)?,
+            Op::FinishPush(ref transfer) => registers.finish_push(simd, transfer, memories)?,
             Op::MoveHalfRow { to, from } => {
-                let mut row = registers.read::<ROW>(from);
-                row[16..].fill(0);
-                registers.write(to, &row);
+                let half = registers.read::<16>(from);
+                registers.result(to)[..ROW].copy_from_slice([half, [0; 16]].as_flattened());
             }
-            Op::MoveBlocks { to, from } => registers.write_blocks(to, &registers.read_blocks(from)),
-            Op::Convert { to, from, conversion } if from.delay > 0 => {
-                let to = Rows { delay: to.delay - from.delay, ..to };
-                self.defer(
-                    from.delay,
-                    Remainder::ConvertRegister { to, from: from.first, conversion },
-                );
+            Op::MoveRow { to, from } => registers.move_rows::<ROW>(to, from),
+            Op::MoveTwoRows { to, from } => registers.move_rows::<{ 2 * ROW }>(to, from),
+            Op::MoveFourRows { to, from } => registers.move_rows::<{ 4 * ROW }>(to, from),
+            Op::MoveEightRows { to, from } => registers.move_rows::<{ 8 * ROW }>(to, from),
+            Op::GetBlocks { to, from } => registers.write(to, &registers.read_blocks(from)),
+            Op::SetBlocks { to, from } => registers.write_blocks(to, &registers.read(from)),
+            Op::Sample { to, ref conversion } => {
+                registers.set(to, registers.controls(conversion).to_word());
             }
-            Op::Convert { to, from, conversion } => {
-                let source = self.source(from, Some(conversion));
-                if conversion.mode_delay > 0 {
-                    *self.convert_later(to, conversion) = source.0;
-                } else {
-                    let controls = self.registers.controls(&conversion);
-                    self.registers.convert(simd, &conversion, controls, &source.0, to);
+            Op::Convert { to, from, ref conversion, sampled, flags } => {
+                let mut controls = registers.controls(conversion);
+                if let Some(sampled) = sampled {
+                    controls = Controls::from_word(registers.get(sampled), controls.mode);
                 }
+                let source = Wide(registers.read(from));
+                let raised = conversion.apply(simd, controls, &source.0, registers.result(to));
+                registers.set(flags, raised);
+            }
+            Op::Raise { register, flags, mask } => {
+                let raised = registers.get(flags) & registers.get(mask);
+                registers.scalars[usize::from(register)] |= raised;
             }
             Op::Lanewise(ref op) => registers.lanewise(simd, op),
             Op::Shuffle { to, a, b, mode, modes } => {
@@ -328,15 +214,12 @@ impl Pipeline {
             }
             Op::ShuffleBlocks { to, a, b, mode } => {
                 let (a, b) = (registers.read_blocks(a), registers.read_blocks(b));
-                registers.write_blocks(
-                    to,
-                    &rearrange::shuffle_blocks(simd, &a, &b, registers.get(mode))?,
-                );
+                registers.write(to, &rearrange::shuffle_blocks(simd, &a, &b, registers.get(mode))?);
             }
             Op::Shift { to, a, b, by, step } => {
                 let (a, b) = (registers.read(a), registers.read(b));
                 let (by, step) = (registers.get(by), registers.get(step));
-                registers.write(to, &rearrange::slide(a, b, by, step));
+                registers.write(to, &rearrange::slide(simd, a, b, by, step));
             }
             Op::Broadcast { to, from, bytes, shuffle, modes } => {
                 let vector = rearrange::broadcast(registers.pair(from), bytes);
@@ -350,113 +233,24 @@ impl Pipeline {
                 registers.extract(to, from, lane, bytes, sign)
             }
             Op::Insert { to, into, from, bytes, place } => {
-                registers.write(to, &registers.insert(into, from, bytes, place));
+                registers.write(to, &registers.insert(simd, into, from, bytes, place));
             }
-            Op::Accumulate(ref op) => {
-                self.sums[registers.after(op.delay) % 4].start(simd, registers, op)?
-            }
+            Op::Multiply(ref op) => self.multiplier.multiply(simd, registers, op)?,
+            Op::Add(ref op) => self.multiplier.add(simd, registers, op),
+            Op::Clear(to) => registers.fill(to, &Wide::default()),
             Op::NoteStack => registers.stack = registers.stack_so_far(),
-            Op::Clear(to) => registers.result(to).fill(0),
-            Op::ReadCascade { read, delay } => _ = self.defer(delay, Remainder::ReadCascade(read)),
-            Op::Port(ref op) => registers.use_port(op, ports)?,
-        }
-        Ok(())
-    }
-
-    /// A register as a conversion or a FIFO takes it: block floats with their exponents.
-    #[inline(always)]
-    fn source(&self, from: Rows, conversion: Option<Conversion>) -> Wide {
-        let mut source = Wide(*self.registers.stored(from.first));
-        if conversion.is_none_or(|it| it.converter == Converter::MergeBlocks) {
-            source.0[..72].copy_from_slice(&self.registers.read_blocks(from));
-        } else if from.count <= 2 {
-            source.0[..2 * ROW].copy_from_slice(&self.registers.read::<{ 2 * ROW }>(from));
-        }
-        source
-    }
-
-    #[inline(always)]
-    fn push(&mut self, op: &Fifo, conversion: Option<Conversion>) -> Result<(), String> {
-        let source = self.source(op.vector, conversion);
-        let remainder = Remainder::Push(self.registers.start_push(op)?, conversion);
-        *match conversion {
-            Some(conversion) => self.defer_conversion(op.content.delay, conversion, remainder),
-            None => self.defer(op.content.delay, remainder),
-        } = source.0;
-        Ok(())
-    }
-
-    /// Starts a cycle with what is due in it. After a stall it goes on where it stopped.
-    #[inline(always)]
-    pub fn catch_up(
-        &mut self,
-        simd: impl Simd,
-        memories: &mut Memories<'_>,
-        ports: &mut dyn Ports,
-    ) -> Result<(), Interruption> {
-        let cycle = self.registers.after(0);
-        self.sums[cycle % 4].finish(simd, &mut self.registers);
-        if self.due[cycle].count == 0 {
-            return Ok(());
-        }
-        let registers = &mut self.registers;
-        for index in self.due[cycle].finished..self.due[cycle].count {
-            let due = &mut self.due[cycle];
-            let (remainder, sampled) = &due.remainders[usize::from(index) % 16];
-            let Wide(data) = &due.data[usize::from(index) % 16];
-            match *remainder {
-                Remainder::AddTo { register, value } => {
-                    registers.set_now(register, registers.get(register).wrapping_add(value));
-                }
-                Remainder::ToFixed { to, shift, float } => {
-                    registers.set(to, scalar::to_fixed(float, registers.get(shift)));
-                }
-                Remainder::Sample { conversion, delay, index } => {
-                    let later = &mut self.due[registers.after(delay)];
-                    later.remainders[usize::from(index) % 16].1 = registers.controls(&conversion);
-                }
-                Remainder::Convert { to, ref conversion } => {
-                    let mut controls = registers.controls(conversion);
-                    if conversion.controls_delay < conversion.mode_delay {
-                        controls = Controls { mode: controls.mode, ..*sampled };
-                    }
-                    registers.convert(simd, conversion, controls, data, to);
-                }
-                Remainder::ConvertRegister { to, from, ref conversion } => {
-                    let source = *registers.stored(from);
-                    registers.convert(
-                        simd,
-                        conversion,
-                        registers.controls(conversion),
-                        &source,
-                        to,
-                    );
-                }
-                Remainder::Store { address, rows } => write_narrow(memories, address, rows, data)?,
-                Remainder::StorePart { from, address, bytes } => {
-                    let word = place(memories, address)?;
-                    let shift = address % 4 * 8;
-                    let mask = ((1 << (8 * bytes)) - 1) << shift;
-                    let merged =
-                        u32::from_le_bytes(*word) & !mask | registers.get(from) << shift & mask;
-                    *word = merged.to_le_bytes();
-                }
-                Remainder::Pop(transfer) => registers.finish_pop(simd, transfer, data),
-                Remainder::Push(transfer, conversion) => {
-                    let mut blocks = Wide(*data);
-                    if let Some(conversion) = conversion {
-                        conversion.apply(simd, *sampled, data, &mut blocks.0);
-                    }
-                    registers.finish_push(simd, transfer, &blocks.0, memories)?;
-                }
-                Remainder::ReadCascade(read) => {
-                    due.finished = index;
-                    registers.read_cascade(read, ports)?;
-                }
+            Op::NoteApproximation(number) => self.approximated |= 1 << number,
+            Op::Port { ref op, bundle } => {
+                registers.use_port(op, self.started + u64::from(bundle), ports)?;
             }
         }
-        self.due[cycle].count = 0;
-        self.due[cycle].finished = 0;
         Ok(())
+    }
+}
+
+impl Registers {
+    #[inline(always)]
+    fn move_rows<const BYTES: usize>(&mut self, to: Rows, from: Rows) {
+        self.write(to, &self.read::<BYTES>(from));
     }
 }

@@ -2,29 +2,19 @@
 //!
 //! A FIFO holds up to two lines, oldest byte first, and a register counts them. Each access moves at
 //! most one line between it and memory. In memory, each block's exponent comes before its mantissas.
+//! A load's pointer is the address of the next pop, so the line that it fetches lies `count` further on.
 
 use xpu_core::host::Simd;
 
 use super::memory::{place, try_place};
-use super::op::{Fifo, Mode, Rows, Target};
-use super::rearrange::permute;
-use super::registers::{Blocks, Registers, WIDEST};
+use super::op::{Fifo, Rows, Target, Transfer};
+use super::rearrange::{Vector, permute, shift, splice};
+use super::registers::{Blocks, Registers};
 use crate::aie2::Memories;
+use crate::aie2::isa::{row, scalar};
 
 const LINE: u32 = 64;
 const CAPACITY: u32 = 2 * LINE;
-
-/// An access whose pointer and count have moved, and whose data has yet to.
-#[derive(Clone, Copy)]
-pub(super) struct Transfer {
-    address: u32,
-    content: u8,
-    /// The bytes in the FIFO before it, those that cross to or from memory, and the vector's.
-    held: u8,
-    crossing: u8,
-    bytes: u8,
-    vector: Rows,
-}
 
 /// For blocks of 16 and of 8: where in memory each mantissa, then each exponent, of a register lies.
 static IN_MEMORY: [[[u8; 64]; 2]; 2] = [places(16, false), places(8, false)];
@@ -48,137 +38,186 @@ const fn places(block: usize, reverse: bool) -> [[u8; 64]; 2] {
 }
 
 #[inline(always)]
-fn reorder(simd: impl Simd, from: &[u8], bytes: u8, tables: &[[[u8; 64]; 2]; 2]) -> Blocks {
+fn reorder(simd: impl Simd, lines: [Vector; 2], bytes: u8, tables: &[[Vector; 2]; 2]) -> Blocks {
     let [low, high] = &tables[usize::from(bytes == 72)];
-    let lines = *from.as_chunks().0.first_chunk().expect("two lines");
     let mut to = [0; 72];
     to[..64].copy_from_slice(&permute(simd, lines, low));
     to[64..].copy_from_slice(&permute(simd, lines, high)[..8]);
     to
 }
 
-impl Transfer {
-    /// Reads the rest of the line. Fetching ahead past the end of memory does no harm.
-    #[inline(always)]
-    pub fn fetch(self, memories: &mut Memories<'_>, data: &mut [u8; WIDEST]) {
-        let line = try_place::<64>(memories, self.address).map_or([0; 64], |line| *line);
-        data[..64].copy_from_slice(&line);
-    }
+/// The bytes from an address to the end of its line.
+#[inline(always)]
+fn rest_of_line(address: u32) -> u32 {
+    LINE - address % LINE
+}
+
+#[cold]
+fn overfull(held: u32) -> String {
+    format!("the FIFO's count is {held}, and it holds {CAPACITY} bytes; start it at 0")
+}
+
+#[cold]
+fn starved(bytes: u32, there: u32) -> String {
+    format!("it pops {bytes} bytes, and the load FIFO has {there}; it needs a fill first")
 }
 
 impl Registers {
+    /// The pointer and the count.
     #[inline(always)]
-    fn transfer(&self, op: &Fifo) -> Result<Transfer, String> {
-        let (address, held) = (self.get(op.address.pointer.register), self.get(op.count));
-        if held > CAPACITY {
-            return Err(format!(
-                "the FIFO's count is {held}, and it holds {CAPACITY} bytes; start it at 0"
-            ));
+    fn position(&self, op: &Fifo) -> Result<(u32, u32), String> {
+        let held = self.get(op.count);
+        if held > CAPACITY { Err(overfull(held)) } else { Ok((self.get(op.address.pointer), held)) }
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, op: &Fifo, pointer: u32, count: u32) {
+        self.set(op.address.moved, pointer.wrapping_add(self.value(op.address.by)));
+        self.set(op.counted, if op.restarts { 0 } else { count });
+    }
+
+    /// Leaves an address and a count for the end of an access.
+    #[inline(always)]
+    fn note(&mut self, to: Target, address: u32, held: u32) {
+        self.set(to, address << 8 | held);
+    }
+
+    #[inline(always)]
+    fn noted(&self, op: &Transfer) -> (u32, u8) {
+        (self.get(op.note) >> 8, self.get(op.note) as u8)
+    }
+
+    /// Fetching ahead past the end of memory does no harm.
+    #[inline(always)]
+    fn fetch(&mut self, to: Rows, memories: &mut Memories<'_>, address: u32) {
+        self.note_load(address);
+        self.write(to, &try_place::<64>(memories, address).map_or([0; 64], |line| *line));
+    }
+
+    #[inline(always)]
+    fn lines(&self, from: Rows) -> [Vector; 2] {
+        [*self.stored(from.first), *self.stored(from.first + 2)]
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, op: &Transfer, lines: [Vector; 2]) {
+        self.result(op.kept)[..128].copy_from_slice(lines.as_flattened());
+    }
+
+    #[inline(always)]
+    pub fn start_pop(
+        &mut self,
+        op: &Fifo,
+        line: Rows,
+        memories: &mut Memories<'_>,
+    ) -> Result<(), String> {
+        let (pointer, held) = self.position(op)?;
+        let bytes = u32::from(op.bytes);
+        let address = pointer + held;
+        let filled = held + rest_of_line(address);
+        let there = if filled > CAPACITY + bytes { held } else { filled };
+        let left = there.checked_sub(bytes).ok_or_else(|| starved(bytes, there))?;
+        self.advance(op, pointer + bytes, left);
+        self.note(op.note, address, held);
+        self.fetch(line, memories, address);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn finish_pop(&mut self, simd: impl Simd, op: &Transfer, to: Rows) {
+        let (address, held) = self.noted(op);
+        let line = self.read(op.data);
+        // Turned so that the new bytes fall in place behind the old, whichever line those end in.
+        let new = shift(simd, line, line, address.wrapping_sub(held.into()) % LINE);
+        let [first, second] = self.lines(op.content);
+        let first = splice(simd, first, new, held);
+        let second = splice(simd, second, new, held.saturating_sub(64));
+        if op.bytes == 0 {
+            return self.keep(op, [first, second]);
         }
-        let crossing = (LINE - address % LINE) as u8;
-        let vector = Rows { delay: op.vector.delay.saturating_sub(op.content.delay), ..op.vector };
-        Ok(Transfer {
-            address,
-            content: op.content.first,
-            held: held as u8,
-            crossing,
-            bytes: op.bytes,
-            vector,
-        })
-    }
-
-    /// Sets the pointer and the count. `end` is where the program's own data has got to.
-    #[inline(always)]
-    fn advance(&mut self, op: &Fifo, pointer: u32, count: u32, end: u32) {
-        let (pointer, count) = match op.address.mode {
-            Mode::Offset => (pointer, count),
-            _ => (end.wrapping_add(self.step(&op.address)), 0),
-        };
-        self.set(op.address.pointer, pointer);
-        self.set(Target { register: op.count, ..op.address.pointer }, count);
-    }
-
-    #[inline(always)]
-    pub fn start_pop(&mut self, op: &Fifo) -> Result<Transfer, String> {
-        let mut transfer = self.transfer(op)?;
-        let (held, bytes) = (u32::from(transfer.held), u32::from(op.bytes));
-        if held + u32::from(transfer.crossing) > CAPACITY + bytes {
-            transfer.crossing = 0;
+        match op.bytes {
+            64 => self.write(to, &first),
+            _ => self.write(to, &reorder(simd, [first, second], op.bytes, &IN_MEMORY)),
         }
-        let there = held + u32::from(transfer.crossing);
-        let Some(left) = there.checked_sub(bytes) else {
-            return Err(format!(
-                "it pops {bytes} bytes, and the load FIFO has {there}; it needs a fill first"
-            ));
-        };
-        let pointer = transfer.address + u32::from(transfer.crossing);
-        self.advance(op, pointer, left, pointer.wrapping_sub(left));
-        Ok(transfer)
+        let more = u32::from(op.bytes) - LINE;
+        self.keep(op, [shift(simd, second, new, more), shift(simd, new, new, more)]);
     }
 
+    /// It fetches the line in which the vector ends. What lies before comes from the previous one.
     #[inline(always)]
-    pub fn finish_pop(&mut self, simd: impl Simd, transfer: Transfer, line: &[u8; WIDEST]) {
-        let Transfer { content, held, bytes, vector, .. } = transfer;
-        let mut all = [0; 512];
-        all[..128].copy_from_slice(self.stored::<128>(content));
-        let fetched = &line[(transfer.address % LINE) as usize..][..64];
-        all[held.into()..][..64].copy_from_slice(fetched);
-        match bytes {
-            0 => {}
-            64 => self.result(vector)[..64].copy_from_slice(&all[..64]),
-            _ => self.write_blocks(vector, &reorder(simd, &all, bytes, &IN_MEMORY)),
+    pub fn start_slide(
+        &mut self,
+        op: &Fifo,
+        line: Rows,
+        memories: &mut Memories<'_>,
+    ) -> Result<(), String> {
+        let mask = self.get(scalar::SLIDE_CONTROL) % LINE;
+        if mask != LINE - 1 {
+            return Err(format!("its mask is {mask}, and only 63 is emulated"));
         }
-        self.keep(content, &all[bytes.into()..]);
+        let pointer = self.get(op.address.pointer);
+        let held = pointer.wrapping_neg() % LINE;
+        self.advance(op, pointer + LINE, held);
+        self.note(op.note, pointer, held);
+        self.fetch(line, memories, pointer + held);
+        Ok(())
     }
 
     #[inline(always)]
-    pub fn start_push(&mut self, op: &Fifo) -> Result<Transfer, String> {
-        let mut transfer = self.transfer(op)?;
-        let there = u32::from(transfer.held) + u32::from(op.bytes);
-        transfer.crossing = u32::from(transfer.crossing).min(there) as u8;
-        let left = there - u32::from(transfer.crossing);
-        if left > CAPACITY || left > 0 && op.address.mode != Mode::Offset {
+    pub fn finish_slide(&mut self, simd: impl Simd, op: &Transfer, to: Rows, window: Rows) {
+        let (pointer, held) = self.noted(op);
+        let line = self.read(op.data);
+        let new = shift(simd, line, line, pointer % LINE);
+        let step = 8 << (self.get(scalar::SLIDE_CONTROL) >> 6).min(3);
+        let vector = splice(simd, shift(simd, *self.stored(row::WINDOW), [0; 64], step), new, held);
+        self.keep(op, [new, new]);
+        self.write(to, &vector);
+        self.write(window, &vector);
+    }
+
+    #[inline(always)]
+    pub fn start_push(&mut self, op: &Fifo) -> Result<(), String> {
+        let (address, held) = self.position(op)?;
+        let there = held + u32::from(op.bytes);
+        let crossing = rest_of_line(address).min(there);
+        let left = there - crossing;
+        if left > CAPACITY || left > 0 && op.restarts {
             return Err(format!(
                 "the store FIFO would lose some of its {left} bytes; it needs a flush first"
             ));
         }
-        let pointer = transfer.address + u32::from(transfer.crossing);
-        self.advance(op, pointer, left, pointer);
-        Ok(transfer)
+        self.advance(op, address + crossing, left);
+        self.note(op.note, address, held);
+        Ok(())
     }
 
     #[inline(always)]
     pub fn finish_push(
         &mut self,
         simd: impl Simd,
-        transfer: Transfer,
-        vector: &[u8; WIDEST],
+        op: &Transfer,
         memories: &mut Memories<'_>,
     ) -> Result<(), String> {
-        let Transfer { address, content, held, bytes, .. } = transfer;
-        let mut all = [0; 512];
-        all[..128].copy_from_slice(self.stored::<128>(content));
-        match bytes {
-            0 | 64 => all[held.into()..][..64].copy_from_slice(&vector[..64]),
-            _ => all[held.into()..][..72].copy_from_slice(&reorder(
+        let (address, held) = self.noted(op);
+        let mut all = [0; 328];
+        all[..128].copy_from_slice(self.stored::<128>(op.content.first));
+        let end = &mut all[held.into()..];
+        match op.bytes {
+            0 => {}
+            64 => end[..64].copy_from_slice(&self.read::<64>(op.data)),
+            _ => end[..72].copy_from_slice(&reorder(
                 simd,
-                vector,
-                bytes,
+                self.lines(op.data),
+                op.bytes,
                 &IN_REGISTER,
             )),
         }
-        let crossing = usize::from(transfer.crossing);
+        let crossing = rest_of_line(address).min(u32::from(held) + u32::from(op.bytes)) as usize;
         if crossing > 0 {
             let line = place::<64>(memories, address)?;
             line[(address % LINE) as usize..][..crossing].copy_from_slice(&all[..crossing]);
         }
-        self.keep(content, &all[crossing..]);
+        self.result(op.kept)[..128].copy_from_slice(&all[crossing..][..128]);
         Ok(())
-    }
-
-    #[inline(always)]
-    fn keep(&mut self, first: u8, bytes: &[u8]) {
-        self.result(Rows { first, count: 4, ..Rows::default() })[..128]
-            .copy_from_slice(&bytes[..128]);
     }
 }

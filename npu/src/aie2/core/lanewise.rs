@@ -5,7 +5,7 @@ use std::ops::{BitAnd, BitOr, BitXor, Not};
 use xpu_core::host::Simd;
 
 use super::lanes::{Lane, array, load, store};
-use super::op::{Lanewise, LanewiseOp, Target};
+use super::op::{Lanewise, LanewiseOp};
 use super::registers::{ROW, Registers};
 
 trait Bits:
@@ -91,11 +91,8 @@ impl Registers {
         if op.to.count > 0 {
             store(values, self.result(op.to));
         }
-        let to = Target { register: op.mask, delay: 1 };
-        match flags {
-            Some(flags) if N == 64 => self.set_pair(to, collect(flags)),
-            Some(flags) => self.set(to, collect(flags) as u32),
-            None => {}
+        if let Some(flags) = flags {
+            self.set_pair(op.comparison, collect(flags));
         }
     }
 }

@@ -1,6 +1,5 @@
 //! Data memory as a core addresses it.
 
-use super::registers::{ROW, WIDEST};
 use crate::aie2::{DATA_MEMORY_BYTES, Memories};
 
 /// The aligned block that holds `address`: like the hardware, an access ignores the bits below its size.
@@ -19,36 +18,6 @@ pub(super) fn try_place<'a, const BYTES: usize>(
 ) -> Option<&'a mut [u8; BYTES]> {
     let memory = memories.get_mut((address >> 16).wrapping_sub(4) as usize)?.as_mut()?;
     Some(&mut memory.as_chunks_mut().0[address as usize % DATA_MEMORY_BYTES / BYTES])
-}
-
-/// Loads the one or two rows of a conversion's narrow side.
-#[inline(always)]
-pub(super) fn read_narrow(
-    memories: &mut Memories<'_>,
-    address: u32,
-    rows: u8,
-    to: &mut [u8; WIDEST],
-) -> Result<(), String> {
-    match rows {
-        1 => to[..ROW].copy_from_slice(place::<ROW>(memories, address)?),
-        _ => to[..2 * ROW].copy_from_slice(place::<{ 2 * ROW }>(memories, address)?),
-    }
-    Ok(())
-}
-
-/// Stores them.
-#[inline(always)]
-pub(super) fn write_narrow(
-    memories: &mut Memories<'_>,
-    address: u32,
-    rows: u8,
-    from: &[u8; WIDEST],
-) -> Result<(), String> {
-    match rows {
-        1 => place::<ROW>(memories, address)?.copy_from_slice(&from[..ROW]),
-        _ => place::<{ 2 * ROW }>(memories, address)?.copy_from_slice(&from[..2 * ROW]),
-    }
-    Ok(())
 }
 
 #[cold]

@@ -1,5 +1,7 @@
-//! The core: its run loop, over bundles that are decoded once.
+//! The core: its run loop, over passages that are translated once.
 
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod blocks;
 mod convert;
 mod decompress;
@@ -13,78 +15,55 @@ mod lower;
 mod memory;
 mod multiply;
 mod op;
+mod operands;
+mod passage;
 mod ports;
+mod program;
 mod rearrange;
 mod registers;
 mod scalar;
 mod shapes;
+mod stages;
 mod terms;
 
 use std::fmt;
 
 use xpu_core::host::{Executor, Level, Simd, with_simd};
 
-use self::execute::{Interruption, Pipeline};
-use self::op::Op;
-use self::registers::{DEPTH, ROW};
+use self::execute::{Interruption, Machine};
+use self::program::Program;
+use self::registers::{LINES, ROW};
 use super::disassemble::bundle_text;
-use super::isa::scalar::{LOOP_COUNT, LOOP_END, LOOP_START};
-use super::isa::{Bundle, DELAY_SLOTS, File, Register, bundle_bytes, scalars_of};
+use super::isa::scalar::LOOP_END;
+use super::isa::{File, Register, scalars_of};
 use super::{Fault, Memories, PROGRAM_MEMORY_BYTES, Ports, Stop};
 use crate::Generation;
+
+/// The result of a function in `avx512`, if the `Simd` type says that the host can run it.
+macro_rules! on_avx512 {
+    ($simd:ty, $name:ident $(::<$($constant:literal),*>)? ($($argument:expr),*)) => {{
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a value of that type is in scope, and proves the instructions.
+        let result = if <$simd>::HAS_VBMI { Some(unsafe { super::avx512::$name$(::<$($constant),*>)?($($argument),*) }) } else { None };
+        #[cfg(not(target_arch = "x86_64"))]
+        let result = { $(_ = &$argument;)* None };
+        result
+    }};
+}
+use on_avx512;
 
 /// One core: its program, registers and pipeline.
 ///
 /// The pipeline is exposed as on the hardware: results land late, and nothing waits for them.
 pub struct Core {
     program: Program,
-    pipeline: Box<Pipeline>,
+    machine: Box<Machine>,
     host: Level,
-    pc: u32,
-    /// How many ops of the bundle at `pc` issued before one stalled.
-    issued: usize,
-    done: bool,
-}
-
-struct Program {
-    generation: Generation,
-    bytes: Vec<u8>,
-    /// For each even address, the bundle there once it has been reached.
-    bundles: Vec<Option<Lowered>>,
+    /// The passage that it is in, and the next bundle and op there.
+    passage: usize,
+    bundle: usize,
+    op: usize,
     approximations: Vec<&'static str>,
-}
-
-#[derive(Clone)]
-struct Lowered {
-    ops: Box<[Op]>,
-    next: u32,
-}
-
-impl Program {
-    #[cold]
-    fn decode(&mut self, pc: u32) -> Result<(), String> {
-        let start = pc as usize;
-        if start >= self.bytes.len() || start % 2 == 1 {
-            return Err(format!(
-                "the core left its program, which has {:#x} bytes",
-                self.bytes.len()
-            ));
-        }
-        let generation = self.generation;
-        let mut bundle = Bundle::decode(generation, &self.bytes[start..])
-            .ok_or_else(|| format!("this is no {} instruction", generation.core_name()))?;
-        let after =
-            |at: usize| at + self.bytes.get(at).map_or(0, |first| bundle_bytes(generation, *first));
-        let link = (0..=DELAY_SLOTS).fold(start, |at, _| after(at)) as u32;
-        let ops = lower::lower(&mut bundle.instructions, link)?;
-        for instruction in bundle.instructions.iter().filter(|own| lower::is_approximate(own)) {
-            if !self.approximations.contains(&&*instruction.encoding.mnemonic) {
-                self.approximations.push(&instruction.encoding.mnemonic);
-            }
-        }
-        self.bundles[start / 2] = Some(Lowered { ops: ops.into(), next: after(start) as u32 });
-        Ok(())
-    }
 }
 
 impl Core {
@@ -98,17 +77,13 @@ impl Core {
     pub fn of(generation: Generation, program: &[u8], column: u8, row: u8) -> Self {
         let bytes = program[..program.len().min(PROGRAM_MEMORY_BYTES)].to_vec();
         Self {
-            program: Program {
-                generation,
-                bundles: vec![None; bytes.len().div_ceil(2)],
-                bytes,
-                approximations: Vec::new(),
-            },
-            pipeline: Box::new(Pipeline::new(u32::from(column) << 16 | u32::from(row))),
+            program: Program::new(generation, bytes),
+            machine: Box::new(Machine::new(u32::from(column) << 16 | u32::from(row))),
             host: Executor::shared().level(),
-            pc: 0,
-            issued: 0,
-            done: false,
+            passage: 0,
+            bundle: 0,
+            op: 0,
+            approximations: Vec::new(),
         }
     }
 
@@ -119,20 +94,22 @@ impl Core {
         ports: &mut dyn Ports,
         budget: u64,
     ) -> Result<Stop, Fault> {
-        if self.done {
-            return Ok(Stop::Done);
+        if budget == 0 {
+            return Ok(Stop::Budget);
         }
+        let noted = self.machine.approximated;
         let result = with_simd!(for bytes self.host, simd => self.run_on(simd, &mut memories, ports, budget));
-        let reason = match result {
-            Ok(()) => return Ok(Stop::Budget),
-            Err(Interruption::Stop(stop)) => return Ok(stop),
-            Err(Interruption::Fault(reason)) => reason,
-        };
-        let bundle = bundle_text(
-            self.program.generation,
-            self.program.bytes.get(self.pc as usize..).unwrap_or(&[]),
-        );
-        Err(Fault { pc: self.pc, bundle, reason })
+        let fresh = self.machine.approximated & !noted;
+        let names = self.program.approximate.iter().enumerate();
+        self.approximations.extend(names.filter(|(bit, _)| fresh >> bit & 1 == 1).map(|it| it.1));
+        match result {
+            Interruption::Stop(stop) => Ok(stop),
+            Interruption::Fault(reason) => {
+                let pc = self.pc();
+                let code = self.program.bytes.get(pc as usize..).unwrap_or(&[]);
+                Err(Fault { pc, bundle: bundle_text(self.program.generation, code), reason })
+            }
+        }
     }
 
     fn run_on(
@@ -141,7 +118,7 @@ impl Core {
         memories: &mut Memories<'_>,
         ports: &mut dyn Ports,
         budget: u64,
-    ) -> Result<(), Interruption> {
+    ) -> Interruption {
         simd.call(
             #[inline(always)]
             || self.run_bundles(simd, memories, ports, budget),
@@ -155,99 +132,76 @@ impl Core {
         memories: &mut Memories<'_>,
         ports: &mut dyn Ports,
         budget: u64,
-    ) -> Result<(), Interruption> {
-        let pipeline = &mut *self.pipeline;
-        let end = pipeline.registers.now.saturating_add(budget);
-        let mut issued = std::mem::take(&mut self.issued);
-        // After `done`, what is in flight still lands.
-        let mut draining = 0;
-        let mut pc = self.pc;
-        let result = 'run: loop {
-            if pipeline.registers.now >= end && draining == 0 {
-                break Ok(());
-            }
-            if let Err(interruption) = pipeline.catch_up(simd, memories, ports) {
-                break Err(match interruption {
-                    Interruption::Stop(_) if draining > 0 => {
-                        Interruption::Fault("`done` came before a word from the cascade did".into())
-                    }
-                    other => other,
-                });
-            }
-            if draining > 0 {
-                pipeline.registers.land();
-                draining -= 1;
-                if draining > 0 {
-                    continue;
-                }
-                pipeline.registers.now -= DEPTH as u64;
-                self.done = true;
-                break Err(Interruption::Stop(Stop::Done));
-            }
-            let Some(Some(bundle)) = self.program.bundles.get(pc.rotate_right(1) as usize) else {
-                match self.program.decode(pc) {
-                    Ok(()) => continue,
-                    Err(reason) => break Err(reason.into()),
-                }
-            };
-            let mut ops = bundle.ops.get(std::mem::take(&mut issued)..).unwrap_or(&[]).iter();
+    ) -> Interruption {
+        let end = self.bundles().saturating_add(budget);
+        let machine = &mut *self.machine;
+        loop {
+            let passage = &self.program.passages[self.passage];
+            let length = passage.bundles.len() - 1;
+            let allowed = end - machine.started;
+            let until = allowed.min(length as u64) as usize;
+            let last_op = passage.bundles[until].1 as usize;
+            let mut ops = passage.ops[self.op..last_op].iter();
             while let Some(op) = ops.next() {
-                match pipeline.issue(simd, op, memories, ports) {
-                    Ok(()) => {}
-                    Err(Interruption::Stop(Stop::Done)) => draining = DEPTH,
-                    Err(interruption) => {
-                        issued = bundle.ops.len() - ops.len() - 1;
-                        break 'run Err(interruption);
-                    }
+                if let Err(interruption) = machine.execute(simd, op, memories, ports) {
+                    self.op = last_op - ops.len() - 1;
+                    self.bundle =
+                        passage.bundles.partition_point(|it| it.1 as usize <= self.op) - 1;
+                    return interruption;
                 }
             }
-
-            let registers = &mut pipeline.registers;
-            let mut next = bundle.next;
-            if pc == registers.get(LOOP_END) && registers.get(LOOP_COUNT) > 0 {
-                registers.scalars[usize::from(LOOP_COUNT)] -= 1;
-                if registers.get(LOOP_COUNT) > 0 {
-                    next = registers.get(LOOP_START);
-                }
+            self.bundle = until;
+            self.op = last_op;
+            if passage.is_done && until == length {
+                return Interruption::Stop(Stop::Done);
+            } else if allowed <= length as u64 {
+                return Interruption::Stop(Stop::Budget);
             }
-            let jump = &mut pipeline.due[registers.after(0)].jump;
-            if let Some(target) = *jump {
-                next = target;
-                *jump = None;
+            let start = [machine.next, machine.registers.get(LOOP_END)];
+            match self.program.successor(self.passage, start) {
+                Ok(successor) => self.passage = successor,
+                Err(reason) => return reason.into(),
             }
-            registers.land();
-            pc = next;
-        };
-        self.pc = pc;
-        self.issued = issued;
-        result
+            self.op = 0;
+            machine.started += length as u64;
+            machine.next = self.program.passages[self.passage].bundles.last().map_or(0, |it| it.0);
+        }
     }
 
     /// The address of the next bundle.
     pub fn pc(&self) -> u32 {
-        self.pc
+        match self.program.passages[self.passage].bundles[self.bundle..] {
+            [(address, _), _, ..] => address,
+            _ => self.machine.next,
+        }
     }
 
     /// The mnemonics that it has reached whose results no open source defines to the bit.
     /// They give the nearest value, which an NPU may not.
     pub fn approximations(&self) -> &[&'static str] {
-        &self.program.approximations
+        &self.approximations
     }
 
     /// The addresses that its stack has covered since reset.
     pub fn stack(&self) -> std::ops::Range<u32> {
-        let (least, greatest) = self.pipeline.registers.stack_so_far();
+        let (least, greatest) = self.machine.registers.stack_so_far();
         least..greatest
+    }
+
+    /// For each 64 bytes of its own tile's memory, whether it has loaded from there since reset.
+    pub(crate) fn loaded_lines(&self) -> &[bool] {
+        &self.machine.registers.loaded[3 * LINES..]
     }
 
     /// The bundles run since reset. A stall counts for none.
     pub fn bundles(&self) -> u64 {
-        self.pipeline.registers.now
+        self.machine.started + self.bundle as u64
     }
 
     /// Every register's name and its value in hexadecimal. A vector is its 32-bit words, from the lowest.
+    /// A result that is in flight may show already, if no instruction could tell.
     pub fn registers(&self) -> Vec<(String, String)> {
-        let registers = &self.pipeline.registers;
+        let registers = &self.machine.registers;
         let mut scalars: Vec<_> = scalars_of(self.program.generation).collect();
         scalars.sort_by_key(|&Register { index, .. }| match index & 3 {
             _ if index >= 128 => (5, 0, index),
@@ -272,7 +226,7 @@ impl Core {
 
 impl fmt::Debug for Core {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_struct("Core").field("pc", &self.pc).field("bundles", &self.bundles()).finish()
+        out.debug_struct("Core").field("pc", &self.pc()).field("bundles", &self.bundles()).finish()
     }
 }
 

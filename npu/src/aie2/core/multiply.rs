@@ -4,10 +4,10 @@ use xpu_core::host::Simd;
 
 use super::floats::FloatSum;
 use super::lanes::{Lane, array, load, store};
-use super::op::{Accumulate, Factors, Rows};
-use super::registers::{Registers, WIDEST, Wide};
+use super::op::{Add, Factors, Multiply, Rows};
+use super::registers::{ROW, Registers, WIDEST, Wide};
 use super::terms::Multiplication;
-use super::{blocks, shapes};
+use super::{blocks, on_avx512, shapes};
 
 const ZERO_FIRST: u32 = 1;
 pub(super) const Y_SIGNED: u32 = 1 << 8;
@@ -26,8 +26,6 @@ pub(super) fn mode(configuration: u32) -> (u32, u32, u32) {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Lanes {
-    /// No instruction is waiting.
-    None,
     Words,
     Longs,
     Floats,
@@ -38,44 +36,61 @@ enum Lanes {
 #[repr(C)]
 pub(super) struct Sum {
     lanes: Lanes,
-    to: Rows,
-    first: Rows,
-    second: Rows,
     configuration: u32,
     pub integers: Wide,
     /// One for each 16 lanes.
     pub floats: [FloatSum; 4],
 }
 
-impl Sum {
+/// The instructions that have multiplied and have yet to add, which they do in the same order.
+pub(super) struct Multiplier {
+    sums: [Sum; 4],
+    multiplied: u8,
+    added: u8,
+}
+
+impl Multiplier {
     pub const IDLE: Self = {
-        let none =
-            Rows { first: 0, count: 0, delay: 0, forwarding: crate::aie2::isa::Forwarding::None };
-        Self {
-            lanes: Lanes::None,
-            to: none,
-            first: none,
-            second: none,
+        let sum = Sum {
+            lanes: Lanes::Words,
             configuration: 0,
             integers: Wide([0; WIDEST]),
             floats: [FloatSum::EMPTY; 4],
-        }
+        };
+        Self { sums: [sum; 4], multiplied: 0, added: 0 }
     };
 
-    /// Multiplies, or says why the configuration is of no use.
     #[inline(always)]
-    pub fn start(
+    pub fn multiply(
         &mut self,
         simd: impl Simd,
         registers: &Registers,
-        op: &Accumulate,
+        op: &Multiply,
+    ) -> Result<(), String> {
+        self.sums[usize::from(self.multiplied % 4)].start(simd, registers, op)?;
+        self.multiplied = self.multiplied.wrapping_add(1);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, simd: impl Simd, registers: &mut Registers, op: &Add) {
+        self.sums[usize::from(self.added % 4)].finish(simd, registers, op);
+        self.added = self.added.wrapping_add(1);
+    }
+}
+
+impl Sum {
+    /// Multiplies, or says why the configuration is of no use.
+    #[inline(always)]
+    fn start(
+        &mut self,
+        simd: impl Simd,
+        registers: &Registers,
+        op: &Multiply,
     ) -> Result<(), String> {
         let given = registers.get(op.configuration);
         let configuration = given ^ u32::from(op.negations);
         self.configuration = configuration;
-        self.to = op.to;
-        self.first = if configuration & ZERO_FIRST == 0 { op.first } else { Rows::default() };
-        self.second = op.second;
         let is_plain = configuration & NEGATED_TERMS == 0;
         let (lanes, is_known) = if op.float {
             let is_known = simd.call(
@@ -83,7 +98,9 @@ impl Sum {
                 || self.multiply_floats(simd, registers, op, is_plain),
             );
             // The hardware would shift the bits of floats, which no intrinsic asks for.
-            (Lanes::Floats, is_known && (configuration & SHIFT_FIRST == 0 || self.first.count == 0))
+            let shifts =
+                op.accumulates && configuration & (SHIFT_FIRST | ZERO_FIRST) == SHIFT_FIRST;
+            (Lanes::Floats, is_known && !shifts)
         } else {
             let is_known = match op.factors {
                 Factors::None => {
@@ -115,44 +132,44 @@ impl Sum {
 
     /// Says whether the shape is known.
     #[inline(always)]
-    fn multiply_floats(
+    fn multiply_floats<S: Simd>(
         &mut self,
-        simd: impl Simd,
+        simd: S,
         registers: &Registers,
-        op: &Accumulate,
+        op: &Multiply,
         is_plain: bool,
     ) -> bool {
         let configuration = self.configuration;
-        let negate = configuration & NEGATE_PRODUCT != 0;
-        let sums = &mut self.floats[..usize::from(op.to.count / 2).min(4)];
+        let sums = &mut self.floats[..usize::from(op.rows / 2).min(4)];
         sums.iter_mut().for_each(FloatSum::clear);
         let [x, y] = [op.x, op.y].map(|rows| registers.stored::<WIDEST>(rows.first));
-        let float = |bytes: &[u8; WIDEST], at: usize| i32::from(i16::load(&bytes[2 * at..])) << 16;
+        let float = |bytes: &[u8], at: usize| i32::from(i16::load(&bytes[2 * at..])) << 16;
         match (op.factors, mode(configuration), sums) {
             (Factors::None, ..) => {}
             _ if !is_plain => return false,
             (Factors::Dense, (2, 3, 0), [sum]) => {
+                let Option::<()>::None = on_avx512!(S, bfloat_matrices(x, y, sum)) else {
+                    return true;
+                };
                 for k in 0..8 {
-                    let rows = array(|lane| float(x, lane / 4 * 8 + k));
-                    sum.add(rows, array(|lane| float(y, 4 * k + lane % 4)), negate);
+                    let column = array(|lane| float(x, lane / 4 * 8 + k));
+                    sum.add(column, array(|lane| float(y, 4 * k + lane % 4)));
                 }
             }
-            (Factors::Dense, (2, 3, 1), [sum]) => {
-                for k in [0, 16] {
-                    sum.add(
-                        array(|lane| float(x, k + lane)),
-                        array(|lane| float(y, k + lane)),
-                        negate,
-                    );
-                }
-            }
+            // AIE2 adds the products of both halves of a vector to one sum.
             (Factors::Dense, (2, 3, 1), sums) => {
-                for (sum, k) in sums.iter_mut().take(op.x.count.into()).zip([0, 16, 32, 48]) {
-                    sum.add(
-                        array(|lane| float(x, k + lane)),
-                        array(|lane| float(y, k + lane)),
-                        negate,
-                    );
+                for (vector, sums) in
+                    sums.chunks_mut(2).take(usize::from(op.x.count / 2)).enumerate()
+                {
+                    let [x, y] = [x, y].map(|bytes| &bytes[2 * ROW * vector..]);
+                    let Option::<()>::None = on_avx512!(S, bfloat_lanes(x, y, sums)) else {
+                        continue;
+                    };
+                    for half in 0..2 {
+                        let [x, y] =
+                            [x, y].map(|bytes| array(|lane| float(bytes, 16 * half + lane)));
+                        sums[half.min(sums.len() - 1)].add(x, y);
+                    }
                 }
             }
             (Factors::Blocks, (2, 1, _), sums) => {
@@ -163,62 +180,79 @@ impl Sum {
         true
     }
 
-    /// Adds the accumulators, if this is the cycle of an instruction, and sends the sum on its way.
+    /// Adds the accumulators.
     #[inline(always)]
-    pub fn finish(&mut self, simd: impl Simd, registers: &mut Registers) {
-        if self.lanes == Lanes::None {
-            return;
-        }
-        match (std::mem::replace(&mut self.lanes, Lanes::None), self.to.count) {
-            (Lanes::Words, 4) => self.add_integers::<i32, 32>(registers),
-            (Lanes::Words, _) => self.add_integers::<i32, 64>(registers),
-            (Lanes::Longs, 4) => self.add_integers::<i64, 16>(registers),
-            (Lanes::Longs, _) => self.add_integers::<i64, 32>(registers),
-            _ => simd.call(
+    fn finish(&mut self, simd: impl Simd, registers: &mut Registers, op: &Add) {
+        let first = if self.configuration & ZERO_FIRST == 0 { op.first } else { Rows::default() };
+        match (self.lanes, op.to.count) {
+            (Lanes::Words, 8) => self.add_integers::<i32, 64>(simd, registers, op, first),
+            (Lanes::Words, _) => self.add_integers::<i32, 32>(simd, registers, op, first),
+            (Lanes::Longs, 8) => self.add_integers::<i64, 32>(simd, registers, op, first),
+            (Lanes::Longs, _) => self.add_integers::<i64, 16>(simd, registers, op, first),
+            (Lanes::Floats, _) => simd.call(
                 #[inline(always)]
                 || {
-                    registers.finish_floats(
-                        &mut self.floats,
-                        [self.first, self.second],
+                    let accumulators = [first, op.second];
+                    let sums = &self.floats;
+                    let flags = registers.finish_floats(
+                        simd,
+                        sums,
+                        accumulators,
                         self.configuration,
-                        self.to,
-                    )
+                        op.to,
+                    );
+                    registers.set(op.flags, flags);
                 },
             ),
         }
     }
 
     #[inline(always)]
-    fn add_integers<T: Lane, const N: usize>(&self, registers: &mut Registers) {
+    fn add_integers<T: Lane, const N: usize>(
+        &self,
+        simd: impl Simd,
+        registers: &mut Registers,
+        op: &Add,
+        first: Rows,
+    ) {
         const UNUSUAL: u32 = SHIFT_FIRST | NEGATE_PRODUCT | NEGATE_FIRST | NEGATE_SECOND;
-        if self.configuration & UNUSUAL != 0 || self.second.count > 0 {
-            return self.add_any_integers::<T, N>(registers);
+        if self.configuration & UNUSUAL != 0 || op.second.count > 0 {
+            return simd.call(
+                #[inline(always)]
+                || self.add_any_integers::<T, N>(registers, op, first),
+            );
         }
         let mut sum = load::<T, N>(&self.integers.0);
-        if self.first.count > 0 {
-            let first = load::<T, N>(registers.accumulator(self.first));
+        if first.count > 0 {
+            let first = load::<T, N>(registers.stored::<WIDEST>(first.first));
             sum = array(|lane| T::wrap(sum[lane].signed().wrapping_add(first[lane].signed())));
         }
-        store(sum, registers.result(self.to));
+        store(sum, registers.result(op.to));
     }
 
-    #[inline(never)]
-    fn add_any_integers<T: Lane, const N: usize>(&self, registers: &mut Registers) {
+    #[inline(always)]
+    fn add_any_integers<T: Lane, const N: usize>(
+        &self,
+        registers: &mut Registers,
+        op: &Add,
+        first: Rows,
+    ) {
         let shift = if self.configuration & SHIFT_FIRST != 0 { 16 } else { 0 };
-        let accumulator = |rows: Rows| (rows.count > 0).then(|| registers.accumulator(rows));
+        let accumulator = |rows: Rows| (rows.count > 0).then(|| registers.stored(rows.first));
         let terms = [
             (Some(&self.integers.0), NEGATE_PRODUCT, 0),
-            (accumulator(self.first), NEGATE_FIRST, shift),
-            (accumulator(self.second), NEGATE_SECOND, 0),
+            (accumulator(first), NEGATE_FIRST, shift),
+            (accumulator(op.second), NEGATE_SECOND, 0),
         ];
         let mut sum = [T::default(); N];
         for (term, negation, shift) in terms {
-            let Some(term) = term.map(|bytes| load::<T, N>(bytes)) else { continue };
+            let Some(term) = term else { continue };
+            let term = load::<T, N>(term);
             let flip = -i64::from(self.configuration & negation != 0);
             let signed = |lane: usize| (term[lane].signed() << shift ^ flip).wrapping_sub(flip);
             sum = array(|lane| T::wrap(sum[lane].signed().wrapping_add(signed(lane))));
         }
-        store(sum, registers.result(self.to));
+        store(sum, registers.result(op.to));
     }
 }
 

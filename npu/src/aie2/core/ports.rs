@@ -2,8 +2,8 @@
 
 use super::execute::Interruption;
 use super::lanes::{load, store};
-use super::op::{CascadeRead, Payload, PortOp, Target};
-use super::registers::{ROW, Registers};
+use super::op::{Payload, PortOp};
+use super::registers::{ROW, Registers, Wide};
 use crate::aie2::isa::scalar;
 use crate::aie2::{Ports, Stop, StreamWord, Wait};
 
@@ -11,13 +11,18 @@ use crate::aie2::{Ports, Stop, StreamWord, Wait};
 const PROCESSOR_BUS: u32 = 0x8_0000;
 
 impl Registers {
-    /// Changes nothing if it has to wait.
-    pub fn use_port(&mut self, op: &PortOp, ports: &mut dyn Ports) -> Result<(), Interruption> {
+    /// Changes nothing if it has to wait. `now` counts the bundles since reset.
+    pub fn use_port(
+        &mut self,
+        op: &PortOp,
+        now: u64,
+        ports: &mut dyn Ports,
+    ) -> Result<(), Interruption> {
         let wait = |wait| Err(Interruption::Stop(Stop::Waiting(wait)));
         if !ports.is_within_reach() {
             return Err(Interruption::Stop(Stop::Budget));
         }
-        ports.clock(self.now);
+        ports.clock(now);
         match *op {
             PortOp::Lock { condition, .. } if self.get(condition) == 0 => {}
             PortOp::Lock { acquire, lock, value, .. } => {
@@ -28,30 +33,36 @@ impl Registers {
                     return wait(Wait::Lock { lock, value });
                 }
             }
-            PortOp::ReadStream { to, blocking } => {
+            PortOp::ReadStream { to, status, blocking } => {
                 let word = ports.read_stream();
                 if word.is_none() && blocking {
                     return wait(Wait::StreamIn);
                 }
-                let status = word.map_or(0, |word| 2 | u32::from(word.last));
                 self.set(to, word.unwrap_or_default().data);
-                self.set(Target { register: scalar::STREAM_IN_STATUS, delay: 7 }, status);
+                self.set(status, word.map_or(0, |word| 2 | u32::from(word.last)));
             }
-            PortOp::WriteStream { payload, last, blocking } => {
+            PortOp::WriteStream { payload, last, status, blocking } => {
                 let word =
                     StreamWord { data: self.payload(payload), last: self.get(last) & 1 == 1 };
                 let written = ports.write_stream(word);
-                if !blocking {
-                    self.set(
-                        Target { register: scalar::STREAM_OUT_STATUS, delay: 2 },
-                        written.into(),
-                    );
-                } else if !written {
+                if blocking && !written {
                     return wait(Wait::StreamOut);
                 }
+                self.set(status, written.into());
+            }
+            PortOp::ReadCascade { to, part, next_part } => {
+                // AMD's kernels count up to the first quarter from below zero, and read nothing on the way.
+                let part = self.value(part);
+                let enabled = self.get(scalar::CASCADE_IN_ENABLE) != 0 && part < 4;
+                let word = if enabled { ports.read_cascade() } else { Some([0; 16]) };
+                let Some(word) = word else { return wait(Wait::CascadeIn) };
+                let mut result = Wide::default();
+                store(word.map(u32::cast_signed), &mut result.0[2 * ROW * (part % 4) as usize..]);
+                self.fill(to, &result);
+                self.set(next_part, part.wrapping_add(1));
             }
             PortOp::WriteCascade { from } => {
-                let word = load(self.stored::<{ 2 * ROW }>(from)).map(i32::cast_unsigned);
+                let word = load(self.stored::<{ 2 * ROW }>(from.first)).map(i32::cast_unsigned);
                 if self.get(scalar::CASCADE_OUT_ENABLE) != 0 && !ports.write_cascade(&word) {
                     return wait(Wait::CascadeOut);
                 }
@@ -65,31 +76,9 @@ impl Registers {
                 let value = self.get(from);
                 ports.write_register(self.address(address) & !PROCESSOR_BUS, value)?;
             }
-            PortOp::ReadCounter { to } => self.set_pair(to, self.now),
-            PortOp::Event(event) => ports.event(event.into(), self.now),
-            PortOp::Done => return Err(Interruption::Stop(Stop::Done)),
+            PortOp::ReadCounter { to } => self.set_pair(to, now),
+            PortOp::Event(event) => ports.event(event.into(), now),
         }
-        Ok(())
-    }
-
-    /// Changes nothing if it has to wait.
-    pub fn read_cascade(
-        &mut self,
-        read: CascadeRead,
-        ports: &mut dyn Ports,
-    ) -> Result<(), Interruption> {
-        ports.clock(self.now);
-        // AMD's kernels count up to the first quarter from below zero, and read nothing on the way.
-        let part = self.value(read.part);
-        let enabled = self.get(scalar::CASCADE_IN_ENABLE) != 0 && part < 4;
-        let word = if enabled { ports.read_cascade() } else { Some([0; 16]) };
-        let word = word.ok_or(Interruption::Stop(Stop::Waiting(Wait::CascadeIn)))?;
-        if read.increment {
-            self.set_now(read.part.register, part.wrapping_add(1));
-        }
-        let result = self.result(read.to);
-        result.fill(0);
-        store(word.map(u32::cast_signed), &mut result[2 * ROW * (part % 4) as usize..]);
         Ok(())
     }
 

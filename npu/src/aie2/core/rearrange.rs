@@ -3,12 +3,13 @@
 use xpu_core::host::Simd;
 
 use super::lanes::{Lane, array, store};
+use super::on_avx512;
 use super::op::{Place, Rows, Target, Value};
 use super::registers::{Blocks, ROW, Registers};
 use crate::Generation;
 
 const VECTOR: usize = 2 * ROW;
-type Vector = [u8; VECTOR];
+pub(super) type Vector = [u8; VECTOR];
 
 /// Each shuffle mode transposes a matrix, given as element bytes, rows and columns, that lies row
 /// by row in the two inputs. A matrix of 128 bytes has two modes, for the halves of the result.
@@ -160,18 +161,32 @@ pub(super) fn permute<S: Simd>(_: S, inputs: [[u8; 64]; 2], sources: &[u8; 64]) 
 
 /// 64 bytes of `a` followed by `b` followed by zeros.
 #[inline(always)]
-fn shift(a: Vector, b: Vector, by: u32) -> Vector {
+pub(super) fn shift<S: Simd>(_: S, a: Vector, b: Vector, by: u32) -> Vector {
+    if by as usize <= VECTOR
+        && let Some(shifted) = on_avx512!(S, shift(a, b, by as u8))
+    {
+        return shifted;
+    }
     let all = [a, b, [0; VECTOR]];
     *all.as_flattened()[(by as usize).min(2 * VECTOR)..].first_chunk().expect("three vectors")
 }
 
+/// The first `count` bytes of `a`, and the others of `b`.
+#[inline(always)]
+pub(super) fn splice<S: Simd>(_: S, a: Vector, b: Vector, count: u8) -> Vector {
+    match on_avx512!(S, splice(a, b, count)) {
+        Some(spliced) => spliced,
+        None => array(|at| if (at as u8) < count { a[at] } else { b[at] }),
+    }
+}
+
 /// A shift in which, with a step of 1 to 4, `a` moves by 4, 8, 16 or 32 bytes instead.
 #[inline(always)]
-pub(super) fn slide(a: Vector, b: Vector, by: u32, step: u32) -> Vector {
-    let plain = shift(a, b, by);
+pub(super) fn slide(simd: impl Simd, a: Vector, b: Vector, by: u32, step: u32) -> Vector {
+    let plain = shift(simd, a, b, by);
     let step @ 1..=4 = step % 8 else { return plain };
-    let stepped = shift(a, [0; VECTOR], 2 << step);
-    array(|at| if by < (VECTOR - at) as u32 { stepped[at] } else { plain[at] })
+    let stepped = shift(simd, a, [0; VECTOR], 2 << step);
+    splice(simd, stepped, plain, (VECTOR as u32).saturating_sub(by) as u8)
 }
 
 /// A vector of the low `bytes` of `value`, over and over.
@@ -193,7 +208,7 @@ impl Registers {
     #[inline(always)]
     fn lane(&self, from: Rows, lane: u32, bytes: u8) -> u64 {
         let at = (lane as usize).wrapping_mul(bytes.into()) % VECTOR;
-        i64::load(&self.read::<VECTOR>(from)[at & !7..]) as u64 >> (at % 8 * 8)
+        i64::load(&self.stored::<VECTOR>(from.first)[at & !7..]) as u64 >> (at % 8 * 8)
     }
 
     #[inline(always)]
@@ -201,7 +216,7 @@ impl Registers {
         if bytes < 16 {
             return broadcast(self.lane(from, lane, bytes), bytes);
         }
-        let quarter = self.read::<VECTOR>(from).as_chunks::<16>().0[lane as usize % 4];
+        let quarter = self.stored::<VECTOR>(from.first).as_chunks::<16>().0[lane as usize % 4];
         array(|at| quarter[at % 16])
     }
 
@@ -223,24 +238,19 @@ impl Registers {
     }
 
     #[inline(always)]
-    pub fn extract(&mut self, to: Target, from: Rows, lane: Value, bytes: u8, sign: u8) {
+    pub fn extract(&mut self, to: [Target; 2], from: Rows, lane: Value, bytes: u8, sign: u8) {
         let unused = 64 - 8 * bytes;
         let top = self.lane(from, self.value(lane), bytes) << unused;
-        if bytes == 8 {
-            self.set_pair(to, top);
-        } else if self.get(sign) != 0 {
-            self.set(to, (top as i64 >> unused) as u32);
-        } else {
-            self.set(to, (top >> unused) as u32);
-        }
+        let is_signed = self.get(sign) != 0;
+        self.set_pair(to, if is_signed { (top as i64 >> unused) as u64 } else { top >> unused });
     }
 
     #[inline(always)]
-    pub fn insert(&self, into: Rows, from: u8, bytes: u8, place: Place) -> Vector {
+    pub fn insert(&self, simd: impl Simd, into: Rows, from: u8, bytes: u8, place: Place) -> Vector {
         let (vector, value) = (self.read::<VECTOR>(into), broadcast(self.pair(from), bytes));
         match place {
-            Place::Low => shift(value, vector, 64 - u32::from(bytes)),
-            Place::High => shift(vector, value, bytes.into()),
+            Place::Low => shift(simd, value, vector, 64 - u32::from(bytes)),
+            Place::High => shift(simd, vector, value, bytes.into()),
             Place::Lane(lane) => {
                 let start = (self.get(lane) as u8).wrapping_mul(bytes) % 64;
                 array(

@@ -1,24 +1,22 @@
 //! Scalar arithmetic and address generation.
 
-use super::op::{AT_ONCE, Address, Arithmetic, Function, Mode, Target};
+use super::op::{Address, Arithmetic, Function, NOWHERE, Target};
 use super::registers::Registers;
 use crate::aie2::isa::scalar::{self, CARRY};
 
 impl Registers {
-    /// The result. Whatever else it changes lands with the result's `delay`.
+    /// The result. The carry, or a division's dividend, goes to `also`.
     #[inline(always)]
-    pub fn calculate(&mut self, arithmetic: Arithmetic, a: u32, b: u32, delay: u8) -> u32 {
+    pub fn calculate(&mut self, arithmetic: Arithmetic, a: u32, b: u32, also: Target) -> u32 {
         use Arithmetic::*;
-        debug_assert!(delay == 0 || delay == AT_ONCE || arithmetic == Multiply);
-        let carry = Target { register: CARRY, delay };
         // A negative count shifts right.
         let right = b.wrapping_neg() & 31;
         match arithmetic {
             Move | AddQuietly => a.wrapping_add(b),
-            Add => self.add(carry, a, b, 0),
-            AddWithCarry => self.add(carry, a, b, self.get(CARRY)),
-            Subtract => self.subtract(carry, a, b, 0),
-            SubtractWithCarry => self.subtract(carry, a, b, self.get(CARRY)),
+            Add => self.add(also, a, b, 0),
+            AddWithCarry => self.add(also, a, b, self.get(CARRY)),
+            Subtract => self.subtract(also, a, b, 0),
+            SubtractWithCarry => self.subtract(also, a, b, self.get(CARRY)),
             Multiply => a.wrapping_mul(b),
             And => a & b,
             Or => a | b,
@@ -39,11 +37,11 @@ impl Registers {
                 // The dividend leaves r31 at the top as the quotient enters it at the bottom.
                 let dividend = self.get(scalar::r(31));
                 let remainder = a << 1 | dividend >> 31;
-                self.set_now(scalar::r(31), dividend << 1 | u32::from(remainder >= b));
+                self.set(also, dividend << 1 | u32::from(remainder >= b));
                 remainder.checked_sub(b).unwrap_or(remainder)
             }
             Absolute => {
-                self.set(carry, a >> 31);
+                self.set(also, a >> 31);
                 (a as i32).unsigned_abs()
             }
             LeadingSignBits => a.leading_zeros().max(a.leading_ones()),
@@ -69,38 +67,42 @@ impl Registers {
         difference as u32
     }
 
-    /// The address to access; the pointer moves on if the mode says so.
+    /// The address to access. The pointer may move on.
     #[inline(always)]
     pub fn address(&mut self, address: &Address) -> u32 {
-        let pointer = self.get(address.pointer.register);
-        if address.mode == Mode::Offset {
-            return pointer.wrapping_add(self.value(address.by)) & 0xf_ffff;
-        }
-        let step = self.step(address);
-        self.set(address.pointer, pointer.wrapping_add(step));
-        pointer
+        let pointer = self.get(address.pointer);
+        let sum = pointer.wrapping_add(self.value(address.by)) & 0xf_ffff;
+        self.scalars[usize::from(address.moved.register)] = sum;
+        if address.is_sum { sum } else { pointer }
+    }
+
+    /// The same for a load.
+    #[inline(always)]
+    pub fn load_address(&mut self, address: &Address) -> u32 {
+        let address = self.address(address);
+        self.note_load(address);
+        address
     }
 
     /// What a pointer moves by. A walk's counters step like an odometer, and the one that moves on
     /// gives the stride.
     #[inline(always)]
-    pub fn step(&mut self, address: &Address) -> u32 {
-        let counters = match address.mode {
-            Mode::Offset | Mode::PostModify => return self.value(address.by),
-            Mode::Walk2 => 1,
-            Mode::Walk3 => 2,
+    pub fn walk(&mut self, walk: u8, [inner, outer]: [Target; 2]) -> u32 {
+        let level = |level: u8| {
+            let count = self.get(scalar::dc(level));
+            (count, count < self.get(scalar::dn(level)), self.get(scalar::dj(level)))
         };
-        let walk = address.by.register % 8;
-        for level in (0..counters).map(|level| walk + 4 * level) {
-            let counter = Target { register: scalar::dc(level), ..address.pointer };
-            let count = self.get(counter.register);
-            if count < self.get(scalar::dn(level)) {
-                self.set(counter, count + 1);
-                return self.get(scalar::dj(level));
-            }
-            self.set(counter, 0);
-        }
-        self.get(scalar::m(walk))
+        let (count, moves_on, stride) = level(walk);
+        let (outer_count, outer_moves_on, outer_stride) = level(walk | 4);
+        let (step, counts) = match (moves_on, outer_moves_on && outer.register != NOWHERE.register)
+        {
+            (true, _) => (stride, [count + 1, outer_count]),
+            (false, true) => (outer_stride, [0, outer_count + 1]),
+            (false, false) => (self.get(scalar::m(walk)), [0, 0]),
+        };
+        self.set(inner, counts[0]);
+        self.set(outer, counts[1]);
+        step
     }
 }
 

@@ -4,7 +4,8 @@ use xpu_core::host::Simd;
 
 use super::lanes::{Lane, array, store, widen, widen_nibbles};
 use super::multiply::{X_SIGNED, Y_SIGNED, mode};
-use super::op::{Accumulate, Rows};
+use super::on_avx512;
+use super::op::{Multiply, Rows};
 use super::registers::{ROW, Registers, WIDEST};
 
 /// Multiplies a matrix of `INNER` columns by one of `COLUMNS` columns, in each of `CHANNELS`
@@ -69,10 +70,10 @@ fn factor(registers: &Registers, rows: Rows) -> [u8; 4 * ROW] {
 
 /// Writes the products, and says whether the configuration names one of these shapes.
 #[inline(always)]
-pub(super) fn multiply(
-    simd: impl Simd,
+pub(super) fn multiply<S: Simd>(
+    simd: S,
     registers: &Registers,
-    op: &Accumulate,
+    op: &Multiply,
     configuration: u32,
     to: &mut [u8; WIDEST],
 ) -> bool {
@@ -96,7 +97,17 @@ pub(super) fn multiply(
             widen::<$y, $sum, $ys>(&factor(registers, op.y), y_signed)
         };
     }
-    match (op.to.count, mode(configuration)) {
+    let [x, y] = [op.x, op.y].map(|rows| registers.stored::<WIDEST>(rows.first));
+    let common: Option<()> = match (op.rows, mode(configuration)) {
+        (4, (0, 1, 0)) => on_avx512!(S, bytes_by_bytes::<4, false>(x, y, configuration, to)),
+        (8, (0, 1, 0)) => on_avx512!(S, bytes_by_bytes::<8, false>(x, y, configuration, to)),
+        (8, (1, 2, 0)) => on_avx512!(S, halves_by_bytes(x, y, configuration, to)),
+        (4, (1, 3, 1)) => on_avx512!(S, halves_by_halves::<4>(x, y, configuration, to)),
+        (8, (1, 3, 0)) => on_avx512!(S, halves_by_halves::<8>(x, y, configuration, to)),
+        _ => None,
+    };
+    match (op.rows, mode(configuration)) {
+        _ if common.is_some() => {}
         (4, (0, 0, 0)) => shape!(i8: 64, i4: 128 => i32: 32, 16, 8, 1, 16),
         (4, (0, 1, 0)) => shape!(i8: 64, i8: 64 => i32: 32, 8, 8, 1, 8),
         (4, (0, 1, 1)) => shape!(i8: 64, i8: 64 => i32: 32, 2, 1, 32, 2),

@@ -18,29 +18,23 @@ const OUTPUT: usize = 0x6000;
 /// A core that runs one case after another, as the NPU did. What that held beforehand is not known,
 /// so here it is noise.
 struct Replay {
-    pipeline: Option<Box<Pipeline>>,
+    registers: Registers,
     memory: Box<[u8; DATA_MEMORY_BYTES]>,
     noise: Rng,
 }
 
 impl Replay {
     fn new(seed: u64) -> Self {
-        let (pipeline, memory) =
-            (Some(Box::new(Pipeline::new(2))), Box::new([0; DATA_MEMORY_BYTES]));
-        let mut replay = Self { pipeline, memory, noise: Rng::with_seed(seed) };
+        let memory = Box::new([0; DATA_MEMORY_BYTES]);
+        let mut replay = Self { registers: Registers::new(2), memory, noise: Rng::with_seed(seed) };
         replay.disturb((0..60).chain(row::MASKS..row::MASKS + 4));
         replay
-    }
-
-    fn registers(&mut self) -> &mut Registers {
-        &mut self.pipeline.as_mut().unwrap().registers
     }
 
     fn disturb(&mut self, rows: impl Iterator<Item = u8>) {
         for first in rows {
             let row: [u8; ROW] = std::array::from_fn(|_| self.noise.u8(..));
-            self.registers().write(op::Rows { first, count: 1, ..Default::default() }, &row);
-            self.registers().land();
+            self.registers.write(op::Rows::new(first, 1), &row);
         }
     }
 
@@ -52,14 +46,14 @@ impl Replay {
             *byte = (state >> 16) as u8;
         }
         // A reset clears the control registers, and leaves the vectors.
-        self.registers().scalars = Registers::new(2).scalars;
+        self.registers.scalars = Registers::new(2).scalars;
         // The program that calls a batch uses these.
         for register in (0..32).map(scalar::r) {
-            self.registers().scalars[usize::from(register)] = fill.unwrap_or(self.noise.u32(..));
+            self.registers.scalars[usize::from(register)] = fill.unwrap_or(self.noise.u32(..));
         }
         // The captures' buffers lay elsewhere, so no result may depend on these addresses.
         for register in (0..8).map(scalar::p) {
-            self.registers().scalars[usize::from(register)] = self.noise.u32(..1 << 20);
+            self.registers.scalars[usize::from(register)] = self.noise.u32(..1 << 20);
         }
     }
 
@@ -67,19 +61,16 @@ impl Replay {
     fn run(&mut self, source: &str, base: usize) -> Result<(), String> {
         let program =
             assemble(&format!(".verbatim\n{source}\ndone")).map_err(|it| it.to_string())?;
-        let scalars = &mut self.registers().scalars;
+        let scalars = &mut self.registers.scalars;
         scalars[usize::from(scalar::p(0))] = (base << 16 | INPUT) as u32;
         scalars[usize::from(scalar::p(1))] = (base << 16 | OUTPUT) as u32;
-        let mut core =
-            Core { pipeline: self.pipeline.take().unwrap(), ..Core::new(&program, 0, 2) };
+        let mut core = Core::new(&program, 0, 2);
+        std::mem::swap(&mut core.machine.registers, &mut self.registers);
         let mut memories = [None, None, None, None];
         memories[base - 4] = Some(&mut *self.memory);
         let result = core.run(memories, &mut Open::default(), 10_000);
-        self.pipeline = Some(core.pipeline);
+        std::mem::swap(&mut core.machine.registers, &mut self.registers);
         if result.is_err() {
-            for _ in 0..DEPTH {
-                self.registers().land();
-            }
             self.disturb(0..60);
         }
         result.map(drop).map_err(|fault| fault.reason)

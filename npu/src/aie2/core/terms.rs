@@ -1,8 +1,8 @@
 //! AIE2's sparse and complex multiplications, worked out term by term.
 
 use super::lanes::{Lane, array, store};
-use super::multiply::{NEGATE_PRODUCT, Sum, X_SIGNED, Y_SIGNED, mode};
-use super::op::{Accumulate, Factors};
+use super::multiply::{Sum, X_SIGNED, Y_SIGNED, mode};
+use super::op::{Factors, Multiply};
 use super::registers::{ROW, Registers};
 use crate::aie2::isa::row;
 
@@ -19,7 +19,7 @@ struct Shape {
 
 impl Shape {
     /// The mode of a multiplication that is not dense and real, or why it has none.
-    fn of(op: &Accumulate, configuration: u32) -> Option<Self> {
+    fn of(op: &Multiply, configuration: u32) -> Option<Self> {
         let sparse = op.factors == Factors::Sparse;
         let (x_bits, y_bits, lanes, terms, columns) = match (mode(configuration), sparse, op.float)
         {
@@ -39,7 +39,7 @@ impl Shape {
             (_, 16) if !op.float => true,
             _ => negated == 0,
         };
-        (may_negate && op.to.count < 8).then_some(Self { x_bits, y_bits, lanes, terms, columns })
+        (may_negate && op.rows < 8).then_some(Self { x_bits, y_bits, lanes, terms, columns })
     }
 
     /// Which elements of the factors a term of a lane multiplies, unless the mask leaves it out.
@@ -93,7 +93,7 @@ pub(super) struct Multiplication {
 impl Multiplication {
     /// Puts the products into `sum`, and says whether the configuration names one of these shapes.
     #[inline(never)]
-    pub fn run(registers: &Registers, op: &Accumulate, configuration: u32, sum: &mut Sum) -> bool {
+    pub fn run(registers: &Registers, op: &Multiply, configuration: u32, sum: &mut Sum) -> bool {
         let Some(shape) = Shape::of(op, configuration) else { return false };
         let mut x = *registers.stored(op.x.first);
         x[usize::from(op.x.count) * ROW..].fill(0);
@@ -104,7 +104,7 @@ impl Multiplication {
                 let pairs: [_; 16] = array(|lane| factors.factors(configuration, lane, term));
                 let (x, y) =
                     (pairs.map(|it| (it.0 as i32) << 16), pairs.map(|it| (it.1 as i32) << 16));
-                sum.floats[0].add(x, y, configuration & NEGATE_PRODUCT != 0);
+                sum.floats[0].add(x, y);
             }
         } else if shape.lanes == 32 {
             store(factors.products::<i32, 32>(configuration), &mut sum.integers.0);

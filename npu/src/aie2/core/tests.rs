@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::aie2::isa::{Action, Field, Instruction, Operand, Slot, encodings};
+use crate::aie2::isa::{Action, Bundle, Field, Instruction, Operand, Slot, encodings};
 use crate::aie2::{CascadeWord, DATA_MEMORY_BYTES, StreamWord, assemble_for};
 
 /// Locks that are always free, and streams that never stall.
@@ -44,10 +44,21 @@ impl Ports for Open {
 type EndState = (Vec<(String, String)>, Vec<u8>, Vec<u32>);
 
 fn run(generation: Generation, program: &[u8], host: Level) -> Result<EndState, Fault> {
+    run_in_steps(generation, program, host, 20_000)
+}
+
+fn run_in_steps(
+    generation: Generation,
+    program: &[u8],
+    host: Level,
+    step: u64,
+) -> Result<EndState, Fault> {
     let (mut memory, mut ports) = (Box::new([0; DATA_MEMORY_BYTES]), Open::default());
     Rng::with_seed(0).fill(&mut memory[..]);
     let mut core = Core { host, ..Core::of(generation, program, 1, 2) };
-    core.run([None, None, None, Some(&mut memory)], &mut ports, 20_000)?;
+    while core.run([None, None, None, Some(&mut memory)], &mut ports, step)? == Stop::Budget
+        && core.bundles() < 20_000
+    {}
     Ok((core.registers(), memory.to_vec(), ports.0))
 }
 
@@ -143,7 +154,9 @@ fn random_instruction(generation: Generation, random: &mut Rng) -> String {
         };
         let Some(operands) = encoding.operands.iter().map(choose).collect() else { continue };
         let instruction = Instruction { encoding, operands };
-        if instruction.encode().is_some() && lower::lower(&mut [instruction.clone()], 0).is_ok() {
+        if instruction.encode().is_some()
+            && lower::lower(&mut [instruction.clone()], 0, &mut Vec::new()).is_ok()
+        {
             return instruction.to_string();
         }
     }
@@ -185,6 +198,75 @@ fn scheduling_and_host_simd_change_no_result() {
         assert!(compared > 100, "only {compared} programs ran on {generation}");
     }
     assert!(failures.is_empty(), "{failures:#?}");
+}
+
+#[test]
+fn host_simd_changes_no_sum_of_moderate_floats() {
+    let mut random = Rng::with_seed(10);
+    for round in 0..100 {
+        let (generation, products, sums, last) = match round % 2 {
+            0 => (Generation::Npu1, ["x0, x1, r29", "x1, x2, r28", "x0, x1, r29"], "bml", "bml1"),
+            _ => (Generation::Npu2, ["ex0, ex1, r8", "y0, y1, r28", "x0, x1, r28"], "dm", "dm1"),
+        };
+        let mut source = format!("{SET_UP}\nvclr {sums}0\nvclr {last}\n");
+        // Few values, so that sums cancel, and exponents far enough apart to be rounded away.
+        let spread = 1 << random.u32(..6);
+        for register in (0..4).flat_map(|x| [x; 16]) {
+            let mut half = || match random.u32(..8) {
+                0 => 0,
+                kind => (kind & 1) << 15 | (127 - random.u32(..spread)) << 7 | random.u32(..4) * 33,
+            };
+            let word = half() << 16 | half();
+            source += &format!("movxm r0, #{word}\nvpush.lo.32 x{register}, r0, x{register}\n");
+        }
+        for register in ["el0", "eh0", "el1", "eh1"].iter().filter(|_| round % 2 == 1) {
+            let word = 0x7070_7070 + (random.u32(..) & 0x1f1f_1f1f);
+            source += &format!("movxm r0, #{word}\nmov {register}, r0\n");
+        }
+        for _ in 0..4 {
+            let name = random.choice(["vmac.f", "vmsc.f"]).unwrap();
+            let factors = random.choice(products).unwrap();
+            source += &format!("{name} {sums}0, {sums}0, {factors}\n");
+            source += &format!("vsub.f {last}, {sums}0, {last}, r28\n");
+        }
+        let program = assemble_for(generation, &(source.clone() + "done"), []).unwrap();
+        let results =
+            Vec::from_iter(Level::all().map(|host| run(generation, &program, host).unwrap()));
+        assert!(results.iter().all(|result| *result == results[0]), "{source}");
+    }
+}
+
+#[test]
+fn loops_and_pauses_change_no_result() {
+    let mut random = Rng::with_seed(9);
+    let host = Executor::shared().level();
+    for generation in Generation::ALL {
+        let mut compared = 0;
+        for _ in 0..100 {
+            // Without a schedule, each round leaves results in flight for the next.
+            let count = random.usize(1..12);
+            let lines =
+                Vec::from_iter((0..count).map(|_| random_instruction(generation, &mut random)));
+            let (last, others) = lines.split_last().unwrap();
+            let (body, others) = (lines.join("\n"), others.join("\n"));
+            let program = |body: String| {
+                let source = format!("{SET_UP}\n.verbatim\n{body}\ndone");
+                assemble_for(generation, &source, []).unwrap()
+            };
+            let set_up = |count| {
+                format!(
+                    "movxm ls, #first\nmovxm le, #last\nmovxm lc, #{count}\nfirst:\n{others}\nlast:\n{last}"
+                )
+            };
+            let unrolled = program(format!("{}\n.rept 9\n{body}\n.endr", set_up(1)));
+            let Ok(expected) = run(generation, &unrolled, host) else { continue };
+            compared += 1;
+            let looped = program(set_up(10));
+            assert!(run(generation, &looped, host) == Ok(expected.clone()), "{body}");
+            assert!(run_in_steps(generation, &looped, host, 3) == Ok(expected), "{body}");
+        }
+        assert!(compared > 30, "only {compared} programs ran on {generation}");
+    }
 }
 
 #[test]

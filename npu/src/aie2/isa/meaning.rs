@@ -24,7 +24,7 @@ pub(crate) struct Meaning {
     marks: u16,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 pub(crate) enum Action {
     Nothing,
     /// No open source says what it does.
@@ -47,6 +47,8 @@ pub(crate) enum Action {
     Gather,
     /// Fetches into a load FIFO, and takes `bits` from it.
     Pop,
+    /// A pop of a vector that overlaps the one before.
+    Slide,
     /// Adds `bits` to the store FIFO, and writes from it.
     Push,
     Move,
@@ -76,7 +78,7 @@ pub(crate) enum Action {
     Done,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 pub(crate) enum Arithmetic {
     Move,
     Add,
@@ -109,7 +111,7 @@ pub(crate) enum Arithmetic {
 }
 
 /// A function of a scalar float.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 pub(crate) enum Function {
     Identity,
     SquareRoot,
@@ -117,7 +119,7 @@ pub(crate) enum Function {
     Inverse,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 pub(crate) enum Jump {
     Always,
     Call,
@@ -127,7 +129,7 @@ pub(crate) enum Jump {
     CountDown,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 pub(crate) enum Lanewise {
     Add,
     Subtract,
@@ -147,7 +149,7 @@ pub(crate) enum Lanewise {
 }
 
 /// What a load does with the decompression buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 pub(crate) enum Step {
     Reset,
     Fill,
@@ -156,7 +158,7 @@ pub(crate) enum Step {
 }
 
 /// What happens to lanes between their source and their destination.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 pub(crate) enum Converter {
     Upshift,
     ShiftRoundSaturate,

@@ -48,6 +48,9 @@ pub(crate) mod scalar {
     pub const LOOP_COUNT: u8 = 87;
     pub const STACK_POINTER: u8 = 103;
 
+    /// How far a sliding pop moves the previous vector, above six bits of mask.
+    pub const SLIDE_CONTROL: u8 = r(30);
+
     pub const TO_BFLOAT_MASK: u8 = 9;
     pub const TO_INTEGER_MASK: u8 = 17;
     pub const SUM_MASK: u8 = 25;
@@ -99,6 +102,8 @@ pub(crate) mod row {
     pub const ACCUMULATORS: u8 = 24;
     /// The two load FIFOs, the store FIFO, and the load FIFOs' extra storage.
     pub const FIFOS: u8 = 64;
+    /// That extra storage, which holds the vector of the latest sliding pop.
+    pub const WINDOW: u8 = FIFOS + 12;
     /// An accumulator that no instruction names, through which the cascade reaches the adder.
     pub const CASCADE: u8 = 80;
     /// The sparsity masks, each in the low half of its row.

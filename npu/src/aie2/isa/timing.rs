@@ -16,7 +16,7 @@ const LOCK_STALLS: i32 = 2;
 const LOCK_RESUMES: i32 = 8;
 
 /// A path on which a result reaches a reader one cycle before it reaches the register file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Forwarding {
     #[default]
     None,
@@ -363,23 +363,6 @@ impl Effects {
         let ports = self.claims.iter().map(|claim| claim.cycles.ilog2() as i32);
         let memory = self.memory.map(|(_, last)| last - LOCK_STALLS + 1);
         registers.chain(ports).chain(memory).max().unwrap_or(1) as usize
-    }
-
-    /// Whether what it writes in its first cycle may land before the rest of its bundle issues:
-    /// none of `later` touches it, and it is no flag or loop register.
-    pub fn may_write_at_once(&self, later: &[Self]) -> bool {
-        use scalar::{LOOP_COUNT, LOOP_END, LOOP_START};
-        let is_watched = |Register { file, index }| {
-            file == File::Scalar
-                && (scalar::is_exception(index)
-                    || matches!(index, LOOP_COUNT | LOOP_END | LOOP_START))
-        };
-        let mut writes =
-            self.accesses.iter().filter(|own| own.written && own.cycle == 1 && !own.raises);
-        writes.all(|own| {
-            !is_watched(own.register)
-                && later.iter().flat_map(|it| &it.accesses).all(|theirs| !own.overlaps(theirs))
-        })
     }
 
     /// What holds `later` back, if it is to see all that this instruction does and disturb none of it.

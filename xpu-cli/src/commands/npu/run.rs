@@ -63,6 +63,10 @@ pub struct Run {
     #[arg(long, default_value_t = 1, conflicts_with = "buffer")]
     seed: u64,
 
+    /// Allow buffers of which the design uses only a part
+    #[arg(long)]
+    partial_buffers: bool,
+
     /// Whether to check the results
     #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true",
           num_args = 0..=1, action = clap::ArgAction::Set, value_parser = BoolishValueParser::new())]
@@ -208,6 +212,7 @@ impl Run {
             timeline: self.timeline.clone(),
             dump: self.dump.clone(),
             orders: self.orders,
+            partial_buffers: self.partial_buffers,
         };
         let report =
             Report { design: name, device: &device, json: self.json, verbose: verbosity > 0 };
