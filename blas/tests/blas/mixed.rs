@@ -232,8 +232,8 @@ fn gated() -> Last<f32> {
 #[test]
 fn a_function_sees_its_place_and_the_old_result() {
     sweep::<bf16, bf16, bf16>(gated());
-    let shifted = epilogue!(|x: f64, row, column| x + row as f64 - 2.0 * column as f64);
-    sweep::<f64, f64, f64>(Some((shifted, |x, [i, j, _], _| x + i as f64 - 2.0 * j as f64)));
+    let shifted = epilogue!(|x: f64, row, column| x + (row as f64 - 2.0 * column as f64));
+    sweep::<f64, f64, f64>(Some((shifted, |x, [i, j, _], _| x + (i as f64 - 2.0 * j as f64))));
     sweep::<i8, i8, i32>(Some((epilogue!(|x: i32| x.max(-7)), |x, _, _| x.max(-7.0))));
 }
 

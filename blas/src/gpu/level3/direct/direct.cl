@@ -19,14 +19,14 @@ XPU_FN void multiply_stage(Source x, Source y, const XPU_LOCAL u8* stage, u32 de
     ALWAYS_UNROLL
 #endif
     for (u32 step = 0; step < TILE_DEPTH; step += TEAMS_DEEP * UNIT_DEPTH) {
-        u32 depth = step + team_layer() * UNIT_DEPTH;
+        u32 layer = team_layer() * UNIT_DEPTH;
         // The fast units lose more by the test than by multiplying zeros.
-        if (PACKING == 1 && depth >= depths) break;
+        if (PACKING == 1 && step + layer >= depths) break;
         term across[BLOCKS_Y][PARTS * Y_TERMS], down[(2 * PARTS - 1) * X_TERMS];
         XPU_UNROLL for (u32 j = 0; j < BLOCKS_Y; j++)
-            read_block(y, false, stage + X_BYTES, team_y() + j * UNIT_Y, depth, across[j]);
+            read_block(y, false, stage + X_BYTES, spot(team_y(), layer), spot(j * UNIT_Y, step), across[j]);
         XPU_UNROLL for (u32 i = 0; i < BLOCKS_X; i++) {
-            read_block(x, true, stage, team_x() + i * UNIT_X, depth, down);
+            read_block(x, true, stage, spot(team_x(), layer), spot(i * UNIT_X, step), down);
 #if COMPLEX
             ALWAYS_UNROLL for (u32 e = 0; e < X_TERMS; e++) down[2 * X_TERMS + e] = -down[X_TERMS + e];
 #endif
@@ -99,10 +99,14 @@ direct(Problem p, XPU_BUFFER(const u8, a), XPU_BUFFER(const u64, a_table), XPU_B
         asm volatile("cp.async.wait_group %0;" :: "n"(STAGES - 2) : "memory");
 #endif
         xpu_barrier();
-        if (turn < count) {
+        XPU_LOCAL u8* stage = ring + slot * STAGE_BYTES;
+        if (NVIDIA >= 80 && turn < depth / TILE_DEPTH) {
+            copy_stage(x, stage, turn, TILE_DEPTH, false);
+            copy_stage(y, stage + X_BYTES, turn, TILE_DEPTH, false);
+        } else if (turn < count) {
             u32 existing = smaller(TILE_DEPTH, depth - turn * TILE_DEPTH);
-            copy_stage(x, ring + slot * STAGE_BYTES, turn, existing);
-            copy_stage(y, ring + slot * STAGE_BYTES + X_BYTES, turn, existing);
+            copy_stage(x, stage, turn, existing, true);
+            copy_stage(y, stage + X_BYTES, turn, existing, true);
         }
 #if NVIDIA >= 80
         asm volatile("cp.async.commit_group;" ::: "memory");

@@ -89,7 +89,7 @@ impl Plan {
         let args =
             [problem, a, a_table, b, b_table, c, c_table, bias, rows, columns, partials, counters];
         // SAFETY: these are the kernel's parameters. It keeps within the checked operands, but for
-        // reading the start of an aligned chunk of 16 bytes that has one of their elements.
+        // reading all of an aligned chunk of 16 bytes that has one of their elements.
         unsafe { gpu.launch(&kernel, grid, &args) }
     }
 

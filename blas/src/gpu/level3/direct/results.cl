@@ -47,19 +47,27 @@ typedef struct {
     bool exists;
 } Piece;
 
-// Piece number `index` of those that are whole, or else of the single results at the columns' ends.
-XPU_FN Piece piece_at(Output out, Tile tile, bool whole, u32 index) {
+// The sorts of pieces: those of a tile that has only whole ones, the whole ones of another, and the
+// single results at its columns' ends.
+#define REGULAR 0u
+#define WHOLE 1u
+#define ENDS 2u
+
+XPU_FN Piece piece_at(Output out, Tile tile, u32 sort, u32 index) {
+    const bool whole = sort != ENDS;
     const u32 each = whole ? TILE_ROWS / WIDTH : 2 * WIDTH, own = index % each;
     Span rows = written_rows(out, tile, index / each);
     u32 first = ceiling_divide(rows.begin, WIDTH) * WIDTH, last = larger(rows.end / WIDTH * WIDTH, first);
     u32 down = whole ? own * WIDTH : own < WIDTH ? first - WIDTH + own : last - WIDTH + own;
-    Piece piece = {down, index / each, down >= rows.begin && down < (whole ? last : rows.end)};
+    Piece piece = {down, index / each,
+                   sort == REGULAR || (down >= rows.begin && down < (whole ? last : rows.end))};
     return piece;
 }
 
 // Loads cannot pass stores, so several come first.
-XPU_FN void store_pieces(Output out, Tile tile, bool whole, const XPU_LOCAL scalar* shared,
+XPU_FN void store_pieces(Output out, Tile tile, u32 sort, const XPU_LOCAL scalar* shared,
                          const XPU_GLOBAL scalar* row_scales, const XPU_GLOBAL scalar* column_scales) {
+    const bool whole = sort != ENDS;
     const u32 each = whole ? TILE_ROWS / WIDTH : 2 * WIDTH, width = whole ? WIDTH : 1,
               together = smaller(ceiling_divide(each * TILE_COLUMNS, GROUP), 4);
     u32 end = each * smaller(TILE_COLUMNS, out.columns - tile.column);
@@ -68,8 +76,9 @@ XPU_FN void store_pieces(Output out, Tile tile, bool whole, const XPU_LOCAL scal
 #define EACH_PIECE                                                                            \
     XPU_UNROLL for (u32 i = 0; i < together; i++) {                                           \
         u32 index = first + i * GROUP + xpu_item_x() % GROUP;                                 \
-        Piece piece = piece_at(out, tile, whole, index);                                      \
-        u32 row = tile.row + piece.down - column_shift(out, tile, piece.across);              \
+        Piece piece = piece_at(out, tile, sort, index);                                       \
+        u32 shift = sort == REGULAR ? 0 : column_shift(out, tile, piece.across);              \
+        u32 row = tile.row + piece.down - shift;                                              \
         u32 column = tile.column + piece.across;                                              \
         XPU_GLOBAL result* place = out.data + column * out.ld + row;                          \
         bool wanted = index < end && piece.exists;
@@ -98,10 +107,16 @@ XPU_FN void store_pieces(Output out, Tile tile, bool whole, const XPU_LOCAL scal
 
 XPU_FN void store_tile(Output out, Tile tile, const XPU_LOCAL scalar* shared,
                        const XPU_GLOBAL scalar* row_scales, const XPU_GLOBAL scalar* column_scales) {
-    store_pieces(out, tile, true, shared, row_scales, column_scales);
-    bool has_ends = C_LOWER || C_UPPER || !is_aligned(out.data, out.ld * RESULT_BYTES, sizeof(Results)) ||
-                    smaller(TILE_ROWS, out.rows - tile.row) % WIDTH != 0;
-    if (WIDTH > 1 && has_ends) store_pieces(out, tile, false, shared, row_scales, column_scales);
+    bool is_level = !C_LOWER && !C_UPPER && is_aligned(out.data, out.ld * RESULT_BYTES, sizeof(Results));
+    // Shallow products spend most of their instructions here, so the usual case has a short way.
+    if (!ROLLED && is_level && !out.reads && tile.row + TILE_ROWS <= out.rows) {
+        out.reads = false;
+        store_pieces(out, tile, REGULAR, shared, row_scales, column_scales);
+        return;
+    }
+    store_pieces(out, tile, WHOLE, shared, row_scales, column_scales);
+    bool has_ends = !is_level || smaller(TILE_ROWS, out.rows - tile.row) % WIDTH != 0;
+    if (WIDTH > 1 && has_ends) store_pieces(out, tile, ENDS, shared, row_scales, column_scales);
 }
 
 #if JOINS

@@ -2,7 +2,7 @@
 //
 // Each lane gives X_TERMS and Y_TERMS terms, and keeps SUMS totals. A term is one number, or if
 // PACKING > 1 a word of so many that follow each other along the depth. Every unit says where a
-// lane's terms and totals lie, and defines `multiply_block`.
+// lane's terms and totals lie, and defines `multiply_block`. All lanes' terms are spaced alike.
 
 #if DOUBLE_UNIT
 typedef f64 total;
@@ -28,6 +28,8 @@ XPU_FN Spot spot(u32 line, u32 depth) {
     Spot it = {line, depth};
     return it;
 }
+
+XPU_FN Spot moved(Spot from, Spot by) { return spot(from.line + by.line, from.depth + by.depth); }
 
 #if UNIT_Y == 8
 XPU_FN u32 total_x(u32 lane, u32 i) { return lane / 4 + i / 2 * 8; }
