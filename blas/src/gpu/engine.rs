@@ -107,6 +107,9 @@ impl Engine for Gpu {
     }
 
     fn matrix_vector(&self, problem: &MatrixVector) -> Result<()> {
+        if let Some(product) = level3::as_product(self, problem) {
+            return self.product(&product);
+        }
         let tables =
             Tables::upload(self, problem.batch, [problem.a.step, problem.x.step, problem.y.step])?;
         let (x, y) = (&tables.vector(1, problem.x), &tables.vector(2, problem.y));

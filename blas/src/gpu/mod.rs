@@ -14,9 +14,9 @@ mod text;
 mod transfer;
 
 use std::any::{Any, TypeId};
-use std::collections::HashMap;
 use std::hash::Hash;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use xpu_core::{Arg, Capabilities, DeviceInfo, DeviceKind, Grid, Queue, Source};
 
@@ -90,6 +90,10 @@ impl Gpu {
         &self.info().capabilities
     }
 
+    fn compute_units(&self) -> usize {
+        self.capabilities().compute_units.max(1) as usize
+    }
+
     /// The items in a group of a kernel that has no tuned shape: a power of two.
     fn group_size(&self) -> u32 {
         1 << self.capabilities().max_group_size.clamp(LEAST_GROUP, 256).ilog2()
@@ -98,7 +102,7 @@ impl Gpu {
     /// About as many items as the device runs at once.
     fn resident_items(&self) -> usize {
         let each = if self.info().kind == DeviceKind::Cpu { 1024 } else { 2048 };
-        self.capabilities().compute_units.max(1) as usize * each
+        self.compute_units() * each
     }
 
     /// `groups`, or as many as one axis of a launch takes, for kernels that loop over the rest.
@@ -121,7 +125,8 @@ impl Gpu {
         }
         let kernel = self.compile(source(), entry)?;
         let mut all = self.kernels.lock();
-        let kernels = all.entry(TypeId::of::<K>()).or_insert_with(|| Box::new(Kernels::<K>::new()));
+        let kernels =
+            all.entry(TypeId::of::<K>()).or_insert_with(|| Box::new(Kernels::<K>::default()));
         kernels.downcast_mut::<Kernels<K>>().map(|it| it.insert(key, kernel.clone()));
         Ok(kernel)
     }

@@ -4,6 +4,7 @@
 //! once, so the search may be stopped or killed at any time. A [`Blas`] that is made later uses what
 //! was stored for its device, and good defaults for the rest.
 
+mod pacing;
 mod search;
 mod store;
 mod trial;
@@ -15,9 +16,10 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use xpu_core::Queue;
 
+pub(crate) use self::pacing::{is_modelled, paces};
 pub(crate) use self::store::stored_ladder;
 pub use self::store::{folder, path};
-use self::trial::Trial;
+use self::trial::{Entrant, Trial};
 pub use crate::gpu::level3::ladder::{Family, Size};
 pub use crate::gpu::level3::tiles::{HopperTile, MmaTile, PortableTile, SolveTile, Tile};
 use crate::{Blas, DType, Result};
@@ -107,7 +109,7 @@ pub fn tune(
             break;
         }
         let mut trial = Trial::new(gpu, kind, size, first)?;
-        let seconds = trial.time(first)?;
+        let seconds = trial.time(Entrant::Tile(first))?;
         let (shape, r#type) = (trial.shape(), kind.name());
         let mut best = Outcome {
             r#type,
@@ -131,7 +133,7 @@ pub fn tune(
                 break;
             }
             best.tried += 1;
-            match trial.time(tile) {
+            match trial.time(Entrant::Tile(tile)) {
                 Ok(seconds) if seconds * GAIN < best.seconds => {
                     (best.tile, best.seconds) = (tile, seconds);
                     store::save(info, &best)?;

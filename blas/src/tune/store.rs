@@ -1,5 +1,6 @@
 //! The tuner's results: one JSON file for each model of device on each stack.
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -7,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use xpu_core::DeviceInfo;
 
 use super::{Family, Outcome, Size, Tile};
+use crate::gpu::level3::Paces;
 use crate::gpu::level3::ladder::Ladder;
 use crate::{DType, Error, Result};
 
@@ -14,11 +16,14 @@ const VERSION: u32 = 1;
 /// A full file has about 15 KB.
 const LARGEST_FILE: u64 = 1 << 20;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct File {
     version: u32,
     device: String,
     tiles: Vec<Entry>,
+    /// By the name of the type.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    paces: BTreeMap<String, Paces>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,13 +62,13 @@ fn failure(path: &Path, problem: impl ToString) -> Error {
     Error::Tuning { path: path.to_owned(), problem: problem.to_string() }
 }
 
-fn read(path: &Path) -> Result<Vec<Entry>> {
+fn read(path: &Path) -> Result<File> {
     #[derive(Deserialize)]
     struct Header {
         version: u32,
     }
     let text = &match xpu_files::read_text(path, LARGEST_FILE) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(File::default()),
         other => other.map_err(|error| failure(path, error))?,
     };
     let Header { version } = serde_json::from_str(text).map_err(|error| failure(path, error))?;
@@ -73,7 +78,27 @@ fn read(path: &Path) -> Result<Vec<Entry>> {
             format!("it has format {version}, and this xpu reads {VERSION}"),
         ));
     }
-    Ok(serde_json::from_str::<File>(text).map_err(|error| failure(path, error))?.tiles)
+    serde_json::from_str(text).map_err(|error| failure(path, error))
+}
+
+/// Makes a `change` to what the file has now.
+fn update(path: &Path, device: &str, change: impl FnOnce(&mut File)) -> Result<()> {
+    let mut file = File { version: VERSION, device: device.to_owned(), ..read(path)? };
+    change(&mut file);
+    xpu_files::write_atomically(path, |out| Ok(serde_json::to_writer_pretty(out, &file)?))
+        .map_err(|error| failure(path, error))
+}
+
+pub(super) fn check_writable(path: &Path, device: &str) -> Result<()> {
+    update(path, device, |_| {})
+}
+
+pub(super) fn paces(path: &Path, kind: DType) -> Result<Option<Paces>> {
+    Ok(read(path)?.paces.remove(kind.name()).filter(Paces::is_valid))
+}
+
+pub(super) fn save_paces(path: &Path, device: &str, kind: DType, paces: Paces) -> Result<()> {
+    update(path, device, |file| file.paces.extend([(kind.name().to_owned(), paces)]))
 }
 
 /// `ladder` with the tiles that were stored for this device. A bad file or tile is passed over.
@@ -93,8 +118,8 @@ fn overlay(
     kind: DType,
     mut ladder: Ladder,
 ) -> Ladder {
-    let entries = read(path).inspect_err(|error| tracing::warn!(%error, "using default tiles"));
-    for entry in entries.unwrap_or_default() {
+    let file = read(path).inspect_err(|error| tracing::warn!(%error, "using default tiles"));
+    for entry in file.unwrap_or_default().tiles {
         if entry.slot() == (kind.name(), family, entry.size) {
             match entry.tile.validate(kind, info) {
                 Ok(()) => ladder[entry.size as usize] = entry.tile,
@@ -124,13 +149,13 @@ pub(super) fn save(info: &DeviceInfo, outcome: &Outcome) -> Result<()> {
 }
 
 fn merge(path: &Path, device: &str, entry: Entry) -> Result<()> {
-    let mut tiles = read(path)?;
-    tiles.retain(|other| other.slot() != entry.slot());
-    tiles.push(entry);
-    tiles.sort_by(|one, other| one.slot().cmp(&other.slot()));
-    let file = File { version: VERSION, device: device.to_owned(), tiles };
-    xpu_files::write_atomically(path, |out| Ok(serde_json::to_writer_pretty(out, &file)?))
-        .map_err(|error| failure(path, error))
+    update(path, device, |File { tiles, paces, .. }| {
+        // They were measured with the former tile.
+        paces.remove(&entry.r#type);
+        tiles.retain(|other| other.slot() != entry.slot());
+        tiles.push(entry);
+        tiles.sort_by(|one, other| one.slot().cmp(&other.slot()));
+    })
 }
 
 #[cfg(test)]
@@ -163,6 +188,22 @@ mod tests {
         let ladder = overlay(&path, &info, Family::Portable, DType::F32, defaults);
         assert_eq!(ladder[1].to_string(), "32x64x8, items 4x4, vectors 2");
         assert_eq!([ladder[0], ladder[2]], [defaults[2]; 2]);
+    }
+
+    #[test]
+    fn paces_are_kept_beside_the_tiles_until_one_of_those_changes() {
+        let (folder, (_, defaults)) = (tempfile::tempdir().unwrap(), card());
+        let path = folder.path().join("card.json");
+        std::fs::write(&path, FORMAT_1).unwrap();
+        let measured = Paces { tensor: Some(2.5), ..Paces::UNMEASURED };
+        save_paces(&path, "card", DType::F32, measured).unwrap();
+        save_paces(&path, "card", DType::F64, Paces { portable: -1.0, ..measured }).unwrap();
+        assert_eq!(paces(&path, DType::F32).unwrap(), Some(measured));
+        assert_eq!(paces(&path, DType::F64).unwrap(), None);
+        assert_eq!(read(&path).unwrap().tiles.len(), 2);
+        merge(&path, "card", Entry { r#type: "f32".into(), size: Size::Small, tile: defaults[0] })
+            .unwrap();
+        assert_eq!(paces(&path, DType::F32).unwrap(), None);
     }
 
     #[test]

@@ -1,17 +1,26 @@
-//! Checks and times one tile.
+//! Checks and times one tile or method.
 
 use std::time::{Duration, Instant};
 
 use xpu_core::Buffer;
 
 use super::{Family, Size, Tile};
-use crate::gpu::{Gpu, level3};
+use crate::gpu::Gpu;
+use crate::gpu::level3::{self, Method};
 use crate::primitive::{Memory, Operand, Product, Structure, Triangular};
 use crate::{DType, Diagonal, Result, Triangle, c64, decompose};
 
 /// Past a whole tile and short of two in every direction, whatever the tile.
 const CHECKED_SHAPE: [usize; 3] = [299, 277, 299];
 const TIMING: Duration = Duration::from_millis(30);
+
+/// What is tried.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Entrant {
+    Tile(Tile),
+    /// With the tile that a call would get.
+    Method(Method),
+}
 
 /// A problem to check on and a problem to time, on the device.
 pub(super) struct Trial<'a> {
@@ -67,28 +76,31 @@ impl Operands {
         Ok(Self { kind, shape, a: upload(a, ld(m) * k)?, given: upload(given, ld(k) * n)?, result })
     }
 
-    fn run(&mut self, gpu: &Gpu, tile: Tile) -> Result<Duration> {
-        let (kind, [m, n, k], queue) = (self.kind, self.shape, gpu.queue());
-        match tile {
-            Tile::Solve(_) => queue.copy(&self.given, &mut self.result)?,
-            // NaN, in every type.
-            _ => queue.fill(&mut self.result, 0xff)?,
-        }
+    fn product(&self) -> Product<'_> {
+        let [m, n, k] = self.shape;
         let a = Operand::dense(Memory::new(&self.a), m, k, ld(m));
         let given = Operand::dense(Memory::new(&self.given), k, n, ld(k));
         let result = Operand::dense(Memory::new(&self.result), m, n, ld(m));
-        queue.time(|| match tile {
-            Tile::Solve(_) => {
+        Product::new(self.kind, c64::ONE, a, given, c64::ZERO, result)
+    }
+
+    fn run(&mut self, gpu: &Gpu, entrant: Entrant) -> Result<Duration> {
+        let (kind, queue) = (self.kind, gpu.queue());
+        match entrant {
+            Entrant::Tile(Tile::Solve(_)) => queue.copy(&self.given, &mut self.result)?,
+            // NaN, in every type.
+            _ => queue.fill(&mut self.result, 0xff)?,
+        }
+        let product = self.product();
+        queue.time(|| match entrant {
+            Entrant::Tile(tile @ Tile::Solve(_)) => {
                 gpu.level3.set_ladder(Family::Solve, kind, Some([tile; 3]));
                 let structure = Structure::Triangular(Triangle::Lower, Diagonal::NonUnit);
-                let a = Operand { structure, ..a };
-                decompose::solve(gpu, &Triangular { kind, alpha: c64::ONE, a, b: result, batch: 1 })
+                let (a, b) = (Operand { structure, ..product.a }, product.c);
+                decompose::solve(gpu, &Triangular { kind, alpha: c64::ONE, a, b, batch: 1 })
             }
-            _ => level3::product_with(
-                gpu,
-                &Product::new(kind, c64::ONE, a, given, c64::ZERO, result),
-                tile,
-            ),
+            Entrant::Tile(tile) => level3::product_with(gpu, &product, tile),
+            Entrant::Method(method) => level3::product_by(gpu, &product, method),
         })
     }
 }
@@ -129,21 +141,26 @@ impl<'a> Trial<'a> {
         self.timed.shape
     }
 
-    /// The median seconds with `tile`, unless it fails or gives a wrong result.
-    pub(super) fn time(&mut self, tile: Tile) -> Result<f64> {
-        self.checked.run(self.gpu, tile)?;
+    /// What the cost model gives for the timed problem, if the device has `method`.
+    pub(super) fn expected_seconds(&self, method: Method) -> Option<f64> {
+        level3::expected_seconds(self.gpu, &self.timed.product(), method)
+    }
+
+    /// The median seconds of `entrant`, unless it fails or gives a wrong result.
+    pub(super) fn time(&mut self, entrant: Entrant) -> Result<f64> {
+        self.checked.run(self.gpu, entrant)?;
         let (kind, rows) = (self.checked.kind, CHECKED_SHAPE[0]);
         let actual: Vec<c64> = kind.decode(&self.checked.result.to_vec()?).collect();
         if let Some(index) = first_mismatch(kind, &actual, &self.expected, rows) {
-            let (kernel, device) = (tile.to_string(), self.gpu.info().selector);
+            let (kernel, device) = (format!("{entrant:?}"), self.gpu.info().selector);
             let fault =
                 format!("result {index} is {}, not {}", actual[index], self.expected[index]);
             return Err(xpu_core::Error::KernelFault { device, kernel, fault }.into());
         }
-        self.timed.run(self.gpu, tile)?;
+        self.timed.run(self.gpu, entrant)?;
         let (start, mut times) = (Instant::now(), Vec::new());
         while times.len() < 3 || start.elapsed() < TIMING {
-            times.push(self.timed.run(self.gpu, tile)?);
+            times.push(self.timed.run(self.gpu, entrant)?);
         }
         times.sort();
         Ok(times[times.len() / 2].as_secs_f64())

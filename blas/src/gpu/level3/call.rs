@@ -161,6 +161,11 @@ impl<'a> Call<'a> {
             .conditional(self.condition.is_some())
     }
 
+    /// Whether the columns of the result are a multiple of 16 bytes apart.
+    pub(super) fn has_level_result(&self) -> bool {
+        self.product.c.ld.wrapping_mul(self.formats()[2].dtype().size()).is_multiple_of(16)
+    }
+
     /// Whether tiles of this shape are counted over the result's triangle only.
     pub(super) fn folds(&self, (rows, columns): (u32, u32)) -> bool {
         self.product.c.triangle().is_some() && rows <= columns && self.rows == self.columns

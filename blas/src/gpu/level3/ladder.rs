@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use xpu_core::{Backend, DeviceInfo, DeviceKind};
 
 use super::tiles::{
-    HopperTile, MmaTile, PortableTile, SolveTile, Tile, is_hopper, tensor_generation,
+    HopperTile, MmaTile, PortableTile, STAGE_BYTES, SolveTile, Tile, is_hopper, tensor_generation,
 };
 use crate::DType;
 use crate::gpu::{Gpu, Kernel};
@@ -101,7 +101,12 @@ fn tensor(kind: DType, info: &DeviceInfo) -> Option<Ladder> {
         Backend::Cuda => [[64, 32, 16, 4], [64, 64, 16, 4], [128, 64, 32, 4]],
         _ => [[64, 32, 16, 3], [64, 64, 32, 2], [64, 64, 32, 2]],
     };
-    Some(shapes.map(|[lines, columns, warp_columns, stages]| {
+    Some(shapes.map(|[lines, columns, warp_columns, mut stages]| {
+        if info.backend == Backend::Cuda {
+            // Two groups must share a multiprocessor to keep its units busy.
+            let room = info.capabilities.dynamic_shared_memory / 2;
+            stages = (room / ((lines + columns) * STAGE_BYTES)).clamp(2, stages);
+        }
         Tile::Mma(MmaTile { lines, columns, warp_columns, stages })
     }))
 }

@@ -4,8 +4,10 @@
 //! a [route](route): a kernel, a tile from the device's [ladder](ladder) and a number of slices.
 
 mod call;
+mod cost;
 mod direct;
 pub(crate) mod ladder;
+mod method;
 mod mixture;
 mod modular;
 mod plain;
@@ -15,17 +17,21 @@ mod solve;
 mod state;
 mod tensor;
 mod tensor_text;
+mod tile_cost;
 pub(crate) mod tiles;
 mod variant;
+mod vector;
 
 use self::call::{Call, pieces};
 use self::ladder::{Family, Ladder};
+pub(crate) use self::method::{Method, Paces};
 use self::mixture::Mixture;
 use self::route::{Kernel, Route};
 pub use self::settings::IntegerUnits;
 pub(crate) use self::solve::{solve_block, solve_order};
 pub(crate) use self::state::State;
 use self::tiles::{PortableTile, Tile};
+pub(crate) use self::vector::as_product;
 use super::{Gpu, Scratch};
 use crate::primitive::{Bias, Epilogue, Mixed, Operand, Product, Step, Triangular};
 use crate::{DType, Error, Result, c64, decompose};
@@ -40,7 +46,7 @@ fn most_groups(gpu: &Gpu) -> usize {
     gpu.capabilities().max_groups[0].min(1 << 22) as usize
 }
 
-fn required_ladder(gpu: &Gpu, family: Family, kind: DType) -> Result<Ladder> {
+pub(crate) fn required_ladder(gpu: &Gpu, family: Family, kind: DType) -> Result<Ladder> {
     gpu.level3.ladder(gpu.info(), family, kind).ok_or_else(|| no_tile(gpu, kind))
 }
 
@@ -90,18 +96,19 @@ fn compute_items(gpu: &Gpu, product: &Product, mixture: Mixture) -> Result<()> {
     let (m, n, _) = product.shape();
     let halves = product.halves();
     let halves = &halves[..1 + usize::from(product.mirrored)];
-    let tiny =
-        route::is_tiny(product) && Call::new(product, 0..1).with(mixture).suits_every_kernel();
-    let groups = if tiny { 1 } else { m.div_ceil(16).saturating_mul(n.div_ceil(16)) };
+    let groups = m.div_ceil(16).saturating_mul(n.div_ceil(16));
     for items in pieces(0..product.batch, most_groups(gpu) / groups) {
-        let mut calls = halves.iter().map(|half| Call::new(half, items.clone()).with(mixture));
-        if tiny {
-            calls.try_for_each(|call| plain::tiny(gpu, &call))?;
-            continue;
-        }
+        let calls = halves.iter().map(|half| Call::new(half, items.clone()).with(mixture));
         let calls: smallvec::SmallVec<[Call; 2]> = calls.collect();
         let route = route::choose(gpu, &calls[0])?;
-        follow(gpu, &calls, route)?;
+        match (route.kernel, &calls[..]) {
+            // A plan suits only its own call's factors, which the second half exchanges.
+            (Kernel::Direct(_), [_, second]) => {
+                follow(gpu, &calls[..1], route)?;
+                follow(gpu, &calls[1..], route::choose(gpu, second)?)?;
+            }
+            _ => follow(gpu, &calls, route)?,
+        }
     }
     Ok(())
 }
@@ -117,12 +124,26 @@ fn launch(gpu: &Gpu, calls: &[Call], kernel: Kernel) -> Result<()> {
     match kernel {
         Kernel::Tiled(tile) => compute(gpu, calls, tile),
         Kernel::Direct(plan) => calls.iter().try_for_each(|call| plan.run(gpu, call)),
+        Kernel::Tiny => calls.iter().try_for_each(|call| plain::tiny(gpu, call)),
     }
 }
 
 /// A small, plain product with the tile that the tuner is trying.
 pub(crate) fn product_with(gpu: &Gpu, product: &Product, tile: Tile) -> Result<()> {
     compute(gpu, &[Call::new(product, 0..product.batch)], tile)
+}
+
+/// A small, plain product by the `method` that is being measured.
+pub(crate) fn product_by(gpu: &Gpu, product: &Product, method: Method) -> Result<()> {
+    let call = Call::new(product, 0..product.batch);
+    let route = route::best_by(gpu, &call, method).ok_or_else(|| no_tile(gpu, product.kind))?;
+    follow(gpu, &[call], route)
+}
+
+/// What the model expects of that, if the device has `method`.
+pub(crate) fn expected_seconds(gpu: &Gpu, product: &Product, method: Method) -> Option<f64> {
+    let route = route::best_by(gpu, &Call::new(product, 0..product.batch), method)?;
+    Some((route.cycles + cost::LAUNCH) / cost::CYCLES_IN_A_SECOND)
 }
 
 /// Two products that make up one whose longest dimension, which has no structure, is halved.

@@ -1,21 +1,28 @@
 //! What the matrix-matrix primitives keep between calls.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use xpu_core::DeviceInfo;
 
 use super::direct::Counters;
 use super::ladder::{Family, Ladder};
+use super::method::Paces;
 use super::modular::Verdicts;
-use crate::{DType, IntegerUnits};
+use super::route::{Key, Route};
+use crate::{DType, IntegerUnits, Result};
 
 /// Enough for the residues of an `f64` product of order 16,384 at once.
 const SCRATCH_LIMIT: u64 = 12 << 30;
 
+/// The routes that are remembered at most.
+const MOST_ROUTES: usize = 4096;
+
 pub(crate) struct State {
     ladders: Mutex<HashMap<(Family, DType), Option<Ladder>>>,
+    paces: Mutex<HashMap<DType, Paces>>,
+    routes: Mutex<HashMap<Key, Route>>,
     plain: AtomicBool,
     integer_units: Mutex<IntegerUnits>,
     pub(super) verdicts: Verdicts,
@@ -30,6 +37,8 @@ impl Default for State {
             std::env::var_os("XPU_BLAS_PLAIN").is_some_and(|it| !it.is_empty() && it != "0");
         Self {
             ladders: Mutex::default(),
+            paces: Mutex::default(),
+            routes: Mutex::default(),
             counters: Counters::default(),
             plain: plain.into(),
             integer_units: Mutex::default(),
@@ -53,6 +62,26 @@ impl State {
     /// Replaces the tiles, which must be valid and of `family`. `None` turns the family off.
     pub(crate) fn set_ladder(&self, family: Family, kind: DType, ladder: Option<Ladder>) {
         self.ladders.lock().insert((family, kind), ladder);
+        self.routes.lock().clear();
+    }
+
+    /// The paces of `kind`, which `find` gives the first time.
+    pub(super) fn paces(&self, kind: DType, find: impl FnOnce(DType) -> Paces) -> Paces {
+        *self.paces.lock().entry(kind).or_insert_with(|| find(kind))
+    }
+
+    /// The route that such a call took before, since to `choose` takes as long as a small product.
+    pub(super) fn route(&self, key: Key, choose: impl FnOnce() -> Result<Route>) -> Result<Route> {
+        let mut routes = self.routes.lock();
+        if let Some(&route) = routes.get(&key) {
+            return Ok(route);
+        }
+        if routes.len() >= MOST_ROUTES {
+            routes.clear();
+        }
+        let route = choose()?;
+        routes.insert(key, route);
+        Ok(route)
     }
 
     /// Whether f32 and c32 products keep away from the tensor cores.
@@ -62,6 +91,7 @@ impl State {
 
     pub(crate) fn set_plain(&self, plain: bool) {
         self.plain.store(plain, Ordering::Relaxed);
+        self.routes.lock().clear();
     }
 
     pub(super) fn integer_units(&self) -> IntegerUnits {

@@ -1,8 +1,11 @@
 //! f32 products on tensor cores keep the guarantees of plain arithmetic, on every input.
 
-use xpu_blas::{Blas, Matrix, MatrixMut};
+use xpu::Buffer;
+use xpu_blas::{Blas, Matrix, MatrixMut, Target};
 
 const N: usize = 512;
+/// So many copies of a product repay the split.
+const COPIES: usize = 32;
 
 fn matrix(seed: u64, mut element: impl FnMut(usize, usize, f32) -> f32) -> Vec<f32> {
     let mut random = fastrand::Rng::with_seed(seed);
@@ -13,10 +16,25 @@ fn matrix(seed: u64, mut element: impl FnMut(usize, usize, f32) -> f32) -> Vec<f
 
 fn product(blas: &Blas, a: &[f32], b: &[f32]) -> Vec<f32> {
     let [a, b] = [a, b].map(|values| blas.device().upload(values).unwrap());
-    let mut c = blas.device().upload(&vec![f32::NAN; N * N]).unwrap();
-    let [a, b] = [&a, &b].map(|buffer| Matrix::row_major(buffer, N, N));
-    blas.gemm(1.0, a, b, 0.0, MatrixMut::row_major(&mut c, N, N)).unwrap();
-    c.to_vec().unwrap()
+    let mut c = blas.device().zeros(COPIES * N * N).unwrap();
+    blas.queue().fill(&mut c, f32::NAN).unwrap();
+    multiply(blas, [&a, &b], &mut c).unwrap();
+    c.slice((COPIES - 1) * N * N..).unwrap().to_vec().unwrap()
+}
+
+fn multiply(blas: &Blas, factors: [&Buffer<f32>; 2], c: &mut Buffer<f32>) -> xpu_blas::Result<()> {
+    let [a, b] = factors.map(|buffer| Matrix::row_major(buffer, N, N));
+    blas.gemm(1.0, a, b, 0.0, MatrixMut::row_major(c, N, N).strided_batch(COPIES, N * N))
+}
+
+#[test]
+fn these_products_are_split_on_hopper() {
+    let host = xpu::open("cpu").unwrap();
+    let (a, mut c) = (host.zeros(N * N).unwrap(), host.zeros(COPIES * N * N).unwrap());
+    let sources = Blas::sources(&host.queue(), &Target::Hopper.info(), |blas| {
+        multiply(blas, [&a, &a], &mut c)
+    });
+    assert_eq!(sources.unwrap()[1].name, "hopper_f32");
 }
 
 /// Each result's sum, and the sum of its products' sizes.

@@ -100,7 +100,7 @@ direct(Problem p, XPU_BUFFER(const u8, a), XPU_BUFFER(const u64, a_table), XPU_B
 #endif
         xpu_barrier();
         XPU_LOCAL u8* stage = ring + slot * STAGE_BYTES;
-        if (NVIDIA >= 80 && turn < depth / TILE_DEPTH) {
+        if (READS_WHOLE_CHUNKS && turn < depth / TILE_DEPTH) {
             copy_stage(x, stage, turn, TILE_DEPTH, false);
             copy_stage(y, stage + X_BYTES, turn, TILE_DEPTH, false);
         } else if (turn < count) {

@@ -5,6 +5,7 @@
 
 mod cost;
 mod join;
+mod plans;
 mod shape;
 mod unit;
 
@@ -12,7 +13,9 @@ use xpu_core::{Architecture, Arg, Backend, DeviceInfo, Grid, Source};
 
 pub(super) use self::cost::choose;
 pub(super) use self::join::{Counters, joins};
+pub(super) use self::plans::sides;
 use self::shape::{Setting, Shape, Side};
+use self::unit::Unit;
 use super::call::Call;
 use super::tensor_text::SHARED_MEMORY;
 use super::variant::{OPERAND, PROBLEM, Variant, is_rolled};
@@ -36,6 +39,11 @@ fn nvidia_generation(info: &DeviceInfo) -> u32 {
     } else {
         0
     }
+}
+
+/// Whether it runs on matrix units for factors of `kind`.
+pub(super) fn has_units(gpu: &Gpu, kind: DType) -> bool {
+    Unit::of(gpu.info(), [Format::Plain(kind); 2]).is_some()
 }
 
 fn has_async_copies(info: &DeviceInfo) -> bool {
@@ -123,6 +131,8 @@ impl Plan {
         ];
         text.define("NVIDIA", generation)
             .flag("ROLLED", is_rolled(gpu))
+            // OpenCL may check each access against the end of its buffer.
+            .flag("READS_WHOLE_CHUNKS", generation > 0 || gpu.info().backend == Backend::Hip)
             .flag("SWAPPED", is_swapped)
             .flag("JOINS", joins(gpu))
             .define("LEVELS", join::LEVELS)

@@ -7,12 +7,12 @@ use crate::{DType, Format};
 
 /// How a factor lies in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Side {
+pub(in crate::gpu::level3) struct Side {
     pub(super) format: Format,
     /// Whether the elements of a line are neighbours.
     pub(super) runs_deep: bool,
     /// Whether every stored column of every item starts at a multiple of 16 bytes.
-    pub(super) is_aligned: bool,
+    pub(in crate::gpu::level3) is_aligned: bool,
 }
 
 impl Side {
@@ -144,8 +144,20 @@ impl Setting {
     pub(super) fn resident(&self, shape: &Shape) -> u32 {
         let [x, y] = self.largest_share();
         let own = shape.lines[0] / shape.teams[0] * shape.lines[1] / shape.teams[1];
-        let items = if 4 * own <= x * y && !self.scalar.is_complex() { 768 } else { 512 };
+        let items = match self.scalar {
+            DType::C64 if own == x * y => 384,
+            kind if 4 * own <= x * y && !kind.is_complex() => 768,
+            _ => 512,
+        };
         (items / self.group_size(shape)).max(1)
+    }
+
+    /// Those that its shared memory holds too, if they fill so many `stages`.
+    pub(super) fn resident_with(&self, shape: &Shape, stages: u32, info: &DeviceInfo) -> u32 {
+        // The driver keeps so much for each group.
+        const KEPT: u32 = 1024;
+        let fitting = (shared_limit(info) + KEPT) / (self.shared_bytes(shape, stages) + KEPT);
+        self.resident(shape).min(fitting).max(1)
     }
 }
 

@@ -40,8 +40,9 @@ XPU_FN void copy_chunk(XPU_LOCAL u8* to, const XPU_GLOBAL u8* from, i32 bytes, b
         asm volatile("{ .reg .pred p; setp.gt.s32 p, %2, 0; @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16; }"
                      :: "r"(shared_address(to)), "l"((u64)from), "r"(bytes) : "memory");
 #else
-    if (bytes >= 16) *(XPU_LOCAL uint4*)to = *(const XPU_GLOBAL uint4*)from;
-    else XPU_NO_UNROLL for (i32 i = 0; i < 16; i++) to[i] = i < bytes ? from[i] : 0;
+    if (bytes >= (fills ? 16 : 1)) *(XPU_LOCAL Bits*)to = *(const XPU_GLOBAL Bits*)from;
+    else if (fills && bytes <= 0) XPU_UNROLL for (u32 i = 0; i < 4; i++) ((XPU_LOCAL u32*)to)[i] = 0;
+    else if (fills) XPU_NO_UNROLL for (i32 i = 0; i < 16; i++) to[i] = i < bytes ? from[i] : 0;
 #endif
 }
 

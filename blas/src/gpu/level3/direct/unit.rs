@@ -7,7 +7,7 @@ use crate::{DType, Format};
 
 /// One of the units of `units.cl`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::gpu) enum Unit {
+pub(super) enum Unit {
     Plain,
     /// NVIDIA's `mma.sync` on numbers of this many bytes, 1 or 2.
     Narrow(u32),
@@ -21,7 +21,7 @@ pub(in crate::gpu) enum Unit {
 
 impl Unit {
     /// The matrix unit that `info` has for such factors.
-    pub(in crate::gpu) fn of(info: &DeviceInfo, [a, b]: [Format; 2]) -> Option<Self> {
+    pub(super) fn of(info: &DeviceInfo, [a, b]: [Format; 2]) -> Option<Self> {
         let same = (a == b).then_some(a.dtype());
         match &info.capabilities.architecture {
             &Architecture::Nvidia(generation) => match (a, same) {
