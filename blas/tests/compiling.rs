@@ -5,8 +5,8 @@
 use xpu::backends::{cuda, hip};
 use xpu::{Architecture, DeviceInfo};
 use xpu_blas::{
-    Blas, Diagonal, Element, Entry, Epilogue, Gives, IntegerUnits, Matrix, MatrixMut, Output, Side, Stored,
-    Target, Triangle, bf16, c64, f8e4m3, f16,
+    Blas, Diagonal, Element, Entry, Epilogue, Gives, IntegerUnits, Matrix, MatrixMut, Output, Side,
+    Stored, Target, Triangle, bf16, c64, f8e4m3, f16,
 };
 
 /// The names of the programs for a large trmm, each of which must compile.

@@ -9,6 +9,7 @@ mod level3;
 mod memory;
 mod mixed;
 mod operand;
+mod rotation;
 
 pub use level1::{Map, Mapping, NormScales, Reduce, Reduction, Rotation, Strided};
 pub use level2::{MatrixVector, Profile, RankUpdate, VectorSolve};
@@ -16,6 +17,7 @@ pub use level3::{Bias, Epilogue, Product, Transfer, Triangular};
 pub use memory::Memory;
 pub use mixed::Mixed;
 pub use operand::{Diagonal, Operand, Step, Storage, Structure, Triangle};
+pub(crate) use rotation::modified_rotation;
 
 use crate::cpu::Cpu;
 use crate::gpu::Gpu;
