@@ -53,6 +53,7 @@ fn what_is_wrong_or_in_doubt_is_refused_with_its_place() {
         ("Betrag\n1.200,50\n12,75\n", "separator=comma or separator=blank"),
         ("1,5 2,5\n", "separator=comma or separator=blank"),
         ("1,200;3\n4;5\n", "decimal=point or decimal=comma"),
+        ("id,x\n1,\n2,\n", "no "),
         ("only\nwords\n", "there are no numbers"),
     ] {
         let error = values(text, &Options::default()).unwrap_err();

@@ -47,7 +47,7 @@ impl Text {
         let lines =
             || fields.lines().map(|line| (line, line.text().split('#').next().unwrap_or_default()));
         let has_gap = |text: &str| {
-            let mut cells = text.trim_end_matches([',', ';', ' ', '\t']).split([',', ';']);
+            let mut cells = text.trim_end_matches([',', ';', ' ', '\t', '"']).split([',', ';']);
             cells.any(|cell| cell.trim_matches([' ', '\t', '"']).is_empty())
         };
         if let Some((line, _)) = lines().find(|(_, text)| has_gap(text)) {

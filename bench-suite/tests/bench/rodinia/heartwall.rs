@@ -48,6 +48,10 @@ fn a_video_and_its_points_are_read_and_checked() {
     for outputs in solve("heartwall", "", &files) {
         assert_eq!(outputs.get::<i32>("columns").unwrap()[..3], [6, 7, 8]);
     }
+    let quoted = scratch_file("heartwall/quoted", POINTS.replace("\n5\n", "\n\"5\",\"\",\"\"\n"));
+    for outputs in solve("heartwall", "", &[files[0].clone(), quoted]) {
+        assert_eq!(outputs.get::<i32>("rows").unwrap()[0], 5);
+    }
     assert!(refusal("heartwall", "", &files[..1]).contains("give a file of points"));
     let cut = scratch_file("heartwall/cut.avi", &avi(3)[..200]);
     assert!(refusal("heartwall", "", &[cut]).contains("byte 168: the file ends"));

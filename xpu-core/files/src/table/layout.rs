@@ -107,9 +107,10 @@ impl Layout {
             is_first &= role == Role::Empty;
             columns.push((Column { number: at + 1, name: name.to_owned() }, role));
         }
-        // One column alone labels nothing.
-        let mut filled = columns.iter_mut().filter(|(_, role)| *role != Role::Empty);
-        if let (Some((_, role)), None) = (filled.next(), filled.next()) {
+        // One column alone labels nothing. A named one beside it counts, even if its values are lost.
+        let mut filled =
+            columns.iter_mut().filter(|(it, role)| *role != Role::Empty || !it.name.is_empty());
+        if let (Some((_, role @ Role::LeftOut)), None) = (filled.next(), filled.next()) {
             *role = Role::Number;
         }
         let first = header.unwrap_or(&rows[0]);
