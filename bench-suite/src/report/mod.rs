@@ -2,6 +2,7 @@
 
 mod chart;
 mod page;
+mod roofline;
 mod sections;
 
 pub use chart::Chart;

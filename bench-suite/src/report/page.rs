@@ -82,7 +82,7 @@ impl Page {
             .map_err(Error::writing(path))
     }
 
-    fn push(&mut self, html: String) -> &mut Self {
+    pub(super) fn push(&mut self, html: String) -> &mut Self {
         self.body += &html;
         self.body.push('\n');
         self

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Chart, Page};
-use crate::results::units;
+use super::{Chart, Page, roofline};
+use crate::results::units::{self, percent};
 use crate::{Picture, Record, Results};
 
 impl Results {
@@ -27,6 +27,11 @@ impl Results {
         for (heading, explanation, chart) in charts.iter().filter(|(.., it)| !it.is_empty()) {
             page.heading(heading).paragraph(explanation).chart(chart);
         }
+        let rooflines = self.peaks.iter().filter_map(|peak| roofline::svg(peak, &self.results));
+        let rooflines: String = rooflines.collect();
+        if !rooflines.is_empty() {
+            page.heading("Roofline").paragraph(ROOFLINE).push(rooflines);
+        }
         let pictures = self.pictures();
         if !pictures.is_empty() {
             page.heading("Pictures").pictures(&pictures);
@@ -47,6 +52,9 @@ impl Results {
         facts.extend(self.devices().iter().map(|it| (it.device.clone(), it.device_text())));
         facts
             .extend(self.peaks.iter().map(|it| (format!("Peak of {}", it.device), it.to_string())));
+        facts.extend(
+            self.scores.iter().map(|it| (format!("Score of {}", it.device), it.to_string())),
+        );
         facts
     }
 
@@ -121,6 +129,11 @@ impl Results {
 
     fn peak_chart(&self) -> Chart {
         self.chart(self.coloured_by_device(Chart::linear(percent)), |chart, label, record| {
+            if let Some(limit) = record.limit {
+                let caption = format!("{}, bound by {}", percent(limit.share), limit.bound.name());
+                chart.bar(label, &record.device, limit.share.min(1.0), &caption);
+                return Some(());
+            }
             let peak = self.peaks.iter().find(|peak| peak.device == record.device)?;
             let rates = [
                 (record.bandwidth(), Some(peak.bytes_per_second), "B/s"),
@@ -148,14 +161,13 @@ impl Results {
     }
 }
 
-fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
-}
-
 const TIME: &str = "The median time from inputs on the device to results on the device, on a \
     logarithmic axis. Shorter is better.";
 const ENERGY: &str = "The energy of one run, idle power included, on a logarithmic axis. Sensors \
     cover different parts of a machine; the notes above say which.";
 const SPLIT: &str = "One upload (with its allocations), one run and one download.";
-const PEAK: &str = "The bandwidth or the arithmetic that a plain implementation would need for this \
-    time, whichever is nearer to the measured peak. Caches and fused steps can take it past 100%.";
+const PEAK: &str = "The least time that the device's measured peak allows, over the median.";
+const ROOFLINE: &str = "Each benchmark's rate of operations against its operations for each byte. \
+    The slope is the bandwidth of the memory, the dashed one that of the fastest cache, and the \
+    flat roofs are the rates of arithmetic. Memory bounds the blue points, arithmetic the orange \
+    ones and latency the green ones.";

@@ -1,6 +1,6 @@
 //! What changed between two sets of results.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fmt;
 
 use serde::Serialize;
@@ -14,6 +14,21 @@ use crate::{Error, Result};
 pub struct Comparison {
     /// One for each result of either set.
     pub changes: Vec<Change>,
+    /// One for each device that has several verified pairs.
+    pub scores: Vec<ScoreChange>,
+}
+
+/// A device's [score](super::Score), before and after, over the results that pair.
+#[derive(Debug, Clone, Serialize)]
+pub struct ScoreChange {
+    /// The device, or both if they differ.
+    pub device: String,
+    /// How many results pair.
+    pub benchmarks: usize,
+    /// The geometric mean of their runs in a second, in the first set.
+    pub before: f64,
+    /// The same in the second.
+    pub after: f64,
 }
 
 /// One result, before and after.
@@ -84,7 +99,7 @@ impl Comparison {
             let verdict = if time(new).is_some() { Verdict::Added } else { Verdict::Fails };
             changes.push(Change::new(new, None, Some(new), verdict));
         }
-        Self { changes }
+        Self { scores: score_changes(&changes), changes }
     }
 
     /// Fails if a result of the second set failed, or if no two results could be compared.
@@ -114,6 +129,23 @@ impl Change {
             verdict,
         }
     }
+}
+
+fn score_changes(changes: &[Change]) -> Vec<ScoreChange> {
+    let mut rates = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+    for change in changes {
+        let pair = change.before_seconds.zip(change.after_seconds);
+        rates.entry(&change.device).or_default().extend(pair.map(|(a, b)| (a.recip(), b.recip())));
+    }
+    let scores = rates.into_iter().filter_map(|(device, (before, after))| {
+        Some(ScoreChange {
+            device: device.clone(),
+            benchmarks: before.len(),
+            before: geometric_mean(&before)?,
+            after: geometric_mean(&after)?,
+        })
+    });
+    scores.filter(|score| score.benchmarks > 1).collect()
 }
 
 /// The median of a result that did not fail.
@@ -160,9 +192,13 @@ impl fmt::Display for Comparison {
         let header = ["benchmark", "parameters", "device", "before", "after", "speed-up", "change"];
         write!(f, "{}", table(&header, &self.changes.iter().map(row).collect::<Vec<_>>()))?;
         let speedups: Vec<_> = self.changes.iter().filter_map(|change| change.speedup).collect();
-        match geometric_mean(&speedups) {
-            Some(mean) => writeln!(f, "\ngeometric mean of the speed-ups: {}", ratio(mean)),
-            None => Ok(()),
+        if let Some(mean) = geometric_mean(&speedups) {
+            writeln!(f, "\ngeometric mean of the speed-ups: {}", ratio(mean))?;
         }
+        self.scores.iter().try_for_each(|ScoreChange { device, benchmarks, before, after }| {
+            let [from, to] = [*before, *after].map(units::significant);
+            let change = format!("from {from} to {to} runs a second ({})", ratio(after / before));
+            writeln!(f, "score of {device} over {benchmarks} benchmarks: {change}")
+        })
     }
 }

@@ -38,6 +38,8 @@ const COLUMNS: &[Column] = &[
     ("verify_seconds", |it| number(it.phases.verify_seconds)),
     ("notes", |it| text(&it.notes.join("; "))),
     ("error", |it| cell(it.error.as_deref(), text)),
+    ("bound", |it| cell(it.limit, |limit| limit.bound.name().to_owned())),
+    ("share_of_limit", |it| number(it.limit.map(|limit| limit.share))),
 ];
 
 impl Results {

@@ -2,6 +2,7 @@
 
 mod compare;
 mod csv;
+mod limit;
 mod picture;
 mod record;
 mod table;
@@ -10,7 +11,8 @@ pub mod units;
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub use compare::{Change, Comparison, Verdict};
+pub use compare::{Change, Comparison, ScoreChange, Verdict};
+pub use limit::{Bound, Limit, Needs, Score};
 pub use picture::Picture;
 pub use record::{Phases, Precision, Record, Value};
 use serde::{Deserialize, Serialize};
@@ -32,9 +34,12 @@ pub struct Results {
     /// Where and when it was measured.
     #[serde(default)]
     pub machine: Machine,
-    /// The devices' measured limits, where a report needed them.
+    /// The devices' measured limits, where the results or a report needed them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub peaks: Vec<Peak>,
+    /// The devices' scores, in a suite that has them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scores: Vec<Score>,
     /// A record for each benchmark and device.
     pub results: Vec<Record>,
 }
@@ -42,7 +47,13 @@ pub struct Results {
 impl Results {
     /// `records`, as measured just now on this machine.
     pub fn new(records: Vec<Record>) -> Self {
-        Self { schema: SCHEMA, machine: Machine::this_one(), peaks: Vec::new(), results: records }
+        Self {
+            schema: SCHEMA,
+            machine: Machine::this_one(),
+            peaks: Vec::new(),
+            scores: Vec::new(),
+            results: records,
+        }
     }
 
     /// Reads a file of the JSON form.

@@ -3,7 +3,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Picture;
+use super::{Limit, Needs, Picture};
 use crate::power::Energy;
 
 /// The outcome of one benchmark on one device. One that is not verified has no times.
@@ -62,6 +62,12 @@ pub struct Record {
     /// The floating-point operations in a run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flops: Option<f64>,
+    /// What else a run needs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needs: Option<Needs>,
+    /// What bounds it, and how near it comes to that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit: Option<Limit>,
     /// What a power sensor saw.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub energy: Option<Energy>,
@@ -92,6 +98,11 @@ impl Record {
     /// Floating-point operations in a second.
     pub fn flop_rate(&self) -> Option<f64> {
         Some(self.flops? / self.median_seconds?)
+    }
+
+    /// The operations in a run: its `flops`, or else those on integers.
+    pub fn operations(&self) -> Option<f64> {
+        self.flops.or(self.needs.map(|it| it.integer_operations).filter(|&it| it > 0.0))
     }
 
     /// How many times as fast as the peer it is.

@@ -79,6 +79,8 @@ impl Results {
         let header = header.into_iter().chain([
             "bandwidth",
             "arithmetic",
+            "bound",
+            "of limit",
             "energy",
             "power",
             peer,
@@ -93,7 +95,9 @@ impl Results {
                 cell(record.spread(), |spread| format!("{:.1}%", 100.0 * spread)),
                 cell(record.verified.then_some(record.iterations), |it| it.to_string()),
                 cell(record.bandwidth(), |rate| units::si(rate, "B/s")),
-                cell(record.flop_rate(), |rate| units::si(rate, "FLOP/s")),
+                record.operation_rate_text(),
+                cell(record.limit, |limit| limit.bound.name().to_owned()),
+                cell(record.limit, |limit| units::percent(limit.share)),
                 cell(record.energy.as_ref(), |energy| units::si(energy.joules, "J")),
                 cell(record.energy.as_ref(), |energy| units::si(energy.mean_watts, "W")),
                 cell(record.peer_seconds, units::seconds),
@@ -112,7 +116,7 @@ impl Results {
         let mut header = ["benchmark", "parameters", "type"].map(String::from).to_vec();
         for record in &devices {
             header.extend([record.device.clone(), format!("vs {}", devices[0].device)]);
-            header.push("energy".to_owned());
+            header.extend(["of limit", "energy"].map(String::from));
         }
         header.push("result".to_owned());
         let mut speedups = vec![Vec::new(); devices.len()];
@@ -127,6 +131,7 @@ impl Results {
                 let speedup = first.zip(time.flatten()).filter(|_| index > 0).map(|(a, b)| a / b);
                 speedups[index].extend(speedup);
                 row.push(cell(speedup, ratio));
+                row.push(cell(on(device).and_then(|it| it.limit), |it| units::percent(it.share)));
                 let energy = on(device).and_then(|it| it.energy.as_ref());
                 row.push(cell(energy, |energy| units::si(energy.joules, "J")));
             }
@@ -136,7 +141,8 @@ impl Results {
         if rows.len() > 1 {
             let mut row = vec!["geometric mean".to_owned(), String::new(), String::new()];
             for speedups in &speedups {
-                row.extend([String::new(), cell(geometric_mean(speedups), ratio), String::new()]);
+                row.extend([String::new(), cell(geometric_mean(speedups), ratio)]);
+                row.extend([String::new(), String::new()]);
             }
             rows.push(row);
         }
@@ -213,6 +219,10 @@ impl fmt::Display for Results {
         if speedups.len() > 2 * WORST {
             write!(f, "\nthe worst against the peer:\n{}", self.worst())?;
         }
+        if !self.scores.is_empty() {
+            writeln!(f)?;
+        }
+        self.scores.iter().try_for_each(|it| writeln!(f, "score of {}: {it}", it.device))?;
         let notes = self.notes();
         if !notes.is_empty() {
             writeln!(f)?;
@@ -262,6 +272,12 @@ impl Record {
     pub(crate) fn spread(&self) -> Option<f64> {
         let [low, high] = self.quartile_seconds.filter(|_| self.iterations > 1)?;
         Some((high - low) / self.median_seconds?)
+    }
+
+    pub(crate) fn operation_rate_text(&self) -> String {
+        let unit = if self.flops.is_some() { "FLOP/s" } else { "OP/s" };
+        let work = self.operations().zip(self.median_seconds);
+        cell(work, |(operations, seconds)| units::si(operations / seconds, unit))
     }
 
     pub(crate) fn label_cells(&self) -> Vec<String> {

@@ -36,6 +36,11 @@ pub fn seconds(value: f64) -> String {
     si(value, "s")
 }
 
+/// A share, as in `62%`.
+pub fn percent(share: f64) -> String {
+    format!("{:.*}%", usize::from(share > 0.0 && share < 0.0095), 100.0 * share)
+}
+
 /// An amount of memory, as in `15.6 GiB`.
 pub fn bytes(value: f64) -> String {
     const UNITS: [&str; 7] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];

@@ -1,6 +1,7 @@
 //! The harness and the suites, through the public interface.
 
 mod harness;
+mod limits;
 #[cfg(feature = "npu")]
 mod npu;
 mod power;

@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser
 use clap::{Args, Command};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use xpu::{Device, DeviceKind};
-use xpu_bench::{Flag, Peak, Plan, Record, Request, Results, Session, Settings, Size, Suite};
+use xpu_bench::{Flag, Plan, Record, Request, Results, Session, Settings, Size, Suite};
 
 use super::devices::Devices;
 use super::power::Power;
@@ -120,9 +120,12 @@ impl Arguments {
             let outcome = (suite.run)(&request, &mut session);
             *lock(&shared) = session.finish();
             outcome?;
-            if has_report && !is_refused(&lock(&shared)) {
-                let peaks = peaks(&request.devices);
-                lock(&shared).peaks = peaks;
+            // A copy, since a signal must find the results unlocked.
+            let mut results = lock(&shared).clone();
+            let has_needs = results.results.iter().any(|record| record.needs.is_some());
+            if (has_report || has_needs && request.size != Size::Small) && !is_refused(&results) {
+                results.measure_limits(&request.devices);
+                *lock(&shared) = results;
             }
             Ok(())
         };
@@ -176,16 +179,6 @@ impl Arguments {
             output::text(results)
         }
     }
-}
-
-/// A report is still worth having without them.
-fn peaks(devices: &[Device]) -> Vec<Peak> {
-    let measure = |device| {
-        let peak = Peak::measure(device);
-        peak.inspect_err(|error| tracing::warn!(%error, "cannot measure the peak of {device}")).ok()
-    };
-    let is_hardware = |device: &&Device| device.info().kind != DeviceKind::Emulator;
-    devices.iter().filter(is_hardware).filter_map(measure).collect()
 }
 
 /// Draws only on a terminal, and has no thread of its own that could disturb a measurement.
