@@ -50,8 +50,10 @@ impl Benchmark for HybridSort {
         verify::equal("sorted", outputs.get("sorted")?, &expected)
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        Work::bytes(8.0 * self.0.len() as f64)
+    /// A radix sort counts the keys, and then moves them once for each of their four bytes.
+    fn work(&self, _: &Device, _: &Outputs) -> Work {
+        let keys = self.0.len() as f64;
+        Work::bytes(8.0 * keys).passes(4.5).integer_operations(4.0 * 6.0 * keys).launches(5)
     }
 }
 

@@ -1,41 +1,47 @@
-//! Two streaming passes over the weights, which the device holds as a row for each hidden unit.
+//! Two streaming passes over the weights, which the device holds in tiles of inputs, with a row for
+//! each hidden unit.
 
-use xpu::kernel::{Group, PerDevice};
-use xpu::{Buffer, Device, Lend, Queue, kernel, kernel_fn};
+use xpu::Lend;
+use xpu::prelude::*;
 
 use super::{Backprop, HIDDEN, LEARNING_RATE, MOMENTUM, TARGET, UNITS};
 use crate::Result;
 use crate::rodinia::{Launches, Outputs};
 
-const GROUP: PerDevice = PerDevice::with(256, |it| it.max_group_size.min(256));
-/// The weights that an item loads at once. Rows are padded with zeros to whole blocks of these.
-const BATCH: u32 = 4;
-const MOST_CHUNKS: PerDevice = PerDevice::new(4, 64);
+/// The inputs of a tile. The last tile is padded with zeros.
+const TILE: u32 = 256;
+const ITEMS: PerDevice = PerDevice::with(64, |it| 1 << it.max_group_size.min(TILE).ilog2());
 
-/// Where `small` holds each of the results that are not per input.
-const HIDDEN_AT: u32 = 0;
-const DELTAS_AT: u32 = 16;
-const WEIGHTS_AT: u32 = 32;
-const OUTPUT_AT: u32 = 49;
+/// All that a step gives besides the inputs' weights.
+#[kernel_struct]
+struct Errors {
+    hidden: [f32; HIDDEN],
+    hidden_deltas: [f32; HIDDEN],
+    hidden_weights: [f32; UNITS],
+    output: f32,
+    output_delta: f32,
+}
 
-/// Group `(chunk, unit)` sums its part of the unit's weighted inputs.
-#[kernel(group_size = GROUP)]
-fn forward(group: Group, weights: &[f32], inputs: &[f32], sums: &mut [f32], chunk: u32) {
-    let (start, row) = (group.x() * chunk, group.y() * inputs.len());
-    let mut sum = group.per_item(0.0f32);
-    for block in (start..inputs.len().min(start + chunk)).step_by(BATCH * GROUP) {
-        for item in group.items() {
+/// Each unit's weighted inputs, summed over some of the tiles.
+#[kernel(group_size = ITEMS)]
+fn forward(
+    row: Row,
+    weights: &[[[f32; 256]; HIDDEN]],
+    inputs: &[[f32; 256]],
+    sums: &mut [f32; HIDDEN],
+) {
+    let mut terms = row.per_item([0.0f32; HIDDEN]);
+    for turn in (row.index()..inputs.len()).step_by(row.count()) {
+        // Backwards, so that the next pass starts with what is still in the cache.
+        let tile = inputs.len() - 1 - turn;
+        for i in row.items(0..TILE) {
             #[unroll]
-            for part in 0..4 {
-                let input = block + part * GROUP + item;
-                sum += weights[row + input] * inputs[input];
+            for unit in 0..16 {
+                terms[unit] += weights[tile][unit][i] * inputs[tile][i];
             }
         }
     }
-    let total = group.sum(sum);
-    for _ in group.items(0..1) {
-        sums[group.x() * HIDDEN + group.y()] = total;
-    }
+    *sums = row.sum(terms);
 }
 
 #[kernel_fn]
@@ -43,108 +49,104 @@ fn sigmoid(x: f32) -> f32 {
     1.0 / (1.0 + (-x).exp())
 }
 
-/// Every group works out the errors for itself, which is cheaper than another launch.
-#[kernel(group_size = GROUP)]
-fn backward(
-    group: Group,
-    weights: &mut [f32],
-    changes: &mut [f32],
-    inputs: &[f32],
-    sums: &[f32],
-    hidden_weights: &[f32],
-    small: &mut [f32],
-    chunk: u32,
-) {
-    let mut partial = group.shared::<f32>(MOST_CHUNKS * HIDDEN);
-    let mut hidden = group.shared::<f32>(HIDDEN);
-    for index in group.items(0..sums.len()) {
-        partial[index] = sums[index];
-    }
-    group.barrier();
-    for unit in group.items(0..HIDDEN) {
-        let mut sum = 0.0f32;
-        for part in 0..sums.len() / HIDDEN {
-            sum += partial[part * HIDDEN + unit];
+/// Finishes the forward pass, and takes the error back to the hidden units.
+#[kernel(group_size = ITEMS)]
+fn judge(row: Row, sums: &[[f32; HIDDEN]], weights: [f32; UNITS], errors: &mut Errors) {
+    let mut terms = row.per_item([0.0f32; HIDDEN]);
+    for part in row.items(0..sums.len()) {
+        #[unroll]
+        for unit in 0..16 {
+            terms[unit] += sums[part][unit];
         }
-        hidden[unit] = sigmoid(sum);
     }
-    group.barrier();
-    let mut sum = hidden_weights[0];
-    for unit in 0..HIDDEN {
-        sum += hidden_weights[unit + 1] * hidden[unit];
+    let mut hidden = row.sum(terms);
+    let mut sum = weights[0];
+    #[unroll]
+    for unit in 0..16 {
+        hidden[unit] = sigmoid(hidden[unit]);
+        sum += weights[unit + 1] * hidden[unit];
     }
     let output = sigmoid(sum);
     let output_delta = output * (1.0 - output) * (TARGET - output);
-    let unit = group.y();
-    let delta = hidden[unit] * (1.0 - hidden[unit]) * output_delta * hidden_weights[unit + 1];
+    let mut hidden_deltas = [0.0; HIDDEN];
+    let mut hidden_weights = weights;
+    hidden_weights[0] += LEARNING_RATE * output_delta;
+    #[unroll]
+    for unit in 0..16 {
+        hidden_deltas[unit] =
+            hidden[unit] * (1.0 - hidden[unit]) * output_delta * weights[unit + 1];
+        hidden_weights[unit + 1] += LEARNING_RATE * output_delta * hidden[unit];
+    }
+    *errors = Errors { hidden, hidden_deltas, hidden_weights, output, output_delta };
+}
 
-    let (start, row) = (group.x() * chunk, unit * inputs.len());
-    for block in (start..inputs.len().min(start + chunk)).step_by(BATCH * GROUP) {
-        for item in group.items() {
-            let (mut weight, mut change) = ([0.0f32; 4], [0.0f32; 4]);
-            #[unroll]
-            for part in 0..4 {
-                let input = block + part * GROUP + item;
-                change[part] =
-                    LEARNING_RATE * delta * inputs[input] + MOMENTUM * changes[row + input];
-                weight[part] = weights[row + input] + change[part];
+/// Moves the weights of one tile.
+#[kernel(group_size = ITEMS)]
+fn learn(row: Row, inputs: &[f32], errors: &[Errors], weights: &mut [f32], changes: &mut [f32]) {
+    let inputs = row.of(inputs);
+    for first in (0..TILE).step_by(ITEMS) {
+        // All the loads come first, so that they overlap.
+        let mut weight = row.per_item([0.0f32; HIDDEN]);
+        let mut change = row.per_item([0.0f32; HIDDEN]);
+        let mut input = row.per_item(0.0f32);
+        for item in row.items() {
+            input = inputs[first + item];
+        }
+        #[unroll]
+        for unit in 0..16 {
+            for at in row.items(unit * TILE + first..unit * TILE + first + ITEMS) {
+                weight[unit] = weights[at];
+                change[unit] = changes[at];
             }
-            #[unroll]
-            for part in 0..4 {
-                changes[row + block + part * GROUP + item] = change[part];
-                weights[row + block + part * GROUP + item] = weight[part];
+        }
+        #[unroll]
+        for unit in 0..16 {
+            let rate = LEARNING_RATE * errors[0].hidden_deltas[unit];
+            for at in row.items(unit * TILE + first..unit * TILE + first + ITEMS) {
+                let new = rate * input + MOMENTUM * change[unit];
+                changes[at] = new;
+                weights[at] = weight[unit] + new;
             }
         }
     }
+}
 
-    for _ in group.items(0..(start == 0) as u32) {
-        let step = LEARNING_RATE * output_delta;
-        small[HIDDEN_AT + unit] = hidden[unit];
-        small[DELTAS_AT + unit] = delta;
-        small[WEIGHTS_AT + unit + 1] = hidden_weights[unit + 1] + step * hidden[unit];
-        if unit == 0 {
-            small[WEIGHTS_AT] = hidden_weights[0] + step;
-            small[OUTPUT_AT] = output;
-            small[OUTPUT_AT + 1] = output_delta;
-        }
-    }
+/// Where the weight from `input` to `unit` lies on the device.
+fn place(input: usize, unit: usize) -> usize {
+    let tile = TILE as usize;
+    (input / tile * HIDDEN + unit) * tile + input % tile
 }
 
 pub struct Network<'a> {
     problem: &'a Backprop,
-    chunk: usize,
     inputs: Buffer<f32>,
-    hidden_weights: Buffer<f32>,
     /// The weights and their changes, as they were given and as a run leaves them.
     given: [Buffer<f32>; 2],
     trained: [Buffer<f32>; 2],
-    sums: Buffer<f32>,
-    small: Buffer<f32>,
+    sums: Buffer<[f32; HIDDEN]>,
+    errors: Buffer<Errors>,
 }
 
 impl<'a> Network<'a> {
     pub fn new(problem: &'a Backprop, device: &Device) -> Result<Self> {
-        let block = (BATCH * GROUP.on(device)) as usize;
-        let length = problem.inputs.len().next_multiple_of(block);
-        let chunk = length.div_ceil(MOST_CHUNKS.on(device) as usize).next_multiple_of(block);
-        let by_unit = |rows: &[[f32; UNITS]]| {
-            let mut table = vec![0.0; HIDDEN * length];
-            for (unit, weights) in table.chunks_mut(length).enumerate() {
-                weights.iter_mut().zip(rows).for_each(|(weight, row)| *weight = row[unit + 1]);
+        let mut inputs = problem.inputs.clone();
+        inputs.resize(inputs.len().next_multiple_of(TILE as usize), 0.0);
+        let count = HIDDEN * inputs.len();
+        let tiled = |rows: &[[f32; UNITS]]| {
+            let mut table = vec![0.0; count];
+            for (input, row) in rows.iter().enumerate() {
+                (0..HIDDEN).for_each(|unit| table[place(input, unit)] = row[unit + 1]);
             }
             device.upload(&table)
         };
-        let mut inputs = problem.inputs.clone();
-        inputs.resize(length, 0.0);
+        let shares = (4 * device.capabilities().compute_units) as usize;
         Ok(Self {
             problem,
-            chunk,
             inputs: device.upload(&inputs)?,
-            hidden_weights: device.upload(&problem.hidden_weights)?,
-            given: [by_unit(&problem.input_weights)?, by_unit(&problem.input_changes)?],
-            trained: [device.zeros(HIDDEN * length)?, device.zeros(HIDDEN * length)?],
-            sums: device.zeros(HIDDEN * length.div_ceil(chunk))?,
-            small: device.zeros(OUTPUT_AT as usize + 2)?,
+            given: [tiled(&problem.input_weights)?, tiled(&problem.input_changes)?],
+            trained: [device.zeros(count)?, device.zeros(count)?],
+            sums: device.zeros(shares.min(inputs.len() / TILE as usize))?,
+            errors: device.zeros(1)?,
         })
     }
 }
@@ -159,53 +161,33 @@ impl Launches for Network<'_> {
     }
 
     fn enqueue(&mut self, queue: &Queue) -> Result<()> {
-        let Self { inputs, hidden_weights, trained: [weights, changes], sums, small, .. } = self;
-        let (groups, chunk) = ([sums.len() / HIDDEN, HIDDEN], self.chunk as u32);
-        // SAFETY: rows and chunks are whole blocks, and each group writes its own part of each buffer.
-        unsafe {
-            forward::launch(queue, groups, &*weights, &*inputs, &mut *sums, chunk)?;
-            backward::launch(
-                queue,
-                groups,
-                weights,
-                changes,
-                &*inputs,
-                &*sums,
-                &*hidden_weights,
-                small,
-                chunk,
-            )?;
-        }
-        Ok(())
+        let Self { problem, inputs, trained: [weights, changes], sums, errors, .. } = self;
+        let (weight_tiles, input_tiles) = (weights.view().cast()?, inputs.view().cast()?);
+        forward::launch(queue, sums.len(), weight_tiles, input_tiles, &mut *sums)?;
+        judge::launch(queue, 1, &*sums, problem.hidden_weights, &mut *errors)?;
+        Ok(learn::launch(queue, input_tiles.len(), &*inputs, &*errors, weights, changes)?)
     }
 
     fn buffers(&mut self) -> impl Lend<'_> {
-        (
-            &self.inputs,
-            &self.hidden_weights,
-            self.trained.each_mut(),
-            &mut self.sums,
-            &mut self.small,
-        )
+        (&self.inputs, self.trained.each_mut(), &mut self.sums, &mut self.errors)
     }
 
     fn outputs(&mut self) -> Result<Outputs> {
         let by_input = |table: &Buffer<f32>, given: &[[f32; UNITS]]| -> Result<_> {
-            let mut rows = given.to_vec();
-            for (unit, weights) in table.to_vec()?.chunks(self.inputs.len()).enumerate() {
-                rows.iter_mut().zip(weights).for_each(|(row, weight)| row[unit + 1] = *weight);
+            let (table, mut rows) = (table.to_vec()?, given.to_vec());
+            for (input, row) in rows.iter_mut().enumerate() {
+                (0..HIDDEN).for_each(|unit| row[unit + 1] = table[place(input, unit)]);
             }
             Ok(rows.into_flattened())
         };
-        let (small, shape) = (self.small.to_vec()?, [self.problem.inputs.len(), UNITS]);
-        let part = |at: u32, length| small[at as usize..][..length].to_vec();
+        let (errors, shape) = (self.errors.to_vec()?[0], [self.problem.inputs.len(), UNITS]);
         let [weights, changes] = &self.trained;
         Ok(Outputs::new()
-            .with("hidden", part(HIDDEN_AT, HIDDEN))
-            .with("hidden_delta", part(DELTAS_AT, HIDDEN))
-            .with("hidden_weights", part(WEIGHTS_AT, UNITS))
-            .with("output", part(OUTPUT_AT, 1))
-            .with("output_delta", part(OUTPUT_AT + 1, 1))
+            .with("hidden", errors.hidden.to_vec())
+            .with("hidden_delta", errors.hidden_deltas.to_vec())
+            .with("hidden_weights", errors.hidden_weights.to_vec())
+            .with("output", vec![errors.output])
+            .with("output_delta", vec![errors.output_delta])
             .with_shape("input_weights", &shape, by_input(weights, &self.problem.input_weights)?)
             .with_shape("input_changes", &shape, by_input(changes, &self.problem.input_changes)?))
     }

@@ -73,7 +73,10 @@ impl Benchmark for Backprop {
         reference::verify(self, outputs)
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        Work::bytes((4 * (5 * HIDDEN + 2)) as f64 * self.inputs.len() as f64)
+    /// A weight is read twice and written once, and its change is read and written.
+    fn work(&self, _: &Device, _: &Outputs) -> Work {
+        let inputs = self.inputs.len() as f64;
+        let weights = HIDDEN as f64 * inputs;
+        Work::bytes(4.0 * (5.0 * weights + 2.0 * inputs)).flops(7.0 * weights).launches(3)
     }
 }

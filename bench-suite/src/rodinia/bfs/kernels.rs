@@ -1,11 +1,11 @@
 use xpu::prelude::*;
 
 /// Nodes that a group scans, or that it can collect, before it adds them to the next frontier.
-const CHUNK: u32 = 2048;
+const CHUNK: PerDevice = PerDevice::new(2048, 2048);
 
 /// Nodes that one item scans, and edges that it tests without a branch between them.
 const SPAN: PerDevice = PerDevice::new(32, 1);
-pub const BATCH: PerDevice = PerDevice::new(3, 4);
+pub const BATCH: PerDevice = PerDevice::new(3, 2);
 
 /// Where the search stands. Three take turns: a launch reads one, fills the next and clears the last.
 pub const LEVEL_WORDS: u32 = 4;
@@ -26,24 +26,21 @@ pub struct Shape {
     pub bottom_up_above: u32,
 }
 
-/// Makes `source` the first frontier, in buffers that have been cleared.
-#[kernel(group_size = 1)]
+/// Makes `source` the first frontier, given its cost and its word of the visited set.
+#[kernel]
 pub fn start(
-    group: Group,
-    cost: &mut [i32],
-    visited: &mut [u32],
-    frontier: &mut [u32],
-    levels: &mut [u32],
+    _item: Item,
     source: u32,
+    cost: &mut i32,
+    visited: &mut u32,
+    frontier: &mut u32,
+    levels: &mut [u32; 12],
 ) {
-    for _ in group.items() {
-        cost[source] = 0;
-        visited[source / 32] = 1 << source;
-        frontier[0] = source;
-        for word in 0..3 * LEVEL_WORDS {
-            levels[word] = (word == FRONTIER_SIZE) as u32;
-        }
-    }
+    *cost = 0;
+    *visited = 1 << source;
+    *frontier = source;
+    *levels = [0; 12];
+    levels[FRONTIER_SIZE] = 1;
 }
 
 /// 1 if one of the first `count` edges of the batch at `first` leads into the set at `visited[seen]`.

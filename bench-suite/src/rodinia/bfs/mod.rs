@@ -55,9 +55,11 @@ impl Benchmark for Bfs {
             levels: device.zeros(3 * LEVEL_WORDS as usize)?,
         };
         let queue = device.queue();
-        let first_cycle =
-            queue.record_sequence(|it| buffers.start(it, *source).and(buffers.cycle(it)))?;
-        let later_cycle = queue.record_sequence(|it| buffers.cycle(it))?;
+        let first_cycle = queue.record_sequence(|queue| {
+            buffers.start(queue, *source)?;
+            buffers.expand(queue, first_levels(lists.len()))
+        })?;
+        let later_cycle = queue.record_sequence(|queue| buffers.expand(queue, CYCLE))?;
         Ok(Box::new(OnDevice { buffers, first_cycle, later_cycle }))
     }
 
@@ -76,9 +78,21 @@ impl Benchmark for Bfs {
         verify::equal("cost", outputs.get("cost")?, &cost)
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        Work::bytes((12 * self.0.lists.len() + 8 * self.0.edges.len()) as f64)
+    /// A node's list and edges are read, its cost is cleared and set, and it joins a frontier.
+    fn work(&self, _: &Device, outputs: &Outputs) -> Work {
+        let (nodes, edges) = (self.0.lists.len(), self.0.edges.len());
+        let deepest = outputs.get::<i32>("cost").ok().and_then(|it| it.iter().max());
+        let levels = deepest.map_or(0, |&depth| depth as usize + 1);
+        let later = levels.saturating_sub(first_levels(nodes) as usize).div_ceil(CYCLE as usize);
+        let work =
+            Work::bytes((20 * nodes + 4 * edges) as f64).launches(levels + 3).waits(later + 1);
+        work.integer_operations(4.0 * edges as f64)
     }
+}
+
+/// The levels before the host first looks: about as many as a well-connected graph has.
+fn first_levels(nodes: usize) -> u32 {
+    (2 * nodes.ilog(8)).max(1).next_multiple_of(CYCLE)
 }
 
 struct Buffers {
@@ -96,16 +110,18 @@ impl Buffers {
         let Self { frontiers: [frontier, _], cost, visited, levels, .. } = self;
         queue.fill(&mut *cost, -1)?;
         queue.fill(&mut *visited, 0)?;
-        // SAFETY: the source is a node, and there is one item.
-        unsafe { kernels::start::launch(queue, 1, cost, visited, frontier, levels, source) }
+        let (node, word) = (source as usize, source as usize / 32);
+        let (cost, visited) = (cost.slice_mut(node..=node)?, visited.slice_mut(word..=word)?);
+        let (frontier, levels) = (frontier.slice_mut(..1)?, levels.view_mut().cast()?);
+        kernels::start::launch(queue, 1, source, cost, visited, frontier, levels)
     }
 
-    /// A few levels. The device alone knows the frontier's size; once that is 0 they do nothing.
-    fn cycle(&mut self, queue: &Queue) -> xpu::Result<()> {
+    /// Whole cycles of levels. The device alone knows the frontier's size; once that is 0 they do nothing.
+    fn expand(&mut self, queue: &Queue, count: u32) -> xpu::Result<()> {
         let Self { shape, lists, edges, frontiers, cost, visited, levels } = self;
         let groups =
             (8 * queue.device().capabilities().compute_units).min(shape.nodes.div_ceil(256));
-        for turn in 0..CYCLE {
+        for turn in (0..CYCLE).cycle().take(count as usize) {
             let [now, next] = frontiers;
             // SAFETY: the graph's lists and edges are in range, a node joins a frontier only once,
             // and groups share words only through atomics.

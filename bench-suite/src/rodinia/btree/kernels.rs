@@ -1,60 +1,62 @@
 use xpu::prelude::*;
 
 /// Keys in a node: one cache line.
-pub const ORDER: u32 = 16;
+pub const ORDER: usize = 16;
 pub const MOST_LEVELS: usize = 8;
-/// Queries that one group answers.
-pub const TILE: PerDevice = PerDevice::with(256, |it| it.max_group_size.min(64));
+/// The CPU compares a node's keys all at once. A GPU's item halves them, which takes fewer loads.
+const HALVES: PerDevice = PerDevice::new(0, 1);
 
 /// Each level has the greatest key of each node of the next, and is padded with `i32::MAX`.
 #[kernel_struct]
 pub struct Tree {
-    /// Where each level starts, from the root's to the leaves'.
+    /// The node at which each level starts, from the root's to the leaves'.
     pub starts: [u32; MOST_LEVELS],
     pub levels: u32,
     pub keys: u32,
 }
 
-/// How many keys are less than `key`.
+/// How many keys are less than `key`, and whether the next one is `key`.
 #[kernel_fn]
-fn rank(nodes: &[i32], tree: &Tree, key: i32) -> u32 {
-    let mut place = 0;
-    for level in 0..tree.levels {
-        let node = nodes.load::<16>(tree.starts[level] + place * ORDER);
-        place *= ORDER;
-        for slot in 0..ORDER {
-            place += (node[slot] < key) as u32;
+fn rank(nodes: &[[i32; ORDER]], tree: Tree, key: i32) -> (u32, bool) {
+    let (mut place, mut node) = (0, 0);
+    #[unroll]
+    for level in 0..8 {
+        if level < tree.levels {
+            node = tree.starts[level] + place;
+            let mut slot = 0;
+            if HALVES == 1 {
+                #[unroll]
+                for step in 0..4 {
+                    let half = 8 >> step;
+                    slot += if nodes[node][(slot + half - 1) % ORDER] < key { half } else { 0 };
+                }
+            } else {
+                let keys = nodes[node];
+                slot = keys.iter().map(|it| (*it < key) as u32).sum();
+            }
+            place = place * ORDER + slot;
         }
     }
-    place
+    (place, place < tree.keys && nodes[node][place % ORDER] == key)
 }
 
-/// Answers each range `[low, high]` with its first record and how many it has, and each point with
-/// its record's value or -1.
-#[kernel(group_size = TILE)]
+/// Answers each of the first `ranges` queries, `[low, high]`, with its first record and how many it
+/// has. The others are points, whose answers start with their record's value or -1.
+#[kernel]
 pub fn search(
-    group: Group,
-    nodes: &[i32],
+    item: Item,
+    nodes: &[[i32; ORDER]],
     records: &[i32],
-    ranges: &[i32],
-    points: &[i32],
-    found_ranges: &mut [i32],
-    found_values: &mut [i32],
     tree: Tree,
+    ranges: u32,
+    query: &[i32; 2],
+    answer: &mut [i32; 2],
 ) {
-    let (range_count, leaves) = (ranges.len() / 2, tree.starts[tree.levels - 1]);
-    for item in group.items() {
-        let query = group.index() * TILE + item;
-        if query < range_count {
-            let [low, high] = ranges.load::<2>(2 * query);
-            let (first, last) = (rank(nodes, &tree, low), rank(nodes, &tree, high));
-            let end = last + (last < tree.keys && nodes[leaves + last] == high) as u32;
-            found_ranges.store(2 * query, [first as i32, (end - first) as i32]);
-        } else if query - range_count < points.len() {
-            let key = points[query - range_count];
-            let place = rank(nodes, &tree, key);
-            let is_present = place < tree.keys && nodes[leaves + place] == key;
-            found_values[query - range_count] = if is_present { records[place] } else { -1 };
-        }
-    }
+    let (first, is_present) = rank(nodes, tree, query[0]);
+    *answer = if item.index() < ranges {
+        let (last, is_included) = rank(nodes, tree, query[1]);
+        [first as i32, (last + is_included as u32 - first) as i32]
+    } else {
+        [if is_present { records[first] } else { -1 }, 0]
+    };
 }

@@ -4,7 +4,7 @@ mod kernels;
 
 use std::path::{Path, PathBuf};
 
-use kernels::{MOST_LEVELS, ORDER, TILE, Tree};
+use kernels::{MOST_LEVELS, ORDER, Tree};
 use xpu::{Buffer, Device};
 
 use super::{Benchmark, Outputs, Param, Params, Rand, Run, Text, Work};
@@ -68,26 +68,27 @@ impl Benchmark for BPlusTree {
     fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {
         // Every level ends with a key that none exceeds, so that a search stays within it.
         let padded = |mut keys: Vec<i32>| {
-            keys.resize((keys.len() + 1).next_multiple_of(ORDER as usize), i32::MAX);
+            keys.resize((keys.len() + 1).next_multiple_of(ORDER), i32::MAX);
             keys
         };
         let mut levels = vec![padded(self.keys.clone())];
-        while levels[0].len() > ORDER as usize {
-            let greatest = levels[0].chunks(ORDER as usize).map(|node| node[node.len() - 1]);
+        while levels[0].len() > ORDER {
+            let greatest = levels[0].chunks(ORDER).map(|node| node[node.len() - 1]);
             levels.insert(0, padded(greatest.collect()));
         }
         let mut starts = [0; MOST_LEVELS];
         for level in 1..levels.len() {
-            starts[level] = starts[level - 1] + levels[level - 1].len() as u32;
+            starts[level] = starts[level - 1] + (levels[level - 1].len() / ORDER) as u32;
         }
+        let points = self.points.iter().map(|&key| [key; 2]);
+        let queries: Vec<_> = self.ranges.iter().copied().chain(points).collect();
         Ok(Box::new(OnDevice {
             tree: Tree { starts, levels: levels.len() as u32, keys: self.keys.len() as u32 },
-            nodes: device.upload(&levels.concat())?,
+            nodes: device.upload(levels.concat().as_chunks().0)?,
             records: device.upload(&self.keys)?,
-            ranges: device.upload(self.ranges.as_flattened())?,
-            points: device.upload(&self.points)?,
-            found_ranges: device.zeros(2 * self.ranges.len())?,
-            found_values: device.zeros(self.points.len())?,
+            ranges: self.ranges.len(),
+            queries: device.upload(&queries)?,
+            answers: device.zeros(queries.len())?,
         }))
     }
 
@@ -107,8 +108,13 @@ impl Benchmark for BPlusTree {
         verify::equal("lookup_value", outputs.get("lookup_value")?, &values)
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        Work::default()
+    /// A search reads a leaf and a point its record too, but no key comes from memory twice.
+    fn work(&self, _: &Device, _: &Outputs) -> Work {
+        let (ranges, points) = (self.ranges.len() as f64, self.points.len() as f64);
+        let (searches, keys) = (2.0 * ranges + points, self.keys.len() as f64);
+        let touched = |bytes: f64| bytes.min(4.0 * keys);
+        let bytes = 16.0 * (ranges + points) + touched(64.0 * searches) + touched(32.0 * points);
+        Work::bytes(bytes).integer_operations(2.0 * searches * (keys + 1.0).log2())
     }
 }
 
@@ -165,42 +171,28 @@ fn read_commands(path: &Path, params: &mut Params) -> Result<Vec<Command>> {
 
 struct OnDevice {
     tree: Tree,
-    nodes: Buffer<i32>,
+    nodes: Buffer<[i32; ORDER]>,
     records: Buffer<i32>,
-    ranges: Buffer<i32>,
-    points: Buffer<i32>,
-    found_ranges: Buffer<i32>,
-    found_values: Buffer<i32>,
+    /// How many of the queries, from the first, are ranges.
+    ranges: usize,
+    queries: Buffer<[i32; 2]>,
+    answers: Buffer<[i32; 2]>,
 }
 
 impl Run for OnDevice {
     fn run(&mut self) -> Result<()> {
-        let Self { tree, nodes, records, ranges, points, found_ranges, found_values } = self;
-        let queue = nodes.device().queue();
-        let groups = (ranges.len() / 2 + points.len()).div_ceil(TILE.on(queue.device()) as usize);
-        // SAFETY: a search stays within the padded levels, and each query has its own answer.
-        unsafe {
-            kernels::search::launch(
-                &queue,
-                groups,
-                nodes,
-                records,
-                ranges,
-                points,
-                found_ranges,
-                found_values,
-                *tree,
-            )?
-        };
-        Ok(())
+        let Self { tree, nodes, records, ranges, queries, answers } = self;
+        let (queue, count, ranges) = (nodes.device().queue(), queries.len(), *ranges as u32);
+        Ok(kernels::search::launch(&queue, count, nodes, records, *tree, ranges, queries, answers)?)
     }
 
     fn outputs(&mut self) -> Result<Outputs> {
-        let (starts, lengths) =
-            self.found_ranges.to_vec()?.chunks(2).map(|it| (it[0], it[1])).unzip();
+        let answers = self.answers.to_vec()?;
+        let (ranges, points) = answers.split_at(self.ranges);
+        let part = |answers: &[[i32; 2]], at: usize| answers.iter().map(|it| it[at]).collect();
         Ok(Outputs::new()
-            .with::<i32>("range_start", starts)
-            .with::<i32>("range_length", lengths)
-            .with("lookup_value", self.found_values.to_vec()?))
+            .with::<i32>("range_start", part(ranges, 0))
+            .with::<i32>("range_length", part(ranges, 1))
+            .with::<i32>("lookup_value", part(points, 0)))
     }
 }

@@ -52,8 +52,11 @@ impl Benchmark for Cfd {
         reference::verify(self, outputs)
     }
 
-    /// A stage reads an element's faces, size and two states, and writes a state.
-    fn work(&self, _: &Outputs) -> Work {
-        Work::bytes(128.0 * 3.0 * self.mesh.elements.len() as f64 * self.steps as f64)
+    /// A stage reads 68 bytes of an element's geometry, reads and writes a state of 24, and, unless
+    /// it is a step's first, reads the state at the step's start.
+    fn work(&self, _: &Device, _: &Outputs) -> Work {
+        let (elements, stages) = (self.mesh.elements.len() as f64, 3 * self.steps);
+        let flops = 300.0 * elements * stages as f64;
+        Work::bytes(132.0 * elements).passes(stages as f64).flops(flops).launches(stages)
     }
 }

@@ -1,13 +1,14 @@
-//! One level of all three planes in a launch. A group does a tile: each item lifts a column in its
+//! One level of all three planes in a launch. A group does a tile: each item lifts its columns in
 //! registers, and the rows go through shared memory.
 //!
 //! `STEPS` is the number of lifting steps, which is also how far they reach: 2 for the 5/3 wavelet
 //! and 4 for the 9/7. Both compute in `f32`, which holds the 5/3's integers exactly.
 
-use xpu::kernel::{Group, PerDevice, Scalar};
-use xpu::{kernel, kernel_fn, kernel_struct};
+use xpu::prelude::*;
 
-/// The columns of a tile, with `MARGIN` on each side that it only reads.
+/// The pairs of columns in a tile of the forward transform. The outer `STEPS` pairs are only read.
+pub const PAIRS: PerDevice = PerDevice::with(144, |it| it.max_group_size.min(128));
+/// The columns in a tile of the inverse, with `MARGIN` on each side that it only reads.
 pub const COLUMNS: PerDevice = PerDevice::with(528, |it| it.max_group_size.min(128));
 pub const MARGIN: u32 = 4;
 pub const ROWS: u32 = 16;
@@ -16,6 +17,8 @@ const WINDOW: usize = 25;
 
 const LIFTS: [f32; 4] = [-1.586_134_3, -0.052_980_118, 0.882_911_1, 0.443_506_87];
 const SCALE: f32 = 1.230_174_1;
+/// A sum with this keeps no fraction.
+const ROUNDER: f32 = 12_582_912.0;
 
 #[kernel_struct]
 pub struct Level {
@@ -55,10 +58,17 @@ fn lifting<const STEPS: u32>(step: u32, sum: f32) -> f32 {
     if STEPS == 4 {
         LIFTS[step] * sum
     } else if step == 0 {
-        -(0.5 * sum).trunc()
+        // A little under half, rounded to the nearest. A GPU adds much faster than it truncates.
+        ROUNDER - (0.499_996 * sum + ROUNDER)
     } else {
         (0.25 * sum + 0.5).trunc()
     }
+}
+
+/// A coefficient as it is stored. The 5/3's are whole, so their bits do without a cast's tests.
+#[kernel_fn]
+fn stored<T: Scalar, const STEPS: u32>(value: f32) -> T {
+    if STEPS == 2 { (value + ROUNDER).to_bits() as i16 as T } else { value as T }
 }
 
 /// Lifts a window that starts at an even position. Only what lies `STEPS` from its ends is right,
@@ -91,8 +101,25 @@ fn gain<const STEPS: u32>(x: u32, y: u32) -> f32 {
     }
 }
 
+/// Stores a tile's part of one column of a band, which has `rows` more rows.
+#[kernel_fn]
+fn store_column<T: Scalar, const STEPS: u32>(
+    band: &mut [T],
+    at: u32,
+    pitch: u32,
+    rows: u32,
+    value: impl Fn(u32) -> f32,
+) {
+    #[unroll]
+    for row in 0..8 {
+        if row < rows {
+            band[at + row * pitch] = stored::<T, STEPS>(value(row));
+        }
+    }
+}
+
 /// Group `(plane + 3 * column, row)`. The samples' planes are `CHANNELS` apart if interleaved.
-#[kernel(group_size = COLUMNS)]
+#[kernel(group_size = PAIRS)]
 pub fn analyse<S: Scalar, T: Scalar, const STEPS: u32, const CHANNELS: u32>(
     group: Group,
     samples: &[S],
@@ -100,11 +127,16 @@ pub fn analyse<S: Scalar, T: Scalar, const STEPS: u32, const CHANNELS: u32>(
     coefficients: &mut [T],
     level: Level,
 ) {
-    let mut tile = group.shared::<f32>(ROWS * COLUMNS);
+    const LINE: u32 = PAIRS + 2;
+    // The even columns and the odd ones, with a 0 at each end of a row.
+    let mut lines = group.shared::<f32>(2 * ROWS * LINE);
+    for line in group.items(0..2 * ROWS) {
+        lines[line * LINE] = 0.0;
+        lines[line * LINE + LINE - 1] = 0.0;
+    }
     let (width, height) = (level.width, level.height);
     let (plane, top) = (group.x() % 3, group.y() * ROWS);
-    let left = group.x() / 3 * (COLUMNS - 2 * MARGIN);
-    let right = width.min(left + COLUMNS - 2 * MARGIN);
+    let first = group.x() / 3 * (PAIRS - STEPS) - STEPS / 2;
     let origin = if CHANNELS == 1 { plane * width * height } else { plane };
     let mut rows = [0u32; WINDOW];
     #[unroll]
@@ -117,65 +149,82 @@ pub fn analyse<S: Scalar, T: Scalar, const STEPS: u32, const CHANNELS: u32>(
             rows[row] = origin + mirrored((top + row - MARGIN) as i32, height) * width * CHANNELS;
         }
     }
-    let first = left.saturating_sub(MARGIN);
-    for x in group.items(first..width.min(right + MARGIN)) {
-        let mut column = [0.0f32; WINDOW];
+
+    let mut given = group.per_item([0 as S; 2 * WINDOW]);
+    for item in group.items() {
+        let x = (2 * (first + item) as i32).min((width + STEPS) as i32);
+        let columns = [mirrored(x, width), mirrored(x + 1, width)];
         #[unroll]
         for row in 0..25 {
-            column[row] = samples[rows[row] + CHANNELS * x] as f32 * level.scale + level.offset;
-        }
-        lift::<STEPS, WINDOW>(&mut column, false);
-        #[unroll]
-        for row in 0..16 {
-            tile[row * COLUMNS + x + MARGIN - left] = column[row + MARGIN];
-        }
-    }
-    group.barrier();
-    if left == 0 || right + MARGIN > width {
-        for (row, side) in group.tile(0..ROWS, 0..2 * MARGIN) {
-            let x = if side < MARGIN { left + side - MARGIN } else { right + side - MARGIN };
-            if x >= width {
-                let line = row * COLUMNS + MARGIN - left;
-                tile[line + x] = tile[line + mirrored(x as i32, width)];
+            if row + STEPS >= MARGIN && row + 1 < MARGIN + ROWS + STEPS {
+                given[row] = samples[rows[row] + CHANNELS * columns[0]];
+                given[WINDOW + row] = samples[rows[row] + CHANNELS * columns[1]];
             }
         }
-        group.barrier();
     }
-    for (parity, pair) in group.tile(0..2, 0..COLUMNS / 2) {
-        let (x, y) = (left + 2 * pair, top + parity);
-        if x >= right {
-            continue;
-        }
-        let is_low = parity == 0 && level.is_last == 0;
-        let (low_x, high_x, column) = ((width + 1) / 2, width / 2, left / 2 + pair);
-        let even_at = place(0, y, level)
-            + column
-            + plane * if is_low { low_x * ((height + 1) / 2) } else { level.area };
-        let odd_at = place(1, y, level) + column + plane * level.area;
-        #[unroll]
-        for row in 0..8 {
-            let mut line = [0.0f32; 9];
+    let mut values = group.per_item([0.0f32; 2 * ROWS]);
+    #[unroll]
+    for side in 0..2 {
+        for _ in group.items() {
+            let mut column = [0.0f32; WINDOW];
             #[unroll]
-            for at in 0..9 {
-                line[at] = tile[(2 * row + parity) * COLUMNS + 2 * pair + at];
+            for row in 0..25 {
+                let sample = given[side * WINDOW + row] as f32;
+                column[row] =
+                    if CHANNELS == 1 { sample } else { sample * level.scale + level.offset };
             }
-            lift::<STEPS, 9>(&mut line, false);
-            let (even, odd) = (line[4] * gain::<STEPS>(0, y), line[5] * gain::<STEPS>(1, y));
-            if y + 2 * row < height {
-                if is_low {
-                    low[even_at + row * low_x] = even as T;
-                } else {
-                    coefficients[even_at + row * low_x] = even as T;
+            lift::<STEPS, WINDOW>(&mut column, false);
+            #[unroll]
+            for row in 0..16 {
+                values[side * ROWS + row] = column[row + MARGIN];
+            }
+        }
+    }
+    #[unroll]
+    for step in 0..4 {
+        if step < STEPS {
+            // An odd column draws on the even one after it too, and an even one on the odd one before.
+            let (read, changed) = (step % 2 * ROWS, ROWS - step % 2 * ROWS);
+            for item in group.items() {
+                #[unroll]
+                for row in 0..16 {
+                    lines[(read + row) * LINE + item + 1] = values[read + row];
                 }
-                if x + 1 < right {
-                    coefficients[odd_at + row * high_x] = odd as T;
+            }
+            group.barrier();
+            for item in group.items() {
+                #[unroll]
+                for row in 0..16 {
+                    let beside = lines[(read + row) * LINE + item + 2 - step % 2 * 2];
+                    values[changed + row] += lifting::<STEPS>(step, values[read + row] + beside);
                 }
+            }
+        }
+    }
+
+    #[unroll]
+    for band in 0..4 {
+        let (x, y) = (band % 2, band / 2);
+        let (columns, all_rows) = ((width + 1 - x) / 2, (height + 1 - y) / 2);
+        let is_low = band == 0 && level.is_last == 0;
+        let start =
+            place(x, top + y, level) + plane * if is_low { columns * all_rows } else { level.area };
+        let left = all_rows - top / 2;
+        for item in group.items() {
+            if item - STEPS / 2 >= PAIRS - STEPS || first + item >= columns {
+                continue;
+            }
+            let value = |row: u32| values[x * ROWS + 2 * row + y] * gain::<STEPS>(x, y);
+            if is_low {
+                store_column::<T, STEPS>(low, start + first + item, columns, left, value);
+            } else {
+                store_column::<T, STEPS>(coefficients, start + first + item, columns, left, value);
             }
         }
     }
 }
 
-/// The inverse of `analyse`, with the same groups.
+/// The inverse of `analyse`, whose items have one column each.
 #[kernel(group_size = COLUMNS)]
 pub fn synthesise<S: Scalar, T: Scalar, const STEPS: u32, const CHANNELS: u32>(
     group: Group,

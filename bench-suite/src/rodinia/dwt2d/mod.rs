@@ -169,12 +169,13 @@ impl Benchmark for Dwt2d {
         })
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        let size = if self.is_reversible { 2.0 } else { 4.0 };
+    /// Each level reads and writes its samples, and lifts them along both axes.
+    fn work(&self, _: &Device, _: &Outputs) -> Work {
+        let (size, flops) = if self.is_reversible { (2.0, 10.0) } else { (4.0, 15.0) };
         let samples = |level| 3.0 * self.sides(level).iter().product::<usize>() as f64;
-        Work::bytes(
-            (1.0 + size) * samples(0) + 2.0 * size * (1..self.levels).map(samples).sum::<f64>(),
-        )
+        let all: f64 = (0..self.levels).map(samples).sum();
+        let bytes = 2.0 * size * all - (size - 1.0) * samples(0);
+        Work::bytes(bytes).flops(flops * all).launches(self.levels)
     }
 
     fn pictures(&self, outputs: &Outputs) -> Result<Vec<Picture>> {

@@ -4,7 +4,7 @@ use xpu::kernel::Scalar;
 use xpu::{Buffer, Device, Lend, Queue};
 
 use super::Dwt2d;
-use super::kernels::{COLUMNS, Level, MARGIN, ROWS, analyse, synthesise};
+use super::kernels::{COLUMNS, Level, MARGIN, PAIRS, ROWS, analyse, synthesise};
 use crate::Result;
 use crate::rodinia::{Element, Launches, Outputs};
 
@@ -44,7 +44,11 @@ impl<'a, T: Scalar, const STEPS: u32> Transform<'a, T, STEPS> {
         };
         let area = (self.problem.width * self.problem.height) as u32;
         let is_last = u32::from(number + 1 == self.problem.levels);
-        let groups = [3 * width.div_ceil(COLUMNS.on(device) - 2 * MARGIN), height.div_ceil(ROWS)];
+        let span = match self.problem.coefficients {
+            None => 2 * (PAIRS.on(device) - STEPS),
+            Some(_) => COLUMNS.on(device) - 2 * MARGIN,
+        };
+        let groups = [3 * width.div_ceil(span), height.div_ceil(ROWS)];
         (Level { width, height, area, scale, offset, is_last }, groups)
     }
 }

@@ -3,7 +3,8 @@ use std::path::PathBuf;
 use xpu::Device;
 
 use super::{Outputs, Param, Params};
-use crate::{Error, Picture, Precision, Result};
+use crate::results::Needs;
+use crate::{Error, Picture, Precision, Record, Result};
 
 /// A benchmark. A value of the type holds the inputs, on the host, and serves every device.
 pub trait Benchmark: Sized + 'static {
@@ -42,8 +43,8 @@ pub trait Benchmark: Sized + 'static {
     /// Checks every output array, with code that shares nothing with the kernels.
     fn verify(&self, outputs: &Outputs) -> Result<()>;
 
-    /// The work that the problem needs, whatever the kernels do.
-    fn work(&self, outputs: &Outputs) -> Work;
+    /// What its kernels need on `device` for the run that gave `outputs`.
+    fn work(&self, device: &Device, outputs: &Outputs) -> Work;
 
     /// The results that are pictures.
     fn pictures(&self, _outputs: &Outputs) -> Result<Vec<Picture>> {
@@ -66,23 +67,78 @@ pub trait Run {
     fn outputs(&mut self) -> Result<Outputs>;
 }
 
-/// The amount of work in one run, from which rates follow.
+/// What one run's kernels need, from which their rates and their limit follow.
+///
+/// Padding, and what overlapping tiles read or compute twice, do not count.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[must_use]
 pub struct Work {
-    /// The bytes that a plain implementation reads and writes, each array once in each pass.
-    pub bytes: Option<f64>,
-    /// The floating-point operations of a plain implementation.
-    pub flops: Option<f64>,
+    bytes: f64,
+    flops: f64,
+    needs: Needs,
 }
 
 impl Work {
-    /// Work that is bound by memory.
+    /// One launch that reads and writes so many bytes, each once.
     pub fn bytes(bytes: f64) -> Self {
-        Self { bytes: Some(bytes), flops: None }
+        let needs = Needs { pass_bytes: bytes, launches: 1, waits: 1, ..Needs::default() };
+        Self { bytes, flops: 0.0, needs }
     }
 
-    /// Work that is bound by arithmetic.
-    pub fn flops(flops: f64) -> Self {
-        Self { bytes: None, flops: Some(flops) }
+    /// The same bytes are moved so many times.
+    pub fn passes(self, passes: f64) -> Self {
+        Self { bytes: self.bytes * passes, ..self }
+    }
+
+    /// The floating-point operations in all. A multiply-add is two, and a division or a root one.
+    pub fn flops(self, flops: f64) -> Self {
+        Self { flops, ..self }
+    }
+
+    /// The same for work that is nearly all matrix products.
+    pub fn matrix_flops(mut self, flops: f64) -> Self {
+        self.needs.is_matrix_product = true;
+        self.flops(flops)
+    }
+
+    /// See [`Needs::integer_operations`].
+    pub fn integer_operations(mut self, operations: f64) -> Self {
+        self.needs.integer_operations = operations;
+        self
+    }
+
+    /// See [`Needs::launches`].
+    pub fn launches(mut self, launches: usize) -> Self {
+        self.needs.launches = launches as u64;
+        self
+    }
+
+    /// See [`Needs::waits`].
+    pub fn waits(mut self, waits: usize) -> Self {
+        self.needs.waits = waits as u64;
+        self
+    }
+
+    /// See [`Needs::serial_share`].
+    pub fn serial_share(mut self, share: f64) -> Self {
+        self.needs.serial_share = share;
+        self
+    }
+
+    /// This work, and then `next`.
+    pub fn then(mut self, next: Self) -> Self {
+        self.bytes += next.bytes;
+        self.flops += next.flops;
+        self.needs.pass_bytes = self.needs.pass_bytes.max(next.needs.pass_bytes);
+        self.needs.integer_operations += next.needs.integer_operations;
+        self.needs.launches += next.needs.launches;
+        self.needs.waits += next.needs.waits;
+        self
+    }
+
+    pub(super) fn add_to(self, record: &mut Record) {
+        record.bytes = Some(self.bytes);
+        record.flops = Some(self.flops).filter(|&flops| flops > 0.0);
+        record.needs = Some(self.needs);
     }
 }

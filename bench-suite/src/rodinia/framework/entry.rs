@@ -153,7 +153,7 @@ impl Problem {
 pub(super) trait Inputs {
     fn prepare(&self, device: &Device, precision: Precision) -> Result<Box<dyn Run + '_>>;
     fn verify(&self, outputs: &Outputs) -> Result<()>;
-    fn describe(&self, outputs: &Outputs) -> Result<(Work, Vec<Picture>)>;
+    fn describe(&self, device: &Device, outputs: &Outputs) -> Result<(Work, Vec<Picture>)>;
 }
 
 impl<B: Benchmark> Inputs for B {
@@ -165,7 +165,7 @@ impl<B: Benchmark> Inputs for B {
         Benchmark::verify(self, outputs)
     }
 
-    fn describe(&self, outputs: &Outputs) -> Result<(Work, Vec<Picture>)> {
-        Ok((self.work(outputs), self.pictures(outputs)?))
+    fn describe(&self, device: &Device, outputs: &Outputs) -> Result<(Work, Vec<Picture>)> {
+        Ok((self.work(device, outputs), self.pictures(outputs)?))
     }
 }

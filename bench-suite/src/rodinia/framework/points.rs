@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use xpu::prelude::*;
+
 use super::{Numbers, Params};
 use crate::Result;
 
@@ -51,4 +53,38 @@ pub fn scale_to(exponent: i32, values: &[f32]) -> f64 {
 /// Multiplies each value by `scale`.
 pub fn scaled(values: &[f32], scale: f64) -> Vec<f32> {
     values.iter().map(|&it| (f64::from(it) * scale) as f32).collect()
+}
+
+const ITEMS: PerDevice = PerDevice::with(128, |it| it.max_group_size.min(128));
+/// The coordinates of a point that an item reads together, since they share a cache line.
+const RUN: u32 = 16;
+
+/// Copies the points of one tile of `tile`, so that each coordinate's values are adjacent. Points
+/// and coordinates that only pad it are 0.
+#[kernel(group_size = ITEMS)]
+pub fn transpose(row: Row, points: &[f32], coordinates: u32, tile: u32, tiles: &mut [f32]) {
+    let (first, lines) = (row.index() * tile, tiles.len() / tile);
+    let count = tile.min((points.len() / coordinates).saturating_sub(first));
+    for start in (0..tile).step_by(ITEMS) {
+        let end = tile.min(start + ITEMS);
+        for line in (0..lines).step_by(RUN) {
+            let mut values = row.per_item([0.0f32; RUN]);
+            for point in row.items(start..end.min(count)) {
+                #[unroll]
+                for k in 0..RUN {
+                    if line + k < coordinates {
+                        values[k] = points[(first + point) * coordinates + line + k];
+                    }
+                }
+            }
+            #[unroll]
+            for k in 0..RUN {
+                let (offset, width) =
+                    ((line + k) * tile + start, if line + k < lines { end - start } else { 0 });
+                for at in row.items(offset..offset + width) {
+                    tiles[at] = values[k];
+                }
+            }
+        }
+    }
 }

@@ -131,8 +131,9 @@ impl Workload for Attempt<'_, '_> {
         let Some((outputs, seconds)) = self.downloaded.take() else { return Ok(()) };
         record.phases.download_seconds = Some(seconds);
         record.phases.verify_seconds = record.phases.verify_seconds.map(|both| both - seconds);
-        let (work, pictures) = self.problem.inputs.describe(&outputs)?;
-        (record.bytes, record.flops, record.pictures) = (work.bytes, work.flops, pictures);
+        let (work, pictures) = self.problem.inputs.describe(self.device, &outputs)?;
+        work.add_to(record);
+        record.pictures = pictures;
         outputs.counts.iter().for_each(|&(name, count)| record.metric(name, count));
         self.folder.as_mut().map_or(Ok(()), |folder| folder.write(self.device, &outputs))
     }

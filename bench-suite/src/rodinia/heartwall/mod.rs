@@ -95,9 +95,12 @@ impl Benchmark for Heartwall {
             .try_for_each(|(point, track)| check::track(self, point, track))
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        let terms = f64::from(self.setup.moves * (2 * self.setup.radius + 1)).powi(2);
-        Work::flops(5.0 * terms * (self.starts.len() * (self.video.frames() - 1)) as f64)
+    /// Each frame's window is read, and multiplied by the template at each shift.
+    fn work(&self, _: &Device, _: &Outputs) -> Work {
+        let (points, frames) = (self.starts.len() as f64, (self.video.frames() - 1) as f64);
+        let (moves, side) = (f64::from(self.setup.moves), f64::from(2 * self.setup.radius + 1));
+        let work = Work::bytes((side + moves - 1.0).powi(2) * points * frames);
+        work.flops(2.0 * (moves * side).powi(2) * points * frames).serial_share(points.recip())
     }
 
     fn pictures(&self, outputs: &Outputs) -> Result<Vec<Picture>> {

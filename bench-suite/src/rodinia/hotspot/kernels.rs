@@ -1,10 +1,18 @@
+//! Several steps in one pass over memory.
+//!
+//! A group sweeps down a strip with a pipeline: each step works one row behind the step before it.
+//! An item keeps what it needs of its columns, and passes the outer ones through shared memory.
+
 use xpu::prelude::*;
 
-/// A tile's columns, one for each item.
-pub const WIDTH: PerDevice = PerDevice::with(256, |it| it.max_group_size.min(128));
-/// A tile's rows, which each item keeps in registers.
-pub const HEIGHT: PerDevice =
-    PerDevice::with(32, |it| if it.shared_memory >= 48 << 10 { 48 } else { 16 });
+pub const ITEMS: PerDevice = PerDevice::with(272, |it| it.max_group_size.clamp(5, 128));
+/// The adjacent columns of an item.
+pub const COLUMNS: PerDevice = PerDevice::new(1, 4);
+/// The steps of a launch at most. Each spoils one more column at a strip's sides.
+pub const MOST_STEPS: u32 = 8;
+/// Rows whose loads are under way.
+const AHEAD: PerDevice = PerDevice::new(1, 2);
+const AMBIENT: f32 = 80.0;
 
 /// One step adds `power * P + neighbour * (sum of differences) + sink * (AMBIENT - T)`.
 #[kernel_struct]
@@ -14,86 +22,136 @@ pub struct Rates {
     pub sink: f32,
 }
 
-const AMBIENT: f32 = 80.0;
-
-/// An insulated edge behaves as a mirror, so the `n` rows beyond it reflect those inside.
-#[kernel_fn]
-fn reflect(row: i32, n: u32) -> u32 {
-    let folded = row.max(!row) as u32;
-    folded.min(2 * n - 1 - folded).min(n - 1)
+#[kernel_struct]
+pub struct Grid {
+    pub n: u32,
+    pub pitch: u32,
+    /// The columns and the rows that one group produces.
+    pub span: u32,
+    pub strip: u32,
 }
 
-/// Advances a tile by `steps`. Each step spoils one more cell of its rim, so tiles overlap by that.
-#[kernel(group_size = WIDTH)]
-pub fn advance(
+/// Where a row starts. An insulated edge is a mirror, so the `n` rows beyond it reflect those inside.
+#[kernel_fn]
+fn row_start(row: i32, grid: Grid) -> u32 {
+    let folded = row.max(!row) as u32;
+    folded.min(2 * grid.n - 1 - folded).min(grid.n - 1) * grid.pitch
+}
+
+#[kernel_fn]
+fn columns(cells: &[f32], at: u32) -> [f32; 4] {
+    if COLUMNS == 4 { cells.load::<4>(at) } else { [cells[at]; 4] }
+}
+
+#[kernel(group_size = ITEMS)]
+pub fn advance<const STEPS: u32>(
     group: Group,
-    temperature: &[f32],
+    from: &[f32],
     power: &[f32],
-    result: &mut [f32],
-    n: u32,
-    steps: u32,
+    to: &mut [f32],
+    grid: Grid,
     rates: Rates,
 ) {
-    let left = group.x() * (WIDTH - 2 * steps) - steps;
-    let top = group.y() * (HEIGHT - 2 * steps) - steps;
-    let mut cells = group.per_item([0.0f32; HEIGHT]);
-    let mut sources = group.per_item([0.0f32; HEIGHT]);
-    let mut west_rate = group.per_item(0.0f32);
-    let mut east_rate = group.per_item(0.0f32);
-    let mut north = group.per_item(0.0f32);
-    // The tile, with a spare cell at each end for the first and last item to read.
-    let mut tile = group.shared::<f32>(WIDTH * HEIGHT + 2);
+    const LINE: u32 = ITEMS + 2;
+    // For each step, the items' first columns and, if they differ, their last. Two sets, used in
+    // turn, need one barrier for each row.
+    const SET: u32 = MOST_STEPS * LINE * (1 + COLUMNS / 4);
+    let mut lines = group.shared::<f32>(2 * SET);
+    for line in group.items(0..2 * SET / LINE) {
+        lines[line * LINE] = 0.0;
+        lines[line * LINE + LINE - 1] = 0.0;
+    }
+    let (first, top) = (group.x() * grid.span, group.y() * grid.strip);
+    let (end, bottom) = (grid.n.min(first + grid.span), grid.n.min(top + grid.strip));
+    let (left, start) = (first.saturating_sub(MOST_STEPS), top as i32 - STEPS as i32);
 
+    // For each step: its latest row, that row's change so far, and the heat of its next.
+    let mut latest = group.per_item([0.0f32; MOST_STEPS * COLUMNS]);
+    let mut change = group.per_item([0.0f32; MOST_STEPS * COLUMNS]);
+    let mut heat = group.per_item([0.0f32; MOST_STEPS * COLUMNS]);
+    // The rate across each column's left side, and the last one's right.
+    let mut sides = group.per_item([0.0f32; COLUMNS + 1]);
+    let mut cells_ahead = group.per_item([0.0f32; AHEAD * COLUMNS]);
+    let mut watts_ahead = group.per_item([0.0f32; AHEAD * COLUMNS]);
     for item in group.items() {
-        west_rate = if left + item == 0 { 0.0 } else { rates.neighbour };
-        east_rate = if left + item == n - 1 { 0.0 } else { rates.neighbour };
-    }
-    for end in group.items(0..2) {
-        tile[end * (WIDTH * HEIGHT + 1)] = 0.0;
-    }
-    #[unroll]
-    for row in 0..HEIGHT {
-        let start = reflect((top + row) as i32, n) * n + left;
-        for item in group.items() {
-            let is_inside = left + item < n;
-            cells[row] = if is_inside { temperature[start + item] } else { 0.0 };
-            let watts = if is_inside { power[start + item] } else { 0.0 };
-            sources[row] = watts * rates.power + AMBIENT * rates.sink;
+        #[unroll]
+        for k in 0..COLUMNS + 1 {
+            let x = left + item * COLUMNS + k;
+            sides[k] = if x > 0 && x < grid.n { rates.neighbour } else { 0.0 };
         }
     }
 
-    for _ in 0..steps {
+    // The first turns only fetch.
+    for batch in (start - AHEAD as i32..(bottom + STEPS) as i32).step_by(AHEAD as i32) {
         #[unroll]
-        for row in 0..HEIGHT {
+        for slot in 0..AHEAD {
+            let row = batch + slot as i32;
+            let next = row_start(row + AHEAD as i32, grid) + left;
+            // Memory has short blocks to itself, in which a CPU can wait for many cache lines at once.
+            let mut value = group.per_item([0.0f32; COLUMNS]);
+            let mut warmth = group.per_item([0.0f32; COLUMNS]);
             for item in group.items() {
-                tile[1 + row * WIDTH + item] = cells[row];
+                let cells = columns(from, next + item * COLUMNS);
+                let watts = columns(power, next + item * COLUMNS);
+                #[unroll]
+                for k in 0..COLUMNS {
+                    value[k] = cells_ahead[slot * COLUMNS + k];
+                    warmth[k] =
+                        watts_ahead[slot * COLUMNS + k] * rates.power + AMBIENT * rates.sink;
+                    cells_ahead[slot * COLUMNS + k] = cells[k];
+                    watts_ahead[slot * COLUMNS + k] = watts[k];
+                }
             }
-        }
-        group.barrier();
-        for _ in group.items() {
-            north = cells[0];
-        }
-        #[unroll]
-        for row in 1..HEIGHT - 1 {
+            let firsts = (row & 1) as u32 * SET + 1;
+            let lasts = firsts + SET - MOST_STEPS * LINE;
             for item in group.items() {
-                let (at, here) = (1 + row * WIDTH + item, cells[row]);
-                let mut change = sources[row] - rates.sink * here;
-                change += rates.neighbour * (north + cells[row + 1] - 2.0 * here);
-                change += west_rate * (tile[at - 1] - here);
-                change += east_rate * (tile[at + 1] - here);
-                cells[row] = here + change;
-                north = here;
+                #[unroll]
+                for step in 0..8 {
+                    if step < STEPS {
+                        lines[firsts + step * LINE + item] = value[0];
+                        lines[lasts + step * LINE + item] = value[COLUMNS - 1];
+                        #[unroll]
+                        for k in 0..COLUMNS {
+                            let (at, here) = (step * COLUMNS + k, value[k]);
+                            let (rise, passed) = (here - latest[at], heat[at]);
+                            value[k] = latest[at] + (change[at] + rates.neighbour * rise);
+                            change[at] = warmth[k] - rates.sink * here - rates.neighbour * rise;
+                            latest[at] = here;
+                            heat[at] = warmth[k];
+                            warmth[k] = passed;
+                        }
+                    }
+                }
             }
-        }
-        group.barrier();
-    }
-
-    #[unroll]
-    for row in 1..HEIGHT - 1 {
-        if row >= steps && row < HEIGHT - steps && top + row < n {
+            let finished = (row - STEPS as i32) as u32;
+            let kept = if finished - top < bottom - top { end - first } else { 0 };
             for item in group.items() {
-                if item >= steps && item < WIDTH - steps && left + item < n {
-                    result[(top + row) * n + left + item] = cells[row];
+                let x = left + item * COLUMNS;
+                if x - first < kept && COLUMNS == 4 {
+                    let all =
+                        [value[0], value[1 % COLUMNS], value[2 % COLUMNS], value[3 % COLUMNS]];
+                    to.store(finished * grid.pitch + x, all);
+                } else if x - first < kept {
+                    to[finished * grid.pitch + left + item] = value[0];
+                }
+            }
+            group.barrier();
+            for item in group.items() {
+                #[unroll]
+                for step in 0..8 {
+                    if step < STEPS {
+                        let mut rise =
+                            latest[step * COLUMNS] - lines[lasts + step * LINE + item - 1];
+                        let beyond = lines[firsts + step * LINE + item + 1];
+                        #[unroll]
+                        for k in 0..COLUMNS {
+                            let at = step * COLUMNS + k;
+                            let east = if k + 1 < COLUMNS { latest[at + 1] } else { beyond };
+                            change[at] -= sides[k] * rise;
+                            rise = east - latest[at];
+                            change[at] += sides[k + 1] * rise;
+                        }
+                    }
                 }
             }
         }

@@ -5,8 +5,8 @@ mod reference;
 
 use std::path::{Path, PathBuf};
 
-use kernels::{HEIGHT, Rates, WIDTH};
-use xpu::{Buffer, Device};
+use kernels::{COLUMNS, Grid, ITEMS, MOST_STEPS, Rates, advance};
+use xpu::{Buffer, Device, Rect};
 
 use super::{Benchmark, Numbers, Outputs, Param, Params, Rand, Run, Work};
 use crate::{Error, Picture, Precision, Result, verify};
@@ -33,7 +33,7 @@ impl Benchmark for Hotspot {
         Param::count("steps", [3, 2, 1000]),
     ];
     const INPUT: &'static str = "TEMPERATURE POWER";
-    const ODD_SETTINGS: &'static [&'static str] = &["n=1", "n=3 steps=20", "n=259 steps=11"];
+    const ODD_SETTINGS: &'static [&'static str] = &["n=1", "n=3 steps=20", "n=509 steps=11"];
 
     fn footprint(params: &Params) -> f64 {
         16.0 * params.product(&["n", "n"])
@@ -79,13 +79,22 @@ impl Benchmark for Hotspot {
 
     fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {
         let [power, neighbour, sink] = self.rates().map(|rate| rate as f32);
+        let (n, grid) = (self.n, self.grid(device));
+        // Items past the end of a row compute on whatever follows it, which no cell draws on.
+        let room = || device.zeros(n * grid.pitch as usize + 4 * ITEMS.on(device) as usize);
+        let padded = |cells: &[f32]| -> Result<_> {
+            let (mut buffer, rect) = (room()?, Rect::rows(n, n, n, grid.pitch as usize));
+            device.queue().copy_rect(cells, &mut buffer, rect)?;
+            Ok(buffer)
+        };
         Ok(Box::new(OnDevice {
             problem: self,
+            grid,
             rates: Rates { power, neighbour, sink },
-            first: device.upload(&self.temperature)?,
-            power: device.upload(&self.power)?,
-            latest: device.zeros(self.n * self.n)?,
-            earlier: device.zeros(self.n * self.n)?,
+            first: padded(&self.temperature)?,
+            power: padded(&self.power)?,
+            latest: room()?,
+            earlier: room()?,
         }))
     }
 
@@ -97,9 +106,11 @@ impl Benchmark for Hotspot {
         verify::close("temperature", outputs.get::<f32>("temperature")?, &expected, tolerance, 0.0)
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        let updates = (self.n * self.n) as f64 * self.steps as f64;
-        Work { bytes: Some(12.0 * updates), flops: Some(12.0 * updates) }
+    /// A launch reads the temperatures and the powers, and writes the temperatures.
+    fn work(&self, _: &Device, _: &Outputs) -> Work {
+        let (cells, launches) = ((self.n * self.n) as f64, self.launches().count());
+        let work = Work::bytes(12.0 * cells).passes(launches as f64).launches(launches);
+        work.flops(13.0 * cells * self.steps as f64)
     }
 
     fn pictures(&self, outputs: &Outputs) -> Result<Vec<Picture>> {
@@ -119,6 +130,26 @@ fn read_grid(path: &Path, what: &str, params: &mut Params) -> Result<Vec<f32>> {
 }
 
 impl Hotspot {
+    /// The steps of each launch. The mirrors at the edges reach no farther than the grid is long.
+    fn launches(&self) -> impl Iterator<Item = usize> {
+        let mut left = self.steps;
+        std::iter::from_fn(move || {
+            let steps =
+                [MOST_STEPS as usize, 2, 1].into_iter().find(|&it| it <= left.min(self.n))?;
+            left -= steps;
+            Some(steps)
+        })
+    }
+
+    fn grid(&self, device: &Device) -> Grid {
+        let n = self.n as u32;
+        let span = ITEMS.on(device) * COLUMNS.on(device) - 2 * MOST_STEPS;
+        let wanted = 3 * device.capabilities().compute_units;
+        let strips = (wanted / n.div_ceil(span)).max(1);
+        let strip = n.div_ceil(strips).max(2 * MOST_STEPS.min(self.steps as u32));
+        Grid { n, pitch: n.next_multiple_of(4), span, strip }
+    }
+
     /// The fields of [`Rates`], with a shorter time step where the original's is unstable.
     fn rates(&self) -> [f64; 3] {
         let area = (CHIP_SIDE / self.n as f64).powi(2);
@@ -132,6 +163,7 @@ impl Hotspot {
 
 struct OnDevice<'a> {
     problem: &'a Hotspot,
+    grid: Grid,
     rates: Rates,
     first: Buffer<f32>,
     power: Buffer<f32>,
@@ -141,35 +173,29 @@ struct OnDevice<'a> {
 
 impl Run for OnDevice<'_> {
     fn run(&mut self) -> Result<()> {
-        let Self { problem, rates, first, power, latest, earlier } = self;
-        let (n, total, queue) = (problem.n as u32, problem.steps as u32, first.device().queue());
-        let tile = [WIDTH, HEIGHT].map(|side| side.on(first.device()));
-        let most_steps = (tile[0].min(tile[1]) / 6).clamp(1, n);
-        for done in (0..total).step_by(most_steps as usize) {
-            let steps = most_steps.min(total - done);
+        let Self { problem, grid, rates, first, power, latest, earlier } = self;
+        let (queue, groups) =
+            (first.device().queue(), [grid.span, grid.strip].map(|it| grid.n.div_ceil(it)));
+        for (turn, steps) in problem.launches().enumerate() {
             std::mem::swap(latest, earlier);
-            let from = if done == 0 { &*first } else { &*earlier };
-            let groups = tile.map(|side| n.div_ceil(side - 2 * steps));
-            // SAFETY: each buffer is the whole grid, and the tiles' inner parts do not overlap.
-            unsafe {
-                kernels::advance::launch(
-                    &queue,
-                    groups,
-                    from,
-                    &*power,
-                    &mut *latest,
-                    n,
-                    steps,
-                    *rates,
-                )?
+            let from = if turn == 0 { &*first } else { &*earlier };
+            let launch = match steps {
+                1 => advance::launch::<1>,
+                2 => advance::launch::<2>,
+                _ => advance::launch::<MOST_STEPS>,
             };
+            // SAFETY: rows are aligned and mirrored into the grid, the padding covers a group that
+            // overhangs the last one, and groups write spans and strips that do not overlap.
+            unsafe { launch(&queue, groups, from, &*power, &mut *latest, *grid, *rates)? };
         }
         Ok(())
     }
 
     fn outputs(&mut self) -> Result<Outputs> {
         let n = self.problem.n;
-        Ok(Outputs::new().with_shape("temperature", &[n, n], self.latest.to_vec()?))
+        let (mut cells, rect) = (vec![0.0; n * n], Rect::rows(n, n, self.grid.pitch as usize, n));
+        self.latest.device().queue().copy_rect(&self.latest, &mut cells, rect)?;
+        Ok(Outputs::new().with_shape("temperature", &[n, n], cells))
     }
 }
 

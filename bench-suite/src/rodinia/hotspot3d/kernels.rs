@@ -6,14 +6,16 @@
 //!
 //! A cell's terms are added to it one by one, as in the original, whose rounding then carries over.
 
-use xpu::kernel::{Group, PerDevice};
-use xpu::{Buffer, Device, Lend, Queue, kernel, kernel_fn, kernel_struct};
+use xpu::Lend;
+use xpu::prelude::*;
 
 use super::{Hotspot3d, MOST_LAYERS, Weights};
 use crate::Result;
 use crate::rodinia::{Launches, Outputs};
 
 const GROUP: PerDevice = PerDevice::with(336, |it| it.max_group_size.min(512));
+/// Rows whose loads are under way.
+const AHEAD: PerDevice = PerDevice::new(1, 4);
 const FUSED_STEPS: u32 = 5;
 /// A row in shared memory, with room on each side for the farthest neighbour.
 const MARGIN: u32 = MOST_LAYERS as u32;
@@ -62,10 +64,8 @@ fn sweep<const STEPS: u32>(group: Group, from: &[f32], power: &[f32], to: &mut [
     let mut latest = group.per_item([0.0f32; FUSED_STEPS]);
     let mut heat = group.per_item([0.0f32; FUSED_STEPS]);
     let mut partial = group.per_item([0.0f32; FUSED_STEPS]);
-    // Loads are made a row ahead, so that nothing waits for them.
-    let mut fetched = group.per_item([0.0f32; 2]);
+    let mut fetched = group.per_item([0.0f32; 2 * AHEAD]);
     let start = top as i32 - STEPS as i32;
-    let offset = mirrored(start, s.rows) * s.width + left;
     for item in group.items() {
         let (x, layer) = (left + item, (left + item) % s.layers);
         weights[0] = if x >= s.layers { s.sideways } else { 0.0 };
@@ -74,60 +74,70 @@ fn sweep<const STEPS: u32>(group: Group, from: &[f32], power: &[f32], to: &mut [
         weights[3] = if layer + 1 < s.layers { s.vertical } else { 0.0 };
         weights[4] = 2.0 * s.sideways - weights[0] - weights[1];
         weights[5] = 2.0 * s.vertical - weights[2] - weights[3];
-        fetched[0] = from[offset + item];
-        fetched[1] = power[offset + item];
+    }
+    #[unroll]
+    for slot in 0..AHEAD {
+        let offset = mirrored(start + slot as i32, s.rows) * s.width + left;
+        for item in group.items() {
+            fetched[2 * slot] = from[offset + item];
+            fetched[2 * slot + 1] = power[offset + item];
+        }
     }
     group.barrier();
 
-    for row in start..(bottom + STEPS) as i32 {
-        let set = (row & 1) as u32 * STEPS * PITCH + MARGIN;
-        let next = mirrored(row + 1, s.rows) * s.width + left;
-        let finished = row - STEPS as i32;
-        let kept = if finished >= top as i32 { end - first } else { 0 };
-        // Memory has short blocks to itself, in which a CPU can wait for many cache lines at once.
-        let mut passing = group.per_item([0.0f32; 2]);
-        for item in group.items() {
-            passing[0] = fetched[0];
-            passing[1] = fetched[1];
-            fetched[0] = from[next + item];
-            fetched[1] = power[next + item];
-        }
-        for item in group.items() {
-            let (mut value, mut warmth) = (passing[0], s.gain * passing[1]);
-            #[unroll]
-            for step in 0..5 {
-                if step < STEPS {
-                    let (above, passed) = (latest[step], heat[step]);
-                    let stepped = partial[step] + s.sideways * value;
-                    lines[set + step * PITCH + item] = value;
-                    latest[step] = value;
-                    partial[step] = s.own * value + s.sideways * above + warmth + s.ambient;
-                    if step + 1 < STEPS {
-                        heat[step] = warmth;
+    for batch in (start..(bottom + STEPS) as i32).step_by(AHEAD as i32) {
+        #[unroll]
+        for slot in 0..AHEAD {
+            let row = batch + slot as i32;
+            let set = if AHEAD % 2 == 0 { slot } else { row as u32 } % 2 * STEPS * PITCH + MARGIN;
+            let next = mirrored(row + AHEAD as i32, s.rows) * s.width + left;
+            let finished = row - STEPS as i32;
+            let kept = if finished as u32 - top < bottom - top { end - first } else { 0 };
+            // Memory has short blocks to itself, in which a CPU can wait for many cache lines at once.
+            let mut passing = group.per_item([0.0f32; 2]);
+            for item in group.items() {
+                passing[0] = fetched[2 * slot];
+                passing[1] = fetched[2 * slot + 1];
+                fetched[2 * slot] = from[next + item];
+                fetched[2 * slot + 1] = power[next + item];
+            }
+            for item in group.items() {
+                let (mut value, mut warmth) = (passing[0], s.gain * passing[1]);
+                #[unroll]
+                for step in 0..5 {
+                    if step < STEPS {
+                        let (above, passed) = (latest[step], heat[step]);
+                        let stepped = partial[step] + s.sideways * value;
+                        lines[set + step * PITCH + item] = value;
+                        latest[step] = value;
+                        partial[step] = s.own * value + s.sideways * above + warmth + s.ambient;
+                        if step + 1 < STEPS {
+                            heat[step] = warmth;
+                        }
+                        value = stepped;
+                        warmth = passed;
                     }
-                    value = stepped;
-                    warmth = passed;
+                }
+                passing[0] = value;
+            }
+            for item in group.items() {
+                if left + item - first < kept {
+                    to[finished as u32 * s.width + left + item] = passing[0];
                 }
             }
-            passing[0] = value;
-        }
-        for item in group.items() {
-            if left + item - first < kept {
-                to[finished as u32 * s.width + left + item] = passing[0];
-            }
-        }
-        group.barrier();
-        for item in group.items() {
-            #[unroll]
-            for step in 0..5 {
-                if step < STEPS {
-                    let at = set + step * PITCH + item;
-                    let mut sum = partial[step] + weights[4] * latest[step];
-                    sum += weights[5] * latest[step];
-                    sum += weights[0] * lines[at - s.layers];
-                    sum += weights[1] * lines[at + s.layers];
-                    sum += weights[2] * lines[at - 1];
-                    partial[step] = sum + weights[3] * lines[at + 1];
+            group.barrier();
+            for item in group.items() {
+                #[unroll]
+                for step in 0..5 {
+                    if step < STEPS {
+                        let at = set + step * PITCH + item;
+                        let mut sum = partial[step] + weights[4] * latest[step];
+                        sum += weights[5] * latest[step];
+                        sum += weights[0] * lines[at - s.layers];
+                        sum += weights[1] * lines[at + s.layers];
+                        sum += weights[2] * lines[at - 1];
+                        partial[step] = sum + weights[3] * lines[at + 1];
+                    }
                 }
             }
         }
@@ -154,16 +164,23 @@ impl<'a> Stack<'a> {
         let states = [device.zeros(power.len())?, device.zeros(power.len())?];
         Ok(Self { problem, power, initial, states })
     }
+}
+
+impl Hotspot3d {
+    pub(super) fn launches(&self, device: &Device) -> usize {
+        let each = if self.plan(device, FUSED_STEPS).is_some() { FUSED_STEPS as usize } else { 1 };
+        self.steps / each + self.steps % each
+    }
 
     /// How to cut the stack for `steps` at once, unless their margins leave a group too little.
     fn plan(&self, device: &Device, steps: u32) -> Option<(Sweep, [u32; 2])> {
-        let (rows, layers) = (self.problem.n as u32, self.problem.layers as u32);
+        let (rows, layers) = (self.n as u32, self.layers as u32);
         let (width, size) = (rows * layers, GROUP.on(device));
         let widest = size.checked_sub(2 * steps * layers).filter(|it| *it >= size / 4)?;
         let across = width.div_ceil(widest);
         let wanted = 2 * device.capabilities().compute_units;
         let strip = rows.div_ceil((wanted / across).max(2)).max(2 * steps);
-        let Weights { own, sideways, vertical, gain, ambient } = self.problem.weights();
+        let Weights { own, sideways, vertical, gain, ambient } = self.weights();
         let span = width.div_ceil(across).next_multiple_of(16).min(widest);
         let sweep =
             Sweep { rows, width, layers, span, strip, own, sideways, vertical, gain, ambient };
@@ -174,8 +191,8 @@ impl<'a> Stack<'a> {
 impl Launches for Stack<'_> {
     fn enqueue(&mut self, queue: &Queue) -> Result<()> {
         let (device, steps) = (queue.device(), self.problem.steps as u32);
-        let fused = self.plan(device, FUSED_STEPS);
-        let single = self.plan(device, 1).ok_or_else(|| {
+        let fused = self.problem.plan(device, FUSED_STEPS);
+        let single = self.problem.plan(device, 1).ok_or_else(|| {
             xpu::Error::unsupported(device.selector(), "so many layers", "use fewer")
         })?;
         if steps == 0 {

@@ -142,8 +142,11 @@ impl Benchmark for Hotspot3d {
         verify::close("temperature", actual, &reference::solve(self), 1e-4, drift)
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        Work::bytes(12.0 * self.power.len() as f64 * self.steps as f64)
+    /// A launch reads the temperatures and the powers, and writes the temperatures.
+    fn work(&self, device: &Device, _: &Outputs) -> Work {
+        let (cells, launches) = (self.power.len() as f64, self.launches(device));
+        let work = Work::bytes(12.0 * cells).passes(launches as f64).launches(launches);
+        work.flops(19.0 * cells * self.steps as f64)
     }
 
     fn pictures(&self, outputs: &Outputs) -> Result<Vec<Picture>> {

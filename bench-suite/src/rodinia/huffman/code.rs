@@ -31,15 +31,15 @@ fn depths(counts: &[u32], shift: u32) -> [u8; 256] {
     depths
 }
 
-/// The canonical `[code, length]` of each byte, then an empty one.
-pub fn canonical(lengths: &[u8; 256]) -> [[u32; 2]; 257] {
+/// The canonical code of each byte, below its length.
+pub fn canonical(lengths: &[u8; 256]) -> [u64; 256] {
     let mut symbols: Vec<usize> = (0..256).filter(|&symbol| lengths[symbol] > 0).collect();
     symbols.sort_by_key(|&symbol| lengths[symbol]);
     // The next free code, at the top of 32 bits.
-    let (mut codes, mut next) = ([[0; 2]; 257], 0u64);
+    let (mut codes, mut next) = ([0; 256], 0u64);
     for symbol in symbols {
         let spare = LONGEST - lengths[symbol];
-        codes[symbol] = [(next >> spare) as u32, lengths[symbol].into()];
+        codes[symbol] = u64::from(lengths[symbol]) << 32 | next >> spare;
         next += 1 << spare;
     }
     codes

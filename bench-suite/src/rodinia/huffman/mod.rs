@@ -52,18 +52,21 @@ impl Benchmark for Huffman {
     }
 
     fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {
-        let word =
-            |bytes: &[u8]| u32::from_be_bytes(std::array::from_fn(|k| *bytes.get(k).unwrap_or(&0)));
-        let words: Vec<u32> = self.0.chunks(4).map(word).collect();
-        let runs = words.len().div_ceil(RUN.on(device) as usize);
+        let (run, items) = (RUN.on(device) as usize, ITEMS.on(device) as usize);
+        let tiles = self.0.len().div_ceil(8 * run * items);
+        let tiles_each = tiles.div_ceil((16 * device.capabilities().compute_units) as usize);
+        let shares = tiles.div_ceil(tiles_each);
+        let runs = shares * tiles_each * items;
+        let mut words = device.zeros::<u64>(runs * run)?;
+        device.queue().copy(&self.0, words.view_mut().into_bytes().into_slice(..self.0.len())?)?;
         Ok(Box::new(OnDevice {
-            count: self.0.len() as u32,
-            words: device.upload(&words)?,
+            count: self.0.len(),
+            words,
             counts: device.zeros(256)?,
-            codes: device.zeros(2 * 257)?,
-            bits: device.zeros(runs)?,
+            table: device.zeros(1)?,
             starts: device.zeros(runs)?,
-            encoded: device.zeros(words.len() + words.len() / 32)?,
+            totals: device.zeros(shares)?,
+            encoded: device.zeros(self.0.len() / 4 + self.0.len() / 128 + 2)?,
             lengths: [0; 256],
             total_bits: 0,
         }))
@@ -98,8 +101,12 @@ impl Benchmark for Huffman {
         verify::that(is_tidy, || "there are bits after the last code".to_owned())
     }
 
-    fn work(&self, outputs: &Outputs) -> Work {
-        Work::bytes((2 * self.0.len() + outputs.count("bits").unwrap_or(0) / 8) as f64)
+    /// The input is counted, measured and packed. The output is cleared and written.
+    fn work(&self, _: &Device, outputs: &Outputs) -> Work {
+        let (input, output) =
+            (self.0.len() as f64, outputs.count("bits").unwrap_or(0) as f64 / 8.0);
+        let work = Work::bytes(input + output / 1.5).passes(3.0);
+        work.integer_operations(8.0 * input).launches(6).waits(2)
     }
 }
 
@@ -136,12 +143,13 @@ impl Huffman {
 }
 
 struct OnDevice {
-    count: u32,
-    words: Buffer<u32>,
+    count: usize,
+    /// The bytes, padded to whole shares.
+    words: Buffer<u64>,
     counts: Buffer<u32>,
-    codes: Buffer<u32>,
-    bits: Buffer<u32>,
+    table: Buffer<[u64; 256]>,
     starts: Buffer<u32>,
+    totals: Buffer<u32>,
     encoded: Buffer<u32>,
     lengths: [u8; 256],
     total_bits: usize,
@@ -149,30 +157,23 @@ struct OnDevice {
 
 impl Run for OnDevice {
     fn run(&mut self) -> Result<()> {
-        let Self { count, words, counts, codes, bits, starts, encoded, lengths, total_bits } = self;
+        let Self { count, words, counts, table, starts, totals, encoded, lengths, total_bits } =
+            self;
         let (queue, words) = (words.device().queue(), &*words);
-        primitives::histogram(&queue, words.view().into_bytes(), &mut *counts)?;
-        let mut counts = counts.to_vec()?;
-        counts[0] -= 4 * words.len() as u32 - *count;
+        primitives::histogram(&queue, words.view().into_bytes().slice(..*count)?, &mut *counts)?;
+        let counts = counts.to_vec()?;
         *lengths = code::lengths(&counts);
-        *total_bits = counts
-            .iter()
-            .zip(*lengths)
-            .map(|(&count, length)| count as usize * usize::from(length))
-            .sum();
-        queue.copy(code::canonical(lengths).as_flattened(), &mut *codes)?;
+        let bits = |(&count, length): (&u32, u8)| count as usize * usize::from(length);
+        *total_bits = counts.iter().zip(*lengths).map(bits).sum();
+        queue.copy(&[code::canonical(lengths)], &mut *table)?;
 
-        let mut encoded = encoded.slice_mut(..total_bits.div_ceil(32))?;
+        let (shares, mut encoded) = (totals.len(), encoded.slice_mut(..total_bits.div_ceil(32))?);
+        kernels::measure::launch(&queue, shares, words, &*table, &mut *starts, &mut *totals)?;
         queue.fill(&mut encoded, 0)?;
-        let groups = bits.len().div_ceil(ITEMS.on(queue.device()) as usize);
-        // SAFETY: there is a code for each byte, and a count of bits for each run.
-        unsafe { kernels::measure::launch(&queue, groups, words, &*codes, &mut *bits, *count)? };
-        primitives::exclusive_sum(&queue, &*bits, &mut *starts)?;
-        // SAFETY: the runs' bits add up to the output's, and words that runs share are atomic.
-        unsafe {
-            kernels::encode::launch(&queue, groups, words, &*codes, &*starts, encoded, *count)?
-        };
-        Ok(())
+        let count = *count as u32;
+        Ok(kernels::encode::launch(
+            &queue, shares, words, &*table, &*starts, &*totals, count, encoded,
+        )?)
     }
 
     fn outputs(&mut self) -> Result<Outputs> {

@@ -6,11 +6,11 @@ mod points;
 
 use std::path::PathBuf;
 
-use kernels::{CENTRES_AT_ONCE, Shape, TILE};
+use kernels::Shape;
 use points::Points;
-use xpu::{Buffer, Device};
+use xpu::{Buffer, Device, Queue};
 
-use super::points::{scale_to, scaled};
+use super::points::{scale_to, scaled, transpose};
 use super::{Benchmark, Outputs, Param, Params, Run, Work};
 use crate::{Error, Precision, Result};
 
@@ -43,7 +43,7 @@ impl Benchmark for Kmeans {
     ];
 
     fn footprint(params: &Params) -> f64 {
-        8.0 * (params.count("points") + 256) as f64 * (params.count("features") + 2) as f64
+        8.0 * (params.count("points") + 512) as f64 * (params.count("features") + 2) as f64
     }
 
     fn generate(params: &Params) -> Result<Self> {
@@ -64,31 +64,34 @@ impl Benchmark for Kmeans {
 
     fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {
         let (points, features, clusters) = (self.points.len(), self.points.features, self.clusters);
-        let (tile, padded_features) = (TILE.on(device) as usize, features.next_multiple_of(2));
-        let padded_clusters = clusters.next_multiple_of(CENTRES_AT_ONCE as usize);
+        let [tile, centres_at_once] = kernels::tile_sides(device);
+        let padded = [clusters.next_multiple_of(centres_at_once), features.next_multiple_of(2)];
+        let tiles = points.div_ceil(tile);
         // The sums take no more room than the points do.
-        let most_shares = (points / clusters / 2).clamp(1, points.div_ceil(tile));
-        let shares = most_shares.min(4 * device.capabilities().compute_units as usize);
-        let centres = || device.zeros(padded_features * padded_clusters);
+        let units = device.capabilities().compute_units as usize;
+        let wanted = units * if device.is_host() { 4 } else { 16 };
+        let shares = (points / clusters / 2).clamp(1, wanted.min(points.div_ceil(64)));
+        let width = clusters * (features + 1);
+        let centres = || device.zeros(padded[0] * padded[1]);
         Ok(Box::new(OnDevice {
             shape: Shape {
                 points: points as u32,
                 features: features as u32,
-                padded_features: padded_features as u32,
                 clusters: clusters as u32,
-                padded_clusters: padded_clusters as u32,
-                shares: shares as u32,
             },
+            padded,
             points: match self.scale {
                 1.0 => device.upload(&self.points.values)?,
                 scale => device.upload(&scaled(&self.points.values, scale))?,
             },
             scale: self.scale,
-            tiles: device.zeros(points.next_multiple_of(tile) * padded_features)?,
+            tiles: device.zeros(tiles * tile * padded[1])?,
             centres: [centres()?, centres()?],
-            membership: device.zeros(points.next_multiple_of(tile))?,
-            sums: device.zeros(shares * clusters * 2 * (features + 1))?,
-            changed: device.zeros(2)?,
+            membership: device.zeros(tiles * tile)?,
+            counted: device.zeros(points.next_multiple_of(shares))?,
+            sums: [device.zeros(shares * width)?, device.zeros(shares * width)?],
+            parts: device.zeros(shares.isqrt() * width)?,
+            last_moved: device.zeros(1)?,
             most_passes: self.most_passes,
             passes: 0,
         }))
@@ -102,9 +105,13 @@ impl Benchmark for Kmeans {
         check::centres_are_means(&self.points, centres, membership)
     }
 
-    fn work(&self, outputs: &Outputs) -> Work {
-        let values = self.points.values.len() as f64 * outputs.count("passes").unwrap_or(0) as f64;
-        Work { bytes: Some(4.0 * values), flops: Some(3.0 * values * self.clusters as f64) }
+    /// A pass reads the points, and writes and compares their clusters. Transposing them is two more.
+    fn work(&self, _: &Device, outputs: &Outputs) -> Work {
+        let (values, passes) = (self.points.values.len(), outputs.count("passes").unwrap_or(0));
+        let work =
+            Work::bytes(4.0 * (values + 3 * self.points.len()) as f64).passes(passes as f64 + 2.0);
+        let work = work.flops(3.0 * values as f64 * self.clusters as f64 * passes as f64);
+        work.launches(4 * passes + 2).waits(passes.div_ceil(PASSES_PER_WAIT))
     }
 }
 
@@ -120,82 +127,91 @@ impl Kmeans {
 
 struct OnDevice {
     shape: Shape,
+    /// The clusters and the features of the stored centres.
+    padded: [usize; 2],
     points: Buffer<f32>,
     scale: f64,
     tiles: Buffer<f32>,
     /// The latest, and those before them.
     centres: [Buffer<f32>; 2],
     membership: Buffer<i32>,
-    sums: Buffer<f32>,
-    changed: Buffer<u32>,
+    /// The cluster whose sums hold each point, or -1.
+    counted: Buffer<i32>,
+    sums: [Buffer<f32>; 2],
+    parts: Buffer<f32>,
+    /// The last pass, from 1, in which a point moved.
+    last_moved: Buffer<u32>,
     most_passes: usize,
     passes: usize,
 }
 
 impl OnDevice {
     fn centres_in_rows(&self, which: usize) -> Result<Vec<f32>> {
-        let (stored, shape) =
-            (scaled(&self.centres[which].to_vec()?, 1.0 / self.scale), self.shape);
-        let at = |i: u32| i % shape.features * shape.padded_clusters + i / shape.features;
-        Ok((0..shape.clusters * shape.features).map(|i| stored[at(i) as usize]).collect())
+        let stored = scaled(&self.centres[which].to_vec()?, 1.0 / self.scale);
+        let (clusters, features) = (self.shape.clusters as usize, self.shape.features as usize);
+        let at = |i: usize| i % features * self.padded[0] + i / features;
+        Ok((0..clusters * features).map(|i| stored[at(i)]).collect())
+    }
+
+    fn start(&mut self, queue: &Queue) -> Result<()> {
+        let Self { shape, padded, points, tiles, centres, .. } = self;
+        let tile = kernels::tile_sides(queue.device())[0];
+        let count = self.membership.len() / tile;
+        transpose::launch(queue, count, &*points, shape.features, tile as u32, tiles)?;
+        kernels::first_centres::launch(queue, *padded, &*points, *shape, &mut centres[0])?;
+        queue.fill(&mut self.counted, -1)?;
+        self.sums.iter_mut().try_for_each(|sums| queue.fill(sums, 0.0))?;
+        Ok(queue.fill(&mut self.last_moved, 0)?)
+    }
+
+    fn pass(&mut self, queue: &Queue, pass: u32) -> Result<()> {
+        let Self {
+            points, tiles, membership, counted, sums: [high, low], parts, last_moved, ..
+        } = self;
+        let ([old, new], shape) = (&mut self.centres, self.shape);
+        let count = membership.len() / kernels::tile_sides(queue.device())[0];
+        let centres = old.view().cast()?;
+        kernels::assign::launch(
+            queue,
+            count,
+            &*tiles,
+            centres,
+            &*last_moved,
+            shape,
+            pass,
+            &mut *membership,
+        )?;
+        let width = shape.clusters as usize * (shape.features as usize + 1);
+        let shares = high.len() / width;
+        kernels::transfer::launch(
+            queue,
+            shares,
+            &*points,
+            &*membership,
+            shape,
+            pass,
+            counted,
+            &mut *high,
+            low,
+            last_moved,
+        )?;
+        kernels::gather::launch(queue, parts.len(), &*high, &mut *parts)?;
+        kernels::average::launch(queue, self.padded, &*parts, shape, &*old, new)?;
+        self.centres.reverse();
+        Ok(())
     }
 }
 
 impl Run for OnDevice {
     fn run(&mut self) -> Result<()> {
-        let Self {
-            shape,
-            points,
-            tiles,
-            centres,
-            membership,
-            sums,
-            changed,
-            most_passes,
-            passes,
-            ..
-        } = self;
-        let (queue, points, shape) = (points.device().queue(), &*points, *shape);
-        let tile_count = shape.points.div_ceil(TILE.on(queue.device()));
-        // SAFETY: `shape` describes the buffers, and each group writes its own tile.
-        unsafe { kernels::transpose::launch(&queue, tile_count, points, &mut *tiles, shape)? };
-        let extent = [shape.padded_clusters, shape.padded_features];
-        kernels::first_centres::launch(&queue, extent, points, shape, &mut centres[0])?;
-        queue.fill(&mut *membership, -1)?;
-        queue.fill(&mut *sums, 0.0)?;
-        queue.fill(&mut *changed, 0)?;
-
-        for pass in 1..=*most_passes {
-            let [old, new] = centres;
-            // SAFETY: as above; a group writes its own tiles' memberships and its own sums, then
-            // its own feature of one centre.
-            unsafe {
-                kernels::assign::launch(
-                    &queue,
-                    shape.shares,
-                    points,
-                    &*tiles,
-                    &*old,
-                    &mut *membership,
-                    &mut *sums,
-                    &mut *changed,
-                    shape,
-                    pass as u32,
-                )?;
-                kernels::average::launch(
-                    &queue,
-                    shape.clusters * shape.features,
-                    &*sums,
-                    &*old,
-                    new,
-                    shape,
-                )?;
-            }
-            centres.reverse();
-            if pass % PASSES_PER_WAIT == 0 || pass == *most_passes {
-                let last_change = changed.to_vec()?.into_iter().max().unwrap_or(0) as usize;
-                *passes = pass.min(last_change + 1);
-                if last_change < pass {
+        let queue = self.points.device().queue();
+        self.start(&queue)?;
+        for pass in 1..=self.most_passes {
+            self.pass(&queue, pass as u32)?;
+            if pass % PASSES_PER_WAIT == 0 || pass == self.most_passes {
+                let last_moved = self.last_moved.to_vec()?[0] as usize;
+                self.passes = pass.min(last_moved + 1);
+                if last_moved < pass {
                     break;
                 }
             }

@@ -4,13 +4,28 @@
 use xpu::prelude::*;
 
 pub const PARTICLES: u32 = 100;
+/// A box's particles, padded with some that have no charge.
+pub const PADDED: usize = 104;
+/// The particles of an item, which all meet each neighbour that it loads.
+pub const OWN: usize = 4;
+/// The neighbours that have sums of their own. The CPU's vectors run along them.
+const LANES: PerDevice = PerDevice::new(PADDED as u32, 1);
 /// Coordinates lie between 0.1 and 1, so `|u_i . u_j / 2|` is at most 0.304.
 const CENTRE: f64 = 0.55;
 
-/// Items that share one particle's neighbours between them, to fill a group.
-const SLICES: PerDevice = PerDevice::with(1, |it| if it.max_group_size >= 512 { 5 } else { 1 });
-const GROUP_SIZE: PerDevice =
-    PerDevice::with(104, |it| if it.max_group_size >= 512 { 512 } else { PARTICLES });
+/// The best polynomial of its degree for `exp(t)` where `|t| <= 0.304`, which is right to 5e-15.
+pub const SERIES: [f64; 10] = [
+    1.000_000_000_000_003_6,
+    1.000_000_000_000_001_8,
+    0.499_999_999_998_033_35,
+    0.166_666_666_666_273_4,
+    0.041_666_666_836_890_756,
+    0.008_333_333_357_160_952,
+    0.001_388_883_732_468_650_9,
+    0.000_198_412_109_190_037_4,
+    2.486_532_933_321_167_2e-5,
+    2.762_105_456_067_945_3e-6,
+];
 
 /// A particle's `u` and its scale, from its `[v, x, y, z]`.
 #[kernel_fn]
@@ -21,83 +36,79 @@ fn centred<T: Float>(particle: [T; 4]) -> [T; 4] {
     [u[0], u[1], u[2], (0.5 as T * exponent).exp()]
 }
 
-/// Each particle as others see it: `u`, and its charge times its scale.
+/// Item `(particle, part, box)` gives a particle as others see it: `u`, then its charge times its scale.
 #[kernel]
-pub fn weigh<T: Float>(_item: Item, particle: &[T; 4], charge: &T, source: &mut [T; 4]) {
-    let [x, y, z, scale] = centred(*particle);
-    *source = [x, y, z, *charge * scale];
+pub fn weigh<T: Float>(item: Item, particles: &[[T; 4]], charges: &[T], source: &mut T) {
+    let (index, part) = (item.z() * PARTICLES + item.x(), item.y());
+    *source = match part {
+        _ if item.x() >= PARTICLES => 0 as T,
+        3 => charges[index] * centred(particles[index])[3],
+        _ => particles[index][part + 1] - CENTRE as T,
+    };
 }
 
-/// `exp(t)` for `|t| <= 0.304`, to 2e-15: its Taylor series through the 11th power.
-#[kernel_fn]
-fn small_exp<T: Float>(t: T) -> T {
-    let one = 1 as T;
-    let high = one / 362_880 as T + t * (one / 3_628_800 as T + t * (one / 39_916_800 as T));
-    let middle = one / 720 as T + t * (one / 5040 as T + t * (one / 40_320 as T + t * high));
-    let low = one / 6 as T + t * (one / 24 as T + t * (one / 120 as T + t * middle));
-    one + t * (one + t * (0.5 as T + t * low))
-}
-
-/// The potential and force on each particle of a box, from that box and those that touch it.
-#[kernel(group_size = GROUP_SIZE)]
+/// The potential and force on some particles of a box, from that box and those that touch it.
+#[kernel]
 pub fn interact<T: Float>(
-    group: Group,
-    particles: &[T],
-    sources: &[T],
-    forces: &mut [T],
+    item: Item,
+    particles: &[[T; 4]; OWN],
+    sources: &[[[T; PADDED]; 4]],
+    series: [T; 10],
     side: u32,
+    forces: &mut [[T; 4]; OWN],
 ) {
-    let first = group.index() * PARTICLES;
-    let mut own = group.per_item([0 as T; 4]);
-    let mut sums = group.per_item([0 as T; 4]);
-    let mut slice = group.per_item(0);
-    for item in group.items() {
-        let [x, y, z, scale] = centred(particles.load::<4>(4 * (first + item % PARTICLES)));
-        own[0] = 0.5 as T * x;
-        own[1] = 0.5 as T * y;
-        own[2] = 0.5 as T * z;
-        own[3] = scale;
-        slice = (item / PARTICLES).min(SLICES - 1);
+    let mut own = [[0 as T; 4]; OWN];
+    #[unroll]
+    for k in 0..4 {
+        let [x, y, z, scale] = centred(particles[k]);
+        own[k] = [0.5 as T * x, 0.5 as T * y, 0.5 as T * z, scale];
     }
-
-    // Boxes along x are adjacent in memory, so each row of neighbours is one run of particles.
-    let (left, right) = (group.x().saturating_sub(1), (group.x() + 2).min(side));
-    for z in group.z().saturating_sub(1)..(group.z() + 2).min(side) {
-        for y in group.y().saturating_sub(1)..(group.y() + 2).min(side) {
-            let start = ((z * side + y) * side + left) * PARTICLES;
-            for step in 0..(right - left) * (PARTICLES / SLICES / 4) {
-                for _ in group.items() {
-                    let next = start + 4 * (step * SLICES + if SLICES > 1 { slice } else { 0 });
+    let home = item.index() / (PARTICLES / OWN);
+    let mut sums = [[[0 as T; LANES]; 4]; OWN];
+    // Every item takes all 27 turns, so that those of neighbouring boxes stay in step on a GPU.
+    for turn in 0..27 {
+        let at = [
+            home % side + turn % 3,
+            home / side % side + turn / 3 % 3,
+            home / side / side + turn / 9,
+        ];
+        if (at[0] - 1).max(at[1] - 1).max(at[2] - 1) >= side {
+            continue;
+        }
+        let other = ((at[2] - 1) * side + at[1] - 1) * side + at[0] - 1;
+        for batch in 0..PARTICLES.div_ceil(LANES) {
+            for lane in 0..LANES {
+                let j = batch * LANES + lane;
+                let u = [sources[other][0][j], sources[other][1][j], sources[other][2][j]];
+                let weight = sources[other][3][j];
+                #[unroll]
+                for k in 0..4 {
+                    let t = own[k][0] * u[0] + own[k][1] * u[1] + own[k][2] * u[2];
+                    let mut exponential = series[9];
                     #[unroll]
-                    for j in 0..4 {
-                        let [x, y, z, weight] = sources.load::<4>(4 * (next + j));
-                        let term = weight * small_exp(own[0] * x + own[1] * y + own[2] * z);
-                        sums[0] += term * x;
-                        sums[1] += term * y;
-                        sums[2] += term * z;
-                        sums[3] += term;
+                    for power in 0..9 {
+                        exponential = exponential * t + series[8 - power];
                     }
+                    let term = weight * exponential;
+                    #[unroll]
+                    for axis in 0..3 {
+                        sums[k][axis][lane] += term * u[axis];
+                    }
+                    sums[k][3][lane] += term;
                 }
             }
         }
     }
-
-    let mut parts = group.shared::<T>(4 * GROUP_SIZE);
-    for item in group.items() {
-        let potential = own[3] * sums[3];
-        parts[item] = potential;
-        #[unroll]
-        for axis in 0..3 {
-            parts[(axis + 1) * GROUP_SIZE + item] =
-                4 as T * own[axis] * potential - 2 as T * own[3] * sums[axis];
+    #[unroll]
+    for k in 0..4 {
+        let mut totals = [0 as T; 4];
+        for lane in 0..LANES {
+            #[unroll]
+            for part in 0..4 {
+                totals[part] += own[k][3] * sums[k][part][lane];
+            }
         }
-    }
-    group.barrier();
-    for (particle, part) in group.tile(0..PARTICLES, 0..4) {
-        let mut total = 0 as T;
-        for slice in 0..SLICES {
-            total += parts[part * GROUP_SIZE + slice * PARTICLES + particle];
-        }
-        forces[4 * (first + particle) + part] = total;
+        let push = |axis: u32| 4 as T * own[k][axis] * totals[3] - 2 as T * totals[axis];
+        forces[k] = [totals[3], push(0), push(1), push(2)];
     }
 }

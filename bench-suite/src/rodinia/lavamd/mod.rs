@@ -2,6 +2,7 @@
 
 mod kernels;
 
+use kernels::{OWN, PADDED, SERIES};
 use rayon::prelude::*;
 use xpu::prelude::*;
 
@@ -62,10 +63,11 @@ impl Benchmark for LavaMd {
         self.check_balance(forces, precision)
     }
 
-    fn work(&self, _: &Outputs) -> Work {
+    /// A pair takes a dot product, the series, its weight and four sums.
+    fn work(&self, _: &Device, outputs: &Outputs) -> Work {
         let pairs = ((3 * self.side - 2) as f64).powi(3) * (PARTICLES * PARTICLES) as f64;
-        // As the original counts them, with one for the exponential.
-        Work::flops(23.0 * pairs)
+        let size = if outputs.precision() == Precision::F64 { 8.0 } else { 4.0 };
+        Work::bytes(21.0 * size * self.charges.len() as f64).flops(31.0 * pairs).launches(2)
     }
 }
 
@@ -77,7 +79,7 @@ impl LavaMd {
             side: self.side as u32,
             particles: converted(self.particles.as_flattened())?,
             charges: converted(&self.charges)?,
-            sources: device.zeros(4 * self.charges.len())?,
+            sources: device.zeros(4 * PADDED * self.side.pow(3))?,
             forces: device.zeros(4 * self.charges.len())?,
         }))
     }
@@ -122,18 +124,19 @@ impl<T: Float + Element> Run for OnDevice<T> {
     fn run(&mut self) -> Result<()> {
         let Self { side, particles, charges, sources, forces } = self;
         let queue = charges.device().queue();
-        kernels::weigh::launch(
+        let extent = [PADDED, 4, charges.len() / PARTICLES];
+        kernels::weigh::launch(&queue, extent, particles.view().cast()?, &*charges, &mut *sources)?;
+        let (sources, forces) = (sources.view().cast()?, forces.view_mut().cast()?);
+        let series = SERIES.map(|it| it.cast::<T>());
+        Ok(kernels::interact::launch(
             &queue,
-            charges.len(),
+            charges.len() / OWN,
             particles.view().cast()?,
-            &*charges,
-            sources.view_mut().cast()?,
-        )?;
-        // SAFETY: each buffer has four values for each particle, and a group writes its own box's.
-        unsafe {
-            kernels::interact::launch(&queue, [*side; 3], &*particles, &*sources, forces, *side)?
-        };
-        Ok(())
+            sources,
+            series,
+            *side,
+            forces,
+        )?)
     }
 
     fn outputs(&mut self) -> Result<Outputs> {

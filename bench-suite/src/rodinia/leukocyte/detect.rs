@@ -48,30 +48,29 @@ pub fn gradients(item: Item, strip: &[u8], down: &mut f32, across: &mut f32) {
 /// Each pixel's best circle: the mean of the outward gradient on it, over its standard deviation.
 #[kernel(group_size = ITEMS)]
 pub fn score(
-    group: Group,
+    row: Row,
     down: &[f32],
     across: &[f32],
     samples: &[Sample],
-    scores: &mut [f32],
-    width: u32,
+    scores: StridedMut<f32, 2>,
 ) {
-    // The last group of a row overlaps the margin, where it has pixels to read but none to score.
-    let left = MARGIN + group.x() * ITEMS;
-    let first = (MARGIN + group.y()) * width + left;
-    let mut best = group.per_item(0.0f32);
+    // The last tile of a row overlaps the margin, where it has pixels to read but none to score.
+    let width = scores.shape()[1] + 2 * MARGIN;
+    let first = (MARGIN + row.y()) * width + MARGIN + row.x() * ITEMS;
+    let mut best = row.per_item(0.0f32);
     for circle in 0..CIRCLES {
-        let mut sum = group.per_item(0.0f32);
-        let mut squares = group.per_item(0.0f32);
+        let mut sum = row.per_item(0.0f32);
+        let mut squares = row.per_item(0.0f32);
         for angle in 0..ANGLES {
             let sample = samples[circle * ANGLES + angle];
-            for item in group.items() {
+            for item in row.items() {
                 let at = first + sample.offset as u32 + item;
                 let outward = across[at] * sample.cosine + down[at] * sample.sine;
                 sum += outward;
                 squares += outward * outward;
             }
         }
-        for _ in group.items() {
+        for _ in row.items() {
             let mean = sum / ANGLES as f32;
             let variance = (squares - sum * mean) / (ANGLES - 1) as f32;
             let score = mean / variance.sqrt();
@@ -80,10 +79,8 @@ pub fn score(
             }
         }
     }
-    for item in group.items() {
-        if left + item < width - MARGIN {
-            scores[first + item] = best;
-        }
+    for x in row.items(scores.range(1)) {
+        scores[[row.y(), x]] = best;
     }
 }
 

@@ -8,7 +8,9 @@ mod track;
 use std::path::PathBuf;
 
 use detect::{MARGIN, Sample};
+use rayon::prelude::*;
 use track::{RADIUS, RAYS, Setup};
+use xpu::kernel::StridedMut;
 use xpu::{Buffer, Device};
 
 use super::video::Video;
@@ -88,6 +90,8 @@ impl Benchmark for Leukocyte {
             problem: self,
             video: device.upload(&self.video.pixels)?,
             samples: device.upload(&detect::circles().map(sample).collect::<Vec<_>>())?,
+            circle: outline::fitted_circle(),
+            rounds: device.zeros(0)?,
             gradients: [gradient()?, gradient()?],
             scores: device.zeros(count)?,
             signs: device.zeros(count)?,
@@ -100,8 +104,16 @@ impl Benchmark for Leukocyte {
         check::verify(self, outputs)
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        Work::default()
+    /// Each pixel of the strip samples 1,050 gradients, and each of a cell's window is diffused.
+    fn work(&self, _: &Device, outputs: &Outputs) -> Work {
+        let count = |name| outputs.count(name).unwrap_or(0) as f64;
+        let [columns, rows] = [self.video.width, self.strip_rows()].map(|it| it as f64);
+        let scored = (columns - 2.0 * f64::from(MARGIN)) * (rows - 2.0 * f64::from(MARGIN));
+        let (window, frames) = (81.0 * 41.0, (self.video.frames() - 1) as f64);
+        let (detection, tracking) = (6.0 * 1050.0 * scored, 22.0 * window * count("diffusions"));
+        let work = Work::bytes(26.0 * columns * rows + window * frames * count("cells"));
+        let one_cell = tracking / count("cells").max(1.0) / (detection + tracking);
+        work.flops(detection + tracking).serial_share(one_cell).launches(4).waits(2)
     }
 
     fn pictures(&self, outputs: &Outputs) -> Result<Vec<Picture>> {
@@ -134,12 +146,15 @@ struct OnDevice<'a> {
     problem: &'a Leukocyte,
     video: Buffer<u8>,
     samples: Buffer<Sample>,
+    circle: [[f64; 2]; 9],
     gradients: [Buffer<f32>; 2],
     scores: Buffer<f32>,
     signs: Buffer<i8>,
     peaks: Vec<[u32; 2]>,
     /// Each cell's `x`, `y` and radii in each frame.
     tracks: [Buffer<f32>; 3],
+    /// How often each cell's pixels were diffused, in all.
+    rounds: Buffer<u32>,
 }
 
 impl OnDevice<'_> {
@@ -158,30 +173,21 @@ impl OnDevice<'_> {
             down.slice_mut(..strip.len())?,
             across.slice_mut(..strip.len())?,
         )?;
-        let [columns, inner_rows] = [width, rows].map(|side| side as u32 - 2 * MARGIN);
-        let groups = [columns.div_ceil(detect::ITEMS.on(queue.device())), inner_rows];
-        // SAFETY: circles are smaller than the margin, the gradients have a group's width to spare,
-        // and each item writes its own score.
-        unsafe {
-            detect::score::launch(
-                &queue,
-                groups,
-                down,
-                across,
-                samples,
-                &mut *scores,
-                width as u32,
-            )?
-        };
+        let margin = MARGIN as usize;
+        let inner = StridedMut::new(&mut *scores, [rows, width])?
+            .slice(0, margin..rows - margin)?
+            .slice(1, margin..width - margin)?
+            .tiles([1, detect::ITEMS.on(queue.device()) as usize])?;
+        detect::score::launch(&queue, inner.extent(), down, across, samples, inner)?;
         detect::peaks::launch(&queue, [width, rows], scores, &mut *signs)?;
 
-        let (signs, circle) = (signs.to_vec()?, outline::fitted_circle());
+        let (signs, circle) = (signs.to_vec()?, self.circle);
         let places = (0..signs.len())
             .filter(|&at| signs[at] != 0)
             .map(|at| [(at % width) as u32, (at / width) as u32]);
         *peaks = places.filter(|&peak| problem.has_room_for(peak)).collect();
         Ok(peaks
-            .iter()
+            .par_iter()
             .map(|&[x, y]| problem.start_of(circle, [x, y], signs[y as usize * width + x as usize]))
             .collect())
     }
@@ -192,11 +198,12 @@ impl Run for OnDevice<'_> {
         let starts = self.find_cells()?;
         let (Leukocyte { video, iterations }, device) = (self.problem, self.video.device());
         let frames = video.frames();
-        let held = |axis: usize| {
-            starts.iter().flat_map(|start| vec![start[axis] as f32; frames]).collect::<Vec<_>>()
-        };
-        let radii = vec![RADIUS; starts.len() * frames * RAYS as usize];
-        self.tracks = [device.upload(&held(0))?, device.upload(&held(1))?, device.upload(&radii)?];
+        let count = starts.len() * frames;
+        self.tracks =
+            [device.zeros(count)?, device.zeros(count)?, device.zeros(count * RAYS as usize)?];
+        self.rounds = device.zeros(starts.len())?;
+        let starts =
+            device.upload(&Vec::from_iter(starts.iter().map(|it| it.map(|it| it as f32))))?;
         let setup = Setup {
             width: video.width as u32,
             height: video.height as u32,
@@ -206,7 +213,17 @@ impl Run for OnDevice<'_> {
         let [xs, ys, radii] = &mut self.tracks;
         // SAFETY: windows are cut to the frame, and each group has its own part of each track.
         unsafe {
-            track::track::launch(&device.queue(), starts.len(), &self.video, xs, ys, radii, setup)?
+            track::track::launch(
+                &device.queue(),
+                starts.len(),
+                &self.video,
+                &starts,
+                xs,
+                ys,
+                radii,
+                &mut self.rounds,
+                setup,
+            )?
         };
         Ok(())
     }
@@ -219,6 +236,7 @@ impl Run for OnDevice<'_> {
             .with_shape("x", &[cells, frames], xs.to_vec()?)
             .with_shape("y", &[cells, frames], ys.to_vec()?)
             .with_shape("radii", &[cells, frames, RAYS as usize], radii.to_vec()?)
-            .with_count("cells", cells))
+            .with_count("cells", cells)
+            .with_count("diffusions", self.rounds.to_vec()?.iter().map(|&it| it as usize).sum()))
     }
 }

@@ -9,9 +9,24 @@ pub const RADIUS: f32 = 10.0;
 
 /// The window is at most 81 x 41, and has a border that repeats its edges.
 const PITCH: u32 = 83;
-const CELLS: u32 = 41 * PITCH;
+const ROWS: u32 = 41;
 const ITEMS: PerDevice =
     PerDevice::with(128, |it| if it.max_group_size >= 1024 { 512 } else { 64 });
+/// Where there are enough items, bands of rows share them, and an item's pixels lie one below the
+/// other, which saves it most of its loads. Elsewhere they lie a group's size apart.
+const BANDS: PerDevice = PerDevice::with(0, |it| ITEMS.given(it) / PITCH);
+const RUNS: PerDevice = PerDevice::with((ROWS * PITCH).div_ceil(128), |it| match BANDS.given(it) {
+    0 => (ROWS * PITCH).div_ceil(ITEMS.given(it)),
+    bands => ROWS.div_ceil(bands),
+});
+/// Items whose changes are added up before they go through shared memory.
+const LANES: PerDevice = PerDevice::new(128, 32);
+
+/// An item's `run`th pixel, counted from the window's first.
+#[kernel_fn]
+fn pixel(item: u32, run: u32) -> u32 {
+    if BANDS == 0 { run * ITEMS + item } else { (item / PITCH * RUNS + run) * PITCH + item % PITCH }
+}
 
 #[kernel_struct]
 pub struct Setup {
@@ -62,34 +77,43 @@ fn repeat_edge(field: &mut [f32], size: [u32; 2], i: u32) {
     field[y * PITCH + x] = field[y.clamp(1, height) * PITCH + x.clamp(1, width)];
 }
 
-/// Follows one cell through all the frames. Its place and radii in frame 0 are given.
+/// Follows one cell through all the frames, from its place in frame 0.
 #[kernel(group_size = ITEMS)]
 pub fn track(
     group: Group,
     video: &[u8],
+    starts: &[[f32; 2]],
     xs: &mut [f32],
     ys: &mut [f32],
     radii: &mut [f32],
+    rounds: &mut [u32],
     setup: Setup,
 ) {
-    const RUNS: u32 = (CELLS + ITEMS - 1) / ITEMS;
-    let mut field = group.shared::<f32>(RUNS * ITEMS + 2 * PITCH + 2);
+    let mut field = group.shared::<f32>(RUNS * (ITEMS + PITCH) + 2 * PITCH + 2);
+    let mut changes = group.shared::<f32>(ITEMS / LANES);
     // Each ray's point, then its part in each of the ring's sums.
     let mut ring = group.shared::<[f32; 2]>(RAYS);
     let mut parts = group.shared::<[f32; 4]>(RAYS);
     let mut radius = group.per_item(RADIUS);
     let first = group.index() * setup.frames;
-    let (mut x, mut y) = (xs[first], ys[first]);
+    let [mut x, mut y] = starts[group.index()];
+    let mut diffusions = 0;
+    let mut direction = group.per_item([0.0f32; 2]);
+    for ray in group.items(0..RAYS) {
+        let angle = TAU * ray as f32 / RAYS as f32;
+        direction[0] = angle.cos();
+        direction[1] = angle.sin();
+    }
     for i in group.items(0..field.len()) {
         field[i] = 0.0;
     }
 
-    for frame in 1..setup.frames {
+    for frame in 0..setup.frames {
         group.barrier();
         let (left, top) = ((x - 39.5) as u32, (y - 18.5) as u32);
         let (right, bottom) =
             (((x + 40.5) as u32).min(setup.width - 1), ((y + 21.5) as u32).min(setup.height - 1));
-        if right > left && bottom > top {
+        if frame > 0 && right > left && bottom > top {
             let size = [(right - left + 1).min(81), (bottom - top + 1).min(41)];
             let border = 2 * (size[0] + 2 + size[1]);
             for (row, column) in group.tile(0..size[1] + 2, 0..size[0] + 2) {
@@ -109,8 +133,7 @@ pub fn track(
             #[unroll]
             for run in 0..RUNS {
                 for item in group.items() {
-                    let (row, column) =
-                        ((run * ITEMS + item) / PITCH, (run * ITEMS + item) % PITCH);
+                    let (row, column) = (pixel(item, run) / PITCH, pixel(item, run) % PITCH);
                     if row < size[1] && column < size[0] {
                         let [dx, dy] = slope(&field, size, column, row);
                         inside[run] = 1.0;
@@ -130,42 +153,49 @@ pub fn track(
                 }
             }
 
-            let mut change = f32::MAX;
-            for iteration in 0..=setup.iterations {
+            for iteration in 0..setup.iterations + 1 {
                 #[unroll]
                 for run in 0..RUNS {
                     for item in group.items() {
-                        field[PITCH + 1 + run * ITEMS + item] = values[run];
+                        field[PITCH + 1 + pixel(item, run)] = values[run];
                     }
                 }
                 group.barrier();
                 for i in group.items(0..border) {
                     repeat_edge(&mut field, size, i);
                 }
+                let change = if iteration > 0 { changes.iter().sum::<f32>() } else { f32::MAX };
                 group.barrier();
                 if iteration == setup.iterations || change <= 1e-5 * (size[0] * size[1]) as f32 {
                     break;
                 }
-                let mut changes = group.per_item(0.0f32);
+                let mut own = group.per_item(0.0f32);
                 #[unroll]
                 for run in 0..RUNS {
                     for item in group.items() {
-                        let (at, old) = (PITCH + 1 + run * ITEMS + item, values[run]);
+                        let (at, old) = (PITCH + 1 + pixel(item, run), values[run]);
                         // Cells move down and to the right: rises spread from there, and falls from behind.
-                        let ahead = rise(field[at + 1] - old)
-                            + rise(field[at + PITCH] - old)
-                            + rise(field[at + PITCH + 1] - old);
-                        let behind = rise(old - field[at - 1])
-                            + rise(old - field[at - PITCH])
-                            + rise(old - field[at - PITCH - 1]);
-                        let aside = (field[at - PITCH + 1] - old) + (field[at + PITCH - 1] - old);
-                        let spread = old + 0.1 * (ahead - behind + 0.5 * aside);
-                        values[run] =
-                            inside[run] * (spread - 0.2 * edges[run] * (spread - edges[run]));
-                        changes += (values[run] - old).abs();
+                        let ahead = larger(field[at + 1], old)
+                            + larger(field[at + PITCH], old)
+                            + larger(field[at + PITCH + 1], old);
+                        let behind = smaller(field[at - 1], old)
+                            + smaller(field[at - PITCH], old)
+                            + smaller(field[at - PITCH - 1], old);
+                        let aside = field[at - PITCH + 1] + field[at + PITCH - 1];
+                        let spread = 0.3 * old + 0.1 * (ahead + behind + 0.5 * aside);
+                        let kept = inside[run] - 0.2 * edges[run];
+                        values[run] = kept * spread + 0.2 * edges[run] * edges[run];
+                        own += (values[run] - old).abs();
                     }
                 }
-                change = group.sum(changes);
+                let total = group.subgroups(LANES).sum(own);
+                for item in group.items() {
+                    if item % LANES == 0 {
+                        changes[item / LANES] = total;
+                    }
+                }
+                group.barrier();
+                diffusions += 1;
             }
 
             let mut recent = 0.0;
@@ -179,8 +209,7 @@ pub fn track(
             for _ in 0..2 * setup.iterations {
                 let mut outside = group.per_item(0u32);
                 for ray in group.items(0..RAYS) {
-                    let angle = TAU * ray as f32 / RAYS as f32;
-                    let point = [x + radius * angle.cos(), y + radius * angle.sin()];
+                    let point = [x + radius * direction[0], y + radius * direction[1]];
                     let is_inside = point[0].min(point[1]) >= 0.0
                         && point[0] <= (size[0] - 1) as f32
                         && point[1] <= (size[1] - 1) as f32;
@@ -230,12 +259,31 @@ pub fn track(
             if ray == 0 {
                 xs[first + frame] = x;
                 ys[first + frame] = y;
+                rounds[group.index()] = diffusions;
             }
         }
     }
 }
 
+/// As `max`, without the care for NaN that costs a CPU two more instructions.
 #[kernel_fn]
-fn rise(difference: f32) -> f32 {
-    if difference > 0.0 { difference } else { 0.0 }
+fn larger(a: f32, b: f32) -> f32 {
+    if BANDS > 0 {
+        a.max(b)
+    } else if a > b {
+        a
+    } else {
+        b
+    }
+}
+
+#[kernel_fn]
+fn smaller(a: f32, b: f32) -> f32 {
+    if BANDS > 0 {
+        a.min(b)
+    } else if a < b {
+        a
+    } else {
+        b
+    }
 }

@@ -114,8 +114,9 @@ impl Benchmark for Gaussian {
         Ok(())
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        Work::flops(2.0 / 3.0 * (self.b.len() as f64).powi(3))
+    fn work(&self, _: &Device, _: &Outputs) -> Work {
+        let elements = self.a.len() as f64;
+        Work::bytes(12.0 * elements).matrix_flops(2.0 / 3.0 * elements.powf(1.5) + 2.0 * elements)
     }
 }
 

@@ -61,8 +61,9 @@ impl Benchmark for Lud {
         Ok(())
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        Work::flops(2.0 / 3.0 * (self.0.len() as f64).powf(1.5))
+    fn work(&self, _: &Device, _: &Outputs) -> Work {
+        let elements = self.0.len() as f64;
+        Work::bytes(8.0 * elements).matrix_flops(2.0 / 3.0 * elements.powf(1.5))
     }
 }
 

@@ -83,7 +83,7 @@ impl Benchmark for Mummer {
 
     /// Builds the index: the places of each word, where there are about as many words as bases.
     fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {
-        let word = (self.reference.bases.len().ilog(4) as usize + 1).min(self.least).min(13);
+        let word = self.word();
         let words = Sequences::words(&self.reference.bases, word);
         let mut buckets = vec![0u32; (1 << (2 * word)) + 2];
         words.clone().for_each(|(_, word)| buckets[word as usize + 2] += 1);
@@ -116,8 +116,21 @@ impl Benchmark for Mummer {
         verify::equal("matches", found, &reference::matches(self))
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        Work::default()
+    /// A word's look-up touches three places in the index, of which none counts twice.
+    fn work(&self, _: &Device, outputs: &Outputs) -> Work {
+        let (reads, reference) = (self.reads.bases.len() as f64, self.reference.bases.len() as f64);
+        let index = 4.0 * 4f64.powi(self.word() as i32) + 5.0 * reference;
+        let seeds = reads / (self.least - self.word() + 1) as f64;
+        let matches = 12.0 * outputs.count("matches").unwrap_or(0) as f64;
+        let work = Work::bytes(reads + index.min(96.0 * seeds) + matches);
+        work.integer_operations(3.0 * self.word() as f64 * seeds + 2.0 * reads).launches(2)
+    }
+}
+
+impl Mummer {
+    /// The bases in a word of the index.
+    fn word(&self) -> usize {
+        (self.reference.bases.len().ilog(4) as usize + 1).min(self.least).min(13)
     }
 }
 
@@ -139,20 +152,18 @@ impl Run for OnDevice<'_> {
         let queue = reads.device().queue();
         let groups = reads.len().div_ceil((seeds.stride * ITEMS.on(queue.device())) as usize);
         queue.fill(&mut *count, 0)?;
-        // SAFETY: the gaps stop every extension within the texts, and slots are claimed atomically.
-        unsafe {
-            kernels::find::launch(
-                &queue,
-                groups,
-                reference,
-                buckets,
-                places,
-                reads,
-                &mut *matches,
-                &mut *count,
-                *seeds,
-            )?
-        };
+        let room = matches.view_mut().cast()?;
+        kernels::find::launch(
+            &queue,
+            groups,
+            reference,
+            buckets,
+            places,
+            reads,
+            *seeds,
+            room,
+            &mut *count,
+        )?;
         *found = count.to_vec()?[0] as usize;
         if *found <= matches.len() {
             return Ok(());

@@ -19,6 +19,8 @@ use crate::{Error, Precision, Result};
 const STATES: usize = 91;
 const PARAMETERS: usize = 16;
 const ATTEMPTS: u32 = 12;
+/// One evaluation of the equations, and its part in the next point.
+const FLOPS_PER_STAGE: f64 = 4000.0;
 
 /// The cell at rest.
 #[allow(clippy::excessive_precision, reason = "the digits are the model's")]
@@ -80,7 +82,7 @@ impl Benchmark for Myocyte {
     fn footprint(params: &Params) -> f64 {
         4.0 * (STATES + 1) as f64
             * (params.product(&["steps"]) + 1.0)
-            * params.product(&["instances"])
+            * (params.product(&["instances"]) + 3.0)
     }
 
     fn generate(params: &Params) -> Result<Self> {
@@ -116,8 +118,12 @@ impl Benchmark for Myocyte {
         reference::verify(self, outputs)
     }
 
-    /// It is bound by the latency of one long chain of evaluations, so no rate describes it.
-    fn work(&self, _: &Outputs) -> Work {
-        Work::default()
+    /// An attempt shortens a step at most eightfold, which gives the fewest that a step can have taken.
+    fn work(&self, _: &Device, outputs: &Outputs) -> Work {
+        let (instances, steps) = (self.instances as f64, self.steps as f64);
+        let lengths = outputs.get::<f32>("step_length").unwrap_or_default();
+        let attempts = lengths.iter().map(|it| 1.0 - f64::from(it.log(8.0).floor())).sum::<f64>();
+        let work = Work::bytes(4.0 * (STATES + 1) as f64 * steps * instances);
+        work.flops(13.0 * FLOPS_PER_STAGE * attempts).serial_share(instances.recip())
     }
 }

@@ -1,4 +1,4 @@
-//! The whole solver in one launch, with a group for each instance.
+//! The whole solver in one launch, with a group for every few instances.
 //!
 //! An evaluation is split into four parts that run side by side on a GPU. Each writes its terms of
 //! the slopes into rows of its own, and then an item for each state adds them up.
@@ -14,9 +14,18 @@ use crate::{Error, Result};
 
 /// The states, padded to a whole group. PoCL 3.1 miscompiles the loops below if some items sit out.
 pub const PITCH: u32 = 128;
+/// The instances of a group, which a GPU evaluates in the lanes of the same subgroups.
+const CELLS: PerDevice = PerDevice::with(1, |it| {
+    if it.shared_memory >= 48 << 10 && it.max_group_size >= 256 { 4 } else { 1 }
+});
 /// The distance between the items that start the parts: each has a subgroup to itself.
 const APART: PerDevice = PerDevice::new(3, 32);
-const GROUP: PerDevice = PerDevice::with(PITCH, |it| it.max_group_size.min(128));
+const GROUP: PerDevice = PerDevice::with(PITCH, |it| {
+    it.max_group_size.min(if CELLS.given(it) > 1 { 256 } else { PITCH })
+});
+/// From one instance's point or terms to the next one's, which lie in other banks.
+const POINT: u32 = PITCH + 8;
+const TERMS: u32 = 4 * PITCH + 8;
 
 /// When each stage is evaluated, as a fraction of the step.
 #[rustfmt::skip]
@@ -60,8 +69,41 @@ pub fn rounded(a: f32, b: f32) -> f32 {
     a.mul_add(b, 0.0)
 }
 
-/// A step that no attempt brings within the tolerance has length 0, and ends the instance. `Wide`
-/// is the device's widest float.
+/// The instance and the state that are `i`th among a group's.
+#[kernel_fn]
+fn split(i: u32) -> (u32, u32) {
+    if CELLS == 1 { (0, i) } else { (i / PITCH, i % PITCH) }
+}
+
+/// One lane's share of one part of the equations.
+#[kernel_fn]
+fn evaluate<Wide: Float>(
+    y: &[f32],
+    parameters: &[f32],
+    terms: &mut [f32],
+    time: f32,
+    part: u32,
+    lane: u32,
+) {
+    if part == 0 && lane < 2 {
+        compartment(y, terms, lane);
+    } else if part == 1 && lane == 0 {
+        let period = parameters[0];
+        let is_stimulated = time - (time / period).floor() * period <= 5.0;
+        bulk(y, terms, if is_stimulated { 9.5 } else { 0.0 });
+    } else if part == 2 && lane == 0 {
+        gates(y, terms);
+    } else if part == 3 {
+        signalling(y, parameters, terms, lane);
+        exchange(y, parameters, terms, lane);
+        if lane == 0 {
+            sodium_activation::<Wide>(y, terms);
+        }
+    }
+}
+
+/// An instance that meets the tolerance repeats its attempt while others of its group shorten theirs.
+/// A step that never meets it has length 0, and ends the group. `Wide` is the device's widest float.
 #[kernel(group_size = GROUP)]
 fn solve<Wide: Float>(
     group: Group,
@@ -72,92 +114,107 @@ fn solve<Wide: Float>(
     steps: u32,
     tolerance: f32,
 ) {
-    let mut y = group.shared::<f32>(PITCH);
-    let mut trial = group.shared::<f32>(PITCH);
-    let mut terms = group.shared::<f32>(4 * PITCH);
-    let mut slopes = group.shared::<f32>(13 * PITCH);
-    let first = group.index() * (steps + 1) * STATES;
-    for state in group.items(0..PITCH) {
-        y[state] = if state < STATES { initial[state] } else { 0.0 };
+    const ALL: u32 = CELLS * PITCH;
+    let mut y = group.shared::<f32>(ALL);
+    let mut trial = group.shared::<f32>(CELLS * POINT);
+    let mut terms = group.shared::<f32>(CELLS * TERMS);
+    let mut slopes = group.shared::<f32>(13 * ALL);
+    let mut length = group.shared::<f32>(CELLS);
+    let first = group.index() * CELLS;
+    for i in group.items(0..ALL) {
+        let (cell, state) = split(i);
+        y[i] = if state < STATES { initial[state] } else { 0.0 };
         for row in 0..13 {
-            slopes[row * PITCH + state] = 0.0;
-            terms[row % 4 * PITCH + state] = 0.0;
+            slopes[row * ALL + i] = 0.0;
+            terms[cell * TERMS + row % 4 * PITCH + state] = 0.0;
         }
         if state < STATES {
-            history[first + state] = y[state];
+            history[(first + cell) * (steps + 1) * STATES + state] = y[i];
         }
     }
-    let (mut step, mut worst) = (0u32, 0.0f32);
-    while step < steps && worst <= 1.0 {
-        let (mut length, mut attempts) = (1.0f32, 0u32);
-        while attempts == 0 || attempts < ATTEMPTS && worst > 1.0 {
-            if attempts > 0 {
-                length *= (0.8 * worst.powf(-1.0 / 7.0)).max(0.125);
-                if step + 1 == steps && 1.5 * length > 1.0 {
-                    length *= 0.5;
+    let mut worst = [0.0f32; CELLS];
+    for step in 0..steps {
+        for attempt in 0..ATTEMPTS {
+            for cell in group.items(0..CELLS) {
+                if attempt == 0 {
+                    length[cell] = 1.0;
+                } else if worst[cell] > 1.0 {
+                    length[cell] *= (0.8 * worst[cell].powf(-1.0 / 7.0)).max(0.125);
+                    if step + 1 == steps && 1.5 * length[cell] > 1.0 {
+                        length[cell] *= 0.5;
+                    }
                 }
             }
-            attempts += 1;
-            for state in group.items(0..PITCH) {
-                trial[state] = y[state];
+            for i in group.items(0..ALL) {
+                let (cell, state) = split(i);
+                trial[cell * POINT + state] = y[i];
             }
             for stage in 0..13 {
                 group.barrier();
                 for item in group.items(0..4 * APART) {
-                    let (part, lane) = (item / APART, item % APART);
-                    if part == 0 && lane < 2 {
-                        compartment(&trial, &mut terms, lane);
-                    } else if part == 1 && lane == 0 {
-                        let (time, period) = (step as f32 + NODES[stage] * length, parameters[0]);
-                        let is_stimulated = time - (time / period).floor() * period <= 5.0;
-                        bulk(&trial, &mut terms, if is_stimulated { 9.5 } else { 0.0 });
-                    } else if part == 2 && lane == 0 {
-                        gates(&trial, &mut terms);
-                    } else if part == 3 && lane < 3 {
-                        signalling(&trial, parameters, &mut terms, lane);
-                        exchange(&trial, parameters, &mut terms, lane);
-                        if lane == 0 {
-                            sodium_activation::<Wide>(&trial, &mut terms);
-                        }
+                    let cell = item % APART / 3;
+                    if cell < CELLS {
+                        let time = step as f32 + NODES[stage] * length[cell];
+                        let (part, lane) = (item / APART, item % APART % 3);
+                        evaluate::<Wide>(
+                            &trial[cell * POINT..],
+                            parameters,
+                            &mut terms[cell * TERMS..],
+                            time,
+                            part,
+                            lane,
+                        );
                     }
                 }
                 group.barrier();
                 let weights = TABLEAU[stage];
-                for state in group.items(0..PITCH) {
-                    let slope = (terms[state] + terms[PITCH + state])
-                        + (terms[2 * PITCH + state] + terms[3 * PITCH + state]);
-                    slopes[stage * PITCH + state] = if slope.is_finite() { slope } else { 1e-4 };
+                for i in group.items(0..ALL) {
+                    let (cell, state) = split(i);
+                    let at = cell * TERMS + state;
+                    let slope = (terms[at] + terms[PITCH + at])
+                        + (terms[2 * PITCH + at] + terms[3 * PITCH + at]);
+                    slopes[stage * ALL + i] = if slope.is_finite() { slope } else { 1e-4 };
                 }
                 // In one loop with the store above, the CPU would take the states one at a time.
-                for state in group.items(0..PITCH) {
+                for i in group.items(0..ALL) {
+                    let (cell, state) = split(i);
                     let mut sum = 0.0f32;
                     #[unroll]
                     for earlier in 0..12 {
-                        sum += rounded(weights[earlier], slopes[earlier * PITCH + state]);
+                        sum += rounded(weights[earlier], slopes[earlier * ALL + i]);
                     }
-                    trial[state] = y[state] + rounded(length, sum);
+                    trial[cell * POINT + state] = y[i] + rounded(length[cell], sum);
                 }
             }
 
-            let mut excess = group.per_item(0.0f32);
-            for state in group.items(0..PITCH) {
-                let early = slopes[state] + slopes[10 * PITCH + state];
-                let error = 41.0 / 840.0
-                    * (early - slopes[11 * PITCH + state] - slopes[12 * PITCH + state]);
-                let scale = if y[state] == 0.0 { tolerance } else { y[state] };
-                excess = excess.max((error / (tolerance * scale)).abs());
+            let mut excess = group.per_item([0.0f32; CELLS]);
+            for i in group.items(0..ALL) {
+                let early = slopes[i] + slopes[10 * ALL + i];
+                let error = 41.0 / 840.0 * (early - slopes[11 * ALL + i] - slopes[12 * ALL + i]);
+                let scale = if y[i] == 0.0 { tolerance } else { y[i] };
+                let cell = split(i).0;
+                excess[cell] = excess[cell].max((error / (tolerance * scale)).abs());
             }
             worst = group.max(excess);
-        }
-        for state in group.items(0..STATES) {
-            y[state] = trial[state];
-            history[first + (step + 1) * STATES + state] = trial[state];
-            if state == 0 {
-                lengths[group.index() * steps + step] = if worst <= 1.0 { length } else { 0.0 };
+            if worst.iter().all(|it| *it <= 1.0) {
+                break;
             }
         }
-        step += 1;
+        for i in group.items(0..ALL) {
+            let (cell, state) = split(i);
+            y[i] = if state < STATES { trial[cell * POINT + state] } else { 0.0 };
+            if state < STATES {
+                history[((first + cell) * (steps + 1) + step + 1) * STATES + state] = y[i];
+            }
+        }
+        for cell in group.items(0..CELLS) {
+            lengths[(first + cell) * steps + step] =
+                if worst[cell] <= 1.0 { length[cell] } else { 0.0 };
+        }
         group.barrier();
+        if worst.iter().any(|it| *it > 1.0) {
+            break;
+        }
     }
 }
 
@@ -171,12 +228,13 @@ pub struct Cells<'a> {
 
 impl<'a> Cells<'a> {
     pub fn new(problem: &'a Myocyte, device: &Device) -> Result<Self> {
+        let instances = problem.instances.next_multiple_of(CELLS.on(device) as usize);
         Ok(Self {
             problem,
             initial: device.upload(&problem.initial)?,
             parameters: device.upload(&problem.parameters)?,
-            history: device.zeros(problem.instances * (problem.steps + 1) * STATES)?,
-            lengths: device.zeros(problem.instances * problem.steps)?,
+            history: device.zeros(instances * (problem.steps + 1) * STATES)?,
+            lengths: device.zeros(instances * problem.steps)?,
         })
     }
 }
@@ -187,10 +245,10 @@ impl Launches for Cells<'_> {
         let (steps, tolerance) = (problem.steps as u32, problem.tolerance());
         let has_f64 = queue.device().capabilities().f64;
         let launch = if has_f64 { solve::launch::<f64> } else { solve::launch::<f32> };
-        let (instances, initial, parameters) = (problem.instances, &*initial, &*parameters);
+        let groups = problem.instances.div_ceil(CELLS.on(queue.device()) as usize);
         // SAFETY: each group has its own part of the outputs, and each term has one writer.
         Ok(unsafe {
-            launch(queue, instances, initial, parameters, history, lengths, steps, tolerance)
+            launch(queue, groups, &*initial, &*parameters, history, lengths, steps, tolerance)
         }?)
     }
 
@@ -200,7 +258,7 @@ impl Launches for Cells<'_> {
 
     fn outputs(&mut self) -> Result<Outputs> {
         let Myocyte { instances, steps, .. } = *self.problem;
-        let lengths = self.lengths.to_vec()?;
+        let lengths = self.lengths.slice(..instances * steps)?.to_vec()?;
         if let Some(index) = lengths.iter().position(|&length| length == 0.0) {
             let step = index % steps + 1;
             return Err(Error::Failed(format!(
@@ -208,8 +266,11 @@ impl Launches for Cells<'_> {
                  fewer steps have a wider one"
             )));
         }
-        Ok(Outputs::new()
-            .with_shape("y", &[instances, steps + 1, STATES], self.history.to_vec()?)
-            .with_shape("step_length", &[instances, steps], lengths))
+        let history = self.history.slice(..instances * (steps + 1) * STATES)?.to_vec()?;
+        Ok(Outputs::new().with_shape("y", &[instances, steps + 1, STATES], history).with_shape(
+            "step_length",
+            &[instances, steps],
+            lengths,
+        ))
     }
 }

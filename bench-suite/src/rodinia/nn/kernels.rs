@@ -15,51 +15,51 @@ pub fn measure(item: Item, place: &[f32; 2], target: [f32; 2], far: &mut f32, re
     *record = item.index();
 }
 
-/// Keeps the `k` nearest of a tile's candidates, as the bits of their squared distance and their
+/// Keeps the `k` nearest of a tile's candidates, as the bits of their squared distance above their
 /// record's number. The last round, which has one tile, takes the root.
 ///
-/// In the first round the candidates are the records' places; in later ones, those that were kept.
-/// An item holds `RUN` of them.
+/// In the first round the candidates are the bits of the records' places; in later ones, those that
+/// were kept. An item holds `RUN` of them.
 #[kernel(group_size = ITEMS)]
 pub fn keep_nearest<const IS_FIRST: bool, const RUN: usize>(
-    group: Group,
-    candidates: &[u32],
-    kept: &mut [u32],
+    row: Row,
+    candidates: &[u64],
     target: [f32; 2],
-    k: u32,
+    kept: &mut [u64],
 ) {
-    let (first, count) = (group.index() * ITEMS * RUN, candidates.len() / 2);
-    let mut squares = group.per_item([0; RUN]);
+    let (first, count) = (row.index() * ITEMS * RUN, candidates.len());
+    let mut squares = row.per_item([0; RUN]);
     // Each item's nearest, and the turn in which it came.
-    let mut least = group.per_item(u32::MAX);
-    let mut when = group.per_item(0u32);
+    let mut least = row.per_item(u32::MAX);
+    let mut when = row.per_item(0u32);
     #[unroll]
     for turn in 0..RUN {
-        for item in group.items() {
+        for item in row.items() {
             let i = first + turn * ITEMS + item;
-            let [a, b] = candidates.load::<2>(2 * i.min(count - 1));
-            let place = [f32::from_bits(a), f32::from_bits(b)];
-            let square = if IS_FIRST { squared_distance(place, target).to_bits() } else { a };
+            let bits = if i < count { candidates[i] } else { 0 };
+            let (low, high) = (bits as u32, (bits >> 32) as u32);
+            let place = [f32::from_bits(low), f32::from_bits(high)];
+            let square = if IS_FIRST { squared_distance(place, target).to_bits() } else { high };
             squares[turn] = if i < count { square } else { u32::MAX };
             when = if squares[turn] < least { turn } else { when };
             least = least.min(squares[turn]);
         }
     }
     // Its place in the list goes below it, so that no two are equal.
-    let mut best = group.per_item(0u64);
-    for item in group.items() {
+    let mut best = row.per_item(0u64);
+    for item in row.items() {
         best = (least as u64) << 32 | (first + when * ITEMS + item) as u64;
     }
-    for rank in 0..k {
-        let nearest = group.min(best);
-        for _ in group.items(0..1) {
+    for rank in 0..kept.len() {
+        let nearest = row.min(best);
+        for at in row.items(rank..rank + 1) {
             let (square, i) = ((nearest >> 32) as u32, (nearest as u32).min(count - 1));
-            let is_last = count <= ITEMS * RUN;
-            let far = if is_last { f32::from_bits(square).sqrt().to_bits() } else { square };
-            let record = if IS_FIRST { i } else { candidates[2 * i + 1] };
-            kept.store(2 * (group.index() * k + rank), [far, record]);
+            let far =
+                if row.count() == 1 { f32::from_bits(square).sqrt().to_bits() } else { square };
+            let record = if IS_FIRST { i } else { candidates[i] as u32 };
+            kept[at] = (far as u64) << 32 | record as u64;
         }
-        for item in group.items() {
+        for item in row.items() {
             if best != nearest {
                 continue;
             }

@@ -72,7 +72,7 @@ impl Benchmark for NearestNeighbours {
         while rounds.is_empty() || count > self.k {
             let is_long = count > short && (count <= long || count / short * self.k >= short);
             count = count.div_ceil(if is_long { long } else { short }) * self.k;
-            rounds.push((is_long, device.zeros(2 * count)?));
+            rounds.push((is_long, device.zeros(count)?));
         }
         Ok(Picking { problem: self, places, rounds }.recorded(device))
     }
@@ -98,8 +98,9 @@ impl Benchmark for NearestNeighbours {
         })
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        Work::bytes(8.0 * self.places.len() as f64)
+    fn work(&self, _: &Device, _: &Outputs) -> Work {
+        let records = self.places.len() as f64;
+        Work::bytes(8.0 * records).flops(5.0 * records).launches(2)
     }
 }
 
@@ -145,23 +146,26 @@ struct Picking<'a> {
     problem: &'a NearestNeighbours,
     places: Buffer<[f32; 2]>,
     /// Whether each round has long runs, and what it keeps. The last has the answer.
-    rounds: Vec<(bool, Buffer<u32>)>,
+    rounds: Vec<(bool, Buffer<u64>)>,
 }
 
 impl Launches for Picking<'_> {
     fn enqueue(&mut self, queue: &Queue) -> Result<()> {
-        let (target, k) = (self.problem.target, self.problem.k as u32);
         let mut candidates = self.places.view().cast()?;
         for (round, (is_long, kept)) in self.rounds.iter_mut().enumerate() {
-            let groups = kept.len() as u32 / 2 / k;
             let launch = match (round, *is_long) {
                 (0, true) => keep_nearest::launch::<true, LONG>,
                 (0, false) => keep_nearest::launch::<true, SHORT>,
                 (_, true) => keep_nearest::launch::<false, LONG>,
                 (_, false) => keep_nearest::launch::<false, SHORT>,
             };
-            // SAFETY: each tile has a candidate, and `k` places of its own in `kept`.
-            unsafe { launch(queue, groups, candidates, &mut *kept, target, k) }?;
+            launch(
+                queue,
+                kept.len() / self.problem.k,
+                candidates,
+                self.problem.target,
+                &mut *kept,
+            )?;
             candidates = kept.view();
         }
         Ok(())
@@ -174,8 +178,9 @@ impl Launches for Picking<'_> {
     fn outputs(&mut self) -> Result<Outputs> {
         let mut kept = self.rounds[self.rounds.len() - 1].1.to_vec()?;
         // Different squares can have one root, and equal distances go in the records' order.
-        kept.as_chunks_mut::<2>().0.chunk_by_mut(|a, b| a[0] == b[0]).for_each(<[_]>::sort);
-        let (distances, records) = kept.chunks(2).map(|it| (f32::from_bits(it[0]), it[1])).unzip();
+        kept.chunk_by_mut(|a, b| a >> 32 == b >> 32).for_each(<[_]>::sort);
+        let halves = |&bits: &u64| (f32::from_bits((bits >> 32) as u32), bits as u32);
+        let (distances, records) = kept.iter().map(halves).unzip();
         Ok(Outputs::new().with::<u32>("records", records).with::<f32>("distances", distances))
     }
 }

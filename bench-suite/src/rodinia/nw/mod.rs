@@ -3,8 +3,8 @@
 mod check;
 mod kernels;
 
-use kernels::{MARGIN, SYMBOLS, TILE_ROWS, Table};
-use xpu::{Buffer, Device, Lend, Queue, Rect};
+use kernels::{MARGIN, SYMBOLS, TILE_ROWS, Table, UNKNOWN};
+use xpu::{Architecture, Buffer, Device, Lend, Queue, Rect};
 
 use super::{Benchmark, Launches, Outputs, Param, Params, Rand, Run, Work};
 use crate::{Precision, Result};
@@ -40,7 +40,7 @@ impl Benchmark for NeedlemanWunsch {
     const ODD_SETTINGS: &'static [&'static str] = &["n=1", "n=259 penalty=1"];
 
     fn footprint(params: &Params) -> f64 {
-        4.0 * ((params.count("n") + 260) as f64).powi(2)
+        4.04 * ((params.count("n") + 260) as f64).powi(2)
     }
 
     fn generate(params: &Params) -> Result<Self> {
@@ -57,13 +57,16 @@ impl Benchmark for NeedlemanWunsch {
             symbols.resize(symbols.len().next_multiple_of(tile as usize), 0);
             device.upload(&symbols)
         };
-        let down = padded(&self.down, TILE_ROWS.on(device))?;
+        let down = padded(&self.down, TILE_ROWS)?;
         let across = padded(&self.across, kernels::tile_columns(device))?;
         let (pitch, rows) = (across.len() as u32 + MARGIN, down.len() as u32 + 1);
         let on_device = OnDevice {
             side: self.down.len() + 1,
             similarity: device.upload(SIMILARITY.as_flattened())?,
             scores: device.zeros(pitch as usize * rows as usize)?,
+            edges: device.zeros(
+                (across.len() / kernels::tile_columns(device) as usize + 1) * rows as usize + 1,
+            )?,
             table: Table { pitch, rows, penalty: self.penalty },
             down,
             across,
@@ -76,9 +79,20 @@ impl Benchmark for NeedlemanWunsch {
         check::scores(self, outputs.get("scores")?)
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        Work::bytes(4.0 * ((self.down.len() + 1) as f64).powi(2))
+    fn work(&self, device: &Device, _: &Outputs) -> Work {
+        let (n, cells) = (self.down.len(), (self.down.len() as f64).powi(2));
+        let tiles = [TILE_ROWS, kernels::tile_columns(device)];
+        let [rows, columns] = tiles.map(|side| n.div_ceil(side as usize));
+        let work = Work::bytes(4.0 * cells)
+            .integer_operations(5.0 * cells)
+            .launches(if runs_in_step(device) { 3 } else { rows + columns + 1 });
+        work.serial_share((rows + columns - 1) as f64 / (rows * columns) as f64)
     }
+}
+
+/// Whether the strips run side by side in one launch, which needs groups that may wait for each other.
+fn runs_in_step(device: &Device) -> bool {
+    matches!(device.capabilities().architecture, Architecture::Nvidia(_) | Architecture::Amd(_))
 }
 
 struct OnDevice {
@@ -87,24 +101,32 @@ struct OnDevice {
     down: Buffer<u8>,
     across: Buffer<u8>,
     scores: Buffer<i32>,
+    edges: Buffer<i32>,
     table: Table,
 }
 
 impl Launches for OnDevice {
     fn enqueue(&mut self, queue: &Queue) -> Result<()> {
-        let Self { similarity, down, across, scores, table, .. } = self;
-        let (device, gaps) = (queue.device(), kernels::gaps::definition());
-        let groups = table.rows.max(table.pitch).div_ceil(gaps.group_size(device));
-        // SAFETY: `table` describes `scores`, and each item writes its own cells.
-        unsafe { kernels::gaps::launch(queue, groups, &mut *scores, *table)? };
+        let Self { similarity, down, across, scores, edges, table, .. } = self;
+        let device = queue.device();
+        queue.fill(&mut *edges, UNKNOWN)?;
+        kernels::gaps::launch(
+            queue,
+            table.rows.max(table.pitch),
+            &mut *scores,
+            &mut *edges,
+            *table,
+        )?;
 
-        let rows = down.len() as u32 / TILE_ROWS.on(device);
+        let rows = down.len() as u32 / TILE_ROWS;
         let columns = across.len() as u32 / kernels::tile_columns(device);
-        for diagonal in 0..rows + columns - 1 {
+        let in_step = runs_in_step(device);
+        for diagonal in 0..if in_step { 1 } else { rows + columns - 1 } {
             let first_row = diagonal.saturating_sub(columns - 1);
-            let (tiles, first) =
-                (rows.min(diagonal + 1) - first_row, [first_row, diagonal - first_row]);
-            // SAFETY: the table is whole, aligned tiles; each reads only cells of earlier launches.
+            let tiles = if in_step { columns } else { rows.min(diagonal + 1) - first_row };
+            let first = [first_row, diagonal - first_row];
+            // SAFETY: the table is whole, aligned tiles. Each reads the cells of earlier launches, and
+            // those of its own launch only through atomics.
             unsafe {
                 kernels::fill_tiles::launch(
                     queue,
@@ -113,8 +135,10 @@ impl Launches for OnDevice {
                     &*down,
                     &*across,
                     &mut *scores,
+                    &mut *edges,
                     *table,
                     first,
+                    in_step,
                 )?
             };
         }
@@ -122,7 +146,7 @@ impl Launches for OnDevice {
     }
 
     fn buffers(&mut self) -> impl Lend<'_> {
-        (&self.similarity, &self.down, &self.across, &mut self.scores)
+        (&self.similarity, &self.down, &self.across, &mut self.scores, &mut self.edges)
     }
 
     fn outputs(&mut self) -> Result<Outputs> {

@@ -17,11 +17,17 @@ pub struct Step {
     pub height: i32,
     pub frames: i32,
     pub frame: i32,
+    pub particles: u32,
 }
 
 #[kernel_fn]
 fn uniform<T: Float>(state: &mut i32) -> T {
     *state = (*state * 1_103_515_245 + 12_345) % i32::MAX;
+    unit(*state)
+}
+
+#[kernel_fn]
+fn unit<T: Float>(state: i32) -> T {
     state.abs().max(1) as T / i32::MAX as T
 }
 
@@ -34,7 +40,7 @@ fn normal<T: Float>(state: &mut i32) -> T {
 #[kernel_fn]
 fn first_reaching<T: Float>(cumulative: &[T], wanted: T) -> u32 {
     let (mut low, mut left) = (0, cumulative.len());
-    while left > 1 {
+    for _ in 0..32 - (left - 1).leading_zeros() {
         let half = left / 2;
         low += if cumulative[low + half - 1] < wanted { half } else { 0 };
         left -= half;
@@ -42,113 +48,101 @@ fn first_reaching<T: Float>(cumulative: &[T], wanted: T) -> u32 {
     low
 }
 
-/// Draws each particle from those of the last frame, moves it, and sums the pixels under its disc.
+/// Draws each particle of a tile from those of the last frame, moves it, and sums the pixels under
+/// its disc. The particles that pad the last tile are left out.
 ///
-/// `places` are all the `x`, then all the `y`. `brightest` and `offsets` have an entry for each frame.
+/// `brightest` and `draws` have an entry for each frame. A draw sets where the next resampling starts.
 #[kernel(group_size = TILE)]
 pub fn advance<T: Float>(
-    group: Group,
+    row: Row,
     video: &[i16],
     cumulative: &[T],
-    old_places: &[T],
-    places: &mut [T],
+    old_places: &[[T; 2]],
+    step: Step,
+    places: &mut [[T; 2]],
     states: &mut [i32],
     brightness: &mut [i32],
-    brightest: &mut [i32],
-    offsets: &mut [T],
-    step: Step,
+    brightest: &[Atomic<i32>],
+    draws: &[Atomic<i32>],
 ) {
-    let (count, first) = (states.len(), group.index() * TILE);
-    let end = count.min(first + TILE);
-    let mut x = group.per_item((step.width / 2) as T);
-    let mut y = group.per_item((step.height / 2) as T);
+    let first = row.index() * TILE;
+    let count = TILE.min(step.particles - first);
+    let mut x = row.per_item((step.width / 2) as T);
+    let mut y = row.per_item((step.height / 2) as T);
     if step.frame > 1 {
-        let spacing = cumulative[count - 1] / count as T;
-        for i in group.items(first..end) {
-            let parent = first_reaching(cumulative, (offsets[step.frame - 1] + i as T) * spacing);
-            x = old_places[parent];
-            y = old_places[count + parent];
+        let spacing = cumulative[step.particles - 1] / step.particles as T;
+        for i in row.items(0..count) {
+            let offset = unit::<T>(draws[step.frame - 1].atomic_load());
+            let parent = first_reaching(cumulative, (offset + (first + i) as T) * spacing);
+            x = old_places[parent][0];
+            y = old_places[parent][1];
         }
     }
-    for i in group.items(first..end) {
+    for i in row.items(0..count) {
         let mut state = states[i];
         x += 1 as T + 5 as T * normal::<T>(&mut state);
         y += -2 as T + 2 as T * normal::<T>(&mut state);
         states[i] = state;
-        places[i] = x;
-        places[count + i] = y;
+        places[i] = [x, y];
     }
-    if first == 0 {
-        for _ in group.items(0..1) {
-            let mut state = states[0];
-            offsets[step.frame] = uniform(&mut state);
-            states[0] = state;
-        }
+    for i in row.items(0..(first == 0) as u32) {
+        let mut state = states[i];
+        uniform::<T>(&mut state);
+        states[i] = state;
+        draws[step.frame].atomic_store(state);
     }
-    let mut sum = group.per_item(i32::MIN);
-    for i in group.items(first..end) {
+    let mut sum = row.per_item(i32::MIN);
+    for i in row.items(0..count) {
         let centre = (x as i32 * step.height + y as i32) * step.frames + step.frame;
-        let mut total = 0;
+        sum = 0;
         #[unroll]
-        for column in 0..9 {
+        for across in 0..9 {
             #[unroll]
-            for row in 0..9 {
-                if (row - 4).abs() <= REACH[column] {
-                    let at = (centre + ((column - 4) * step.height + row - 4) * step.frames).abs()
-                        as u32;
-                    total += video[if at < video.len() { at } else { 0 }] as i32;
+            for down in 0..9 {
+                if (down - 4).abs() <= REACH[across] {
+                    let apart = ((across - 4) * step.height + down - 4) * step.frames;
+                    let at = (centre + apart).abs() as u32;
+                    sum += video[if at < video.len() { at } else { 0 }] as i32;
                 }
             }
         }
-        brightness[i] = total;
-        sum = total;
+        brightness[i] = sum;
     }
-    let most = group.max(sum);
-    for _ in group.items(0..1) {
+    let most = row.max(sum);
+    for _ in row.items(0..1) {
         brightest[step.frame].atomic_max(most);
     }
 }
 
-/// Weighs each particle against the best, and sums each tile's weights and weighted places.
+/// Weighs each particle of a tile against the best, and sums their weights and weighted places.
 #[kernel(group_size = TILE)]
 pub fn weigh<T: Float>(
-    group: Group,
-    places: &[T],
+    row: Row,
+    places: &[[T; 2]],
     brightness: &[i32],
     brightest: &[i32],
+    step: Step,
     weights: &mut [T],
-    sums: &mut [[T; 3]],
-    frame: u32,
+    sums: &mut [T; 3],
 ) {
-    let (count, first) = (weights.len(), group.index() * TILE);
-    let mut terms = group.per_item([0 as T; 3]);
-    for i in group.items(first..count.min(first + TILE)) {
-        let weight = (SLOPE as T * (brightness[i] - brightest[frame]) as T).exp();
+    let places = row.of(places);
+    let brightness = row.of(brightness);
+    let mut terms = row.per_item([0 as T; 3]);
+    for i in row.items(0..TILE.min(step.particles - row.index() * TILE)) {
+        let weight = (SLOPE as T * (brightness[i] - brightest[step.frame]) as T).exp();
         weights[i] = weight;
         terms[0] = weight;
-        terms[1] = weight * places[i];
-        terms[2] = weight * places[count + i];
+        terms[1] = weight * places[i][0];
+        terms[2] = weight * places[i][1];
     }
-    let totals = [group.sum(terms[0]), group.sum(terms[1]), group.sum(terms[2])];
-    for _ in group.items(0..1) {
-        sums[(frame - 1) * group.count() + group.index()] = totals;
-    }
+    *sums = row.sum(terms);
 }
 
-/// Each frame's weighted mean place, from its tiles' sums: all the `x`, then all the `y`.
+/// A frame's weighted mean place, from its tiles' sums.
 #[kernel(group_size = TILE)]
-pub fn estimate<T: Float>(group: Group, sums: &[[T; 3]], estimates: &mut [T]) {
-    let tiles = sums.len() / group.count();
-    let mut terms = group.per_item([0 as T; 3]);
-    for tile in group.items(group.index() * tiles..(group.index() + 1) * tiles) {
-        #[unroll]
-        for part in 0..3 {
-            terms[part] += sums[tile][part];
-        }
-    }
-    let (weight, x, y) = (group.sum(terms[0]), group.sum(terms[1]), group.sum(terms[2]));
-    for _ in group.items(0..1) {
-        estimates[group.index()] = x / weight;
-        estimates[group.count() + group.index()] = y / weight;
-    }
+pub fn estimate<T: Float>(row: Row, sums: &[[T; 3]], x: &mut T, y: &mut T) {
+    let sums = row.of(sums);
+    let weight: T = row.items(0..sums.len()).map(|tile| sums[tile][0]).sum();
+    *x = row.items(0..sums.len()).map(|tile| sums[tile][1]).sum::<T>() / weight;
+    *y = row.items(0..sums.len()).map(|tile| sums[tile][2]).sum::<T>() / weight;
 }

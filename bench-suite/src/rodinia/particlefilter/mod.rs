@@ -7,10 +7,13 @@ mod scene;
 use kernels::{Step, TILE};
 use scene::Stream;
 use xpu::prelude::*;
-use xpu::primitives;
+use xpu::{Lend, primitives};
 
-use super::{Benchmark, Element, Outputs, Param, Params, Run, Work};
+use super::{Benchmark, Element, Launches, Outputs, Param, Params, Run, Work};
 use crate::{Picture, Precision, Result};
+
+/// Two logarithms, two cosines and an exponential as their series, and a little more.
+const FLOPS_PER_MOVE: f64 = 250.0;
 
 pub struct ParticleFilter {
     /// Along `x`, along `y`, and frames.
@@ -65,8 +68,11 @@ impl Benchmark for ParticleFilter {
         check::verify(self, outputs)
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        Work::default()
+    fn work(&self, _: &Device, outputs: &Outputs) -> Work {
+        let (particles, frames) = (self.states.len() as f64, self.sides[2] as usize - 1);
+        let size = if outputs.precision() == Precision::F64 { 8.0 } else { 4.0 };
+        let work = Work::bytes((16.0 + 10.0 * size) * particles).passes(frames as f64);
+        work.flops(FLOPS_PER_MOVE * particles * frames as f64).launches(3 * frames + 2)
     }
 
     fn pictures(&self, outputs: &Outputs) -> Result<Vec<Picture>> {
@@ -91,102 +97,112 @@ impl ParticleFilter {
         keeps_places: bool,
     ) -> Result<Box<dyn Run>> {
         let (count, frames) = (self.states.len(), self.sides[2] as usize);
-        Ok(Box::new(OnDevice::<T> {
-            sides: self.sides,
+        let (tiles, mut states) = (count.div_ceil(TILE.on(device) as usize), self.states.clone());
+        states.resize(tiles * TILE.on(device) as usize, 0);
+        let [width, height, _] = self.sides;
+        let filter = OnDevice::<T> {
+            step: Step { width, height, frames: frames as i32, frame: 0, particles: count as u32 },
             video: device.upload(&self.video)?,
-            first_states: device.upload(&self.states)?,
-            states: device.zeros(count)?,
-            places: device.zeros(2 * count * if keeps_places { frames } else { 2 })?,
+            first_states: device.upload(&states)?,
+            states: device.zeros(states.len())?,
+            places: device.zeros(states.len() * if keeps_places { frames } else { 2 })?,
             keeps_places,
-            brightness: device.zeros(count)?,
+            brightness: device.zeros(states.len())?,
             brightest: device.zeros(frames)?,
-            offsets: device.zeros(frames)?,
-            weights: device.zeros(count)?,
+            draws: device.zeros(frames)?,
+            weights: device.zeros(states.len())?,
             cumulative: device.zeros(count)?,
-            sums: device.zeros((frames - 1) * count.div_ceil(TILE.on(device) as usize))?,
-            estimates: device.zeros(2 * (frames - 1))?,
-        }))
+            sums: device.zeros((frames - 1) * tiles)?,
+            estimates: [device.zeros(frames - 1)?, device.zeros(frames - 1)?],
+        };
+        Ok(filter.recorded(device))
     }
 }
 
+/// The particles' buffers are padded to whole tiles, but for `cumulative`.
 struct OnDevice<T> {
-    sides: [i32; 3],
+    step: Step,
     video: Buffer<i16>,
     first_states: Buffer<i32>,
     states: Buffer<i32>,
     /// Those of every frame if it `keeps_places`, for the check, and else those of the last two.
-    places: Buffer<T>,
+    places: Buffer<[T; 2]>,
     keeps_places: bool,
     brightness: Buffer<i32>,
     brightest: Buffer<i32>,
-    offsets: Buffer<T>,
+    draws: Buffer<i32>,
     weights: Buffer<T>,
     cumulative: Buffer<T>,
     sums: Buffer<[T; 3]>,
-    estimates: Buffer<T>,
+    estimates: [Buffer<T>; 2],
 }
 
-impl<T: Float + Element> Run for OnDevice<T> {
-    fn reset(&mut self) -> Result<()> {
-        Ok(self.first_states.view().copy_to(&mut self.states)?)
+impl<T: Float + Element> Launches for OnDevice<T> {
+    fn reset(&mut self, queue: &Queue) -> Result<()> {
+        Ok(queue.copy(&self.first_states, &mut self.states)?)
     }
 
-    fn run(&mut self) -> Result<()> {
-        let (queue, [width, height, frames]) = (self.video.device().queue(), self.sides);
-        let tiles = self.states.len().div_ceil(TILE.on(queue.device()) as usize);
-        let each = 2 * self.states.len();
-        queue.fill(&mut self.brightest, i32::MIN)?;
-        for frame in 1..frames {
-            let step = Step { width, height, frames, frame };
+    fn enqueue(&mut self, queue: &Queue) -> Result<()> {
+        let Self { video, states, brightness, brightest, draws, weights, cumulative, .. } = self;
+        let (each, tiles) = (states.len(), states.len() / TILE.on(queue.device()) as usize);
+        queue.fill(&mut *brightest, i32::MIN)?;
+        for frame in 1..self.step.frames as usize {
+            let step = Step { frame: frame as i32, ..self.step };
             let (old, mut places) = if self.keeps_places {
-                let (before, after) = self.places.view_mut().split_at(frame as usize * each)?;
-                (before.into_slice((frame as usize - 1) * each..)?, after.into_slice(..each)?)
+                let (before, after) = self.places.view_mut().split_at(frame * each)?;
+                (before.into_slice((frame - 1) * each..)?, after.into_slice(..each)?)
             } else {
                 let (even, odd) = self.places.view_mut().split_at(each)?;
                 if frame % 2 == 1 { (even, odd) } else { (odd, even) }
             };
-            // SAFETY: the buffers have an element for each particle, frame or tile, which its own
-            // item writes, and pixels are tested against the video's length.
-            unsafe {
-                kernels::advance::launch(
-                    &queue,
-                    tiles,
-                    &self.video,
-                    &self.cumulative,
-                    old.view(),
-                    places.view_mut(),
-                    &mut self.states,
-                    &mut self.brightness,
-                    &mut self.brightest,
-                    &mut self.offsets,
-                    step,
-                )?;
-                kernels::weigh::launch(
-                    &queue,
-                    tiles,
-                    places.view(),
-                    &self.brightness,
-                    &self.brightest,
-                    &mut self.weights,
-                    &mut self.sums,
-                    frame as u32,
-                )?;
-            }
-            primitives::inclusive_sum(&queue, &self.weights, &mut self.cumulative)?;
+            kernels::advance::launch(
+                queue,
+                tiles,
+                &*video,
+                &*cumulative,
+                old.view(),
+                step,
+                places.view_mut(),
+                &mut *states,
+                &mut *brightness,
+                &mut *brightest,
+                &mut *draws,
+            )?;
+            let (places, sums) =
+                (places.view(), self.sums.slice_mut((frame - 1) * tiles..frame * tiles)?);
+            kernels::weigh::launch(
+                queue,
+                tiles,
+                places,
+                &*brightness,
+                &*brightest,
+                step,
+                &mut *weights,
+                sums,
+            )?;
+            primitives::inclusive_sum(queue, weights.slice(..cumulative.len())?, &mut *cumulative)?;
         }
-        // SAFETY: there are sums, and two estimates, for each frame but the first.
-        unsafe { kernels::estimate::launch(&queue, frames - 1, &self.sums, &mut self.estimates)? };
-        Ok(())
+        let [xe, ye] = &mut self.estimates;
+        Ok(kernels::estimate::launch(queue, xe.len(), &self.sums, xe, ye)?)
+    }
+
+    fn buffers(&mut self) -> impl Lend<'_> {
+        let Self { states, brightness, brightest, draws, weights, cumulative, .. } = self;
+        let [xe, ye] = &mut self.estimates;
+        let (whole, real) = ([states, brightness, brightest, draws], [weights, cumulative, xe, ye]);
+        (&self.video, &mut self.places, &mut self.sums, whole, real)
     }
 
     fn outputs(&mut self) -> Result<Outputs> {
-        let (xe, ye) = self.estimates.view().split_at(self.estimates.len() / 2)?;
+        let [xe, ye] = &self.estimates;
         let outputs = Outputs::new().with("xe", xe.to_vec()?).with("ye", ye.to_vec()?);
         if !self.keeps_places {
             return Ok(outputs);
         }
-        let count = self.states.len();
-        let places = self.places.slice(2 * count..)?.to_vec()?;
-        Ok(outputs.with_shape("places", &[xe.len(), 2, count], places))
+        let (count, mut planes) = (self.cumulative.len(), Vec::new());
+        for frame in self.places.to_vec()?.chunks(self.states.len()).skip(1) {
+            (0..2).for_each(|axis| planes.extend(frame[..count].iter().map(|place| place[axis])));
+        }
+        Ok(outputs.with_shape("places", &[xe.len(), 2, count], planes))
     }
 }

@@ -67,8 +67,17 @@ impl Benchmark for Pathfinder {
         verify::equal("last_row", outputs.get("last_row")?, &costs)
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        Work::bytes((self.cells.len() + 4 * self.columns) as f64)
+    fn work(&self, device: &Device, _: &Outputs) -> Work {
+        let (cells, launches) = (self.cells.len(), self.launches(device) as usize);
+        let work = Work::bytes((cells + 4 * self.columns * (2 * launches - 1)) as f64);
+        work.integer_operations(3.0 * cells as f64).launches(launches)
+    }
+}
+
+impl Pathfinder {
+    /// Enough that at most a quarter of a tile goes to its halos.
+    fn launches(&self, device: &Device) -> u32 {
+        (self.rows as u32).div_ceil((GROUP_SIZE.on(device) / 8).max(1) * COLUMNS)
     }
 }
 
@@ -84,8 +93,7 @@ impl Run for OnDevice<'_> {
         let (device, total) = (self.cells.device(), self.problem.rows as u32);
         let (size, words) =
             (GROUP_SIZE.on(device), (self.problem.columns as u32).div_ceil(COLUMNS));
-        // At most an eighth of a tile goes to its halos.
-        let most_rows = total.div_ceil(total.div_ceil((size / 16).max(1) * COLUMNS));
+        let most_rows = total.div_ceil(self.problem.launches(device));
         for first_row in (0..total).step_by(most_rows as usize) {
             let rows = most_rows.min(total - first_row);
             let (halo, [above, below]) = (rows.div_ceil(COLUMNS), &mut self.costs);

@@ -1,19 +1,21 @@
 //! One launch for each step. It also sums what the next step's statistics need, a pair of numbers
 //! for each group, and every group of that step adds those up for itself.
 //!
-//! The image has a few guard pixels at each end, so that columns need no clamping; what they give is discarded.
+//! Rows are padded to whole sets of columns, and the image has guard pixels at each end, so that
+//! columns need no clamping. What those give is discarded.
 
-use xpu::kernel::{Group, Item, PerDevice};
-use xpu::{Buffer, Device, Lend, Queue, kernel, kernel_fn, kernel_struct};
+use xpu::prelude::*;
+use xpu::{Lend, Rect};
 
 use super::Srad;
 use crate::Result;
 use crate::rodinia::{Launches, Outputs};
 
-/// An item takes a column of a tile, and the last few columns are the next tile's first.
-const WIDTH: PerDevice = PerDevice::with(256, |it| it.max_group_size.min(256));
+/// An item takes some adjacent columns of a tile, and the last few columns are the next tile's first.
+const ITEMS: PerDevice = PerDevice::with(256, |it| it.max_group_size.min(128));
+const COLUMNS: PerDevice = PerDevice::new(1, 4);
 const OVERLAP: u32 = 8;
-const HEIGHT: u32 = 8;
+const HEIGHT: PerDevice = PerDevice::new(8, 8);
 /// J lies between 1 and e. Sums are taken about the middle, which keeps the variance accurate.
 const MIDDLE: f32 = 1.7;
 
@@ -21,6 +23,7 @@ const MIDDLE: f32 = 1.7;
 struct Layout {
     rows: u32,
     columns: u32,
+    pitch: u32,
     /// Where the first pixel is.
     origin: u32,
     region_rows: u32,
@@ -38,21 +41,17 @@ fn develop(_: Item, j: &f32, pixel: &mut u8) {
     *pixel = (255.0 * (*j).ln()) as u8;
 }
 
-#[kernel(group_size = WIDTH)]
-fn measure(group: Group, j: &[f32], sums: &mut [f32], at: Layout) {
-    let mut sum = group.per_item(0.0f32);
-    let mut squares = group.per_item(0.0f32);
-    for y in (group.index()..at.region_rows).step_by(group.count()) {
-        for x in group.items(0..at.region_columns) {
-            let offset = j[at.origin + y * at.columns + x] - MIDDLE;
-            sum += offset;
-            squares += offset * offset;
+#[kernel(group_size = ITEMS)]
+fn measure(row: Row, j: &[f32], sums: &mut [f32; 2], at: Layout) {
+    let mut terms = row.per_item([0.0f32; 2]);
+    for y in (row.index()..at.region_rows).step_by(row.count()) {
+        for x in row.items(0..at.region_columns) {
+            let offset = j[at.origin + y * at.pitch + x] - MIDDLE;
+            terms[0] += offset;
+            terms[1] += offset * offset;
         }
     }
-    let totals = [group.sum(sum), group.sum(squares)];
-    for _ in group.items(0..1) {
-        sums.store(2 * group.index(), totals);
-    }
+    *sums = row.sum(terms);
 }
 
 /// The published coefficient, brought over one denominator. A pixel's four neighbours lie so far
@@ -65,106 +64,144 @@ fn coefficient(here: f32, north: f32, south: f32, west: f32, east: f32, q0: f32)
     (q0 * (1.0 + q0) * scale / (q0 * q0 * scale + variation)).min(1.0)
 }
 
-#[kernel(group_size = WIDTH)]
+/// An item's pixels in one row, between the one to their west and the one to their east.
+#[kernel_fn]
+fn pixels(j: &[f32], at: u32) -> [f32; 6] {
+    if COLUMNS == 4 {
+        let [a, b, c, d] = j.load::<4>(at);
+        [j[at - 1], a, b, c, d, j[at + 4]]
+    } else {
+        [j[at - 1], j[at], j[at + 1], 0.0, 0.0, 0.0]
+    }
+}
+
+#[kernel(group_size = ITEMS)]
 fn diffuse(
     group: Group,
     j: &[f32],
-    sums: &[f32],
+    sums: &[[f32; 2]],
     next: &mut [f32],
-    next_sums: &mut [f32],
+    next_sums: &mut [[f32; 2]],
     at: Layout,
 ) {
-    let mut from_west = group.shared::<f32>(HEIGHT * WIDTH);
-    let mut sum = group.per_item(0.0f32);
-    let mut squares = group.per_item(0.0f32);
+    const SPAN: u32 = ITEMS * COLUMNS - OVERLAP;
+    let mut from_west = group.shared::<f32>(HEIGHT * ITEMS);
+    let mut terms = group.per_item([0.0f32; 2]);
     for other in group.items(0..group.count()) {
-        let pair = sums.load::<2>(2 * other);
-        sum += pair[0];
-        squares += pair[1];
+        terms[0] += sums[other][0];
+        terms[1] += sums[other][1];
     }
-    let count = (at.region_rows * at.region_columns) as f32;
-    let (offset, mean_square) = (group.sum(sum) / count, group.sum(squares) / count);
+    let (totals, count) = (group.sum(terms), (at.region_rows * at.region_columns) as f32);
+    let (offset, mean_square) = (totals[0] / count, totals[1] / count);
     let q0 = (mean_square - offset * offset).max(0.0) / ((MIDDLE + offset) * (MIDDLE + offset));
-    for _ in group.items() {
-        sum = 0.0;
-        squares = 0.0;
-    }
 
-    let across = at.columns.div_ceil(WIDTH - OVERLAP);
-    let mut values = group.per_item([0.0f32; HEIGHT]);
+    let mut next_terms = group.per_item([0.0f32; 2]);
+    let across = at.columns.div_ceil(SPAN);
+    let mut values = group.per_item([0.0f32; HEIGHT * COLUMNS]);
     for tile in (group.index()..across * at.rows.div_ceil(HEIGHT)).step_by(group.count()) {
-        let (left, top) = (tile % across * (WIDTH - OVERLAP), tile / across * HEIGHT);
-        let width = (WIDTH - OVERLAP).min(at.columns - left);
-        let mut rows = [0u32; HEIGHT + 3];
+        let (left, top) = (tile % across * SPAN, tile / across * HEIGHT);
+        let width = SPAN.min(at.columns - left);
+        let mut rows = [0u32; 11];
         #[unroll]
         for y in 0..11 {
-            rows[y] = at.origin + ((top + y).clamp(1, at.rows) - 1) * at.columns + left;
+            rows[y] = at.origin + ((top + y).clamp(1, at.rows) - 1) * at.pitch + left;
         }
-        for x in group.items() {
-            if x > width {
+        for item in group.items() {
+            let x = item * COLUMNS;
+            if x >= width + COLUMNS {
                 continue;
             }
-            let (has_west, has_east) =
-                (left + x > 0 && left + x < at.columns, left + x + 1 < at.columns);
-            let (mut above, mut here) = (j[rows[0] + x], j[rows[1] + x]);
-            let mut value = 0.0f32;
+            // All the loads come first, since a GPU moves none across a division.
+            let mut near = [[0.0f32; 6]; 11];
+            #[unroll]
+            for y in 0..11 {
+                if y < HEIGHT + 3 {
+                    near[y] = pixels(j, rows[y] + x);
+                }
+            }
             #[unroll]
             for y in 0..9 {
-                let (row, below) = (rows[y + 1] + x, j[rows[y + 2] + x]);
-                let (west, east) = (j[row - 1] - here, j[row + 1] - here);
-                let (west, east) =
-                    (if has_west { west } else { 0.0 }, if has_east { east } else { 0.0 });
-                let rate = at.quarter_lambda
-                    * coefficient(here, above - here, below - here, west, east, q0);
-                // What flows in from the north and the west is what those neighbours lose.
-                let from_north = rate * (above - here);
-                if y > 0 {
-                    values[y - 1] = value - from_north;
+                #[unroll]
+                for k in 0..4 {
+                    if y <= HEIGHT && k < COLUMNS {
+                        let (here, column) = (near[y + 1][k + 1], left + x + k);
+                        let west = if column > 0 && column < at.columns {
+                            near[y + 1][k] - here
+                        } else {
+                            0.0
+                        };
+                        let east =
+                            if column + 1 < at.columns { near[y + 1][k + 2] - here } else { 0.0 };
+                        let (north, south) = (near[y][k + 1] - here, near[y + 2][k + 1] - here);
+                        let rate =
+                            at.quarter_lambda * coefficient(here, north, south, west, east, q0);
+                        // What flows in from the north and the west is what those neighbours lose.
+                        if y > 0 {
+                            values[(y - 1) * COLUMNS + k] -= rate * north;
+                        }
+                        if y < HEIGHT {
+                            values[y * COLUMNS + k] = here + (rate * north + rate * west);
+                            if k == 0 {
+                                from_west[y * ITEMS + item] = rate * west;
+                            } else {
+                                values[y * COLUMNS + k - 1] -= rate * west;
+                            }
+                        }
+                    }
                 }
-                if y < HEIGHT {
-                    from_west[y * WIDTH + x] = rate * west;
-                    value = here + (from_north + rate * west);
-                }
-                above = here;
-                here = below;
             }
         }
         group.barrier();
         #[unroll]
         for y in 0..8 {
-            let kept = if top + y < at.rows { width } else { 0 };
-            let counted = if top + y < at.region_rows {
-                at.region_columns.saturating_sub(left).min(kept)
-            } else {
-                0
-            };
-            for x in group.items() {
-                let mut value = MIDDLE;
-                if x < kept {
-                    value = values[y] - from_west[y * WIDTH + x + 1];
-                    next[rows[y + 1] + x] = value;
+            if y < HEIGHT {
+                let kept = if top + y < at.rows { width } else { 0 };
+                let counted = if top + y < at.region_rows {
+                    at.region_columns.saturating_sub(left).min(kept)
+                } else {
+                    0
+                };
+                for item in group.items() {
+                    let (x, mut own) = (item * COLUMNS, [0.0f32; 4]);
+                    #[unroll]
+                    for k in 0..4 {
+                        own[k] = values[y * COLUMNS + k % COLUMNS];
+                    }
+                    if x < kept {
+                        own[COLUMNS - 1] -= from_west[y * ITEMS + item + 1];
+                        if COLUMNS == 4 {
+                            next.store(rows[y + 1] + x, own);
+                        } else {
+                            next[rows[y + 1] + x] = own[0];
+                        }
+                    }
+                    #[unroll]
+                    for k in 0..4 {
+                        if k < COLUMNS {
+                            let offset = if x + k < counted { own[k] - MIDDLE } else { 0.0 };
+                            next_terms[0] += offset;
+                            next_terms[1] += offset * offset;
+                        }
+                    }
                 }
-                let offset = if x < counted { value - MIDDLE } else { 0.0 };
-                sum += offset;
-                squares += offset * offset;
             }
         }
         group.barrier();
     }
-    let totals = [group.sum(sum), group.sum(squares)];
+    let totals = group.sum(next_terms);
     for _ in group.items(0..1) {
-        next_sums.store(2 * group.index(), totals);
+        next_sums[group.index()] = totals;
     }
 }
 
 pub struct Diffusion<'a> {
     problem: &'a Srad,
     layout: Layout,
-    /// Variant 1's levels, or variant 2's J between its guards.
+    /// Variant 1's levels or variant 2's J, between guards.
     given: Buffer<f32>,
     /// The latest J and its sums, and room for the next.
     images: [Buffer<f32>; 2],
-    sums: [Buffer<f32>; 2],
+    sums: [Buffer<[f32; 2]>; 2],
     pixels: Buffer<u8>,
 }
 
@@ -172,48 +209,56 @@ impl<'a> Diffusion<'a> {
     pub fn new(problem: &'a Srad, device: &Device) -> Result<Self> {
         let (rows, columns) = (problem.rows as u32, problem.columns as u32);
         let wanted = device.capabilities().compute_units * 4;
-        let tiles = columns.div_ceil(WIDTH.on(device) - OVERLAP) * rows.div_ceil(HEIGHT);
+        let tiles = columns.div_ceil(ITEMS.on(device) * COLUMNS.on(device) - OVERLAP)
+            * rows.div_ceil(HEIGHT.on(device));
         let groups = wanted.min(tiles) as usize;
         let [region_rows, region_columns] = problem.region().map(|side| side as u32);
         let (origin, quarter_lambda) = (32, problem.lambda / 4.0);
-        let layout = Layout { rows, columns, origin, region_rows, region_columns, quarter_lambda };
+        let pitch = columns.next_multiple_of(COLUMNS.on(device));
+        let layout =
+            Layout { rows, columns, pitch, origin, region_rows, region_columns, quarter_lambda };
 
-        let length = origin as usize + problem.levels.len() + 2;
-        let given = if problem.is_first_variant {
-            device.upload(&problem.levels)?
+        let count = problem.rows * pitch as usize;
+        let length = origin as usize + count + 8;
+        let mut given = device.zeros(length)?;
+        let (image, rect) = (
+            given.slice_mut(origin as usize..)?,
+            Rect::rows(problem.columns, problem.rows, problem.columns, pitch as usize),
+        );
+        if problem.is_first_variant {
+            device.queue().copy_rect(&problem.levels, image, rect)?;
         } else {
-            let mut j = vec![0.0; length];
-            j[origin as usize..].iter_mut().zip(&problem.levels).for_each(|(j, it)| *j = it.exp());
-            device.upload(&j)?
-        };
+            device.queue().copy_rect(
+                &Vec::from_iter(problem.levels.iter().map(|it| it.exp())),
+                image,
+                rect,
+            )?;
+        }
         Ok(Self {
             problem,
             layout,
             given,
             images: [device.zeros(length)?, device.zeros(length)?],
-            sums: [device.zeros(2 * groups)?, device.zeros(2 * groups)?],
-            pixels: device.zeros(if problem.is_first_variant {
-                problem.levels.len()
-            } else {
-                0
-            })?,
+            sums: [device.zeros(groups)?, device.zeros(groups)?],
+            pixels: device.zeros(if problem.is_first_variant { count } else { 0 })?,
         })
     }
 
     fn image(&self) -> std::ops::Range<usize> {
-        self.layout.origin as usize..self.layout.origin as usize + self.problem.levels.len()
+        self.layout.origin as usize
+            ..self.layout.origin as usize + self.problem.rows * self.layout.pitch as usize
     }
 }
 
 impl Launches for Diffusion<'_> {
     fn enqueue(&mut self, queue: &Queue) -> Result<()> {
-        let (image, groups) = (self.image(), self.sums[0].len() / 2);
+        let (image, groups) = (self.image(), self.sums[0].len());
         let Srad { is_first_variant, steps, .. } = *self.problem;
         if is_first_variant {
             expose::launch(
                 queue,
                 image.len(),
-                &self.given,
+                self.given.slice(image.clone())?,
                 self.images[0].slice_mut(image.clone())?,
             )?;
         } else if steps == 0 {
@@ -222,14 +267,12 @@ impl Launches for Diffusion<'_> {
         for step in 0..steps {
             let ([latest, next], [sums, next_sums]) = (&mut self.images, &mut self.sums);
             let j = if step == 0 && !is_first_variant { &self.given } else { &*latest };
-            // SAFETY: the guards cover a pixel before the image and two after it,
-            // there is a pair of sums for each group, and groups take different tiles.
-            unsafe {
-                if step == 0 {
-                    measure::launch(queue, groups, j, &mut *sums, self.layout)?;
-                }
-                diffuse::launch(queue, groups, j, &*sums, next, next_sums, self.layout)?;
+            if step == 0 {
+                measure::launch(queue, groups, j, &mut *sums, self.layout)?;
             }
+            // SAFETY: the guards cover a pixel before the image and eight after it, rows are aligned,
+            // there is a pair of sums for each group, and groups take different tiles.
+            unsafe { diffuse::launch(queue, groups, j, &*sums, next, next_sums, self.layout)? };
             self.images.swap(0, 1);
             self.sums.swap(0, 1);
         }
@@ -245,11 +288,19 @@ impl Launches for Diffusion<'_> {
 
     fn outputs(&mut self) -> Result<Outputs> {
         let shape = [self.problem.rows, self.problem.columns];
-        let outputs =
-            Outputs::new().with_shape("j", &shape, self.images[0].slice(self.image())?.to_vec()?);
+        let [rows, columns] = shape;
+        let (queue, rect) = (
+            self.pixels.device().queue(),
+            Rect::rows(columns, rows, self.layout.pitch as usize, columns),
+        );
+        let mut j = vec![0.0; rows * columns];
+        queue.copy_rect(self.images[0].slice(self.image())?, &mut j, rect)?;
+        let outputs = Outputs::new().with_shape("j", &shape, j);
         if self.pixels.is_empty() {
             return Ok(outputs);
         }
-        Ok(outputs.with_shape("pixels", &shape, self.pixels.to_vec()?))
+        let mut pixels = vec![0; rows * columns];
+        queue.copy_rect(&self.pixels, &mut pixels, rect)?;
+        Ok(outputs.with_shape("pixels", &shape, pixels))
     }
 }

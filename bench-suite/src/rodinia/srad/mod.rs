@@ -61,11 +61,11 @@ impl Benchmark for Srad {
             params.set_default("cols", size.pick([150, 2048, 8192]));
             params.set_default("steps", size.pick([2, 2, 10]));
         }
-        Params::check_indexable(params.product(&["rows", "cols"]))
+        Params::check_indexable(Self::footprint(params) / 17.0)
     }
 
     fn footprint(params: &Params) -> f64 {
-        17.0 * params.product(&["rows", "cols"])
+        17.0 * params.product(&["rows"]) * params.count("cols").next_multiple_of(4) as f64
     }
 
     fn generate(params: &Params) -> Result<Self> {
@@ -95,7 +95,7 @@ impl Benchmark for Srad {
         params.set_default("cols", width);
         params.set_default("rows", height);
         params.check_room(Self::footprint(params))?;
-        Params::check_indexable(params.product(&["rows", "cols"]))?;
+        Params::check_indexable(Self::footprint(params) / 17.0)?;
         let pixels = image.as_raw();
         Ok(Self::new(params, |x, y| f32::from(pixels[y % height * width + x % width]) / 255.0))
     }
@@ -115,8 +115,11 @@ impl Benchmark for Srad {
         })
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        Work::bytes(8.0 * self.levels.len() as f64 * self.steps as f64)
+    /// A step reads and writes each pixel. Variant 1's conversions and first statistics are two more such passes.
+    fn work(&self, _: &Device, _: &Outputs) -> Work {
+        let (pixels, extra) = (self.levels.len() as f64, 2 * usize::from(self.is_first_variant));
+        let work = Work::bytes(8.0 * pixels).passes((self.steps + extra) as f64);
+        work.flops(36.0 * pixels * self.steps as f64).launches(self.steps + extra + 1)
     }
 
     fn pictures(&self, outputs: &Outputs) -> Result<Vec<Picture>> {

@@ -2,59 +2,49 @@ use xpu::prelude::*;
 
 /// Points in a tile, one for each item.
 pub const TILE: PerDevice = PerDevice::with(64, |it| it.max_group_size.min(128));
-/// Points whose gains one group adds up.
-pub const SHARE: PerDevice = PerDevice::new(4096, 2048);
+/// Points whose gains or coordinates one row adds up.
+pub const SHARE: PerDevice = PerDevice::new(4096, 4096);
 /// Centres to which one pass over the points finds the distances.
 pub const BATCH: usize = 12;
-
-#[kernel_struct]
-pub struct Shape {
-    pub points: u32,
-    pub dimensions: u32,
-}
-
-/// Copies a tile of points so that each dimension's values are adjacent.
-#[kernel(group_size = TILE)]
-pub fn transpose(group: Group, points: &[f32], tiles: &mut [f32], shape: Shape) {
-    let first = group.index() * TILE;
-    for dimension in 0..shape.dimensions {
-        for item in group.items() {
-            let point = (first + item).min(shape.points - 1);
-            tiles[first * shape.dimensions + dimension * TILE + item] =
-                points[point * shape.dimensions + dimension];
-        }
-    }
-}
+/// Centres whose savings one pass over a share adds up.
+const SLOTS: u32 = 24;
+const ITEMS: PerDevice = PerDevice::with(128, |it| it.max_group_size.min(128));
 
 /// Each point's weighted, squared distance to each of the first `N` of `centres`, in a row for each.
 ///
 /// Every `N` adds in the same order, so a point's cost at its own centre is the same number each time.
 #[kernel(group_size = TILE)]
 pub fn measure<const N: usize>(
-    group: Group,
+    row: Row,
     points: &[f32],
     tiles: &[f32],
     weights: &[f32],
-    costs: &mut [f32],
     centres: [u32; BATCH],
-    shape: Shape,
+    costs: StridedMut<f32, 2>,
 ) {
-    let first = group.index() * TILE;
-    let mut sums = group.per_item([0.0f32; N]);
-    for dimension in 0..shape.dimensions {
+    let dimensions = points.len() / weights.len();
+    let mut sums = row.per_item([0.0f32; N]);
+    for dimension in 0..dimensions {
+        let start = (row.index() * dimensions + dimension) * TILE;
+        let mut centre = [0.0f32; N];
         #[unroll]
         for k in 0..N {
-            let centre = points[centres[k] * shape.dimensions + dimension];
-            for item in group.items() {
-                let apart = tiles[first * shape.dimensions + dimension * TILE + item] - centre;
-                sums[k] += apart * apart;
+            centre[k] = points[centres[k] * dimensions + dimension];
+        }
+        for item in row.items() {
+            let value = tiles[start + item];
+            #[unroll]
+            for k in 0..12 {
+                if k < N {
+                    sums[k % N] += (value - centre[k % N]) * (value - centre[k % N]);
+                }
             }
         }
     }
     #[unroll]
     for k in 0..N {
-        for point in group.items(first..shape.points.min(first + TILE)) {
-            costs[k * shape.points + point] = sums[k] * weights[point];
+        for point in row.items(costs.range(1)) {
+            costs[[k, point]] = sums[k] * weights[point];
         }
     }
 }
@@ -77,60 +67,53 @@ pub fn open(
 
 /// For one share of the points (`x`) and one candidate (`y`): what the points of each centre that
 /// would stay would save at the candidate, which is negative, and last what those that move would.
-#[kernel]
-pub fn tally(
-    group: Group,
-    offers: &[f32],
-    costs: &[f32],
-    centres: &[u32],
-    savings: &mut [f32],
-    slots: u32,
-) {
-    let first = group.x() * SHARE;
-    let count = SHARE.min(costs.len() - first);
-    let mut saved = group.shared::<f32>(SHARE);
-    let mut account = group.shared::<u32>(SHARE);
-    for i in group.items(0..count) {
-        let saving = costs[first + i] - offers[group.y() * costs.len() + first + i];
-        saved[i] = saving;
-        account[i] = centres[first + i].max((saving > 0.0) as u32 * slots);
-    }
-    for slot in 0..=slots {
-        let mut sum = group.per_item(0.0f32);
-        for i in group.items(0..count) {
-            sum += saved[i] * (account[i] == slot) as u32 as f32;
+#[kernel(group_size = ITEMS)]
+pub fn tally(row: Row, offers: &[f32], costs: &[f32], centres: &[u32], savings: &mut [f32]) {
+    let offers = &offers[row.y() * costs.len()..(row.y() + 1) * costs.len()];
+    let (start, movers) = (row.x() * SHARE, savings.len() - 1);
+    for first in (0..savings.len()).step_by(SLOTS) {
+        let mut sums = row.per_item([0.0f32; SLOTS]);
+        for round in (start..costs.len().min(start + SHARE)).step_by(ITEMS) {
+            let mut saving = row.per_item(0.0f32);
+            let mut centre = row.per_item(0u32);
+            for point in row.items(round..costs.len().min(round + ITEMS)) {
+                saving = costs[point] - offers[point];
+                centre = centres[point];
+            }
+            for _ in row.items() {
+                let account = if saving > 0.0 { movers } else { centre } - first;
+                #[unroll]
+                for slot in 0..24 {
+                    sums[slot] += if account == slot { saving } else { 0.0 };
+                }
+            }
         }
-        let total = group.sum(sum);
-        for _ in group.items(0..1) {
-            savings[(group.y() * (slots + 1) + slot) * costs.len().div_ceil(SHARE) + group.x()] =
-                total;
+        let totals = row.sum(sums);
+        for slot in row.items(first..savings.len().min(first + SLOTS)) {
+            savings[slot] = totals[slot - first];
         }
     }
 }
 
 /// For one share of the points (`x`) and one centre (`y`): the weighted sum of its points.
-#[kernel]
-pub fn add_up(
-    group: Group,
-    points: &[f32],
-    weights: &[f32],
-    centres: &[u32],
-    sums: &mut [f32],
-    shape: Shape,
-) {
-    let first = group.x() * SHARE;
-    for start in (0..shape.dimensions).step_by(group.size()) {
-        let end = shape.dimensions.min(start + group.size());
-        let mut sum = group.per_item(0.0f32);
-        for point in first..shape.points.min(first + SHARE) {
-            if centres[point] == group.y() {
-                for dimension in group.items(start..end) {
-                    sum += weights[point] * points[point * shape.dimensions + dimension];
+#[kernel(group_size = DIMENSIONS)]
+pub fn add_up(row: Row, points: &[f32], weights: &[f32], centres: &[u32], sums: &mut [f32]) {
+    let (first, dimensions) = (row.x() * SHARE, sums.len());
+    for start in (0..dimensions).step_by(DIMENSIONS) {
+        let end = dimensions.min(start + DIMENSIONS);
+        let mut sum = row.per_item(0.0f32);
+        for point in first..centres.len().min(first + SHARE) {
+            if centres[point] == row.y() {
+                let weight = weights[point];
+                for dimension in row.items(start..end) {
+                    sum += weight * points[point * dimensions + dimension];
                 }
             }
         }
-        for dimension in group.items(start..end) {
-            sums[group.index() * shape.dimensions + dimension] = sum;
+        for dimension in row.items(start..end) {
+            sums[dimension] = sum;
         }
     }
 }
+
+const DIMENSIONS: PerDevice = PerDevice::with(256, |it| it.max_group_size.min(256));

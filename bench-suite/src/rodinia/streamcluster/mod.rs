@@ -6,10 +6,11 @@ mod search;
 mod solution;
 
 use std::borrow::Cow;
+use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 
 use search::Search;
-use solution::Solution;
+use solution::{Room, Solution};
 use xpu::{Buffer, Device, View};
 
 use super::points::{points, scale_to, scaled};
@@ -28,6 +29,8 @@ pub struct StreamCluster {
     scale: f64,
     /// The one generator that makes the points and all the search's choices.
     random: Rand48,
+    /// What the latest run needed, which depends on the course of its search.
+    work: Cell<Work>,
 }
 
 impl Benchmark for StreamCluster {
@@ -75,6 +78,7 @@ impl Benchmark for StreamCluster {
         Ok(Box::new(OnDevice {
             problem: self,
             values: device.upload(&self.values)?,
+            room: RefCell::new(Room::new(device)?),
             centres: Centres::default(),
         }))
     }
@@ -104,8 +108,8 @@ impl Benchmark for StreamCluster {
         )
     }
 
-    fn work(&self, _: &Outputs) -> Work {
-        Work::default()
+    fn work(&self, _: &Device, _: &Outputs) -> Work {
+        self.work.get()
     }
 }
 
@@ -155,6 +159,7 @@ impl StreamCluster {
             values,
             scale: 1.0,
             random: Rand48::new(1),
+            work: Cell::default(),
         })
     }
 
@@ -182,6 +187,7 @@ struct Centres {
 struct OnDevice<'a> {
     problem: &'a StreamCluster,
     values: Buffer<f32>,
+    room: RefCell<Room>,
     centres: Centres,
 }
 
@@ -203,7 +209,8 @@ impl OnDevice<'_> {
                 .map(|((point, &weight), it)| (point, weight, it.to_vec()))
                 .collect()
         } else {
-            let solution = Solution::new(&self.values.device().queue(), points, weights)?;
+            let (queue, mut room) = (self.values.device().queue(), self.room.borrow_mut());
+            let solution = Solution::new(&queue, points, weights, &mut room, &self.problem.work)?;
             let mut search = Search { solution, weights, order, random };
             search.run(least..=most)?;
             search.solution.means(weights)?
@@ -224,6 +231,7 @@ impl OnDevice<'_> {
 impl Run for OnDevice<'_> {
     fn run(&mut self) -> Result<()> {
         let (problem, device) = (self.problem, self.values.device());
+        problem.work.set(Work::default());
         let (mut random, mut kept, mut order) =
             (problem.random.clone(), Centres::default(), Vec::new());
         for first in (0..problem.count).step_by(problem.chunk) {

@@ -32,7 +32,8 @@ impl Search<'_> {
     pub fn run(&mut self, wanted: RangeInclusive<usize>) -> Result<()> {
         let (least, most) = wanted.clone().into_inner();
         self.solution.seed(self.order[0], true)?;
-        let (mut low, mut high) = (0.0, total(&self.solution.costs()?));
+        self.solution.fetch_costs()?;
+        let (mut low, mut high) = (0.0, total(self.solution.costs()));
         let mut price = high / 2.0;
         let mut cost = self.seed(price, true)?;
         if self.solution.centre_count() < least {
@@ -68,14 +69,14 @@ impl Search<'_> {
             shuffle(self.order, self.order.len() - 1, self.random);
         }
         self.solution.seed(self.order[0], true)?;
-        let mut costs = self.solution.costs()?;
+        self.solution.fetch_costs()?;
         for &point in &self.order[1..] {
-            if self.random.unit() < costs[point as usize] / price as f32 {
+            if self.random.unit() < self.solution.costs()[point as usize] / price as f32 {
                 self.solution.seed(point, false)?;
-                costs = self.solution.costs()?;
+                self.solution.fetch_costs()?;
             }
         }
-        Ok(total(&costs) + price * self.solution.centre_count() as f64)
+        Ok(total(self.solution.costs()) + price * self.solution.centre_count() as f64)
     }
 
     /// Draws points by weight, and gives their numbers as the solution's candidates.

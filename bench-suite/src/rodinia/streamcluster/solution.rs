@@ -1,9 +1,14 @@
 //! One chunk's points on the device, and which centre each belongs to.
 
-use xpu::{Buffer, Queue, View};
+use std::cell::Cell;
 
-use super::kernels::{self, BATCH, SHARE, Shape, TILE};
+use xpu::kernel::StridedMut;
+use xpu::{Buffer, Device, Element, Queue, View, ViewMut};
+
+use super::kernels::{self, BATCH, SHARE, TILE, measure};
 use crate::Result;
+use crate::rodinia::Work;
+use crate::rodinia::points::transpose;
 
 /// What opening a candidate would do.
 #[derive(Clone)]
@@ -14,88 +19,136 @@ pub struct Move {
     closing: Vec<u32>,
 }
 
-pub struct Solution<'a> {
-    queue: Queue,
-    shape: Shape,
-    points: View<'a, f32>,
+/// Memory that one solution after another uses, since a GPU takes long to allocate and to free.
+pub struct Room {
     tiles: Buffer<f32>,
     weights: Buffer<f32>,
     costs: Buffer<f32>,
     /// Each point's centre, as a place in `centres`.
     slots: Buffer<u32>,
+    /// Each candidate's cost for each point.
+    offers: Buffer<f32>,
+    sums: Buffer<f32>,
+    closing: Buffer<u32>,
+}
+
+impl Room {
+    pub fn new(device: &Device) -> Result<Self> {
+        Ok(Self {
+            tiles: device.zeros(0)?,
+            weights: device.zeros(0)?,
+            costs: device.zeros(0)?,
+            slots: device.zeros(0)?,
+            offers: device.zeros(0)?,
+            sums: device.zeros(0)?,
+            closing: device.zeros(0)?,
+        })
+    }
+}
+
+/// The first `count` elements of a buffer, which is replaced if it has fewer.
+fn grown<T: Element>(buffer: &mut Buffer<T>, count: usize) -> Result<ViewMut<'_, T>> {
+    if buffer.len() < count {
+        *buffer = buffer.device().zeros(count)?;
+    }
+    Ok(buffer.slice_mut(..count)?)
+}
+
+pub struct Solution<'a> {
+    queue: Queue,
+    dimensions: usize,
+    points: View<'a, f32>,
+    room: &'a mut Room,
+    /// The host's copy of each point's cost.
+    costs: Vec<f32>,
     /// The point that is each slot's centre, if the slot is in use.
     centres: Vec<Option<u32>>,
-    /// The candidates, and each one's cost for each point.
     candidates: Vec<u32>,
-    offers: Buffer<f32>,
+    /// What its kernels have needed so far.
+    work: &'a Cell<Work>,
 }
 
 impl<'a> Solution<'a> {
-    pub fn new(queue: &Queue, points: View<'a, f32>, weights: &[f32]) -> Result<Self> {
+    pub fn new(
+        queue: &Queue,
+        points: View<'a, f32>,
+        weights: &[f32],
+        room: &'a mut Room,
+        work: &'a Cell<Work>,
+    ) -> Result<Self> {
         let (device, count) = (queue.device(), weights.len());
-        let shape = Shape { points: count as u32, dimensions: (points.len() / count) as u32 };
-        let tile = TILE.on(device) as usize;
-        // SAFETY: each group writes the whole of its own tile.
-        let tiles = unsafe {
-            let mut tiles =
-                device.uninitialized(count.next_multiple_of(tile) * shape.dimensions as usize)?;
-            kernels::transpose::launch(queue, count.div_ceil(tile), points, &mut tiles, shape)?;
-            tiles
-        };
+        let (dimensions, tile) = (points.len() / count, TILE.on(device));
+        let rows = count.div_ceil(tile as usize);
+        let tiles = grown(&mut room.tiles, rows * tile as usize * dimensions)?;
+        transpose::launch(queue, rows, points, dimensions as u32, tile, tiles)?;
+        queue.copy(weights, grown(&mut room.weights, count)?)?;
+        queue.fill(grown(&mut room.costs, count)?, 0.0)?;
+        queue.fill(grown(&mut room.slots, count)?, 0)?;
+        work.set(work.get().then(Work::bytes(8.0 * points.len() as f64).waits(0)));
         Ok(Self {
             queue: queue.clone(),
-            weights: device.upload(weights)?,
-            costs: device.zeros(count)?,
-            slots: device.zeros(count)?,
-            offers: device.zeros(0)?,
+            costs: vec![0.0; count],
             centres: Vec::new(),
             candidates: Vec::new(),
-            shape,
+            dimensions,
             points,
-            tiles,
+            room,
+            work,
         })
+    }
+
+    /// Counts a launch that moves so many numbers, and does so many operations, for each point.
+    fn count(&self, numbers: usize, flops: usize, waits: usize) {
+        let points = self.costs.len() as f64;
+        let launch = Work::bytes(4.0 * numbers as f64 * points).flops(flops as f64 * points);
+        self.work.set(self.work.get().then(launch.waits(waits)));
     }
 
     pub fn centre_count(&self) -> usize {
         self.centres.iter().flatten().count()
     }
 
-    pub fn costs(&self) -> Result<Vec<f32>> {
-        Ok(self.costs.to_vec()?)
+    /// Each point's cost when they were last fetched.
+    pub fn costs(&self) -> &[f32] {
+        &self.costs
+    }
+
+    pub fn fetch_costs(&mut self) -> Result<()> {
+        self.count(1, 0, 1);
+        Ok(self.queue.copy(self.room.costs.slice(..self.costs.len())?, &mut self.costs)?)
     }
 
     /// Finds every point's cost at each of `candidates`, which later calls name by their place.
     pub fn set_candidates(&mut self, candidates: &[u32]) -> Result<()> {
-        let (Self { queue, shape, points, tiles, weights, .. }, count) = (&*self, self.costs.len());
+        let (count, device) = (self.costs.len(), self.queue.device());
         let rows = if candidates.len() == 1 { 1 } else { BATCH };
-        let groups = shape.points.div_ceil(TILE.on(queue.device()));
-        // SAFETY: the launches below write every row.
-        let mut offers = unsafe {
-            queue.device().uninitialized(candidates.len().next_multiple_of(rows) * count)?
-        };
+        grown(&mut self.room.offers, candidates.len().next_multiple_of(rows) * count)?;
         for (batch, candidates) in candidates.chunks(rows).enumerate() {
+            self.count(self.dimensions + rows, 3 * self.dimensions * candidates.len(), 0);
             let centres = std::array::from_fn(|k| candidates[k % candidates.len()]);
-            let costs = offers.slice_mut(batch * rows * count..)?;
-            // SAFETY: the centres are points, and each group writes its own tile of each row.
-            unsafe {
-                match rows {
-                    1 => kernels::measure::launch::<1>(
-                        queue, groups, *points, tiles, weights, costs, centres, *shape,
-                    )?,
-                    _ => kernels::measure::launch::<BATCH>(
-                        queue, groups, *points, tiles, weights, costs, centres, *shape,
-                    )?,
-                }
-            }
+            let Room { tiles, weights, offers, .. } = &mut *self.room;
+            let costs = offers.slice_mut(batch * rows * count..(batch + 1) * rows * count)?;
+            let costs =
+                StridedMut::new(costs, [rows, count])?.tiles([rows, TILE.on(device) as usize])?;
+            let launch = if rows == 1 { measure::launch::<1> } else { measure::launch::<BATCH> };
+            launch(
+                &self.queue,
+                costs.extent(),
+                self.points,
+                &*tiles,
+                weights.slice(..count)?,
+                centres,
+                costs,
+            )?;
         }
-        (self.offers, self.candidates) = (offers, candidates.to_vec());
+        self.candidates = candidates.to_vec();
         Ok(())
     }
 
     /// Makes `point` a centre that takes the points nearer to it, or all of them if it is `alone`.
     pub fn seed(&mut self, point: u32, alone: bool) -> Result<()> {
         if alone {
-            self.queue.fill(&mut self.slots, 0)?;
+            self.queue.fill(&mut self.room.slots, 0)?;
             self.centres = vec![None];
         }
         self.set_candidates(&[point])?;
@@ -103,27 +156,25 @@ impl<'a> Solution<'a> {
     }
 
     /// The move to each candidate, if a centre costs `price`.
-    pub fn moves(&self, price: f64) -> Result<Vec<Move>> {
+    pub fn moves(&mut self, price: f64) -> Result<Vec<Move>> {
         let (device, slots) = (self.queue.device(), self.centres.len());
         let shares = self.costs.len().div_ceil(SHARE.on(device) as usize);
         let extent = [shares, self.candidates.len()];
-        // SAFETY: there is a row of offers for each candidate, and each group writes its own savings.
-        let savings = unsafe {
-            let mut savings = device.uninitialized(self.candidates.len() * (slots + 1) * shares)?;
-            kernels::tally::launch(
-                &self.queue,
-                extent,
-                &self.offers,
-                &self.costs,
-                &self.slots,
-                &mut savings,
-                slots as u32,
-            )?;
-            savings.to_vec()?
-        };
-        let totals: Vec<f64> =
-            savings.chunks(shares).map(|it| it.iter().map(|&it| f64::from(it)).sum()).collect();
-        let plan = |savings: &[f64]| {
+        let (Room { offers, costs, slots: centres, sums, .. }, count) =
+            (&mut *self.room, self.costs.len());
+        let mut savings = grown(sums, self.candidates.len() * shares * (slots + 1))?;
+        kernels::tally::launch(
+            &self.queue,
+            extent,
+            &*offers,
+            costs.slice(..count)?,
+            &*centres,
+            &mut savings,
+        )?;
+        let savings = savings.view().to_vec()?;
+        self.count(self.candidates.len() + 2, 2 * self.candidates.len(), 1);
+        let totals = savings.chunks(shares * (slots + 1)).map(|all| column_sums(all, slots + 1));
+        let plan = |savings: Vec<f64>| {
             let closing_gains = savings
                 .iter()
                 .zip(&self.centres)
@@ -131,10 +182,11 @@ impl<'a> Solution<'a> {
             let closing = closing_gains.clone().map(|gain| u32::from(gain > 0.0)).collect();
             Move { gain: savings[slots] + closing_gains.sum::<f64>() - price, closing }
         };
-        Ok(totals.chunks(slots + 1).map(plan).collect())
+        Ok(totals.map(plan).collect())
     }
 
     pub fn apply(&mut self, candidate: usize, plan: &Move) -> Result<()> {
+        self.count(4, 0, 0);
         let point = Some(self.candidates[candidate]);
         self.centres
             .iter_mut()
@@ -144,51 +196,44 @@ impl<'a> Solution<'a> {
         let slot = self.centres.iter().position(Option::is_none).unwrap_or(self.centres.len());
         self.centres.resize(self.centres.len().max(slot + 1), None);
         self.centres[slot] = point;
-        let (count, closing) = (self.costs.len(), self.queue.device().upload(&plan.closing)?);
-        let offers = self.offers.slice(candidate * count..(candidate + 1) * count)?;
-        Ok(kernels::open::launch(
-            &self.queue,
-            count,
-            offers,
-            &closing,
-            slot as u32,
-            &mut self.costs,
-            &mut self.slots,
-        )?)
+        let (Room { offers, costs, slots, closing, .. }, count) =
+            (&mut *self.room, self.costs.len());
+        self.queue.copy(&plan.closing, grown(closing, plan.closing.len())?)?;
+        let offers = offers.slice(candidate * count..(candidate + 1) * count)?;
+        let (costs, slots) = (costs.slice_mut(..count)?, slots.slice_mut(..count)?);
+        Ok(kernels::open::launch(&self.queue, count, offers, &*closing, slot as u32, costs, slots)?)
     }
 
     /// For each centre that has points: its own point, their weight, and their weighted mean.
-    pub fn means(&self, weights: &[f32]) -> Result<Vec<(u32, f32, Vec<f32>)>> {
-        let (device, dimensions) = (self.queue.device(), self.shape.dimensions as usize);
+    pub fn means(&mut self, weights: &[f32]) -> Result<Vec<(u32, f32, Vec<f32>)>> {
+        let (device, dimensions) = (self.queue.device(), self.dimensions);
         let shares = weights.len().div_ceil(SHARE.on(device) as usize);
-        let mut sums = device.zeros(self.centres.len() * shares * dimensions)?;
-        // SAFETY: `shape` describes the buffers, and each group writes its own sum.
-        unsafe {
-            kernels::add_up::launch(
-                &self.queue,
-                [shares, self.centres.len()],
-                self.points,
-                &self.weights,
-                &self.slots,
-                &mut sums,
-                self.shape,
-            )?
-        };
-        let (sums, mut totals) = (sums.to_vec()?, vec![0.0; self.centres.len()]);
-        self.slots
+        let Room { weights: on_device, slots, sums, .. } = &mut *self.room;
+        let mut sums = grown(sums, self.centres.len() * shares * dimensions)?;
+        let (extent, slots) = ([shares, self.centres.len()], slots.slice(..weights.len())?);
+        kernels::add_up::launch(&self.queue, extent, self.points, &*on_device, slots, &mut sums)?;
+        let (sums, mut totals) = (sums.view().to_vec()?, vec![0.0; self.centres.len()]);
+        slots
             .to_vec()?
             .iter()
             .zip(weights)
             .for_each(|(&slot, &weight)| totals[slot as usize] += f64::from(weight));
+        self.count(dimensions + 2, 2 * dimensions, 1);
         let all = self.centres.iter().zip(totals).zip(sums.chunks(shares * dimensions));
         let means =
             all.filter(|((_, weight), _)| *weight > 0.0).filter_map(|((centre, weight), sums)| {
-                let mean = |at: usize| {
-                    (sums[at..].iter().step_by(dimensions).map(|&it| f64::from(it)).sum::<f64>()
-                        / weight) as f32
-                };
-                Some(((*centre)?, weight as f32, (0..dimensions).map(mean).collect()))
+                let mean =
+                    column_sums(sums, dimensions).into_iter().map(|sum| (sum / weight) as f32);
+                Some(((*centre)?, weight as f32, mean.collect()))
             });
         Ok(means.collect())
     }
+}
+
+fn column_sums(rows: &[f32], width: usize) -> Vec<f64> {
+    let mut sums = vec![0.0; width];
+    for row in rows.chunks(width) {
+        sums.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value));
+    }
+    sums
 }

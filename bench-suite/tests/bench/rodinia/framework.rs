@@ -114,7 +114,7 @@ impl Benchmark for Duplicate {
         verify::equal("copy", outputs.get("copy")?, &self.0)
     }
 
-    fn work(&self, _: &Outputs) -> Work {
+    fn work(&self, _: &Device, _: &Outputs) -> Work {
         Work::bytes(8.0 * self.0.len() as f64)
     }
 }

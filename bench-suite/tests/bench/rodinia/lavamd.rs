@@ -10,3 +10,17 @@ fn matches_the_original() {
         }
     }
 }
+
+/// The variable lowers PoCL's limit below the 100 particles of a box.
+#[test]
+fn runs_in_groups_smaller_than_a_box() {
+    const LIMIT: &str = "POCL_MAX_WORK_GROUP_SIZE";
+    if std::env::var_os(LIMIT).is_some() {
+        solve("lavamd", "", &[]);
+        return;
+    }
+    let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+    let name = "rodinia::lavamd::runs_in_groups_smaller_than_a_box";
+    let output = again.args([name, "--exact"]).env(LIMIT, "32").output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"), "{output:?}");
+}
