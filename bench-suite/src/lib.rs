@@ -34,6 +34,8 @@
 mod error;
 mod harness;
 mod input;
+#[cfg(any(feature = "blas", feature = "primitives"))]
+mod library;
 mod peak;
 pub mod power;
 pub mod report;

@@ -149,12 +149,18 @@ impl Allocation {
             .collect();
         writers.iter().try_for_each(|queue| queue.check_faults(&self.device))
     }
+
+    /// Moves its memory out, just before it is dropped.
+    pub(crate) fn take_block(&mut self) -> Block {
+        let memory = std::mem::replace(&mut self.memory, Box::new(Moved));
+        let uses = std::mem::take(self.uses.get_mut());
+        Block { memory, uses, bytes: self.bytes.take() }
+    }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        let memory = std::mem::replace(&mut self.memory, Box::new(Moved));
-        let uses = std::mem::take(self.uses.get_mut());
-        self.device.0.allocator.give_back(Block { memory, uses, bytes: self.bytes });
+        let block = self.take_block();
+        self.device.0.allocator.give_back(block);
     }
 }

@@ -20,6 +20,7 @@ extern crate self as xpu_core;
 mod allocation;
 mod allocator;
 pub mod backend;
+mod board;
 mod buffer;
 mod copy;
 mod device;

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use crate::allocation::Access;
 use crate::backend::QueueBackend;
+use crate::board::Board;
 use crate::kernel::fault::{Fault, Faults};
 use crate::sequence::recorder::Recorder;
 use crate::staging::UploadRing;
@@ -31,6 +32,7 @@ pub struct Queue {
 pub(crate) struct QueueState {
     pub(crate) backend: Box<dyn QueueBackend>,
     pub(crate) faults: Faults,
+    pub(crate) board: Mutex<Option<Board>>,
     pub(crate) tickets: Tickets,
     /// The ticket up to which this queue already waits for each other one.
     followed: Mutex<Vec<(Weak<QueueState>, u64)>>,
@@ -94,6 +96,7 @@ impl QueueState {
         Arc::new(Self {
             backend,
             faults,
+            board: Mutex::default(),
             tickets,
             followed,
             ended,

@@ -1,5 +1,6 @@
 //! Kernels as users write them: one safe source each, for every device.
 
+mod decode;
 pub mod examples;
 mod products;
 mod rows;
@@ -23,6 +24,7 @@ pub const SUITE: Suite = Suite {
         #[cfg(feature = "blas")]
         "blas",
         "copy",
+        "sum",
     ],
     default_device: xpu::default_device,
     run,
@@ -72,6 +74,13 @@ const BENCHMARKS: &[Benchmark] = &[
         keys: &["values", "places"],
         peer: None,
         measure: scatter::scatter_add,
+    },
+    Benchmark {
+        name: "decode",
+        about: "token 512 of a model shaped as Llama 3.2 1B, with weights of 16 bits and of 4",
+        keys: &["bits", "context", "layers", "vocabulary"],
+        peer: Some("sum"),
+        measure: decode::decode,
     },
 ];
 

@@ -205,6 +205,7 @@ impl Printer<'_> {
                 format!("&{whole}[{start}..{end}]")
             }
             Effect::WideLoad => self.method("load", operands),
+            Effect::Prefetch => self.method("prefetch", operands),
             Effect::WideStore => self.method("store", operands),
             Effect::Tile(op) => format!("Tile::{op:?}({})", self.exprs(operands)),
             Effect::Barrier => across("barrier"),

@@ -11,6 +11,8 @@ pub struct Kernel {
     pub shape: Shape,
     /// The items in a group.
     pub group_size: usize,
+    /// The groups that a compute unit should have registers for, or 0 if its compiler chooses.
+    pub resident_groups: usize,
     /// Its own body. No other function has positions, blocks over items or barriers.
     pub entry: Function,
     /// Its helpers, each after those that it calls.

@@ -44,6 +44,8 @@ pub enum Effect {
     WideLoad,
     /// Takes a slice, an aligned index and an array.
     WideStore,
+    /// Asks for a buffer's elements to be cached. Takes the slice, its length, the first and their count.
+    Prefetch,
     /// Waits for the group, and makes its writes visible.
     Barrier,
     /// A barrier that also orders the group's accesses to buffers, as other groups see them.

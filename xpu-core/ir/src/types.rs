@@ -30,6 +30,8 @@ pub struct Struct {
     pub name: &'static str,
     /// Each field's name and type.
     pub fields: Vec<(&'static str, Type)>,
+    /// Whether it lies on 16 bytes, so that devices move it that many at a time.
+    pub is_wide: bool,
 }
 
 impl Struct {
@@ -62,7 +64,12 @@ impl Type {
 
     /// A struct with `fields`, in order.
     pub fn structure(name: &'static str, fields: &[(&'static str, Self)]) -> Self {
-        Self::Struct(Arc::new(Struct { name, fields: fields.into() }))
+        Self::Struct(Arc::new(Struct { name, fields: fields.into(), is_wide: false }))
+    }
+
+    /// The same, on 16 bytes.
+    pub fn wide_structure(name: &'static str, fields: &[(&'static str, Self)]) -> Self {
+        Self::Struct(Arc::new(Struct { name, fields: fields.into(), is_wide: true }))
     }
 
     /// An array of `length` of these.
@@ -150,6 +157,7 @@ impl Type {
     fn alignment(&self) -> usize {
         match self {
             Self::Array(element, _) => element.alignment(),
+            Self::Struct(it) if it.is_wide => 16,
             Self::Struct(it) => it.fields.iter().map(|(_, ty)| ty.alignment()).max().unwrap_or(1),
             _ => self.bytes().max(1),
         }

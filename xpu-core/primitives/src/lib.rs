@@ -15,23 +15,32 @@
 //! # Ok::<(), xpu::Error>(())
 //! ```
 
+mod axis;
+mod board;
+mod carry;
 mod convert;
 mod histogram;
+mod lanes;
+mod operator;
 mod position;
 mod random;
 mod reduce;
 mod scan;
+mod segments;
 mod select;
 mod sort;
 
+pub use axis::reduce_axis;
 pub use convert::convert;
 pub use histogram::histogram;
+pub use operator::{Data, Max, Min, Operator, Predicate, Sum};
 pub use position::{argmax, argmin};
 pub use random::{Random, normal_pair, philox, unit_interval};
-pub use reduce::{max, min, sum};
-pub use scan::{exclusive_sum, inclusive_sum};
-pub use select::{select, unique};
-pub use sort::{SortKey, sort, sort_by_key};
+pub use reduce::{max, min, reduce, sum};
+pub use scan::{exclusive_scan, exclusive_sum, inclusive_scan, inclusive_sum};
+pub use segments::{segmented_exclusive_scan, segmented_inclusive_scan, segmented_reduce};
+pub use select::{select, select_if, unique};
+pub use sort::{SortKey, segmented_sort, segmented_sort_by_key, segmented_top_k, sort, sort_by_key, top_k};
 use xpu_core::{Device, Error, Result};
 
 /// How some elements are shared between groups.
@@ -43,13 +52,27 @@ struct Shares {
 }
 
 impl Shares {
-    /// Enough groups to fill `device`, and at least one.
-    fn new(device: &Device, elements: usize, tile: u32) -> Self {
-        let tiles = u32::try_from(elements.div_ceil(tile as usize)).unwrap_or(u32::MAX).max(1);
-        let tiles_each = tiles.div_ceil(8 * device.capabilities().compute_units.max(1));
+    /// At least one group, and at most `per_unit` for each of the device's compute units.
+    fn new(device: &Device, elements: usize, tile: u32, per_unit: u32) -> Self {
+        let tiles = tiles_of(elements, tile);
+        let tiles_each = tiles.div_ceil(per_unit * device.capabilities().compute_units.max(1));
         Self { groups: tiles.div_ceil(tiles_each), length: tiles_each.saturating_mul(tile) }
     }
 }
+
+/// At least one.
+fn tiles_of(elements: usize, tile: u32) -> u32 {
+    u32::try_from(elements.div_ceil(tile as usize)).unwrap_or(u32::MAX).max(1)
+}
+
+// TUNE
+#[doc(hidden)]
+pub static TUNED: std::sync::RwLock<Vec<(String, u32)>> = std::sync::RwLock::new(Vec::new());
+#[doc(hidden)]
+pub fn tune(name: &str, default: u32) -> u32 {
+    TUNED.read().unwrap().iter().find(|it| it.0 == name).map_or(default, |it| it.1)
+}
+// END TUNE
 
 fn check_length(what: &str, expected: usize, actual: usize) -> Result<()> {
     if expected == actual {

@@ -49,7 +49,7 @@ fn find<T: Number, const GREATEST: bool>(
         return check_length("the input of `argmin` or `argmax`", 1, 0);
     }
     let Shares { groups, length } =
-        Shares::new(queue.device(), values.len(), TILE.on(queue.device()));
+        Shares::new(queue.device(), values.len(), TILE.on(queue.device()), 8);
     // SAFETY: each share has a first element and a winner of its own, which the first launch writes
     // and which is the index of a value.
     unsafe {

@@ -18,6 +18,11 @@ typedef u16 f16;
 typedef u16 bf16;
 
 #define XPU_KERNEL(size) extern "C" __global__ void __launch_bounds__(size)
+#ifdef XPU_CUDA
+#define XPU_RESIDENT_KERNEL(size, groups) extern "C" __global__ void __launch_bounds__(size, groups)
+#else
+#define XPU_RESIDENT_KERNEL(size, groups) XPU_KERNEL(size)
+#endif
 #define XPU_FN static __device__ inline __attribute__((always_inline))
 #define XPU_GLOBAL
 #define XPU_LOCAL
@@ -45,6 +50,18 @@ typedef u16 bf16;
 #define xpu_groups_z() ((u32)gridDim.z)
 #define xpu_barrier() __syncthreads()
 #define xpu_fence() __threadfence()
+
+#if defined(XPU_CUDA) && __CUDA_ARCH__ >= 900
+// The instruction takes only whole, aligned runs of 16 bytes.
+template <class T> XPU_FN void xpu_prefetch(const T* buffer, u32 length, u32 first, u32 count) {
+    if (first >= length) return;
+    const u64 start = ((u64)(buffer + first) + 15) & ~15ull;
+    const u64 end = (u64)(buffer + first + min(count, length - first)) & ~15ull;
+    if (start < end) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" :: "l"(start), "r"((u32)(end - start)));
+}
+#else
+#define xpu_prefetch(buffer, length, first, count)
+#endif
 
 #define xpu_atomic_load(p) (*(p))
 #define xpu_atomic_store(p, value) (*(p) = (value))

@@ -16,6 +16,7 @@
 //! | `i8` to `u64`, `f32`, `f64` | Scalars. `XPU_HAS_F64` is defined where `f64` is |
 //! | `f16`, `bf16` | Storage, as 16 bits; `xpu_f16_to_f32`, `xpu_f32_to_f16` and their `bf16` twins convert |
 //! | `XPU_KERNEL(n)` | Starts a kernel that is launched with groups of `n` x 1 x 1 items |
+//! | `XPU_RESIDENT_KERNEL(n, g)` | The same; on CUDA it may use all the registers that `g` groups on a multiprocessor leave it |
 //! | `XPU_FN` | Starts an inlined function |
 //! | `XPU_BUFFER(T, x)`, `XPU_BIND(T, x)` | A buffer parameter, and the statement that must precede its use |
 //! | `XPU_ALIASED_BUFFER(T, x)` | The same without `restrict`, for a buffer through which items see each other's writes |
@@ -32,6 +33,7 @@
 //! | `XPU_SUBGROUP`, `xpu_shuffle(x, lane)` | Where defined: the subgroup's width, and another lane's `u32` |
 //! | `xpu_ballot(holds)`, `xpu_subgroup_barrier()` | With those: a `u64` with a bit for each lane, and a barrier for the subgroup |
 //! | `xpu_fence()` | Orders an item's accesses to buffers, as other groups see them |
+//! | `xpu_prefetch(buffer, length, first, count)` | Asks for those of the elements that lie within `length` to be cached |
 //! | `XPU_OPENCL`, `XPU_CUDA`, `XPU_HIP` | The one that is defined names the stack |
 //!
 //! With `XPU_DUMP_KERNELS` set to a folder, every text that is compiled is also written there.

@@ -19,6 +19,8 @@ typedef u16 f16;
 typedef u16 bf16;
 
 #define XPU_KERNEL(size) __kernel __attribute__((reqd_work_group_size(size, 1, 1))) void
+#define XPU_RESIDENT_KERNEL(size, groups) XPU_KERNEL(size)
+#define xpu_prefetch(buffer, length, first, count)
 #if __OPENCL_C_VERSION__ >= 120
 #define XPU_FN static inline __attribute__((always_inline))
 #else

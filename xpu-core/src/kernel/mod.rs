@@ -11,6 +11,7 @@
 //! [`Definition`].
 
 mod bytes;
+mod caching;
 mod complex;
 mod constant;
 mod cpu;
@@ -31,6 +32,7 @@ mod tuning;
 mod value;
 
 pub use bytes::repack;
+pub use caching::prefetch;
 pub use constant::PerDevice;
 pub use cpu::atomic::{Atomic, AtomicNumber};
 pub use cpu::lent::PerItem;

@@ -4,14 +4,13 @@ mod clblast;
 mod cublas;
 mod openblas;
 
-use std::ffi::OsString;
-use std::path::PathBuf;
 
 use libloading::Library;
 use xpu::{Backend, Buffer, Device};
 
 pub(super) use self::openblas::Openblas;
 use super::problem::{Problem, Storage, Transpose};
+pub(super) use crate::library::open;
 use crate::{Error, Result};
 
 pub(super) const NAMES: [&str; 5] = ["cublas", "cusolver", "clblast", "openblas", "mkl"];
@@ -51,24 +50,6 @@ pub(super) fn load(name: &str, device: &Device) -> Result<Box<dyn Peer>> {
         "mkl" => Ok(Box::new(Openblas::load_mkl(device)?)),
         _ => Err(Error::Invalid(format!("{name} has only the solvers; name some, as in `sgetrf`"))),
     }
-}
-
-/// Opens the library that `variable` names, or else the first of `candidates`. It stays loaded,
-/// since a peer's threads and kernels may outlive any call.
-pub(super) fn open(
-    variable: &str,
-    candidates: Vec<PathBuf>,
-    remedy: &str,
-) -> Result<&'static Library> {
-    let named = std::env::var_os(variable).filter(|path| !path.is_empty());
-    let paths = named
-        .map_or_else(|| candidates.into_iter().map(OsString::from).collect(), |path| vec![path]);
-    // SAFETY: the user asked for this library to be run.
-    let library = paths.iter().find_map(|path| unsafe { Library::new(path.as_os_str()) }.ok());
-    library.map(|library| &*Box::leak(Box::new(library))).ok_or_else(|| {
-        let wanted = paths.first().map(|path| path.display().to_string()).unwrap_or_default();
-        Error::Invalid(format!("cannot load {wanted}; {remedy}, or set {variable} to its path"))
-    })
 }
 
 /// The most integer or pointer arguments of any routine.

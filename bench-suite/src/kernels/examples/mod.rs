@@ -2,6 +2,7 @@
 //! needs only `xpu`, so it can be copied into a program.
 
 pub mod attention;
+pub mod decode;
 pub mod matmul;
 pub mod rms_norm;
 pub mod scatter_add;

@@ -232,7 +232,7 @@ impl<'a> Lowering<'a> {
             (Effect::Slice(site), [whole, start, end]) => {
                 Some(self.slice(whole, start, end, site)?)
             }
-            (Effect::Barrier | Effect::Fence, _) => None,
+            (Effect::Barrier | Effect::Fence | Effect::Prefetch, _) => None,
             (Effect::Tile(op), _) => self.in_map(op, operands)?,
             (Effect::Reduce(reduction), [value]) if value.ty.dtype().is_some() => {
                 Some(self.reduce(reduction, value)?)

@@ -6,6 +6,11 @@ use crate::{
 };
 
 impl Builder {
+    /// Sets [`Kernel::resident_groups`](crate::Kernel::resident_groups).
+    pub fn keep_resident(&mut self, groups: usize) {
+        self.kernel.resident_groups = groups;
+    }
+
     pub(super) fn is_in_items(&self) -> bool {
         self.frame.outer.iter().any(|(_, head)| matches!(head, Some(Statement::Items(_))))
     }

@@ -127,6 +127,14 @@ impl Builder {
         }
     }
 
+    /// Asks for `count` elements of a buffer to be cached. A shared array needs no cache.
+    pub fn prefetch(&mut self, slice: Expr, first: Expr, count: Expr) {
+        if self.root(&slice).is_some_and(|it| it.space == Space::Global) {
+            let length = self.length(slice.clone());
+            self.perform(Effect::Prefetch, vec![slice, length, first, count], Type::Unit);
+        }
+    }
+
     /// An atomic access to a number of 32 or 64 bits in a slice.
     pub fn atomic(&mut self, op: AtomicOp, place: Expr, operands: &[Expr]) -> Expr {
         let ty = place.ty.clone();

@@ -78,6 +78,7 @@ impl Builder {
             kernel: Kernel {
                 shape,
                 group_size,
+                resident_groups: 0,
                 entry,
                 functions,
                 shared,

@@ -90,10 +90,16 @@ impl Builder {
     pub fn structure(&mut self, name: &'static str, fields: &[(&'static str, Expr)]) -> Expr {
         let types: Vec<_> = fields.iter().map(|(name, it)| (*name, it.ty.clone())).collect();
         let values: Vec<_> = fields.iter().map(|(_, it)| it.clone()).collect();
-        if values.is_empty() || values.iter().any(|it| it.ty == Type::Unit) {
-            return self.mistyped("a struct or a tuple", &values);
+        self.assemble(Type::structure(name, &types), &values)
+    }
+
+    /// The struct of type `ty` whose fields have these `values`.
+    pub fn assemble(&mut self, ty: Type, values: &[Expr]) -> Expr {
+        let fits = values.iter().map(|it| &it.ty).eq(ty.parts());
+        if !fits || values.is_empty() || values.iter().any(|it| it.ty == Type::Unit) {
+            return self.mistyped("a struct or a tuple", values);
         }
-        self.declare("", false, Expr::new(Type::structure(name, &types), Kind::Aggregate, values))
+        self.declare("", false, Expr::new(ty, Kind::Aggregate, values))
     }
 
     /// A struct's field, by its position.

@@ -130,7 +130,10 @@ impl Printer<'_> {
         lines.append(&mut self.output.shared);
         lines.append(&mut self.scope.lines);
         let entry = format!("{}_kernel", names::plain(kernel.entry.name));
-        let head = format!("XPU_KERNEL({}) {entry}", kernel.group_size);
+        let head = match kernel.resident_groups {
+            0 => format!("XPU_KERNEL({}) {entry}", kernel.group_size),
+            groups => format!("XPU_RESIDENT_KERNEL({}, {groups}) {entry}", kernel.group_size),
+        };
         self.output.definitions.push(definition(&head, &parameters, &lines) + "\n");
         Program {
             text: self.output.definitions.join("\n"),

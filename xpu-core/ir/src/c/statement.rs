@@ -120,6 +120,10 @@ impl Printer<'_> {
                 self.line(format!("{place} = {name};"));
             }
             (Effect::Tile(op), ..) => self.tile_operation(result, op, operands),
+            (Effect::Prefetch, ..) => {
+                let operands: Vec<_> = operands.iter().map(|it| self.expr(it).text).collect();
+                self.line(format!("xpu_prefetch({});", operands.join(", ")));
+            }
             (Effect::Barrier, ..) => self.line("xpu_barrier();"),
             (Effect::Fence, ..) => self.line("xpu_barrier(); xpu_fence(); xpu_barrier();"),
             (Effect::Subgroup(op, width), ..) => self.subgroup(result, (op, width), operands),

@@ -37,7 +37,8 @@ impl Printer<'_> {
                 let fields: String = declared
                     .map(|((_, ty), field)| format!("{} {field}; ", self.type_name(ty)))
                     .collect();
-                let text = format!("typedef struct {{ {fields}}} $NAME;");
+                let aligned = if it.is_wide { "XPU_ALIGN(16) " } else { "" };
+                let text = format!("typedef struct {aligned}{{ {fields}}} $NAME;");
                 self.define(&names::of_type(it.name), "_t", &text)
             }
         };

@@ -157,10 +157,17 @@ fn trace(function: &Function, support: &TokenStream) -> TokenStream {
             _ => quote!(#t.parameter::<#ty>(#description)),
         },
     );
+    let body = match &function.resident_groups {
+        Some(count) => {
+            let count = count.on_device(support, &quote!(#t.capabilities()));
+            quote!({ #t.keep_resident(#count); #body })
+        }
+        None => quote!(#body),
+    };
     quote! {
         #[cold]
         #[inline(never)]
-        #[allow(unused_variables)]
+        #[allow(unused_variables, unused_braces)]
         fn trace #declared(#t: &#support::Tracer) -> #support::Handle<()> #bounds #body
     }
 }

@@ -15,6 +15,13 @@ pub fn structure(options: &Options, item: ItemStruct) -> Result<TokenStream> {
         ));
     }
     refuse_layout(&item.attrs, "kernel_struct")?;
+    if options.is_wide && !item.generics.params.is_empty() {
+        return Err(Error::new_spanned(&item.generics, "a `wide` struct cannot be generic"));
+    }
+    let (layout, described) = match options.is_wide {
+        true => (quote!(C, align(16)), quote!(wide_structure)),
+        false => (quote!(C), quote!(structure)),
+    };
     let (home, support, name) = (&options.home, options.support(), &item.ident);
     let fields: Vec<_> = item.fields.members().collect();
     let types: Vec<_> = item.fields.iter().map(|field| &field.ty).collect();
@@ -39,7 +46,7 @@ pub fn structure(options: &Options, item: ItemStruct) -> Result<TokenStream> {
     let copy = super::derive_copy(&item.attrs, &support);
     Ok(quote! {
         #copy
-        #[repr(C)]
+        #[repr(#layout)]
         #item
 
         #plain_data
@@ -49,7 +56,7 @@ pub fn structure(options: &Options, item: ItemStruct) -> Result<TokenStream> {
             const HAS_PADDING: #support::bool = #has_padding;
 
             fn describe() -> #support::Type {
-                #support::Type::structure(#text, &[#((#field_texts, <#types as #home::kernel::Value>::describe())),*])
+                #support::Type::#described(#text, &[#((#field_texts, <#types as #home::kernel::Value>::describe())),*])
             }
 
             fn flatten(&self, #scalars: &mut #support::Vec<#support::Literal>) {

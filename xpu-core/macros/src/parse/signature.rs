@@ -20,23 +20,30 @@ pub struct Options {
     /// The path of `xpu` or `xpu_core`.
     pub home: TokenStream,
     pub group_size: Option<syn::Expr>,
+    pub resident_groups: Option<syn::Expr>,
     /// Whether a struct stays out of buffers, and so may have padding.
     pub is_local: bool,
+    /// Whether a struct lies on 16 bytes.
+    pub is_wide: bool,
 }
 
 impl Options {
     pub fn parse(tokens: TokenStream, home: TokenStream) -> Result<Self> {
-        let mut options = Self { home, group_size: None, is_local: false };
+        let mut options = Self { home, group_size: None, resident_groups: None, is_local: false, is_wide: false };
         let parser = syn::meta::parser(|option| {
             if option.path.is_ident("crate") {
                 options.home = option.value()?.parse::<syn::Path>()?.into_token_stream();
             } else if option.path.is_ident("group_size") {
                 options.group_size = Some(option.value()?.parse()?);
+            } else if option.path.is_ident("resident_groups") {
+                options.resident_groups = Some(option.value()?.parse()?);
             } else if option.path.is_ident("local") {
                 options.is_local = true;
+            } else if option.path.is_ident("wide") {
+                options.is_wide = true;
             } else {
                 return Err(
-                    option.error("the options are `group_size = ..`, `local` and `crate = ..`")
+                    option.error("the options are `group_size = ..`, `resident_groups = ..`, `local`, `wide` and `crate = ..`")
                 );
             }
             Ok(())
@@ -62,6 +69,7 @@ pub struct Function {
     pub parameters: Vec<Parameter>,
     pub result: Type,
     pub group_size: Option<Length>,
+    pub resident_groups: Option<Length>,
     pub may_be_long: bool,
     pub calls_methods: bool,
     pub helpers: Vec<Ident>,
@@ -75,6 +83,9 @@ impl Function {
         let signature = &item.sig;
         if options.is_local {
             return refuse(&signature.ident, "only a `#[kernel_struct]` can be `local`");
+        }
+        if options.is_wide {
+            return refuse(&signature.ident, "only a `#[kernel_struct]` can be `wide`");
         }
         if signature.asyncness.is_some() || signature.unsafety.is_some() || signature.abi.is_some()
         {
@@ -94,13 +105,14 @@ impl Function {
         let constants = signature.generics.const_params().map(|it| it.ident.clone()).collect();
         let mut parser = Parser::new(options.support(), role, is_kernel, constants);
 
-        let group_size = match (&options.group_size, role) {
-            (Some(size), Role::Row | Role::Group) if is_kernel => Some(parser.length(size)?),
-            (Some(size), _) => {
-                return refuse(size, "only a row or a group kernel has a `group_size`");
-            }
-            (None, _) => None,
+        let has_groups = is_kernel && matches!(role, Role::Row | Role::Group);
+        let of_groups = |name: &str, given: &Option<syn::Expr>| match given {
+            Some(count) if has_groups => parser.length(count).map(Some),
+            Some(count) => refuse(count, format!("only a row or a group kernel has a `{name}`")),
+            None => Ok(None),
         };
+        let group_size = of_groups("group_size", &options.group_size)?;
+        let resident_groups = of_groups("resident_groups", &options.resident_groups)?;
         let position = (role != Role::Helper).then(|| parameters.remove(0)).map(|first| {
             parser.bind(&first.name, Binding::Position);
             first.ty
@@ -140,6 +152,7 @@ impl Function {
             parameters,
             result,
             group_size,
+            resident_groups,
             may_be_long,
             calls_methods,
             helpers: helpers.into_iter().collect(),

@@ -196,6 +196,12 @@ pub fn dealt_element<'a, M: Mode, E: Elements<'a> + Copy, I: Integer>(
 }
 
 impl<'a, T> Slice<'a, T, ReadOnly> {
+    /// Where an element would be.
+    #[inline(always)]
+    pub(in crate::kernel) fn address_of(self, index: u32) -> *const T {
+        self.start.wrapping_add(index as usize)
+    }
+
     #[inline(always)]
     pub fn of(elements: &'a [T]) -> Self {
         Self::new(elements.as_ptr().cast_mut(), elements.len(), ReadOnly)

@@ -90,7 +90,7 @@ fn named(builder: &mut Builder, whole: Expr, name: &str) -> Expr {
 fn assemble(builder: &mut Builder, ty: &Type, parts: &[(Name, Expr)]) -> Expr {
     let Type::Struct(it) = ty else { return Expr::unit() };
     let given = it.fields.iter().filter_map(|(name, _)| parts.iter().find(|it| it.0 == *name));
-    builder.structure(it.name, &given.cloned().collect::<Vec<_>>())
+    builder.assemble(ty.clone(), &given.map(|(_, value)| value.clone()).collect::<Vec<_>>())
 }
 
 fn tagged(

@@ -53,6 +53,10 @@ impl Tracer {
         &self.capabilities
     }
 
+    pub fn keep_resident(&self, groups: usize) {
+        self.builder.borrow_mut().keep_resident(groups);
+    }
+
     fn expr(&self, handle: usize) -> Expr {
         self.values.borrow()[handle].clone()
     }

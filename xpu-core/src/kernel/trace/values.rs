@@ -72,6 +72,7 @@ steps! { t, b:
     fn wide_load[T, I, const N: usize](name: Name; width: usize = N; slice: SliceOf<T>, index: I) -> [T; N] {
         b.wide_load(slice, index, width, name)
     }
+    fn prefetch[T](;; slice: SliceOf<T>, first: u32, count: u32) -> () { b.prefetch(slice, first, count) }
     fn wide_store[T, I, const N: usize](;; slice: SliceOf<T>, index: I, array: [T; N]) -> () {
         b.wide_store(slice, index, array)
     }

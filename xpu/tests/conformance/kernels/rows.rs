@@ -149,3 +149,31 @@ fn bad_indices_and_uneven_rows_are_errors() {
         Ok(())
     });
 }
+
+#[kernel_struct(wide)]
+struct Four {
+    at: [u32; 4],
+}
+
+#[kernel(group_size = 32, resident_groups = 4)]
+fn reverse_fours(row: Row, fours: &[Four], reversed: &mut [Four]) {
+    let fours = row.of(fours);
+    for i in row.items(0..fours.len()) {
+        xpu::kernel::prefetch(fours, i + 40, 20);
+        let [a, b, c, d] = fours[i].at;
+        reversed[i] = Four { at: [d, c, b, a] };
+    }
+}
+
+#[test]
+fn numbers_are_seen_as_wide_structs_only_where_those_are_aligned() {
+    everywhere(|device| {
+        let mut words = random_words(3, 400);
+        let (input, mut output) = (device.upload(&words)?, device.zeros::<u32>(400)?);
+        reverse_fours::launch(&device.queue(), 2, input.view().cast()?, output.view_mut().cast()?)?;
+        words.chunks_mut(4).for_each(<[u32]>::reverse);
+        assert_eq!(output.to_vec()?, words);
+        assert!(input.slice(1..5)?.cast::<Four>().is_err());
+        Ok(())
+    });
+}

@@ -1,3 +1,6 @@
+mod operators;
+mod segments;
+
 use xpu::host::HostDevice;
 use xpu::{Backend, Device, DeviceInfo, Error, primitives};
 

@@ -1,7 +1,10 @@
 //! Sums, scans, selection, histograms and sorts of random `u32`s.
 
+mod cub;
+
 use rayon::prelude::*;
-use xpu::{Buffer, Device, Queue, primitives};
+use xpu::primitives::{self, Predicate};
+use xpu::{Backend, Buffer, Device, Queue, kernel_impl};
 
 use crate::{Case, Error, Request, Result, Session, Suite, Workload, verify};
 
@@ -12,7 +15,7 @@ pub const SUITE: Suite = Suite {
     help,
     has: |name| BENCHMARKS.iter().any(|it| crate::is_same_name(it.name, name)),
     flags: &[],
-    peers: &["rayon"],
+    peers: &["cub", "rayon"],
     default_device: xpu::default_device,
     run,
 };
@@ -33,12 +36,19 @@ struct Operands {
     values: Buffer<u32>,
     /// The low byte of each value.
     bytes: Buffer<u8>,
-    /// The low bit of each value.
-    flags: Buffer<u8>,
     /// As long as the values. It starts as their indices.
     results: Buffer<u32>,
     /// A total, or the bins.
     counts: Buffer<u32>,
+}
+
+struct HasBits;
+
+#[kernel_impl]
+impl Predicate<u32> for HasBits {
+    fn holds(value: u32, bits: u32) -> bool {
+        value & bits != 0
+    }
 }
 
 const BENCHMARKS: &[Benchmark] = &[
@@ -66,11 +76,11 @@ const BENCHMARKS: &[Benchmark] = &[
     },
     Benchmark {
         name: "select",
-        about: "the odd ones, by a flag for each",
-        bytes: 7.0,
+        about: "the odd ones",
+        bytes: 6.0,
         run: |queue, it| {
             let count = it.counts.slice_mut(..1)?;
-            primitives::select(queue, &it.values, &it.flags, &mut it.results, count)
+            primitives::select_if(queue, HasBits, 1, &it.values, &mut it.results, count)
         },
         check: |values, it| {
             let odd: Vec<_> = values.iter().copied().filter(|value| value % 2 == 1).collect();
@@ -126,7 +136,8 @@ Keys for --set:
 
 Examples:
   xpu bench primitives
-  xpu bench primitives sort -d cpu --set n=2^24 --against rayon"
+  xpu bench primitives sort -d cpu --set n=2^24 --against rayon
+  XPU_CUB=./libxpu_cub.so xpu bench primitives -d cuda:0 --against cub"
     )
 }
 
@@ -134,8 +145,13 @@ fn run(request: &Request, session: &mut Session) -> Result<()> {
     request.settings.allow(&["n"])?;
     let lengths = request.settings.counts("n", 1..=1 << 30)?.unwrap_or(vec![1 << 16, 1 << 22]);
     let benchmarks = request.select(BENCHMARKS, |benchmark| benchmark.name)?;
-    let has_peer = request.against.is_some();
-    if has_peer && benchmarks.iter().any(|it| it.name != "sort") {
+    let has_rayon = request.against.as_deref() == Some("rayon");
+    let has_cub = request.against.as_deref() == Some("cub");
+    if has_cub && request.devices.iter().any(|it| it.info().backend != Backend::Cuda) {
+        return Err(Error::Invalid("CUB runs only on CUDA; pass `-d cuda:0`".to_owned()));
+    }
+    let cub = has_cub.then(cub::load).transpose()?;
+    if has_rayon && benchmarks.iter().any(|it| it.name != "sort") {
         return Err(Error::Invalid("rayon is a peer only of `sort`; name that alone".to_owned()));
     }
     for device in &request.devices {
@@ -143,7 +159,9 @@ fn run(request: &Request, session: &mut Session) -> Result<()> {
             for &length in &lengths {
                 let bytes = benchmark.bytes * length as f64;
                 let mut case = Case::new(benchmark.name, device).param("n", length).bytes(bytes);
-                if has_peer {
+                if let Some(cub) = cub {
+                    case = case.peer("cub", move || cub::Cub::new(cub, Trial::new(benchmark, device, length)?));
+                } else if has_rayon {
                     case = case.peer("rayon", move || {
                         Ok(RayonSort { values: random_values(length), keys: vec![0; length] })
                     });
@@ -175,15 +193,12 @@ impl Trial {
         let mut operands = Operands {
             values: device.zeros(length)?,
             bytes: device.zeros(length)?,
-            flags: device.zeros(length)?,
             results: device.zeros(length)?,
             counts: device.zeros(BINS)?,
         };
         let queue = device.queue();
         let values = random_values(length);
-        let low_bits = |mask| values.iter().map(|&it| it as u8 & mask).collect::<Vec<_>>();
-        queue.copy(&low_bits(u8::MAX), &mut operands.bytes)?;
-        queue.copy(&low_bits(1), &mut operands.flags)?;
+        queue.copy(&Vec::from_iter(values.iter().map(|&it| it as u8)), &mut operands.bytes)?;
         let indices = device.upload(&Vec::from_iter(0..length as u32))?;
         Ok(Self { benchmark, queue, values: device.upload(&values)?, indices, operands })
     }
