@@ -135,7 +135,7 @@ fn the_solvers_kernels_compile_for_hopper() {
             blas.getrf_unpivoted(MatrixMut::column_major(&mut a, 4, 4))?;
             blas.potrf(MatrixMut::column_major(&mut a, 4, 4).hermitian(Triangle::Lower))
         });
-        names_if_compiled(Target::Hopper, sources.unwrap()).unwrap()
+        names_if_compiled(&Target::Hopper.info(), sources.unwrap()).unwrap()
     }
     assert_eq!(bands::<f32>(), ["tile_band_f32"; 2]);
     assert_eq!(bands::<f64>(), ["tile_band_f64"; 2]);

@@ -7,7 +7,6 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::{Args, Command};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use xpu::{Device, DeviceKind};
 use xpu_bench::{Flag, Plan, Record, Request, Results, Session, Settings, Size, Suite};
 
 use super::devices::Devices;
