@@ -2,6 +2,8 @@
 
 use xpu::prelude::*;
 
+use super::everywhere;
+
 use super::on_npus_too;
 use crate::support::random_words;
 
