@@ -55,7 +55,9 @@ impl Described {
             vocabulary: self.vocab_size,
             capacity,
             epsilon: self.rms_norm_eps,
-            frequencies: std::array::from_fn(|i| self.rope_theta.powf(2.0 * i as f32 / HEAD as f32).recip()),
+            frequencies: std::array::from_fn(|i| {
+                self.rope_theta.powf(2.0 * i as f32 / HEAD as f32).recip()
+            }),
         })
     }
 }
@@ -65,7 +67,11 @@ fn read(folder: &Path, name: &str) -> Result<Vec<u8>> {
     std::fs::read(&path).map_err(|error| format!("{}: {error}", path.display()).into())
 }
 
-fn load<const BITS: u32>(folder: &Path, described: &Described, capacity: usize) -> Result<Model<BITS>> {
+fn load<const BITS: u32>(
+    folder: &Path,
+    described: &Described,
+    capacity: usize,
+) -> Result<Model<BITS>> {
     let config = described.config(capacity)?;
     let bytes = read(folder, "model.safetensors")?;
     let file = SafeTensors::deserialize(&bytes)?;

@@ -72,10 +72,11 @@ impl<'a> Keeper<'a> {
     }
 
     fn product(&mut self, problem: &Product<'a>) -> Product<'static> {
-        let &Product { kind, alpha, a, b, beta, c, mirrored, epilogue, batch } = problem;
+        let &Product { kind, alpha, a, b, beta, c, mirrored, cancels, epilogue, batch } = problem;
         let [a, b] = [a, b].map(|factor| self.matrix(&factor, READ));
         let c = self.matrix(&c, WRITTEN);
-        Product { kind, alpha, a, b, beta, c, mirrored, epilogue: self.epilogue(epilogue), batch }
+        let epilogue = self.epilogue(epilogue);
+        Product { kind, alpha, a, b, beta, c, mirrored, cancels, epilogue, batch }
     }
 
     fn record<E: Engine + Clone + 'static>(

@@ -37,7 +37,12 @@ pub fn decode(request: &Request, device: &Device, session: &mut Session) -> Resu
     Ok(())
 }
 
-fn measure<const BITS: u32>(config: Config, request: &Request, device: &Device, session: &mut Session) {
+fn measure<const BITS: u32>(
+    config: Config,
+    request: &Request,
+    device: &Device,
+    session: &mut Session,
+) {
     let Config { layers, width, inner, vocabulary, capacity, .. } = config;
     let keys = config.key_heads * HEAD;
     let weights = width * (layers * (2 * width + 2 * keys + 3 * inner) + vocabulary);
@@ -146,25 +151,34 @@ fn expected_logits(config: &Config, bits: u32) -> Vec<f64> {
     let add = |x: &mut [f64], y: Vec<f64>| x.iter_mut().zip(y).for_each(|(x, y)| *x += y);
 
     let table = tensor("model.embed_tokens.weight", &[vocabulary, width], bits);
-    let mut hidden = Vec::from_iter(table[TOKEN as usize * width..][..width].iter().map(|it| it.to_f64()));
+    let mut hidden =
+        Vec::from_iter(table[TOKEN as usize * width..][..width].iter().map(|it| it.to_f64()));
     drop(table);
     for layer in 0..config.layers {
         let named = |name: &str| format!("model.layers.{layer}.{name}");
         let x = normalised(&named("input_layernorm"), &hidden);
         let projected = [("q", config.heads), ("k", config.key_heads), ("v", config.key_heads)]
-            .map(|(name, heads)| times(&named(&format!("self_attn.{name}_proj")), heads * HEAD, &x));
+            .map(|(name, heads)| {
+                times(&named(&format!("self_attn.{name}_proj")), heads * HEAD, &x)
+            });
         let attended = attention(config, past(config, layer), projected);
         add(&mut hidden, times(&named("self_attn.o_proj"), width, &attended));
 
         let x = normalised(&named("post_attention_layernorm"), &hidden);
-        let [gates, values] = ["mlp.gate_proj", "mlp.up_proj"].map(|name| times(&named(name), inner, &x));
-        let gated = Vec::from_iter(gates.iter().zip(values).map(|(g, v)| g * v / (1.0 + (-g).exp())));
+        let [gates, values] =
+            ["mlp.gate_proj", "mlp.up_proj"].map(|name| times(&named(name), inner, &x));
+        let gated =
+            Vec::from_iter(gates.iter().zip(values).map(|(g, v)| g * v / (1.0 + (-g).exp())));
         add(&mut hidden, times(&named("mlp.down_proj"), width, &gated));
     }
     times("lm_head", vocabulary, &normalised("model.norm", &hidden))
 }
 
-fn attention(config: &Config, [mut keys, mut values]: [Vec<bf16>; 2], [mut q, mut k, v]: [Vec<f64>; 3]) -> Vec<f64> {
+fn attention(
+    config: &Config,
+    [mut keys, mut values]: [Vec<bf16>; 2],
+    [mut q, mut k, v]: [Vec<f64>; 3],
+) -> Vec<f64> {
     let (position, columns) = (config.capacity - 1, k.len());
     for head in q.chunks_mut(HEAD).chain(k.chunks_mut(HEAD)) {
         for (i, frequency) in config.frequencies.iter().enumerate() {
@@ -217,7 +231,11 @@ impl Workload for Reading {
     }
 
     fn verify(&mut self) -> Result<()> {
-        verify::equal("the sum", &self.sum.to_vec()?, &[Self::WORD.wrapping_mul(self.words.len() as u32)])
+        verify::equal(
+            "the sum",
+            &self.sum.to_vec()?,
+            &[Self::WORD.wrapping_mul(self.words.len() as u32)],
+        )
     }
 }
 

@@ -160,7 +160,9 @@ fn run(request: &Request, session: &mut Session) -> Result<()> {
                 let bytes = benchmark.bytes * length as f64;
                 let mut case = Case::new(benchmark.name, device).param("n", length).bytes(bytes);
                 if let Some(cub) = cub {
-                    case = case.peer("cub", move || cub::Cub::new(cub, Trial::new(benchmark, device, length)?));
+                    case = case.peer("cub", move || {
+                        cub::Cub::new(cub, Trial::new(benchmark, device, length)?)
+                    });
                 } else if has_rayon {
                     case = case.peer("rayon", move || {
                         Ok(RayonSort { values: random_values(length), keys: vec![0; length] })

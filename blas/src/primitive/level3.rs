@@ -26,6 +26,9 @@ pub struct Product<'a> {
     /// Whether the transpose of `alpha * a * b` is added too, conjugated when `c` is Hermitian
     /// (syr2k and her2k). See [`Product::halves`].
     pub mirrored: bool,
+    /// Whether the terms mostly cancel, as in an elimination. The partial sums are then small, so
+    /// rounding them loses less than rounding the factors would.
+    pub cancels: bool,
     /// What happens to a result before it is stored. Real types and general `c` only.
     pub epilogue: Epilogue<'a>,
     /// The number of items.
@@ -44,7 +47,7 @@ impl<'a> Product<'a> {
         c: Operand<'a>,
     ) -> Self {
         let epilogue = Epilogue::default();
-        Self { kind, alpha, a, b, beta, c, mirrored: false, epilogue, batch: 1 }
+        Self { kind, alpha, a, b, beta, c, mirrored: false, cancels: false, epilogue, batch: 1 }
     }
 
     /// The dimensions `(m, n, k)`.

@@ -213,9 +213,8 @@ impl Blas {
         [a, b, c]: [&primitive::Operand; 3],
         mirrored: bool,
     ) -> Result<()> {
-        let (Call { kind, batch, .. }, epilogue) = (call, Default::default());
-        let product = Product { kind, alpha, a: *a, b: *b, beta, c: *c, mirrored, epilogue, batch };
-        decompose::product(&*self.engine, &product)
+        let product = Product::new(call.kind, alpha, *a, *b, beta, *c);
+        decompose::product(&*self.engine, &Product { mirrored, batch: call.batch, ..product })
     }
 
     #[inline(always)]

@@ -2,9 +2,9 @@
 
 use super::kernels::factor_panel;
 use super::{Failure, Pivots, Solver, lower, note_failure, words_from};
-use crate::Result;
 use crate::cpu::Cpu;
-use crate::primitive::{Diagonal, Memory, Operand, Step};
+use crate::primitive::{Diagonal, Memory, Operand, Product, Step};
+use crate::{Result, c64, decompose};
 
 /// The most columns that are split off at once. The wider they are, the more of the work is in
 /// triangular solves, which are slower than products.
@@ -54,7 +54,9 @@ impl Solver<'_> {
         let top = others.block(0, 0, width, others.columns);
         self.solve_triangle(lower(panel.block(0, 0, width, width), Diagonal::Unit), top)?;
         let rest = others.block(width, 0, others.rows - width, others.columns);
-        self.subtract_product(panel.block(width, 0, rest.rows, width), top, rest)
+        let multipliers = panel.block(width, 0, rest.rows, width);
+        let update = Product::new(self.kind, -c64::ONE, multipliers, top, c64::ONE, rest);
+        decompose::product(self.engine, &Product { batch: self.batch, cancels: true, ..update })
     }
 }
 

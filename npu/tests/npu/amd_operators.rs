@@ -24,7 +24,8 @@ fn floats(count: usize, largest: f32) -> Vec<bf16> {
 
 #[test]
 fn sums_and_products_are_exact() {
-    let operators: [(_, _, fn(bf16, bf16) -> bf16); 2] = [
+    type Operator = fn(bf16, bf16) -> bf16;
+    let operators: [(_, _, Operator); 2] = [
         ("mladfadd_a16a16_4096_4096", 4096 * 4096, |a, b| a + b),
         ("elwmul_a16a16_128_11008", 128 * PADDED_ROW, |a, b| a * b),
     ];

@@ -279,6 +279,7 @@ pub enum Callee {
 
 /// Something that a tile kernel does to tiles.
 #[derive(Clone)]
+#[allow(clippy::large_enum_variant, reason = "it is always inside a box")]
 pub enum TileCall {
     Splat {
         ty: Type,

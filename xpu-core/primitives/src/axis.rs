@@ -27,7 +27,12 @@ fn reduce_columns<T: Data, Op: Operator<T>>(item: Item, values: &[T], length: u3
 }
 
 #[kernel(group_size = ITEMS)]
-fn reduce_rows<T: Data, Op: Operator<T>>(group: Group, values: &[T], length: u32, results: &mut [T]) {
+fn reduce_rows<T: Data, Op: Operator<T>>(
+    group: Group,
+    values: &[T],
+    length: u32,
+    results: &mut [T],
+) {
     let pieces = length.div_ceil(ROW_PIECE);
     let row = &values[group.index() / pieces * length..];
     let start = group.index() % pieces * ROW_PIECE;
@@ -49,8 +54,16 @@ fn shorten<T: Data, Op: Operator<T>>(
     let pieces = length.div_ceil(if is_rows { ROW_PIECE } else { COLUMN_PIECE } as usize).max(1);
     let launch = |results: ViewMut<'_, T>| match is_rows {
         // SAFETY: the pieces partition the rows, and each has its own result.
-        true => unsafe { reduce_rows::launch::<T, Op>(queue, outer * pieces, values, length as u32, results) },
-        false => reduce_columns::launch::<T, Op>(queue, [inner, pieces, outer], values, length as u32, results),
+        true => unsafe {
+            reduce_rows::launch::<T, Op>(queue, outer * pieces, values, length as u32, results)
+        },
+        false => reduce_columns::launch::<T, Op>(
+            queue,
+            [inner, pieces, outer],
+            values,
+            length as u32,
+            results,
+        ),
     };
     if pieces == 1 {
         return launch(results);
@@ -73,7 +86,9 @@ pub fn reduce_axis<'a, T: Data, Op: Operator<T>>(
     let values = values.into();
     let results = results.into();
     let Some(&length) = shape.get(axis) else {
-        return Err(Error::Invalid(format!("the shape {shape:?} has no axis {axis}; they count from 0")));
+        return Err(Error::Invalid(format!(
+            "the shape {shape:?} has no axis {axis}; they count from 0"
+        )));
     };
     let elements = |sides: &[usize]| sides.iter().fold(1, |all: usize, it| all.saturating_mul(*it));
     let (outer, inner) = (elements(&shape[..axis]), elements(&shape[axis + 1..]));

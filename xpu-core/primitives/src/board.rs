@@ -14,7 +14,8 @@ const FIRST_SLOT: u32 = 32;
 /// The largest value that a slot holds, in halves of a word.
 const MAX_HALVES: usize = 32;
 /// NVIDIA's cards start groups in the order of their indices, as that vendor's own scans require.
-const STARTS_IN_ORDER: PerDevice = PerDevice::with(0, |it| matches!(it.architecture, Architecture::Nvidia(_)).into());
+const STARTS_IN_ORDER: PerDevice =
+    PerDevice::with(0, |it| matches!(it.architecture, Architecture::Nvidia(_)).into());
 
 /// Whether `device` keeps a group that has started running while another waits for it.
 pub(crate) fn groups_may_wait(device: &Device) -> bool {

@@ -20,12 +20,14 @@ const FAN: u32 = 32;
 
 /// How many tiles ahead a group asks for its input. A tile waits for the slowest load of those before
 /// it, so the loads had better come from the cache.
-const AHEAD: PerDevice = PerDevice::with(0, |it| crate::tune("AHEAD", 1) * it.compute_units / 2);
+const AHEAD: PerDevice = PerDevice::with(0, |it| it.compute_units / 2);
 
 /// In place of a tag: the launch only puts each tile's total in `totals`.
 pub(crate) const ONLY_TOTALS: u32 = 1 << 16;
 /// In place of a tag: `totals` has what comes before each tile.
 const GIVEN_TOTALS: u32 = ONLY_TOTALS + 1;
+
+type Launch<'a, T> = dyn FnMut(ViewMut<'_, u32>, ViewMut<'_, T>, u32) -> Result<()> + 'a;
 
 /// Calls `launch`, once or twice, with a board, totals and a tag for [`own_tile`] and [`carry_in`].
 ///
@@ -35,7 +37,7 @@ const GIVEN_TOTALS: u32 = ONLY_TOTALS + 1;
 pub(crate) unsafe fn sweep<T: Data, Op: Operator<T>>(
     queue: &Queue,
     tiles: u32,
-    launch: &mut dyn FnMut(ViewMut<'_, u32>, ViewMut<'_, T>, u32) -> Result<()>,
+    launch: &mut Launch<'_, T>,
 ) -> Result<()> {
     let items = ITEMS.on(queue.device());
     let words = board_words::<T>(queue.device(), tiles + tiles / FAN);
@@ -105,7 +107,8 @@ pub(crate) fn carry_in<T: Data, Op: Operator<T>>(
     for item in group.items() {
         let (kind, lane) = (item / FAN, item % FAN);
         let wanted = [tile % FAN, block % FAN, (block >= FAN) as u32];
-        let first = [block * FAN, block_slots + block / FAN * FAN, block_slots + block / FAN * FAN - 1];
+        let first =
+            [block * FAN, block_slots + block / FAN * FAN, block_slots + block / FAN * FAN - 1];
         let (wanted, first) = match kind {
             0 => (wanted[0], first[0]),
             1 => (wanted[1], first[1]),
@@ -129,7 +132,8 @@ pub(crate) fn carry_in<T: Data, Op: Operator<T>>(
         }
     }
     group.barrier();
-    let carry = if looks_back { Op::combine(Op::combine(found[2], found[1]), found[0]) } else { found[0] };
+    let carry =
+        if looks_back { Op::combine(Op::combine(found[2], found[1]), found[0]) } else { found[0] };
     if looks_back && ends_stretch {
         for _ in group.items(0..1) {
             post(board, tag, block_slots + block, Op::combine(carry, total));

@@ -8,14 +8,14 @@ use crate::board::{board_words, post, posted, turn};
 use crate::lanes::{is_aligned, items_up_to};
 use crate::operator::Size;
 
-const ITEMS: PerDevice = PerDevice::with(1, |it| items_up_to(it, crate::tune("HITEMS", 512)));
+const ITEMS: PerDevice = PerDevice::with(1, |it| items_up_to(it, 512));
 /// The counters in shared memory, for the first bins.
 const COUNTERS: PerDevice =
     PerDevice::with(16_384, |it| if it.shared_memory < 48_000 { 2048 } else { 8192 });
 /// The most copies of a bin. With one for each bank of shared memory, no two lanes wait for each other.
 const MAX_COPIES: PerDevice = PerDevice::new(1, 32);
 /// The loads of 16 bytes that an item makes before it counts, so that they overlap.
-const BATCH: PerDevice = PerDevice::with(1, |_| crate::tune("HBATCH", 2));
+const BATCH: PerDevice = PerDevice::new(1, 2);
 /// The fewest batches that are worth a group.
 const MIN_BATCHES: PerDevice = PerDevice::new(4096, 1);
 /// The most bins that one group clears for the rest, in the time that a launch would take.
@@ -122,7 +122,7 @@ pub fn histogram<'a, T: Integer>(
 ) -> Result<()> {
     let (values, mut counts, device) = (values.into(), counts.into(), queue.device());
     let tile = ITEMS.on(device) * BATCH.on(device) * MIN_BATCHES.on(device) * 16 / Size::<T>::BYTES;
-    let Shares { groups, length } = Shares::new(device, values.len(), tile, crate::tune("HSHARES", 2));
+    let Shares { groups, length } = Shares::new(device, values.len(), tile, 2);
     let bytes = values.into_bytes();
     let is_wide = is_aligned(values) && bytes.len() < u32::MAX as usize;
     let words = bytes.slice(..if is_wide { bytes.len() & !15 } else { 0 })?.cast()?;

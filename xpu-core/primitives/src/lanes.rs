@@ -11,7 +11,7 @@ pub(crate) fn items_up_to(capabilities: &Capabilities, wanted: u32) -> u32 {
 }
 
 /// The items in a group that works on a tile. On the CPU one item takes the whole of it.
-pub(crate) const ITEMS: PerDevice = PerDevice::with(1, |it| items_up_to(it, crate::tune("ITEMS", 256)));
+pub(crate) const ITEMS: PerDevice = PerDevice::with(1, |it| items_up_to(it, 256));
 /// The items in each of its subgroups.
 pub(crate) const LANES: PerDevice = PerDevice::with(1, |it| items_up_to(it, 32));
 /// The neighbouring elements that an item loads at once.

@@ -40,7 +40,9 @@ pub use reduce::{max, min, reduce, sum};
 pub use scan::{exclusive_scan, exclusive_sum, inclusive_scan, inclusive_sum};
 pub use segments::{segmented_exclusive_scan, segmented_inclusive_scan, segmented_reduce};
 pub use select::{select, select_if, unique};
-pub use sort::{SortKey, segmented_sort, segmented_sort_by_key, segmented_top_k, sort, sort_by_key, top_k};
+pub use sort::{
+    SortKey, segmented_sort, segmented_sort_by_key, segmented_top_k, sort, sort_by_key, top_k,
+};
 use xpu_core::{Device, Error, Result};
 
 /// How some elements are shared between groups.
@@ -64,15 +66,6 @@ impl Shares {
 fn tiles_of(elements: usize, tile: u32) -> u32 {
     u32::try_from(elements.div_ceil(tile as usize)).unwrap_or(u32::MAX).max(1)
 }
-
-// TUNE
-#[doc(hidden)]
-pub static TUNED: std::sync::RwLock<Vec<(String, u32)>> = std::sync::RwLock::new(Vec::new());
-#[doc(hidden)]
-pub fn tune(name: &str, default: u32) -> u32 {
-    TUNED.read().unwrap().iter().find(|it| it.0 == name).map_or(default, |it| it.1)
-}
-// END TUNE
 
 fn check_length(what: &str, expected: usize, actual: usize) -> Result<()> {
     if expected == actual {

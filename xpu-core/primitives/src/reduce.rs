@@ -9,7 +9,7 @@ use crate::operator::{Data, Max, Min, Operator, Sum};
 use crate::{Shares, check_length};
 
 /// The vectors that an item loads before it combines any.
-const BATCH: PerDevice = PerDevice::with(16, |_| crate::tune("RBATCH", 4));
+const BATCH: PerDevice = PerDevice::new(16, 4);
 /// The fewest batches that are worth a group.
 const MIN_BATCHES: PerDevice = PerDevice::new(256, 1);
 
@@ -27,7 +27,8 @@ pub(crate) fn fold_range<T: Data, Op: Operator<T>>(
 ) {
     let run = (end - start).div_ceil(ITEMS);
     for item in group.items() {
-        let (first, step) = if Op::COMMUTES { (start + item, ITEMS) } else { (start + item * run, 1) };
+        let (first, step) =
+            if Op::COMMUTES { (start + item, ITEMS) } else { (start + item * run, 1) };
         for k in 0..run {
             if first + k * step < end {
                 partial = Op::combine(partial, term(first + k * step));
@@ -114,16 +115,27 @@ fn reduce_views<T: Data, Op: Operator<T>>(
     check_length("the result of a reduction", 1, result.len())?;
     let device = queue.device();
     let tile = ITEMS.on(device) * BATCH.on(device) * VECTOR as u32 * MIN_BATCHES.on(device);
-    let Shares { groups, length } = Shares::new(device, values.len(), tile, crate::tune("RSHARES", 4));
-    let launch = |groups: u32, values: View<'_, T>, length, results: ViewMut<'_, T>, board: ViewMut<'_, u32>, tag| {
+    let Shares { groups, length } = Shares::new(device, values.len(), tile, 4);
+    let launch = |groups: u32,
+                  values: View<'_, T>,
+                  length,
+                  results: ViewMut<'_, T>,
+                  board: ViewMut<'_, u32>,
+                  tag| {
         let is_aligned = is_aligned(values);
         // SAFETY: the shares partition the values and start at aligned places. Each has a slot on
         // the board or else a result of its own.
-        unsafe { reduce_shares::launch::<T, Op>(queue, groups, values, results, board, tag, length, is_aligned) }
+        unsafe {
+            reduce_shares::launch::<T, Op>(
+                queue, groups, values, results, board, tag, length, is_aligned,
+            )
+        }
     };
     if let Some(words) = board_words::<T>(device, groups) {
         // SAFETY: the groups draw all the tickets, and write nothing else there but posts.
-        return unsafe { queue.with_board(words, |board, tag| launch(groups, values, length, result, board, tag)) };
+        return unsafe {
+            queue.with_board(words, |board, tag| launch(groups, values, length, result, board, tag))
+        };
     }
     // SAFETY: there is no board, and the first launch writes all the partial results.
     let (mut board, mut partials) = unsafe { (queue.scratch(0)?, queue.scratch(groups as usize)?) };

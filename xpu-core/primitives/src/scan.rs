@@ -8,9 +8,9 @@ use crate::lanes::{ITEMS, LANES, VECTOR, is_aligned, scan_lanes};
 use crate::operator::{Data, Operator, Size, Sum};
 use crate::{check_length, tiles_of};
 
-const RESIDENT: PerDevice = PerDevice::with(1, |_| crate::tune("RES", 3));
+const RESIDENT: PerDevice = PerDevice::new(1, 3);
 /// The vectors that an item holds, where each element is a word or less.
-const ROUNDS: PerDevice = PerDevice::with(2048, |it| crate::tune("ROUNDS", if it.subgroup_width > 1 { 12 } else { 2 }));
+const ROUNDS: PerDevice = PerDevice::with(2048, |it| if it.subgroup_width > 1 { 12 } else { 2 });
 
 pub(crate) fn tiles<T>(device: &Device, length: usize) -> u32 {
     let rounds = ROUNDS.on(device).div_ceil(Size::<T>::WORDS);
@@ -117,7 +117,12 @@ pub(crate) struct Plan {
 
 /// The vector at `at`, with `padding` past the end.
 #[kernel_fn]
-pub(crate) fn load_vector<T: Data>(values: &[T], at: u32, is_wide: bool, padding: T) -> [T; VECTOR] {
+pub(crate) fn load_vector<T: Data>(
+    values: &[T],
+    at: u32,
+    is_wide: bool,
+    padding: T,
+) -> [T; VECTOR] {
     if is_wide {
         return values.load::<VECTOR>(at);
     }

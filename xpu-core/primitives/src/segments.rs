@@ -17,7 +17,10 @@ fn require_rising(item: Item, offsets: &[u32], length: u32) {
     let (at, offset) = (item.index(), offsets[item.index()]);
     let is_right = if at == 0 { offset == 0 } else { offsets[at - 1] <= offset };
     let ends_right = at + 1 < offsets.len() || offset == length;
-    assert!(is_right && ends_right, "offsets must rise from 0 to {length}, but number {at} is {offset}");
+    assert!(
+        is_right && ends_right,
+        "offsets must rise from 0 to {length}, but number {at} is {offset}"
+    );
 }
 
 /// Only the device can read the offsets, so a wrong one is its fault to report.
@@ -109,8 +112,17 @@ fn scan<T: Data, Op: Operator<T>>(
     unsafe {
         sweep::<[T; 2], Restarting<Op>>(queue, tiles, &mut |board, totals, tag| {
             let plan = Plan { length, tag, is_inclusive, is_aligned };
-            let launch = scan_segments::launch::<T, Op>;
-            launch(queue, tiles, values, &*heads, &mut results, board, totals, plan)
+            let heads = heads.view();
+            scan_segments::launch::<T, Op>(
+                queue,
+                tiles,
+                values,
+                heads,
+                &mut results,
+                board,
+                totals,
+                plan,
+            )
         })
     }
 }
@@ -139,7 +151,12 @@ pub fn segmented_inclusive_scan<'a, T: Data, Op: Operator<T>>(
 }
 
 #[kernel]
-fn take_lasts<T: Data, Op: Operator<T>>(item: Item, offsets: &[u32], scanned: &[T], result: &mut T) {
+fn take_lasts<T: Data, Op: Operator<T>>(
+    item: Item,
+    offsets: &[u32],
+    scanned: &[T],
+    result: &mut T,
+) {
     let (start, end) = (offsets[item.index()], offsets[item.index() + 1]);
     *result = if start < end { scanned[end - 1] } else { Op::identity() };
 }

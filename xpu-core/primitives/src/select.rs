@@ -10,9 +10,9 @@ use crate::operator::{Predicate, Size, Sum};
 use crate::scan::load_vector;
 use crate::{check_length, tiles_of};
 
-const RESIDENT: PerDevice = PerDevice::with(1, |_| crate::tune("LRES", 5));
+const RESIDENT: PerDevice = PerDevice::new(1, 5);
 /// The vectors that an item holds, where each element is a word or less.
-const ROUNDS: PerDevice = PerDevice::with(2048, |it| crate::tune("LROUNDS", if it.subgroup_width > 1 { 8 } else { 2 }));
+const ROUNDS: PerDevice = PerDevice::with(2048, |it| if it.subgroup_width > 1 { 8 } else { 2 });
 
 /// What decides: the predicate on the value, on the value and the one before it, or a flag.
 const BY_VALUE: u32 = 0;
@@ -89,7 +89,8 @@ fn select_tiles<T: Number, P: Predicate<T>, const RULE: u32>(
         let mut load = |round: u32, is_wide: bool| {
             let at = own + round * step;
             held[round] = load_vector(values, at, is_wide, argument);
-            bits[round] = kept_bits::<T, P, RULE>(values, flags, argument, at, is_wide, held[round]);
+            bits[round] =
+                kept_bits::<T, P, RULE>(values, flags, argument, at, is_wide, held[round]);
         };
         if is_wide {
             #[unroll]
@@ -110,7 +111,8 @@ fn select_tiles<T: Number, P: Predicate<T>, const RULE: u32>(
         let through = group.subgroups(LANES).inclusive_sum(bits[round].count_ones());
         let whole = group.subgroups(LANES).shuffle(through, LANES - 1);
         for item in group.items() {
-            let mut place = item / LANES * stretch * words + running + through - bits[round].count_ones();
+            let mut place =
+                item / LANES * stretch * words + running + through - bits[round].count_ones();
             #[unroll]
             for k in 0..VECTOR {
                 let value = repack::<T, [u32; 2]>(held[round][k]);
@@ -178,7 +180,9 @@ fn keep<T: Number, P: Predicate<T>, const RULE: u32>(
         sweep::<u32, Sum>(queue, tiles, &mut |board, totals, tag| {
             let plan = Plan { tag, is_aligned };
             let launch = select_tiles::launch::<T, P, RULE>;
-            launch(queue, tiles, values, flags, argument, &mut kept, &mut count, board, totals, plan)
+            launch(
+                queue, tiles, values, flags, argument, &mut kept, &mut count, board, totals, plan,
+            )
         })
     }
 }

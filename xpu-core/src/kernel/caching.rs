@@ -15,7 +15,12 @@ pub struct prefetch {}
 #[doc(hidden)]
 impl prefetch {
     #[inline(always)]
-    pub fn on_cpu<T: Value>(buffer: Slice<'_, T, ReadOnly>, first: u32, count: u32, _: &Context<'_, impl Mode>) {
+    pub fn on_cpu<T: Value>(
+        buffer: Slice<'_, T, ReadOnly>,
+        first: u32,
+        count: u32,
+        _: &Context<'_, impl Mode>,
+    ) {
         const LINE: usize = 64;
         let start = buffer.address_of(first).cast::<i8>();
         for offset in (0..count as usize * size_of::<T>()).step_by(LINE) {
@@ -23,7 +28,12 @@ impl prefetch {
         }
     }
 
-    pub fn trace<T>(buffer: Handle<SliceOf<T>>, first: Handle<u32>, count: Handle<u32>, tracer: &Tracer) -> Handle<()> {
+    pub fn trace<T>(
+        buffer: Handle<SliceOf<T>>,
+        first: Handle<u32>,
+        count: Handle<u32>,
+        tracer: &Tracer,
+    ) -> Handle<()> {
         tracer.prefetch(buffer, first, count)
     }
 }

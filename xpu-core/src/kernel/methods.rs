@@ -37,8 +37,9 @@ pub fn pow<T: Integer>(base: T, exponent: u32) -> T {
 #[kernel_fn]
 pub fn div_euclid<T: Number>(x: T, divisor: T) -> T {
     let quotient = x / divisor;
-    // This truncates a float, and leaves an integer as it is.
-    let whole = if quotient.abs() < (1u64 << 62) as T { quotient as i64 as T } else { quotient };
+    // This truncates a finite float, and leaves anything else as it is.
+    let fraction = quotient % 1 as T;
+    let whole = if fraction.abs() > 0 as T { quotient - fraction } else { quotient };
     match x % divisor < 0 as T {
         true if divisor > 0 as T => whole - 1 as T,
         true if divisor < 0 as T => whole + 1 as T,

@@ -86,7 +86,9 @@ impl Peer for Cublas {
                 )
             };
             let addresses = [address(0, a)?, address(1, b)?, address(2, &*c)?];
-            let factors = [problem.alpha, problem.beta].map(|value| scalar(problem, value));
+            // cuBLAS reads a `c64` with an instruction that needs 16 bytes' alignment.
+            let aligned = |value| bytemuck::cast::<_, u128>(scalar(problem, value));
+            let factors = [problem.alpha, problem.beta].map(aligned);
             let (mut words, mut factor) = (vec![self.handle], factors.iter());
             for &argument in &arguments {
                 match argument {
@@ -94,9 +96,8 @@ impl Peer for Cublas {
                     Argument::Lower(lower) => words.push((!lower).into()),
                     Argument::Transpose(transpose) => words.push(transpose as usize),
                     Argument::Size(size) => words.push(size),
-                    Argument::Factor(..) => {
-                        words.extend(factor.next().map(|it| it.as_ptr().expose_provenance()))
-                    }
+                    Argument::Factor(..) => words
+                        .extend(factor.next().map(|it| std::ptr::from_ref(it).expose_provenance())),
                     Argument::Operand(which, step) => {
                         let stride = problem.name.batched.then_some(problem.operands[which].span);
                         words.extend(

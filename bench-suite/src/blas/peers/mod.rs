@@ -4,7 +4,6 @@ mod clblast;
 mod cublas;
 mod openblas;
 
-
 use libloading::Library;
 use xpu::{Backend, Buffer, Device};
 

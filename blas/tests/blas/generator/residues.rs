@@ -24,6 +24,18 @@ fn product<T: Field>(blas: &Blas, units: IntegerUnits, a: &[T], b: &[T]) -> Vec<
     c.to_vec().unwrap().into_iter().map(T::to_c64).collect()
 }
 
+/// What the kernels behind the residues give, which a NaN in the first row leaves the product to.
+/// A card may have yet other kernels for a product that never tries residues.
+fn given_up<T: Field>(blas: &Blas, a: &[T], b: &[T]) -> Vec<c64> {
+    let mut a = a.to_vec();
+    a[0] = T::from_c64(f64::NAN.into());
+    product(blas, IntegerUnits::Always, &a, b)
+}
+
+fn bits_past_first_row(results: &[c64]) -> Vec<[u64; 2]> {
+    results.chunks(M).flat_map(|column| &column[1..]).map(|&it| bytemuck::cast(it)).collect()
+}
+
 /// Each result, and the sum of its products' sizes.
 fn reference<T: Field>(a: &[T], b: &[T]) -> Vec<(c64, f64)> {
     let sums = |row: &[T], column: &[T]| {
@@ -101,24 +113,22 @@ const INPUTS: [(&str, Element, Element, Outcome); 15] = [
 fn check<T: Field>() {
     let devices = super::devices().filter(|device| device.capabilities().f64);
     let all = Vec::from_iter(devices.map(crate::cases::on));
-    let bits = |values: &[c64]| bytemuck::cast_slice::<c64, u64>(values).to_vec();
     for (name, left, right, outcome) in INPUTS {
         let (a, b) = (lines::<T>(M, left), lines::<T>(N, right));
         let exact = reference(&a, &b);
         for blas in &all {
             let ordinary = product(blas, IntegerUnits::Never, &a, &b);
             let found = product(blas, IntegerUnits::Always, &a, &b);
-            let is_ordinary = bits(&found) == bits(&ordinary);
+            let is_ordinary =
+                bits_past_first_row(&found) == bits_past_first_row(&given_up(blas, &a, &b));
             assert!(
                 is_ordinary == (outcome == Outcome::GivenUp) || outcome == Outcome::Exact,
                 "{name}"
             );
-            if outcome == Outcome::GivenUp {
-                continue;
-            }
             let roundings = if outcome == Outcome::Exact { 0.0 } else { K as f64 };
             for (at, (found, (sum, size))) in found.iter().zip(&exact).enumerate() {
                 let is_within = (found - sum).norm() <= roundings * f64::EPSILON / 2.0 * size;
+                let is_within = is_within || !sum.is_finite() && !found.is_finite();
                 assert!(is_within, "{name} on {blas:?}: [{at}] is {found}, not {sum}");
             }
             let error = |all: &[c64]| {

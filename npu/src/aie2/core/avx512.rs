@@ -253,7 +253,7 @@ with_avx512! {
         let step = _mm512_mul_ps(unit, _mm512_set1_ps(1.0 / (1 << 23) as f32));
         let totals = _mm512_castps_si512(_mm512_mul_ps(_mm512_cvtepi32_ps(total), step));
         let zeros = _mm512_testn_epi32_mask(total, total);
-        Some((lanes(totals), u32::from(zeros != 0) * IS_ZERO | u32::from(zeros & inexact != 0) * TINY))
+        Some((lanes(totals), (u32::from(zeros != 0) * IS_ZERO) | (u32::from(zeros & inexact != 0) * TINY)))
     }
 
     /// 64 bytes of `a` followed by `b`, from byte `by` on.

@@ -24,7 +24,9 @@ pub(super) const fn is_spare_row(row: u8) -> bool {
 
 /// The spare scalars lie between the exponents.
 pub(super) const fn is_spare_scalar(register: u8) -> bool {
-    register > scalar::exponents(0) && register < scalar::exponents(12) && register % 4 != 0
+    register > scalar::exponents(0)
+        && register < scalar::exponents(12)
+        && !register.is_multiple_of(4)
 }
 
 pub(super) fn spare_scalars() -> impl DoubleEndedIterator<Item = u8> {

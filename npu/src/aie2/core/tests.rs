@@ -214,7 +214,9 @@ fn host_simd_changes_no_sum_of_moderate_floats() {
         for register in (0..4).flat_map(|x| [x; 16]) {
             let mut half = || match random.u32(..8) {
                 0 => 0,
-                kind => (kind & 1) << 15 | (127 - random.u32(..spread)) << 7 | random.u32(..4) * 33,
+                kind => {
+                    (kind & 1) << 15 | (127 - random.u32(..spread)) << 7 | (random.u32(..4) * 33)
+                }
             };
             let word = half() << 16 | half();
             source += &format!("movxm r0, #{word}\nvpush.lo.32 x{register}, r0, x{register}\n");

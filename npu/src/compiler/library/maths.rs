@@ -167,6 +167,9 @@ pub fn powf(x: f32, y: f32) -> f32 {
     let is_one = (magnitude(y) == 0) | (x.to_bits() == 0x3f80_0000);
     if is_one {
         1.0
+    } else if y.to_bits() == 0x3f80_0000 {
+        // The logarithm of the greatest number rounds up to that of infinity.
+        x
     } else {
         f32::from_bits(if is_unreal | x.is_nan() | y.is_nan() { NAN } else { bits })
     }

@@ -29,7 +29,8 @@ pub struct Options {
 
 impl Options {
     pub fn parse(tokens: TokenStream, home: TokenStream) -> Result<Self> {
-        let mut options = Self { home, group_size: None, resident_groups: None, is_local: false, is_wide: false };
+        let mut options =
+            Self { home, group_size: None, resident_groups: None, is_local: false, is_wide: false };
         let parser = syn::meta::parser(|option| {
             if option.path.is_ident("crate") {
                 options.home = option.value()?.parse::<syn::Path>()?.into_token_stream();

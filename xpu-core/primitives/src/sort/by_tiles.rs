@@ -17,25 +17,27 @@ use crate::tiles_of;
 
 /// Whether a compute unit has the shared memory for two of the largest tiles.
 fn is_roomy(capabilities: &Capabilities) -> bool {
-    capabilities.dynamic_shared_memory >= 200_000 || crate::tune("ROOMY", 0) == 1
+    capabilities.dynamic_shared_memory >= 200_000
 }
 
-const ITEMS: PerDevice = PerDevice::with(1, |it| items_up_to(it, crate::tune("SITEMS", 256)));
+const ITEMS: PerDevice = PerDevice::with(1, |it| items_up_to(it, 256));
 /// The keys that an item takes, where each is a word. Memory is slow to take the ends of each digit's
 /// run, so tiles are as long as they can be.
 const RUN: PerDevice = PerDevice::with(2, |it| match it.shared_memory {
-    _ if is_roomy(it) => crate::tune("SRUN", 40),
+    _ if is_roomy(it) => 40,
     48_000.. if it.subgroup_width > 1 => 22,
     32_000.. => 8,
     _ => 4,
 });
 /// Values double those ends, which then matter more than a third group on each compute unit.
-const RUN_WITH_VALUES: PerDevice = PerDevice::with(2, |it| if is_roomy(it) { crate::tune("VRUN", 60) } else { RUN.given(it) });
+const RUN_WITH_VALUES: PerDevice =
+    PerDevice::with(2, |it| if is_roomy(it) { 60 } else { RUN.given(it) });
 const SHORT_RUN: u32 = 16;
-const RESIDENT: PerDevice = PerDevice::with(3, |_| crate::tune("SRES", 3));
+const RESIDENT: u32 = 3;
 /// The earlier tiles that an item asks about at once.
-const WINDOW: PerDevice = PerDevice::with(1, |_| crate::tune("SWINDOW", 4));
-const AHEAD: PerDevice = PerDevice::with(0, |_| crate::tune("SAHEAD", 100));
+const WINDOW: PerDevice = PerDevice::new(1, 4);
+/// How many tiles ahead a group asks for keys.
+const AHEAD: PerDevice = PerDevice::new(0, 100);
 
 /// The board has the tickets, the count of each digit in each pass, and two sets of posts. The
 /// passes take turns with those, and each clears the other set. A window that reaches past the first
@@ -74,7 +76,7 @@ impl Tiling {
         let device = queue.device();
         let longest = if values.is_empty() { RUN } else { RUN_WITH_VALUES }.on(device);
         let length = |is_short| ITEMS.on(device) * run_of(longest, Size::<B>::WORDS, is_short);
-        let is_short = tiles_of(keys.len(), length(false)) < crate::tune("SHORT", 1) * device.capabilities().compute_units;
+        let is_short = tiles_of(keys.len(), length(false)) < device.capabilities().compute_units;
         Self { tiles: tiles_of(keys.len(), length(is_short)), length: length(is_short), is_short }
     }
 
@@ -92,11 +94,25 @@ impl Tiling {
         pass: Pass,
     ) -> Result<()> {
         let (keys, values) = (keys.view(), values.view());
-        let (moved_keys, moved_values): (ViewMut<'_, B>, ViewMut<'_, u32>) = (moved_keys.into(), moved_values.into());
+        let (moved_keys, moved_values): (ViewMut<'_, B>, ViewMut<'_, u32>) =
+            (moved_keys.into(), moved_values.into());
         macro_rules! launch {
             ($has_values:literal, $is_short:literal) => {
                 // SAFETY: the board gives every key a place of its own.
-                unsafe { scatter_by_tiles::launch::<B, $has_values, $is_short>(queue, self.tiles, keys, values, board, moved_keys, moved_values, flips, pass, self.length) }
+                unsafe {
+                    scatter_by_tiles::launch::<B, $has_values, $is_short>(
+                        queue,
+                        self.tiles,
+                        keys,
+                        values,
+                        board,
+                        moved_keys,
+                        moved_values,
+                        flips,
+                        pass,
+                        self.length,
+                    )
+                }
             };
         }
         match (!values.is_empty(), self.is_short) {
@@ -137,7 +153,12 @@ fn look_back(board: &mut [u32], own: u32) -> u32 {
 
 /// Exchanges the neighbours among `length` indices that are out of order: the even pairs, then the odd.
 #[kernel_fn]
-fn exchange_neighbours(group: Group, indices: &mut [u16], length: u32, digit_at: impl Fn(u16) -> u32) {
+fn exchange_neighbours(
+    group: Group,
+    indices: &mut [u16],
+    length: u32,
+    digit_at: impl Fn(u16) -> u32,
+) {
     for parity in 0..2u32 {
         for pair in group.items(0..length / 2 - parity) {
             let at = 1 + 2 * pair + parity;
@@ -272,7 +293,8 @@ fn scatter_by_tiles<B: Integer, const VALUES: usize, const IS_SHORT: bool>(
         for item in group.items(0..DIGITS / DIGITS_EACH) {
             for digit in item * DIGITS_EACH..(item + 1) * DIGITS_EACH {
                 moves[digit] = start;
-                board[posts + digit].atomic_store(END | (start + starts[digit + 1] - starts[digit]));
+                board[posts + digit]
+                    .atomic_store(END | (start + starts[digit + 1] - starts[digit]));
                 start += board[all_tiles + digit];
             }
         }
@@ -306,7 +328,8 @@ fn scatter_by_tiles<B: Integer, const VALUES: usize, const IS_SHORT: bool>(
                 moves[digit]
             } else {
                 let start = look_back(board, posts + digit);
-                board[posts + digit].atomic_store(END | (start + starts[digit + 1] - starts[digit]));
+                board[posts + digit]
+                    .atomic_store(END | (start + starts[digit + 1] - starts[digit]));
                 start
             };
             moves[digit] = start - starts[digit];

@@ -97,10 +97,18 @@ fn sort_looking_back<B: Integer>(
     let (mut head, rest) = board.view_mut().split_at(FIRST_POST as usize)?;
     queue.fill(&mut head, 0)?;
     let counts = head.split_at(FIRST_COUNT as usize)?.1;
-    let Shares { groups, length } = Shares::new(queue.device(), keys.len(), 2048, crate::tune("CSHARES", 8));
+    let Shares { groups, length } = Shares::new(queue.device(), keys.len(), 2048, 8);
     // SAFETY: the shares partition the keys, and there is a count for each digit of each pass.
     unsafe {
-        count_all_digits::launch(queue, groups, keys, counts, rest.split_at(posts)?.0, flips, length)?
+        count_all_digits::launch(
+            queue,
+            groups,
+            keys,
+            counts,
+            rest.split_at(posts)?.0,
+            flips,
+            length,
+        )?
     };
     for number in 0..passes {
         let pass = Pass { number, looks_back: 1 };
@@ -131,12 +139,25 @@ fn sort_by_counts<B: Integer>(
         let (keys, values) = (keys.view(), values.view());
         let shift = number * DIGIT_BITS;
         // SAFETY: there is a count for each digit of each share.
-        unsafe { count_one_digit::launch(queue, groups, keys, &mut *counts, flips, shift, length)? };
+        unsafe {
+            count_one_digit::launch(queue, groups, keys, &mut *counts, flips, shift, length)?
+        };
         exclusive_sum(queue, &*counts, &mut *starts)?;
         // SAFETY: the sums of those counts give every key a place of its own.
         unsafe {
             if device.is_host() {
-                scatter_in_order::launch(queue, groups, keys, values, &*starts, moved_keys, moved_values, flips, shift, length)?;
+                scatter_in_order::launch(
+                    queue,
+                    groups,
+                    keys,
+                    values,
+                    &*starts,
+                    moved_keys,
+                    moved_values,
+                    flips,
+                    shift,
+                    length,
+                )?;
             } else {
                 let pass = Pass { number, looks_back: 0 };
                 tiling.scatter(queue, &mut sides, starts.view_mut(), flips, pass)?;

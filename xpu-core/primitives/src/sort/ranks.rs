@@ -114,7 +114,9 @@ fn greatest<K: SortKey>(
     check_length("the indices of the greatest keys", best.len(), indices.len())?;
     if best.len() > keys.len() {
         let (wanted, length) = (best.len(), keys.len());
-        return Err(Error::Invalid(format!("the greatest {wanted} keys are wanted of only {length}")));
+        return Err(Error::Invalid(format!(
+            "the greatest {wanted} keys are wanted of only {length}"
+        )));
     }
     let keys = keys.cast::<K::Bits>()?;
     let order = order_of(queue, keys, [!K::FLIPS[0], K::FLIPS[1]], offsets)?;

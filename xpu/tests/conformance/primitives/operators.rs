@@ -90,7 +90,14 @@ fn any_axis_can_be_reduced() {
                 let outer: usize = shape[..axis].iter().product();
                 let inner: usize = shape[axis + 1..].iter().product();
                 let mut results = device.zeros(outer * inner)?;
-                primitives::reduce_axis(&device.queue(), Compose, &input, &shape, axis, &mut results)?;
+                primitives::reduce_axis(
+                    &device.queue(),
+                    Compose,
+                    &input,
+                    &shape,
+                    axis,
+                    &mut results,
+                )?;
                 let expected = (0..outer * inner).map(|at| {
                     let element = |k| values[(at / inner * shape[axis] + k) * inner + at % inner];
                     compositions(&Vec::from_iter((0..shape[axis]).map(element)))[shape[axis]]
@@ -99,7 +106,9 @@ fn any_axis_can_be_reduced() {
             }
         }
         let (input, mut results) = (device.upload(&[1, 2])?, device.zeros(1)?);
-        assert!(primitives::reduce_axis(&device.queue(), Max, &input, &[2], 1, &mut results).is_err());
+        assert!(
+            primitives::reduce_axis(&device.queue(), Max, &input, &[2], 1, &mut results).is_err()
+        );
         Ok(())
     });
 }

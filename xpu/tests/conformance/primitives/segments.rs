@@ -74,10 +74,17 @@ fn the_greatest_keys_come_first_and_equal_ones_in_their_order() {
                 order.sort_by_key(|&at| Reverse(numbers[at]));
                 expected.extend(order[..wanted].iter().map(|&at| (numbers[at] as f32, at as u32)));
             }
-            let (mut best, mut indices) = (device.zeros(expected.len())?, device.zeros(expected.len())?);
+            let (mut best, mut indices) =
+                (device.zeros(expected.len())?, device.zeros(expected.len())?);
             match offsets.len() {
                 2 => primitives::top_k(&queue, &keys, &mut best, &mut indices)?,
-                _ => primitives::segmented_top_k(&queue, &device.upload(&offsets)?, &keys, &mut best, &mut indices)?,
+                _ => primitives::segmented_top_k(
+                    &queue,
+                    &device.upload(&offsets)?,
+                    &keys,
+                    &mut best,
+                    &mut indices,
+                )?,
             }
             assert!(best.to_vec()?.into_iter().zip(indices.to_vec()?).eq(expected));
         }

@@ -7,14 +7,17 @@
 use xpu::kernel::repack;
 use xpu::prelude::*;
 
-use super::matrix::{FEW_BANDS, Floats, Block, MANY_BANDS, RESIDENT, add_products, band_times, fetch_ahead, numbers, sum_of_lanes, widened};
-use super::{HEAD, tune};
+use super::HEAD;
+use super::matrix::{
+    Block, FEW_BANDS, Floats, MANY_BANDS, RESIDENT, add_products, band_times, fetch_ahead, numbers,
+    sum_of_lanes, widened,
+};
 
 /// The eights in a head.
 const EIGHTS: usize = HEAD / 8;
 /// How many of them a row of `attend` sums. A GPU needs more rows than there are heads.
-pub const PIECE: PerDevice = PerDevice::with(EIGHTS as u32, |_| tune("PIECE", 2));
-const POSITIONS: PerDevice = PerDevice::with(1, |it| it.max_group_size.min(tune("POS", 512)));
+pub const PIECE: PerDevice = PerDevice::new(EIGHTS as u32, 2);
+const POSITIONS: PerDevice = PerDevice::with(1, |it| it.max_group_size.min(512));
 
 /// What changes from one replay to the next.
 #[kernel_struct]
@@ -103,7 +106,8 @@ pub fn project<const BITS: u32>(
     let position = cursor[0].position;
     let head = row.index() / EIGHTS;
     let frequencies = numbers(frequencies[row.index() % EIGHTS]);
-    let products = band_times_normalised::<BITS>(row, weights, scales, gains, hidden, shape.epsilon);
+    let products =
+        band_times_normalised::<BITS>(row, weights, scales, gains, hidden, shape.epsilon);
     for pair in row.items(0..4) {
         let [frequency, _] = pair_of(frequencies, pair);
         let is_turned = head < shape.heads + shape.key_heads;
@@ -121,7 +125,16 @@ pub fn project<const BITS: u32>(
 
 /// The launch has a row for each piece of each head. An item keeps a running softmax of its positions.
 #[kernel(group_size = POSITIONS, resident_groups = 1)]
-pub fn attend(row: Row, projected: &[Floats], cache: &[Block], cursor: &[Cursor], shape: Shape, next: &[Block], later: &[Block], attended: &mut [Floats]) {
+pub fn attend(
+    row: Row,
+    projected: &[Floats],
+    cache: &[Block],
+    cursor: &[Cursor],
+    shape: Shape,
+    next: &[Block],
+    later: &[Block],
+    attended: &mut [Floats],
+) {
     fetch_ahead(row, next);
     fetch_ahead(row, later);
     let head = row.y();
@@ -174,7 +187,14 @@ pub fn attend(row: Row, projected: &[Floats], cache: &[Block], cursor: &[Cursor]
 
 /// Adds a matrix times `x` to `hidden`.
 #[kernel(group_size = FEW_BANDS, resident_groups = RESIDENT / FEW_BANDS)]
-pub fn accumulate<const BITS: u32>(row: Row, weights: &[Block], scales: &[Block], x: &[Floats], next: &[Block], hidden: &mut Floats) {
+pub fn accumulate<const BITS: u32>(
+    row: Row,
+    weights: &[Block],
+    scales: &[Block],
+    x: &[Floats],
+    next: &[Block],
+    hidden: &mut Floats,
+) {
     let mut at = numbers(*hidden);
     let products = band_times::<BITS>(row, weights, scales, x.len(), |column| numbers(x[column]));
     fetch_ahead(row, next);
@@ -187,8 +207,18 @@ pub fn accumulate<const BITS: u32>(row: Row, weights: &[Block], scales: &[Block]
 
 /// The matrix has each row of the gate before the row that it gates.
 #[kernel(group_size = MANY_BANDS, resident_groups = RESIDENT / MANY_BANDS)]
-pub fn gate<const BITS: u32>(row: Row, weights: &[Block], scales: &[Block], gains: &[Block], hidden: &[Floats], shape: Shape, next: &[Block], inner: &mut [f32]) {
-    let products = band_times_normalised::<BITS>(row, weights, scales, gains, hidden, shape.epsilon);
+pub fn gate<const BITS: u32>(
+    row: Row,
+    weights: &[Block],
+    scales: &[Block],
+    gains: &[Block],
+    hidden: &[Floats],
+    shape: Shape,
+    next: &[Block],
+    inner: &mut [f32],
+) {
+    let products =
+        band_times_normalised::<BITS>(row, weights, scales, gains, hidden, shape.epsilon);
     fetch_ahead(row, next);
     for pair in row.items(0..4) {
         let [gate, value] = pair_of(products, pair);
@@ -197,7 +227,15 @@ pub fn gate<const BITS: u32>(row: Row, weights: &[Block], scales: &[Block], gain
 }
 
 #[kernel(group_size = MANY_BANDS, resident_groups = RESIDENT / MANY_BANDS)]
-pub fn score<const BITS: u32>(row: Row, weights: &[Block], scales: &[Block], gains: &[Block], hidden: &[Floats], shape: Shape, logits: &mut Floats) {
+pub fn score<const BITS: u32>(
+    row: Row,
+    weights: &[Block],
+    scales: &[Block],
+    gains: &[Block],
+    hidden: &[Floats],
+    shape: Shape,
+    logits: &mut Floats,
+) {
     let at = band_times_normalised::<BITS>(row, weights, scales, gains, hidden, shape.epsilon);
     *logits = Floats { at };
 }

@@ -6,15 +6,15 @@ use xpu::kernel::{prefetch, repack};
 use xpu::prelude::*;
 use xpu::{Result, View};
 
-use super::tune;
-
 /// The items that share a band of a matrix that has few bands, and of one that has many. On the CPU
 /// a single item has the lanes of a vector instead.
-pub const FEW_BANDS: PerDevice = PerDevice::with(1, |it| it.max_group_size.min(tune("FEW", 256)));
-pub const MANY_BANDS: PerDevice = PerDevice::with(1, |it| it.max_group_size.min(tune("MANY", 128)));
+pub const FEW_BANDS: PerDevice = PerDevice::with(1, |it| it.max_group_size.min(256));
+pub const MANY_BANDS: PerDevice = PerDevice::with(1, |it| it.max_group_size.min(128));
 /// The items whose registers a GPU's compute unit has room for.
-pub const RESIDENT: PerDevice = PerDevice::with(1, |_| tune("DRES", 1024));
+pub const RESIDENT: PerDevice = PerDevice::new(1, 1024);
 const LANES: PerDevice = PerDevice::new(8, 1);
+/// How much of the next matrix a launch asks a GPU to cache.
+const AHEAD_BYTES: usize = 8 << 20;
 
 /// Eight numbers of a vector.
 #[kernel_struct(wide)]
@@ -214,16 +214,17 @@ impl<const BITS: u32> Matrices<BITS> {
     }
 
     /// The start of a layer's weights, for [`fetch_ahead`]. Past the last layer there are none.
-    pub fn start_of(&self, layer: usize, name: &str) -> Result<View<'_, Block>> {
+    pub fn start_of(&self, layer: usize) -> Result<View<'_, Block>> {
         let [each, _] = Self::blocks(self.bands, self.length);
-        let count = each.min(tune(name, tune("WARM", 8)) as usize * 65536);
+        let count = each.min(AHEAD_BYTES / size_of::<Block>());
         let [start, end] = [0, count].map(|it| (layer * each + it).min(self.weights.len()));
         self.weights.slice(start..end)
     }
 
     /// A layer's weights and scales.
     pub fn of(&self, layer: usize) -> Result<(View<'_, Block>, View<'_, Block>)> {
-        let [weights, scales] = Self::blocks(self.bands, self.length).map(|it| layer * it..(layer + 1) * it);
+        let [weights, scales] =
+            Self::blocks(self.bands, self.length).map(|it| layer * it..(layer + 1) * it);
         Ok((self.weights.slice(weights)?, self.scales.slice(scales)?))
     }
 }

@@ -5,15 +5,9 @@ mod kernels;
 mod matrix;
 
 use kernels::{Cursor, PIECE, Shape, accumulate, attend, embed, gate, project, score};
-use matrix::{Floats, Block, Matrices};
+use matrix::{Block, Floats, Matrices};
 use xpu::prelude::*;
 use xpu::{Error, Loans, Result, Sequence, primitives};
-
-// TUNE
-fn tune(name: &str, default: u32) -> u32 {
-    primitives::tune(name, default)
-}
-// END TUNE
 
 /// The numbers in a head.
 pub const HEAD: usize = 64;
@@ -93,7 +87,9 @@ impl<const BITS: u32> Weights<BITS> {
     fn new(device: &Device, config: &Config, tensor: Tensors<'_>) -> Result<Self> {
         let &Config { layers, width, inner, vocabulary, .. } = config;
         let (queries, keys) = (config.heads * HEAD, config.key_heads * HEAD);
-        let of = |layer, name, shape: &[usize]| tensor(&format!("model.layers.{layer}.{name}.weight"), shape);
+        let of = |layer, name, shape: &[usize]| {
+            tensor(&format!("model.layers.{layer}.{name}.weight"), shape)
+        };
         let mut gains = Vec::new();
         for layer in 0..layers {
             gains.extend(of(layer, "input_layernorm", &[width])?);
@@ -101,7 +97,8 @@ impl<const BITS: u32> Weights<BITS> {
         }
         gains.extend(tensor("model.norm.weight", &[width])?);
         Ok(Self {
-            embeddings: device.upload(&tensor("model.embed_tokens.weight", &[vocabulary, width])?)?,
+            embeddings: device
+                .upload(&tensor("model.embed_tokens.weight", &[vocabulary, width])?)?,
             gains: device.upload(&gains)?,
             frequencies: device.upload(config.frequencies.map(|it| [it; 2]).as_flattened())?,
             projections: Matrices::new(device, [layers, queries + 2 * keys, width], |layer| {
@@ -131,35 +128,89 @@ impl<const BITS: u32> Weights<BITS> {
 
     fn enqueue_step(&self, queue: &Queue, config: &Config, state: &mut State) -> Result<()> {
         let State { cursor, cache, hidden, projected, attended, inner, logits, likeliest } = state;
-        let [heads, key_heads, capacity] = [config.heads, config.key_heads, config.capacity].map(|it| it as u32);
+        let [heads, key_heads, capacity] =
+            [config.heads, config.key_heads, config.capacity].map(|it| it as u32);
         let shape = Shape { heads, key_heads, capacity, epsilon: config.epsilon };
         let gains = |i: usize| self.gains.slice(i * config.width..(i + 1) * config.width)?.cast();
         let frequencies = self.frequencies.view().cast()?;
         let pieces = HEAD / 8 / PIECE.on(queue.device()) as usize;
         let cached = cache.len() / config.layers;
-        let skip = tune("SKIP", 0);
 
         embed::launch(queue, hidden.len(), self.embeddings.view().cast()?, &*cursor, &mut *hidden)?;
         for layer in 0..config.layers {
             let own = layer * cached..(layer + 1) * cached;
             let (weights, scales) = self.projections.of(layer)?;
-            let (words, pairs) = (cache.slice_mut(own.clone())?.cast()?, projected.view_mut().cast()?);
-            if skip != 1 {
-            project::launch::<BITS>(queue, self.projections.bands, weights, scales, gains(2 * layer)?, &*hidden, frequencies, &*cursor, shape, words, pairs)?;
-            }
-            if skip != 2 {
-            attend::launch(queue, [pieces, config.heads], &*projected, cache.slice(own)?, &*cursor, shape, self.outputs.start_of(layer, "WO")?, self.gates.start_of(layer, "WG")?, &mut *attended)?;
-            }
+            let (words, pairs) =
+                (cache.slice_mut(own.clone())?.cast()?, projected.view_mut().cast()?);
+            project::launch::<BITS>(
+                queue,
+                self.projections.bands,
+                weights,
+                scales,
+                gains(2 * layer)?,
+                &*hidden,
+                frequencies,
+                &*cursor,
+                shape,
+                words,
+                pairs,
+            )?;
+            attend::launch(
+                queue,
+                [pieces, config.heads],
+                &*projected,
+                cache.slice(own)?,
+                &*cursor,
+                shape,
+                self.outputs.start_of(layer)?,
+                self.gates.start_of(layer)?,
+                &mut *attended,
+            )?;
             let (weights, scales) = self.outputs.of(layer)?;
-            accumulate::launch::<BITS>(queue, hidden.len(), weights, scales, &*attended, self.gates.start_of(layer, "WG2")?, &mut *hidden)?;
+            accumulate::launch::<BITS>(
+                queue,
+                hidden.len(),
+                weights,
+                scales,
+                &*attended,
+                self.gates.start_of(layer)?,
+                &mut *hidden,
+            )?;
 
             let (weights, scales) = self.gates.of(layer)?;
-            gate::launch::<BITS>(queue, self.gates.bands, weights, scales, gains(2 * layer + 1)?, &*hidden, shape, self.downs.start_of(layer, "WD")?, inner.view_mut().cast()?)?;
+            gate::launch::<BITS>(
+                queue,
+                self.gates.bands,
+                weights,
+                scales,
+                gains(2 * layer + 1)?,
+                &*hidden,
+                shape,
+                self.downs.start_of(layer)?,
+                inner.view_mut().cast()?,
+            )?;
             let (weights, scales) = self.downs.of(layer)?;
-            accumulate::launch::<BITS>(queue, hidden.len(), weights, scales, &*inner, self.projections.start_of(layer + 1, "WP")?, &mut *hidden)?;
+            accumulate::launch::<BITS>(
+                queue,
+                hidden.len(),
+                weights,
+                scales,
+                &*inner,
+                self.projections.start_of(layer + 1)?,
+                &mut *hidden,
+            )?;
         }
         let (weights, scales) = self.head.of(0)?;
-        score::launch::<BITS>(queue, self.head.bands, weights, scales, gains(2 * config.layers)?, &*hidden, shape, logits.view_mut().cast()?)?;
+        score::launch::<BITS>(
+            queue,
+            self.head.bands,
+            weights,
+            scales,
+            gains(2 * config.layers)?,
+            &*hidden,
+            shape,
+            logits.view_mut().cast()?,
+        )?;
         primitives::argmax(queue, &*logits, likeliest)
     }
 }
@@ -169,7 +220,12 @@ impl<const BITS: u32> Model<BITS> {
     pub fn new(device: &Device, config: Config, tensors: Tensors<'_>) -> Result<Self> {
         let Config { layers, width, inner, heads, key_heads, vocabulary, capacity, .. } = config;
         let is_empty = [layers, width, inner, heads, key_heads, vocabulary, capacity].contains(&0);
-        if is_empty || width % 32 != 0 || inner % 32 != 0 || vocabulary % 8 != 0 || heads % key_heads != 0 {
+        if is_empty
+            || width % 32 != 0
+            || inner % 32 != 0
+            || vocabulary % 8 != 0
+            || heads % key_heads != 0
+        {
             return Err(Error::Invalid(format!(
                 "no size may be 0, the widths must be multiples of 32, the vocabulary one of 8, and \
                  the heads one of the key heads, but they are {config:?}"
@@ -187,7 +243,8 @@ impl<const BITS: u32> Model<BITS> {
             likeliest: device.zeros(1)?,
         };
         let queue = device.queue();
-        let step = queue.record_sequence(|queue| weights.enqueue_step(queue, &config, &mut state))?;
+        let step =
+            queue.record_sequence(|queue| weights.enqueue_step(queue, &config, &mut state))?;
         Ok(Self { config, queue, weights, state, step })
     }
 
@@ -199,10 +256,12 @@ impl<const BITS: u32> Model<BITS> {
                 "token {token} at position {position} is outside the {vocabulary} tokens and {capacity} positions"
             )));
         }
-        let State { cursor, cache, hidden, projected, attended, inner, logits, likeliest } = &mut self.state;
+        let State { cursor, cache, hidden, projected, attended, inner, logits, likeliest } =
+            &mut self.state;
         self.queue.copy(&[Cursor { token, position }], &mut *cursor)?;
         let Weights { embeddings, gains, frequencies, .. } = &self.weights;
-        let matrices: Loans = self.weights.matrices().iter().map(|it| (&it.weights, &it.scales)).collect();
+        let matrices: Loans =
+            self.weights.matrices().iter().map(|it| (&it.weights, &it.scales)).collect();
         let state = (cursor, cache, hidden, projected, attended, inner, logits, likeliest);
         self.step.replay((embeddings, gains, frequencies, matrices, state))
     }

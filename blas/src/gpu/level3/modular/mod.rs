@@ -73,7 +73,7 @@ pub(super) fn suits(gpu: &Gpu, product: &Product) -> bool {
         && match gpu.level3.integer_units() {
             IntegerUnits::Never => false,
             IntegerUnits::Always => true,
-            IntegerUnits::WhereFaster => trial::is_faster(gpu, product),
+            IntegerUnits::WhereFaster => !product.cancels && trial::is_faster(gpu, product),
         }
 }
 
