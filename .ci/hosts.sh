@@ -1,12 +1,11 @@
 #!/bin/bash
 # Runs the builds for 64-bit and 32-bit Arm under qemu, and the one for Windows under wine.
-# An argument picks one of aarch64, armv7 and windows.
+# An argument picks one of aarch64, armv7 and windows. Each is a whole build, so `run` leaves them out.
+#
+# It needs rustup, and Debian 12's qemu-user, wine, wine64, gcc-mingw-w64-x86-64-win32,
+# gcc-aarch64-linux-gnu, libc6-dev-arm64-cross, gcc-arm-linux-gnueabihf and libc6-dev-armhf-cross.
 set -euo pipefail
-if ! command -v rustup >/dev/null; then
-    echo "skipped the other hosts: they need rustup"
-    [[ ,${XPU_REQUIRE:-}, != *,hosts,* ]]
-    exit
-fi
+cd "$(dirname "$0")/.."
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 # Those hosts have no drivers here.
