@@ -80,35 +80,26 @@ fn judge(row: Row, sums: &[[f32; HIDDEN]], weights: [f32; UNITS], errors: &mut E
     *errors = Errors { hidden, hidden_deltas, hidden_weights, output, output_delta };
 }
 
-/// Moves the weights of one tile.
-#[kernel(group_size = ITEMS)]
-fn learn(row: Row, inputs: &[f32], errors: &[Errors], weights: &mut [f32], changes: &mut [f32]) {
-    let inputs = row.of(inputs);
-    for first in (0..TILE).step_by(ITEMS) {
-        // All the loads come first, so that they overlap.
-        let mut weight = row.per_item([0.0f32; HIDDEN]);
-        let mut change = row.per_item([0.0f32; HIDDEN]);
-        let mut input = row.per_item(0.0f32);
-        for item in row.items() {
-            input = inputs[first + item];
-        }
-        #[unroll]
-        for unit in 0..16 {
-            for at in row.items(unit * TILE + first..unit * TILE + first + ITEMS) {
-                weight[unit] = weights[at];
-                change[unit] = changes[at];
-            }
-        }
-        #[unroll]
-        for unit in 0..16 {
-            let rate = LEARNING_RATE * errors[0].hidden_deltas[unit];
-            for at in row.items(unit * TILE + first..unit * TILE + first + ITEMS) {
-                let new = rate * input + MOMENTUM * change[unit];
-                changes[at] = new;
-                weights[at] = weight[unit] + new;
-            }
-        }
+/// Neighbours that a GPU loads at once.
+#[kernel_struct(wide)]
+struct Four {
+    at: [f32; 4],
+}
+
+/// The launch has an item for each four inputs of a tile, each unit and each tile.
+#[kernel]
+fn learn(item: Item, inputs: &[Four], errors: &[Errors], weights: &mut Four, changes: &mut Four) {
+    let input = inputs[item.z() * item.width() + item.x()];
+    let rate = LEARNING_RATE * errors[0].hidden_deltas[item.y()];
+    let mut weight = *weights;
+    let mut change = *changes;
+    #[unroll]
+    for k in 0..4 {
+        change.at[k] = rate * input.at[k] + MOMENTUM * change.at[k];
+        weight.at[k] += change.at[k];
     }
+    *weights = weight;
+    *changes = change;
 }
 
 /// Where the weight from `input` to `unit` lies on the device.
@@ -165,7 +156,9 @@ impl Launches for Network<'_> {
         let (weight_tiles, input_tiles) = (weights.view().cast()?, inputs.view().cast()?);
         forward::launch(queue, sums.len(), weight_tiles, input_tiles, &mut *sums)?;
         judge::launch(queue, 1, &*sums, problem.hidden_weights, &mut *errors)?;
-        Ok(learn::launch(queue, input_tiles.len(), &*inputs, &*errors, weights, changes)?)
+        let items = [TILE as usize / 4, HIDDEN, input_tiles.len()];
+        let (weights, changes) = (weights.view_mut().cast()?, changes.view_mut().cast()?);
+        Ok(learn::launch(queue, items, inputs.view().cast()?, &*errors, weights, changes)?)
     }
 
     fn buffers(&mut self) -> impl Lend<'_> {
