@@ -9,7 +9,7 @@ use crate::operator::Size;
 pub(super) const DIGIT_BITS: u32 = 8;
 pub(super) const DIGITS: u32 = 1 << DIGIT_BITS;
 /// The keys that an item loads before it counts any.
-pub(super) const BATCH: PerDevice = PerDevice::new(1, 8);
+pub(super) const BATCH: PerDevice = PerDevice::new(4, 8);
 /// The digits in the widest key.
 pub(super) const MAX_PASSES: u32 = 8;
 

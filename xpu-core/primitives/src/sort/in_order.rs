@@ -1,7 +1,7 @@
 //! A pass of the sort on the CPU, where one item moves a whole share.
 
 use xpu_core::kernel;
-use xpu_core::kernel::{Group, Integer};
+use xpu_core::kernel::{Group, Integer, prefetch};
 
 use super::digits::{DIGITS, digit_of};
 
@@ -36,12 +36,15 @@ pub(super) fn scatter_in_order<B: Integer>(
             for k in 0..count {
                 to[k] = from[k];
             }
+            // The next run's loads wait for these stores, so those must find their lines at hand.
+            prefetch(moved_keys, place + count, RUN);
             if !values.is_empty() {
                 let from = &held_values[slot..];
                 let to = &mut moved_values[place..];
                 for k in 0..count {
                     to[k] = from[k];
                 }
+                prefetch(moved_values, place + count, RUN);
             }
         };
         for digit in 0..DIGITS {
