@@ -45,6 +45,15 @@ fn reference<T: Field>(a: &[T], b: &[T]) -> Vec<(c64, f64)> {
     b.chunks(K).flat_map(|column| a.chunks(K).map(move |row| sums(row, column))).collect()
 }
 
+/// Each result as plain arithmetic gives it, term after term. A device's own kernels are no steady
+/// measure, since they may add so small a product in slices.
+fn plain<T: Field>(a: &[T], b: &[T]) -> Vec<c64> {
+    let sum = |row: &[T], column: &[T]| {
+        row.iter().zip(column).map(|(a, b)| a.to_c64() * b.to_c64()).sum::<c64>()
+    };
+    b.chunks(K).flat_map(|column| a.chunks(K).map(move |row| sum(row, column))).collect()
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Outcome {
     Exact,
@@ -117,7 +126,6 @@ fn check<T: Field>() {
         let (a, b) = (lines::<T>(M, left), lines::<T>(N, right));
         let exact = reference(&a, &b);
         for blas in &all {
-            let ordinary = product(blas, IntegerUnits::Never, &a, &b);
             let found = product(blas, IntegerUnits::Always, &a, &b);
             let is_ordinary =
                 bits_past_first_row(&found) == bits_past_first_row(&given_up(blas, &a, &b));
@@ -138,7 +146,7 @@ fn check<T: Field>() {
                     .sum::<f64>()
                     .sqrt()
             };
-            assert!(name != "dense" || error(&found) < 2.0 * error(&ordinary), "{blas:?}");
+            assert!(name != "dense" || error(&found) < 2.0 * error(&plain(&a, &b)), "{blas:?}");
         }
     }
 }
