@@ -146,7 +146,9 @@ impl<'a> Fields<'a> {
         for read in 0..count {
             if self.is_empty() {
                 let unit = self.unit();
-                return Err(self.error(format!("the {unit} ends after {read} of {count} {what}")));
+                let problem =
+                    format!("the {unit} ends after {read} of {count} numbers, before {what}");
+                return Err(self.error(problem));
             }
             numbers.push(self.number(what)?);
         }
