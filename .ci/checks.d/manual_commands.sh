@@ -19,7 +19,7 @@ np.save("X.npy", np.ones(4096, np.float16))
 np.save("x.npy", np.arange(1024, dtype=np.int32))
 END
 echo '{"hidden_size": 512, "intermediate_size": 2048, "num_hidden_layers": 2,
-       "num_attention_heads": 8, "vocab_size": 1000}' >config.json
+       "num_attention_heads": 8, "vocab_size": 1000, "hidden_act": "silu"}' >config.json
 xpu bench rodinia hotspot --json >before.json
 
 hardware='cuda|xdna:|--meter|--power|blas tune'

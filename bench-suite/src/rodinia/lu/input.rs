@@ -10,6 +10,7 @@ use crate::rodinia::{Numbers, Params, Text, read_bytes};
 /// The matrix by rows, and then its vectors.
 pub struct Input {
     pub matrix: Vec<f32>,
+    #[cfg_attr(not(feature = "gaussian"), allow(dead_code))]
     pub vectors: Vec<Vec<f32>>,
 }
 

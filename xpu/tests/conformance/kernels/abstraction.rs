@@ -231,48 +231,58 @@ twice! {
     }
 }
 
+/// One helper at a time, since an NPU's core has no room for the code of all three.
 #[kernel]
-fn run_both(
+fn run_helper<const HELPER: u32>(
     _item: Item,
     seed: &i32,
     values: &[i32],
     is_negated: bool,
-    methods: &mut [i32; 4],
-    rest: &mut [[i32; 8]; 2],
+    results: &mut [i32; 8],
 ) {
     let seed = if is_negated { -*seed } else { *seed };
-    *methods = marked::with_methods::<marked::Relu>(seed, values);
-    *rest = [marked::with_iterators(seed, values), marked::with_idioms(seed, values)];
+    if HELPER == 0 {
+        let [a, b, c, d] = marked::with_methods::<marked::Relu>(seed, values);
+        *results = [a, b, c, d, 0, 0, 0, 0];
+    } else if HELPER == 1 {
+        *results = marked::with_iterators(seed, values);
+    } else {
+        *results = marked::with_idioms(seed, values);
+    }
+}
+
+fn compare<const HELPER: u32, const N: usize>(
+    device: &Device,
+    in_plain_rust: fn(i32, &[i32]) -> [i32; N],
+) -> xpu::Result<()> {
+    let values = [3, -1, 4, 1, 5, 9, 2, -6, 5];
+    let seeds: Vec<_> =
+        random_words(13, scaled(device, 4000)).iter().map(|it| (it >> 12) as i32).collect();
+    let (queue, given, table) = (device.queue(), device.upload(&seeds)?, device.upload(&values)?);
+    for is_negated in [false, true] {
+        let mut results = device.zeros(seeds.len())?;
+        run_helper::launch::<HELPER>(
+            &queue,
+            seeds.len(),
+            &given,
+            &table,
+            is_negated,
+            &mut results,
+        )?;
+        for (seed, found) in seeds.iter().zip(results.to_vec()?) {
+            let seed = if is_negated { -seed } else { *seed };
+            assert_eq!(found[..N], in_plain_rust(seed, &values), "{seed}");
+        }
+    }
+    Ok(())
 }
 
 #[test]
 fn results_are_plain_rusts() {
     on_npus_too(|device| {
-        let values = [3, -1, 4, 1, 5, 9, 2, -6, 5];
-        let seeds: Vec<_> =
-            random_words(13, scaled(device, 4000)).iter().map(|it| (it >> 12) as i32).collect();
-        for is_negated in [false, true] {
-            let (mut methods, mut rest) = (device.zeros(seeds.len())?, device.zeros(seeds.len())?);
-            let (given, table) = (device.upload(&seeds)?, device.upload(&values)?);
-            run_both::launch(
-                &device.queue(),
-                seeds.len(),
-                &given,
-                &table,
-                is_negated,
-                &mut methods,
-                &mut rest,
-            )?;
-            for ((seed, methods), [iterators, idioms]) in
-                seeds.iter().zip(methods.to_vec()?).zip(rest.to_vec()?)
-            {
-                let seed = if is_negated { -seed } else { *seed };
-                assert_eq!(methods, plain::with_methods::<plain::Relu>(seed, &values), "{seed}");
-                assert_eq!(iterators, plain::with_iterators(seed, &values), "{seed}");
-                assert_eq!(idioms, plain::with_idioms(seed, &values), "{seed}");
-            }
-        }
-        Ok(())
+        compare::<0, 4>(device, plain::with_methods::<plain::Relu>)?;
+        compare::<1, 8>(device, plain::with_iterators)?;
+        compare::<2, 8>(device, plain::with_idioms)
     });
 }
 
