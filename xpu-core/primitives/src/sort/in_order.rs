@@ -9,6 +9,9 @@ use super::digits::{DIGITS, digit_of};
 /// the cache.
 const RUN: u32 = 32;
 
+/// So few keys stay in the cache, where single writes are quicker.
+const FEW_KEYS: u32 = 1 << 16;
+
 /// Moves a share's keys, and its values if there are any, to the places that `starts` gives each digit.
 #[kernel(group_size = 1)]
 #[allow(clippy::too_many_arguments)]
@@ -50,7 +53,20 @@ pub(super) fn scatter_in_order<B: Integer>(
         for digit in 0..DIGITS {
             next[digit] = start_of(digit);
         }
-        for i in first..first + length.min(keys.len() - first) {
+        let end = first + length.min(keys.len() - first);
+        if keys.len() <= FEW_KEYS {
+            for i in first..end {
+                let digit = digit_of(keys[i], flips, shift);
+                let place = next[digit];
+                next[digit] = place + 1;
+                moved_keys[place] = keys[i];
+                if !values.is_empty() {
+                    moved_values[place] = values[i];
+                }
+            }
+            continue;
+        }
+        for i in first..end {
             let digit = digit_of(keys[i], flips, shift);
             let place = next[digit];
             next[digit] = place + 1;
