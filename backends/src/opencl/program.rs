@@ -52,10 +52,10 @@ impl Program {
             if context.device.info.kind == DeviceKind::Emulator {
                 options.extend(["-cl-opt-disable", "-Dalways_inline=noinline"]);
             }
-            // PoCL 3.1 gives wrong results when it optimises a loop with barriers whose blocks all
-            // share one test on the item.
-            if context.device.pocl_version() == Some(3) && source.text.contains("xpu_barrier") {
-                options.push("-cl-opt-disable");
+            // PoCL, from 3.1 to 7.1, gives wrong results when it optimises or unrolls a loop with
+            // barriers whose blocks test the item.
+            if context.device.pocl_version().is_some() && source.text.contains("xpu_barrier") {
+                options.extend(["-cl-opt-disable", "-DXPU_KEEP_LOOPS"]);
             }
             if let Architecture::Nvidia(version) = context.device.info.capabilities.architecture {
                 ptx = format!("-DXPU_PTX={version}");

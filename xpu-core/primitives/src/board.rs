@@ -41,15 +41,16 @@ pub(crate) fn draw_ticket(board: &mut [u32], groups: u32) -> u32 {
     ticket
 }
 
-/// This group's number, in an order in which those before it have started.
+/// This group's number. If it `will_wait`, the order is one in which those before it have started.
 #[kernel_fn]
-pub(crate) fn turn(group: Group, board: &mut [u32]) -> u32 {
+pub(crate) fn turn(group: Group, board: &mut [u32], will_wait: bool) -> u32 {
     let mut drawn = group.shared::<u32>(1);
     if STARTS_IN_ORDER == 1 {
         group.index()
     } else {
+        // The barrier is outside the condition, since PoCL 5's compiler crashes on one inside.
         for _ in group.items(0..1) {
-            drawn[0] = draw_ticket(board, group.count());
+            drawn[0] = if will_wait { draw_ticket(board, group.count()) } else { group.index() };
         }
         group.barrier();
         drawn[0]

@@ -63,7 +63,7 @@ pub(crate) unsafe fn sweep<T: Data, Op: Operator<T>>(
 /// The tile that this group works on.
 #[kernel_fn]
 pub(crate) fn own_tile(group: Group, board: &mut [u32], tag: u32) -> u32 {
-    if tag < ONLY_TOTALS { turn(group, board) } else { group.index() }
+    turn(group, board, tag < ONLY_TOTALS)
 }
 
 /// Asks for the input of a later tile than `tile`. Each has `length` values.

@@ -42,7 +42,8 @@ fn count_shares<T: Integer>(
     for counter in group.items(0..local_bins << spread) {
         local[counter] = 0;
     }
-    if tag != CLEARED && turn(group, board) == 0 {
+    let is_first = turn(group, board, tag != CLEARED) == 0;
+    if tag != CLEARED && is_first {
         for bin in group.items(0..counts.len()) {
             counts[bin] = 0;
         }

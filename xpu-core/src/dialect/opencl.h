@@ -32,7 +32,12 @@ typedef u16 bf16;
 #define XPU_CONSTANT __constant
 #define XPU_RESTRICT restrict
 #define XPU_ALIGN(bytes) __attribute__((aligned(bytes)))
+// The backend defines XPU_KEEP_LOOPS for a driver that unrolls wrongly.
+#ifdef XPU_KEEP_LOOPS
+#define XPU_UNROLL
+#else
 #define XPU_UNROLL _Pragma("unroll")
+#endif
 #define XPU_NO_UNROLL _Pragma("unroll 1")
 
 // A cl_mem cannot be offset, so a view arrives as its buffer and a number of bytes.

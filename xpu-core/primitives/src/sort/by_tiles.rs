@@ -202,7 +202,7 @@ fn scatter_by_tiles<B: Integer, const VALUES: usize, const IS_SHORT: bool>(
     let length = ITEMS * run;
     let shift = pass.number * DIGIT_BITS;
     let looks_back = pass.looks_back != 0;
-    let tile = if looks_back { turn(group, board) } else { group.index() };
+    let tile = turn(group, board, looks_back);
     let count = length.min(keys.len() - tile * length);
     let posts = FIRST_POST + (pass.number % 2 * group.count() + tile) * DIGITS;
     let next_posts = FIRST_POST + ((pass.number + 1) % 2 * group.count() + tile) * DIGITS;
