@@ -165,7 +165,7 @@ impl Thin {
 fn most_narrow(isa: Isa, a: &Block, b: &Block) -> usize {
     #[cfg(target_arch = "x86_64")]
     match super::words::Unit::of(isa, a, b) {
-        Some(super::words::Unit::Amx) => return 1,
+        Some(super::words::Unit::Amx(_)) => return 1,
         Some(super::words::Unit::Vectors) => return 4,
         None => {}
     }

@@ -1,78 +1,9 @@
-//! Intel's tile registers. Stable Rust has no intrinsics for them.
+//! A square of sums in Intel's tile registers. Stable Rust has no intrinsics for them.
 
 use std::arch::asm;
-use std::arch::x86_64::{__cpuid_count, _xgetbv};
-use std::sync::LazyLock;
 
-use super::pack::{LINES, Tile};
+use super::pack::Tile;
 use super::{Factors, Sums};
-
-/// Whether the processor multiplies tiles of `bf16` and `i8`, and the system lets this process.
-pub(super) fn is_usable() -> bool {
-    const BF16_TILE_INT8: u32 = 1 << 22 | 1 << 24 | 1 << 25;
-    const SAVED_STATE: u64 = 0b11 << 17;
-    static IS_USABLE: LazyLock<bool> = LazyLock::new(|| {
-        // SAFETY: a processor with AVX-512, which callers have found, has both instructions.
-        let (features, saved) = unsafe { (__cpuid_count(7, 0).edx, _xgetbv(0)) };
-        let is_usable = features & BF16_TILE_INT8 == BF16_TILE_INT8
-            && saved & SAVED_STATE == SAVED_STATE
-            && is_permitted();
-        tracing::debug!(is_usable, "looked for AMX");
-        is_usable
-    });
-    *IS_USABLE
-}
-
-/// Linux wants to be asked, since the registers make each signal's frame 8 KiB larger.
-#[cfg(target_os = "linux")]
-fn is_permitted() -> bool {
-    const REQUEST_PERMISSION: libc::c_long = 0x1023;
-    const TILE_DATA: libc::c_long = 18;
-    // SAFETY: this request takes a number, and touches no memory.
-    unsafe { libc::syscall(libc::SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0 }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn is_permitted() -> bool {
-    true
-}
-
-/// The operand of `ldtilecfg`.
-#[derive(Default)]
-#[repr(C, align(64))]
-struct Shapes {
-    palette: [u8; 16],
-    row_bytes: [u16; 16],
-    rows: [u8; 16],
-}
-
-/// While it lives, this thread's eight registers are whole tiles. It keeps the earlier shapes, since
-/// other libraries set theirs once.
-pub(super) struct Registers(Shapes);
-
-impl Registers {
-    pub(super) unsafe fn claim() -> Self {
-        let [mut earlier, mut whole] = [Shapes::default(), Shapes::default()];
-        whole.palette[0] = 1;
-        whole.row_bytes[..8].fill(64);
-        whole.rows[..8].fill(LINES as u8);
-        asm!(
-            "sttilecfg [{}]",
-            "ldtilecfg [{}]",
-            in(reg) &raw mut earlier,
-            in(reg) &raw const whole,
-            options(nostack, preserves_flags),
-        );
-        Self(earlier)
-    }
-}
-
-impl Drop for Registers {
-    fn drop(&mut self) {
-        // SAFETY: the processor stored these shapes itself. If it had none, this frees the registers.
-        unsafe { asm!("ldtilecfg [{}]", in(reg) &raw const self.0, options(nostack, readonly)) };
-    }
-}
 
 /// A register's rows are columns of the sums, so `b` is the instruction's first factor.
 #[inline(always)]

@@ -8,7 +8,7 @@ mod vectors;
 use std::arch::x86_64::*;
 use std::ops::Range;
 
-use xpu_core::host::Level;
+use xpu_core::host::{Amx, Avx512, Level};
 
 use self::pack::{Form, LINES, Tile};
 use super::block::Block;
@@ -32,7 +32,7 @@ type Sums = [[__m512i; 2]; SIDE];
 /// Instructions that this processor has.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Unit {
-    Amx,
+    Amx(Avx512),
     Vectors,
 }
 
@@ -57,13 +57,12 @@ impl Unit {
     }
 
     fn all(isa: Isa, kind: DType) -> impl Iterator<Item = Self> {
-        [Self::Amx, Self::Vectors].into_iter().filter(move |unit| {
-            matches!(isa.0, Level::Avx512(_))
-                && match (unit, kind) {
-                    (Self::Amx, _) => amx::is_usable(),
-                    (_, DType::I8) => is_x86_feature_detected!("avx512vnni"),
-                    _ => is_x86_feature_detected!("avx512bf16"),
-                }
+        let simd = if let Level::Avx512(simd) = isa.0 { Some(simd) } else { None };
+        let units = simd.into_iter().flat_map(|simd| [Self::Amx(simd), Self::Vectors]);
+        units.filter(move |unit| match (unit, kind) {
+            (Self::Amx(simd), _) => Amx::is_usable(*simd),
+            (_, DType::I8) => is_x86_feature_detected!("avx512vnni"),
+            _ => is_x86_feature_detected!("avx512bf16"),
         })
     }
 
@@ -119,7 +118,7 @@ impl Unit {
         add: impl Fn([usize; 2], __mmask16, bool, __m512i),
         decline: impl Fn([Range<usize>; 3]),
     ) {
-        let _registers = matches!(self, Self::Amx).then(|| amx::Registers::claim());
+        let _registers = if let Self::Amx(simd) = self { Amx::claim(simd) } else { None };
         let [mut a_scratch, mut b_scratch] = [Scratch::new(), Scratch::new()];
         let mut sums = [[_mm512_setzero_si512(); 2]; SIDE];
         let terms_in_tile = size_of::<__m512i>() / SIZE;
@@ -148,7 +147,7 @@ impl Unit {
                                 columns: SIDE.min(columns.end - column),
                             };
                             match (self, SIZE) {
-                                (Self::Amx, _) => amx::square::<SIZE>(&factors, &mut sums),
+                                (Self::Amx(_), _) => amx::square::<SIZE>(&factors, &mut sums),
                                 (_, 1) => vectors::square_of_i8(&factors, &mut sums),
                                 _ => vectors::square_of_bf16(&factors, &mut sums),
                             }
