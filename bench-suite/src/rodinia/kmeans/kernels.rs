@@ -1,6 +1,7 @@
 //! Each share of the points has its own sums for every cluster. Only points that change cluster
 //! touch them, and they are held in two floats so that those changes leave no drift.
 
+use xpu::kernel::prefetch;
 use xpu::prelude::*;
 
 const ITEMS: PerDevice = PerDevice::with(128, |it| it.max_group_size.min(128));
@@ -9,6 +10,8 @@ const POINTS: PerDevice = PerDevice::new(1, 4);
 /// The blocks of centres whose distances an item holds at once.
 const BLOCKS: PerDevice = PerDevice::new(1, 2);
 pub const BLOCK: usize = 8;
+/// The features that a processor is asked to fetch ahead, since it does not follow masked loads.
+const AHEAD: PerDevice = PerDevice::new(16, 0);
 /// Points whose moves are looked for together, as the bits of a word.
 const LANES: PerDevice = PerDevice::with(64, |it| it.max_group_size.min(64));
 
@@ -55,6 +58,9 @@ pub fn assign(
         for pair in 0..features / 2 {
             let start = (row.index() * features + 2 * pair) * TILE;
             let values = &tiles[start..start + 2 * TILE];
+            if AHEAD > 0 && first == 0 {
+                prefetch(tiles, start + AHEAD * TILE, 2 * TILE);
+            }
             #[unroll]
             for block in 0..BLOCKS {
                 let even = centres[2 * pair * blocks + first + block];

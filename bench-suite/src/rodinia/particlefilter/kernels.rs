@@ -91,6 +91,7 @@ pub fn advance<T: Float>(
         states[i] = state;
         draws[step.frame].atomic_store(state);
     }
+    let outside = video[0];
     let mut sum = row.per_item(i32::MIN);
     for i in row.items(0..count) {
         let centre = (x as i32 * step.height + y as i32) * step.frames + step.frame;
@@ -102,7 +103,7 @@ pub fn advance<T: Float>(
                 if (down - 4).abs() <= REACH[across] {
                     let apart = ((across - 4) * step.height + down - 4) * step.frames;
                     let at = (centre + apart).abs() as u32;
-                    sum += video[if at < video.len() { at } else { 0 }] as i32;
+                    sum += video.get(at).copied().unwrap_or(outside) as i32;
                 }
             }
         }

@@ -1,3 +1,4 @@
+use xpu::kernel::prefetch;
 use xpu::prelude::*;
 
 /// Points in a tile, one for each item.
@@ -6,9 +7,11 @@ pub const TILE: PerDevice = PerDevice::with(64, |it| it.max_group_size.min(128))
 pub const SHARE: PerDevice = PerDevice::new(4096, 4096);
 /// Centres to which one pass over the points finds the distances.
 pub const BATCH: usize = 12;
+/// The dimensions that a processor is asked to fetch ahead, since it does not follow masked loads.
+const AHEAD: PerDevice = PerDevice::new(32, 0);
 /// Centres whose savings one pass over a share adds up.
 const SLOTS: u32 = 24;
-const ITEMS: PerDevice = PerDevice::with(128, |it| it.max_group_size.min(128));
+const ITEMS: PerDevice = PerDevice::with(16, |it| it.max_group_size.min(128));
 
 /// Each point's weighted, squared distance to each of the first `N` of `centres`, in a row for each.
 ///
@@ -26,13 +29,17 @@ pub fn measure<const N: usize>(
     let mut sums = row.per_item([0.0f32; N]);
     for dimension in 0..dimensions {
         let start = (row.index() * dimensions + dimension) * TILE;
+        if AHEAD > 0 {
+            prefetch(tiles, start + AHEAD * TILE, TILE);
+        }
         let mut centre = [0.0f32; N];
         #[unroll]
         for k in 0..N {
             centre[k] = points[centres[k] * dimensions + dimension];
         }
+        let values = &tiles[start..start + TILE];
         for item in row.items() {
-            let value = tiles[start + item];
+            let value = values[item];
             #[unroll]
             for k in 0..12 {
                 if k < N {
@@ -80,10 +87,13 @@ pub fn tally(row: Row, offers: &[f32], costs: &[f32], centres: &[u32], savings: 
                 saving = costs[point] - offers[point];
                 centre = centres[point];
             }
+            let mut account = row.per_item(0u32);
             for _ in row.items() {
-                let account = if saving > 0.0 { movers } else { centre } - first;
-                #[unroll]
-                for slot in 0..24 {
+                account = if saving > 0.0 { movers } else { centre } - first;
+            }
+            #[unroll]
+            for slot in 0..24 {
+                for _ in row.items() {
                     sums[slot] += if account == slot { saving } else { 0.0 };
                 }
             }
