@@ -1,42 +1,29 @@
 //! One launch for each stage: it gathers the neighbours, sums the fluxes and updates the element.
 //!
-//! Every array is in tiles, with a plane for each of an element's numbers. A state's sixth is the speed
-//! of its fastest wave, which saves each of its neighbours two square roots. Two extra elements stand
+//! Every array is in planes of one number for each element. A state's sixth plane is the speed of
+//! its fastest wave, which saves each of its neighbours two square roots. Two extra elements stand
 //! for the far field and for a wall, so that every face has something to gather.
 
-use std::ops::Range;
-
-use xpu::Lend;
-use xpu::prelude::*;
+use xpu::kernel::{Group, PerDevice};
+use xpu::{Buffer, Device, Lend, Queue, kernel, kernel_fn};
 
 use super::mesh::Beyond;
 use super::{Cfd, FAR_FIELD};
 use crate::Result;
 use crate::rodinia::{Launches, Outputs};
 
-const TILE: usize = 128;
-const ITEMS: PerDevice = PerDevice::with(128, |it| 1 << it.max_group_size.min(128).ilog2());
+const GROUP: PerDevice = PerDevice::with(512, |it| it.max_group_size.min(128));
 /// No flow and no pressure, so no flux.
 const WALL: [f32; 6] = [1.0, 0.0, 0.0, 0.0, 0.0, 0.0];
 
-/// The fixed facts of a tile's elements.
-#[kernel_struct]
-struct Geometry {
-    neighbours: [[u32; TILE]; 4],
-    normals: [[[f32; TILE]; 3]; 4],
-    /// A quarter over the root of the size.
-    pace: [f32; TILE],
-}
-
-/// Where a tile lies in a buffer whose tiles may be in reverse order.
 #[kernel_fn]
-fn placed(tile: u32, tiles: u32, is_reversed: bool) -> u32 {
-    if is_reversed { tiles - 1 - tile } else { tile }
-}
-
-#[kernel_fn]
-fn state_of(part: impl Fn(u32) -> f32) -> [f32; 6] {
-    [part(0), part(1), part(2), part(3), part(4), part(5)]
+fn gather(states: &[f32], pitch: u32, element: u32) -> [f32; 6] {
+    let mut state = [0.0f32; 6];
+    #[unroll]
+    for part in 0..6 {
+        state[part] = states[part * pitch + element];
+    }
+    state
 }
 
 /// The reciprocal of the density, the squared momentum, and the pressure.
@@ -67,182 +54,140 @@ fn add_flux(sum: &mut [f32; 5], state: [f32; 6], normal: [f32; 3], pressed: [f32
     sum[4] += (state[4] + pressure) * speed;
 }
 
-/// Twice the residual of an element, of `count`, from its own state and what lies across its faces.
-#[kernel_fn]
-fn residual(own: [f32; 6], faces: [(u32, [f32; 3], [f32; 6]); 4], count: u32) -> [f32; 5] {
-    let mut sum = [0.0f32; 5];
-    // The element's own flux is linear in the normal, so it is added once.
-    let (mut open, mut pressed) = ([0.0f32; 3], [0.0f32; 3]);
-    #[unroll]
-    for face in 0..4 {
-        let (neighbour, normal, other) = faces[face];
-        let is_open = if neighbour > count { 0.0f32 } else { 1.0 };
-        #[unroll]
-        for axis in 0..3 {
-            open[axis] += is_open * normal[axis];
-            pressed[axis] += (2.0 - is_open) * normal[axis];
-        }
-        add_flux(&mut sum, other, normal, normal);
-        let area = (normal[0] * normal[0] + normal[1] * normal[1] + normal[2] * normal[2]).sqrt();
-        let smoothing = if neighbour < count { 0.2f32 } else { 0.0 } * area * (own[5] + other[5]);
-        #[unroll]
-        for part in 0..5 {
-            sum[part] += smoothing * (other[part] - own[part]);
-        }
-    }
-    add_flux(&mut sum, own, open, pressed);
-    sum
-}
-
-/// `reversed` says, with a 1, which of `start`, `states` and `next` have their tiles in reverse order.
-#[kernel(group_size = ITEMS)]
+#[kernel(group_size = GROUP)]
 fn stage(
-    row: Row,
-    geometry: &[Geometry],
-    start: &[[[f32; TILE]; 6]],
-    states: &[[[f32; TILE]; 6]],
+    group: Group,
+    neighbours: &[u32],
+    geometry: &[f32],
+    start: &[f32],
+    states: &[f32],
     next: &mut [f32],
     count: u32,
     fraction: f32,
-    reversed: [u32; 3],
+    is_backwards: u32,
 ) {
-    let tile = placed(row.index(), row.count(), reversed[2] == 1);
-    for first in (0..TILE).step_by(ITEMS) {
-        let mut neighbours = row.per_item([0; 4]);
-        let mut normals = row.per_item([0.0f32; 12]);
-        let mut others = row.per_item([0.0f32; 24]);
-        let mut own = row.per_item([0.0f32; 6]);
-        let mut result = row.per_item([0.0f32; 6]);
-        let mut pace = row.per_item(0.0f32);
-        for item in row.items() {
-            let i = (first + item) % TILE;
-            #[unroll]
-            for face in 0..4 {
-                neighbours[face] = geometry[tile].neighbours[face][i];
-                #[unroll]
-                for axis in 0..3 {
-                    normals[3 * face + axis] = geometry[tile].normals[face][axis][i];
-                }
-            }
-            #[unroll]
-            for part in 0..6 {
-                own[part] = states[placed(tile, row.count(), reversed[1] == 1)][part][i];
-                result[part] = start[placed(tile, row.count(), reversed[0] == 1)][part][i];
-            }
-            pace = geometry[tile].pace[i];
-        }
+    let place = if is_backwards == 0 { group.index() } else { group.count() - 1 - group.index() };
+    let (pitch, first) = (neighbours.len() / 4, place * GROUP);
+    for element in group.items(first..count.min(first + GROUP)) {
+        let own = gather(states, pitch, element);
+        // Twice the residual. The element's own flux is linear in the normal, so it is added once.
+        let mut sum = [0.0f32; 5];
+        let (mut open, mut pressed) = ([0.0f32; 3], [0.0f32; 3]);
         #[unroll]
         for face in 0..4 {
-            for _ in row.items() {
-                let other = placed(neighbours[face] / TILE, states.len(), reversed[1] == 1);
-                #[unroll]
-                for part in 0..6 {
-                    others[6 * face + part] = states[other][part][neighbours[face] % TILE];
-                }
-            }
-        }
-        // A GPU's compiler would put each load off until after the divisions before its use.
-        row.barrier();
-        for _ in row.items() {
-            let mut faces = [(0, [0.0f32; 3], [0.0f32; 6]); 4];
+            let neighbour = neighbours[face * pitch + element];
+            let other = gather(states, pitch, neighbour);
+            let is_open = if neighbour > count { 0.0f32 } else { 1.0 };
+            let mut normal = [0.0f32; 3];
             #[unroll]
-            for face in 0..4 {
-                let normal = [normals[3 * face], normals[3 * face + 1], normals[3 * face + 2]];
-                faces[face] = (neighbours[face], normal, state_of(|part| others[6 * face + part]));
+            for axis in 0..3 {
+                normal[axis] = geometry[(3 * face + axis) * pitch + element];
+                open[axis] += is_open * normal[axis];
+                pressed[axis] += (2.0 - is_open) * normal[axis];
             }
-            // A wall has no waves.
-            let time = fraction * pace / result[5].max(f32::MIN_POSITIVE);
-            let sum = residual(state_of(|part| own[part]), faces, count);
+            add_flux(&mut sum, other, normal, normal);
+            let area =
+                (normal[0] * normal[0] + normal[1] * normal[1] + normal[2] * normal[2]).sqrt();
+            let smoothing =
+                if neighbour < count { 0.2f32 } else { 0.0 } * area * (own[5] + other[5]);
             #[unroll]
             for part in 0..5 {
-                result[part] += time * sum[part];
+                sum[part] += smoothing * (other[part] - own[part]);
             }
-            result[5] = wave_speed(state_of(|part| result[part]));
         }
+        add_flux(&mut sum, own, open, pressed);
+
+        let mut state = gather(start, pitch, element);
+        let time = fraction * geometry[12 * pitch + element] / state[5];
+        #[unroll]
+        for part in 0..5 {
+            state[part] += time * sum[part];
+        }
+        state[5] = wave_speed(state);
         #[unroll]
         for part in 0..6 {
-            for at in row.items(part * TILE + first..part * TILE + first + ITEMS) {
-                next[at] = result[part];
-            }
+            next[part * pitch + element] = state[part];
         }
-    }
-}
-
-/// Every element's state.
-struct States {
-    tiles: Buffer<[[f32; TILE]; 6]>,
-    is_reversed: bool,
-}
-
-impl States {
-    /// Some `parts` of the first `count` states.
-    fn download(&self, count: usize, parts: Range<usize>) -> Result<Vec<f32>> {
-        let mut tiles = self.tiles.to_vec()?;
-        if self.is_reversed {
-            tiles.reverse();
-        }
-        let state = |at: usize| tiles[at / TILE][parts.clone()].iter().map(move |it| it[at % TILE]);
-        Ok((0..count).flat_map(state).collect())
     }
 }
 
 pub struct Flow {
     count: usize,
     steps: usize,
-    geometry: Buffer<Geometry>,
-    initial: Buffer<[[f32; TILE]; 6]>,
+    neighbours: Buffer<u32>,
+    /// The twelve parts of the normals, then a quarter over the root of the size.
+    geometry: Buffer<f32>,
+    initial: Buffer<f32>,
     /// The latest step's result, its start, and room for a stage.
-    states: [States; 3],
+    states: [Buffer<f32>; 3],
 }
 
 impl Flow {
     pub fn new(problem: &Cfd, device: &Device) -> Result<Self> {
         let count = problem.mesh.elements.len();
-        // The elements after the mesh's have no faces and no pace, so they never change.
-        let mut geometry =
-            vec![<Geometry as bytemuck::Zeroable>::zeroed(); (count + 2).div_ceil(TILE)];
+        // An odd number of cache lines keeps the planes from competing for one set.
+        let pitch = 32 * ((count + 2).div_ceil(32) | 1);
+        let (mut neighbours, mut geometry) = (vec![0; 4 * pitch], vec![0.0; 13 * pitch]);
         for (index, element) in problem.mesh.elements.iter().enumerate() {
-            let (tile, i) = (&mut geometry[index / TILE], index % TILE);
-            for (at, face) in element.faces.iter().enumerate() {
-                tile.neighbours[at][i] = match face.beyond {
+            for (plane, face) in element.faces.iter().enumerate() {
+                neighbours[plane * pitch + index] = match face.beyond {
                     Beyond::Element(other) => other,
                     Beyond::FarField => count as u32,
                     Beyond::Wall => count as u32 + 1,
                 };
-                (0..3).for_each(|axis| tile.normals[at][axis][i] = face.normal[axis]);
             }
-            tile.pace[i] = 0.25 / element.size.sqrt();
+            let normals = element.faces.iter().flat_map(|face| face.normal);
+            for (plane, value) in normals.chain([0.25 / element.size.sqrt()]).enumerate() {
+                geometry[plane * pitch + index] = value;
+            }
         }
         let mut far: [f32; 6] =
             std::array::from_fn(|part| *FAR_FIELD.get(part).unwrap_or(&0.0) as f32);
         far[5] = wave_speed(far);
-        let (mut initial, wall) = (vec![far.map(|it| [it; TILE]); geometry.len()], count + 1);
-        (0..6).for_each(|part| initial[wall / TILE][part][wall % TILE] = WALL[part]);
-        let states =
-            || device.zeros(initial.len()).map(|tiles| States { tiles, is_reversed: false });
+        let mut initial: Vec<_> =
+            far.iter().flat_map(|&it| std::iter::repeat_n(it, pitch)).collect();
+        initial.chunks_mut(pitch).zip(WALL).for_each(|(plane, wall)| plane[count + 1] = wall);
+        let state = || device.upload(&initial);
         Ok(Self {
             count,
             steps: problem.steps,
+            neighbours: device.upload(&neighbours)?,
             geometry: device.upload(&geometry)?,
-            initial: device.upload(&initial)?,
-            states: [states()?, states()?, states()?],
+            initial: state()?,
+            states: [state()?, state()?, state()?],
         })
     }
 }
 
 impl Launches for Flow {
     fn enqueue(&mut self, queue: &Queue) -> Result<()> {
-        let Self { count, steps, geometry, initial, states } = self;
-        let advance = |start: &States, from: &States, to: &mut States, fraction| {
-            // A GPU starts where the last stage ended, since that part is still in its cache.
-            to.is_reversed = !from.is_reversed && !queue.device().is_host();
-            let reversed = [start, from, &*to].map(|it| it.is_reversed.into());
-            let (start, from, to) = (&start.tiles, &from.tiles, to.tiles.view_mut().cast()?);
-            let count = *count as u32;
-            stage::launch(queue, from.len(), &*geometry, start, from, to, count, fraction, reversed)
-        };
-        queue.copy(&*initial, &mut states[0].tiles)?;
-        for _ in 0..*steps {
+        let Self { neighbours, geometry, states, .. } = self;
+        let count = self.count as u32;
+        let groups = count.div_ceil(GROUP.on(queue.device()));
+        let mut backwards = 0;
+        let mut advance =
+            |start: &Buffer<f32>, from: &Buffer<f32>, to: &mut Buffer<f32>, fraction| {
+                // A GPU starts where the last stage ended, since that part is still in its cache.
+                backwards ^= u32::from(!queue.device().is_host());
+                // SAFETY: every neighbour is an element or one of the two after them, each buffer has
+                // whole planes, and an item writes only its own element.
+                unsafe {
+                    stage::launch(
+                        queue,
+                        groups,
+                        &*neighbours,
+                        &*geometry,
+                        start,
+                        from,
+                        to,
+                        count,
+                        fraction,
+                        backwards,
+                    )
+                }
+            };
+        queue.copy(&self.initial, &mut states[0])?;
+        for _ in 0..self.steps {
             states.swap(0, 1);
             let [result, start, middle] = states;
             advance(start, start, result, 1.0 / 4.0)?;
@@ -253,15 +198,21 @@ impl Launches for Flow {
     }
 
     fn buffers(&mut self) -> impl Lend<'_> {
-        (&self.geometry, &self.initial, self.states.each_mut().map(|it| &mut it.tiles))
+        (&self.neighbours, &self.geometry, &self.initial, self.states.each_mut())
     }
 
     fn outputs(&mut self) -> Result<Outputs> {
-        let (count, [last, before, _]) = (self.count, &self.states);
+        let (count, pitch) = (self.count, self.neighbours.len() / 4);
+        let (last, before) = (self.states[0].to_vec()?, self.states[1].to_vec()?);
+        let by_element = |planes: &[f32], parts: std::ops::Range<usize>| -> Vec<f32> {
+            (0..count)
+                .flat_map(|it| parts.clone().map(move |part| planes[part * pitch + it]))
+                .collect()
+        };
         Ok(Outputs::new()
-            .with("density", last.download(count, 0..1)?)
-            .with_shape("momentum", &[count, 3], last.download(count, 1..4)?)
-            .with("density_energy", last.download(count, 4..5)?)
-            .with_shape("before_last_step", &[count, 5], before.download(count, 0..5)?))
+            .with("density", by_element(&last, 0..1))
+            .with_shape("momentum", &[count, 3], by_element(&last, 1..4))
+            .with("density_energy", by_element(&last, 4..5))
+            .with_shape("before_last_step", &[count, 5], by_element(&before, 0..5)))
     }
 }
