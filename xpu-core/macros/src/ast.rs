@@ -84,6 +84,8 @@ pub enum Statement {
         ty: Box<Type>,
         length: Expr,
     },
+    /// Leaves a shared array only its atomic accesses. The type is its element's, as the user wrote it.
+    Atomics(Ident, Box<Type>),
     /// `length` is that of an array of `value`s for each item.
     PerItem {
         name: Ident,

@@ -24,9 +24,11 @@ impl Builder {
 
     /// Whether `expr` is a row's own part of an output.
     pub(super) fn is_output(&self, expr: &Expr) -> bool {
-        let is_writable = |id| self.frame.function[id].passing == Passing::Slice { mutable: true };
+        let Kind::Variable(id) = expr.kind else { return false };
+        let variable = &self.frame.function[id];
         self.kernel.shape == Shape::Row
-            && matches!(expr.kind, Kind::Variable(id) if is_writable(id))
+            && variable.passing == (Passing::Slice { mutable: true })
+            && variable.space != Space::Shared
     }
 
     pub(super) fn require_uniform(&mut self, what: &str) {

@@ -2,9 +2,9 @@
 //! otherwise compare and swap bits.
 
 use super::Printer;
-use super::code::{Code, qualifier};
+use super::code::{Binding, Code, qualifier};
 use super::library::Template;
-use crate::{AtomicOp, Op, Space, Type};
+use crate::{AtomicOp, Op, Shape, Space, Type};
 
 const LOAD: Template = Template {
     name: "atomic_load",
@@ -51,6 +51,17 @@ impl Printer<'_> {
         operands: Vec<Code>,
         ty: &Type,
     ) -> Code {
+        // Every stack moves a word of shared memory whole, and OpenCL's atomics would cost far more.
+        if self.kernel.shape == Shape::Row && space == Space::Shared && ty.bits() == 32 {
+            let place = format!("*({}volatile {ty}*){address}", qualifier(space));
+            match (op, &operands[..]) {
+                (AtomicOp::Load, _) => return Code::new(place, Binding::Prefix, ty.clone()),
+                (AtomicOp::Store, [value]) => {
+                    return Code::primary(format!("{place} = {}", value.text), Type::Unit);
+                }
+                _ => {}
+            }
+        }
         let mut address = address.to_owned();
         let function = if ty.is_integer() && ty.bits() == 32 {
             if matches!(op, AtomicOp::Load | AtomicOp::Store) {

@@ -67,6 +67,9 @@ XPU_FN $T $NAME($T a, $T b) {
 }";
     ROTATE_LEFT "rotate_left" => "\
 XPU_FN $T $NAME($T a, u32 count) {
+#ifdef XPU_CUDA
+    if (sizeof(a) == 4) return ($T)__funnelshift_l((u32)a, (u32)a, count);
+#endif
     return ($T)(($W)($U)a << (count & ($BITS - 1)) | ($W)($U)a >> ((0u - count) & ($BITS - 1)));
 }";
     ROTATE_RIGHT "rotate_right" uses ROTATE_LEFT =>

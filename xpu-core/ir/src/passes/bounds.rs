@@ -11,12 +11,22 @@ type Range = (i128, i128);
 ///
 /// It knows the ranges of arithmetic, and what the loops and branches around an access imply.
 pub fn remove_proved_checks(kernel: &mut Kernel) {
-    for function in kernel.all_functions_mut() {
-        let mut body = std::mem::take(&mut function.body);
-        let (definitions, limits, orders) = Default::default();
-        Prover { function, definitions, limits, orders }.block(&mut body);
-        function.body = body;
+    for function in &mut kernel.functions {
+        prove(function, Vec::new());
     }
+    let known_length = |&(array, length): &(VariableId, usize)| {
+        let asked = Expr::new(Type::U32, Kind::Length, [kernel.entry.read(array)]);
+        (asked, (length as i128, length as i128))
+    };
+    let lengths = kernel.shared.iter().map(known_length).collect();
+    prove(&mut kernel.entry, lengths);
+}
+
+fn prove(function: &mut Function, limits: Vec<(Expr, Range)>) {
+    let mut body = std::mem::take(&mut function.body);
+    let (definitions, orders) = Default::default();
+    Prover { function, definitions, limits, orders }.block(&mut body);
+    function.body = body;
 }
 
 /// All its facts are about expressions that no statement can change.

@@ -58,6 +58,10 @@ impl Cpu {
                     let #name = #support::SharedVec::slice(&mut #storage, #cx, #label);
                 }
             }
+            Statement::Atomics(name, written) => quote! {
+                let _: #support::Option<#written>;
+                let #name = #name.lend::<#support::Atomically>();
+            },
             Statement::PerItem { name, value, length } => {
                 // Items are innermost, so that a vector holds one element of many items.
                 let value = self.expr(value);

@@ -45,7 +45,7 @@ impl Trace {
                 let bounds = self.operands([&range.start, &range.end]);
                 quote!(let #name = #t.part(#text, #label, #whole, #(#bounds),*);)
             }
-            Statement::Exhaustive(..) => quote!(),
+            Statement::Exhaustive(..) | Statement::Atomics(..) => quote!(),
             Statement::Shared { name, ty, length } => {
                 let (text, length) = (user_name(name), self.length(length));
                 quote!(let #name = #t.shared::<#ty>(#text, #length);)

@@ -16,6 +16,7 @@ mod reference;
 mod scope;
 mod signature;
 mod statement;
+mod storage;
 mod strided;
 mod subgroup;
 mod tile;

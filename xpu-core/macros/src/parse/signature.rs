@@ -277,7 +277,7 @@ fn ungrouped(ty: &Type) -> &Type {
 }
 
 /// The arguments of `ty`, if it is written as `name<..>`.
-fn arguments_of<'a>(ty: &'a Type, name: &str) -> Option<Vec<&'a GenericArgument>> {
+pub fn arguments_of<'a>(ty: &'a Type, name: &str) -> Option<Vec<&'a GenericArgument>> {
     let Type::Path(it) = ungrouped(ty) else { return None };
     let last = it.path.segments.last().filter(|last| last.ident == name)?;
     let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };

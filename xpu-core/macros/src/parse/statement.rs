@@ -9,7 +9,7 @@ use super::pattern::without_reference;
 use super::scope::{Binding, Parser};
 use super::tree::{all_of, declare, variable};
 use super::{as_ident, fixed_width, identifiers, refuse, without_parentheses};
-use crate::ast::{Block, Expr, Kind, Length, Report, Role, Statement};
+use crate::ast::{Block, Expr, Kind, Length, Report, Statement};
 
 impl Parser {
     pub fn block(&mut self, block: &syn::Block) -> Result<Block> {
@@ -89,7 +89,7 @@ impl Parser {
             && self.is_position(&call.receiver)
             && (call.method == "shared" || call.method == "per_item")
         {
-            statements.push(self.group_storage(&local.pat, call)?);
+            statements.extend(self.group_storage(&local.pat, call)?);
             return Ok(());
         }
         // Plain declarations read better in C than a tuple, and keep their constants.
@@ -191,43 +191,6 @@ impl Parser {
                 Ok(())
             }
         }
-    }
-
-    fn group_storage(&mut self, pattern: &Pat, call: &syn::ExprMethodCall) -> Result<Statement> {
-        self.require_uniform(call, "this declaration")?;
-        let Pat::Ident(syn::PatIdent { ident, .. }) = pattern else {
-            return refuse(pattern, "expected a name without a type");
-        };
-        let ([argument], name) = (Self::arguments(call)?, ident.clone());
-        if call.method == "shared" {
-            if self.role == Role::Row {
-                return refuse(
-                    call,
-                    "items could race on a shared array, so only a `Group` has one",
-                );
-            }
-            let Some(syn::GenericArgument::Type(ty)) =
-                call.turbofish.as_ref().and_then(|it| it.args.first())
-            else {
-                return refuse(call, "name the element type, as in `group.shared::<f32>(256)`");
-            };
-            let ty = fixed_width(ty)?;
-            let declaration = match self.length(argument).ok().filter(Length::suits_an_array) {
-                Some(length) => Statement::Shared { name, ty, length },
-                None => {
-                    let length = self.expr(argument)?;
-                    Statement::SharedOfLength { name, ty, length: self.as_u32(length) }
-                }
-            };
-            self.bind(ident, Binding::Slice { mutable: true });
-            return Ok(declaration);
-        }
-        let (value, length) = match without_parentheses(argument) {
-            syn::Expr::Repeat(array) => (self.expr(&array.expr)?, Some(self.length(&array.len)?)),
-            value => (self.expr(value)?, None),
-        };
-        self.bind(ident, Binding::PerItem { is_array: length.is_some() });
-        Ok(Statement::PerItem { name, value, length })
     }
 
     pub fn length(&self, expr: &syn::Expr) -> Result<Length> {

@@ -25,7 +25,7 @@ pub struct Group {
 /// The first parameter of a row kernel: which row this is.
 ///
 /// A group of items works on each row. Inside a kernel it also has `of`, `size`, `items`, `tile`,
-/// `per_item`, `sum`, `min`, `max` and `exclusive_sum`, which `#[kernel]` rewrites.
+/// `barrier`, `shared` of atomics, `per_item`, `sum`, `min`, `max` and `exclusive_sum`, which `#[kernel]` rewrites.
 #[derive(Debug, Clone, Copy)]
 pub struct Row {
     pub(super) index: u32,

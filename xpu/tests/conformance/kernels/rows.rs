@@ -179,3 +179,45 @@ fn numbers_are_seen_as_wide_structs_only_where_those_are_aligned() {
         Ok(())
     });
 }
+
+/// Each turn's bins are new, and each item reads what others have counted.
+#[kernel(group_size = 32)]
+fn tally_twice(row: Row, values: &[u32], bin_count: u32, counts: &mut [u32], total: &mut f32) {
+    let values = row.of(values);
+    let halves = row.shared::<Atomic<f32>>(1);
+    for turn in 1..3 {
+        let bins = row.shared::<Atomic<u32>>(bin_count);
+        for i in row.items(0..values.len()) {
+            bins[values[i]].atomic_add(turn);
+            halves[0].atomic_add(0.5);
+        }
+        row.barrier();
+        for bin in row.items(0..counts.len()) {
+            counts[bin] += bins[bin].atomic_load();
+        }
+    }
+    *total = row.items(0..1).map(|i| halves[i].atomic_load()).sum();
+}
+
+#[test]
+fn a_rows_shared_atomics_start_as_zeros_and_have_their_indices_checked() {
+    everywhere(|device| {
+        let queue = device.new_queue()?;
+        let values = Vec::from_iter(random_words(5, 3 * 200).iter().map(|it| it % 41));
+        let input = device.upload(&values)?;
+        let (mut counts, mut totals) = (device.zeros(3 * 41)?, device.zeros(3)?);
+        tally_twice::launch(&queue, 3, &input, 41, &mut counts, &mut totals)?;
+        let mut expected = vec![0; 3 * 41];
+        for (at, value) in values.iter().enumerate() {
+            expected[at / 200 * 41 + *value as usize] += 3;
+        }
+        assert_eq!(counts.to_vec()?, expected);
+        assert_eq!(totals.to_vec()?, [200.0; 3]);
+
+        let mut counts = device.zeros(3 * 40)?;
+        let too_few = tally_twice::launch(&queue, 3, &input, 40, &mut counts, &mut totals);
+        let message = too_few.and_then(|()| queue.finish()).unwrap_err().to_string();
+        assert!(message.contains("`bins`"), "{message}");
+        Ok(())
+    });
+}
