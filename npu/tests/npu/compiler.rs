@@ -1,12 +1,15 @@
 //! Kernels compiled for the cores. The conformance suite covers the language; this covers what is
 //! particular to an NPU: vectors, chunks, products, refusals and saved designs.
 
+use std::collections::{BTreeSet, HashSet};
+
 use xpu_core::kernel::ir::{Builder, Expr, Literal, Op, Passing, Position, Shape, Type};
 use xpu_core::kernel::{
-    Atomic, Corner, Definition, Factor, Item, Row, Scalar, Strided, StridedMut, Tile,
+    Atomic, Corner, Definition, Factor, Integer, Item, Row, Scalar, Strided, StridedMut, Tile,
 };
 use xpu_core::{Arg, DType, Device, Result, bf16, kernel};
 use xpu_npu::compiler::{Argument, Compiled};
+use xpu_npu::format::Image;
 use xpu_npu::harness::{Test, Tolerance};
 use xpu_npu::{Binary, Generation, aie2, emulator_device_of};
 
@@ -483,10 +486,48 @@ fn mnemonics(listing: &str) -> impl Iterator<Item = String> {
         .filter_map(|it| Some(it.split_whitespace().next()?.to_lowercase()))
 }
 
+#[kernel]
+fn mingle<T: Integer>(_item: Item, a: &T, b: &T, result: &mut T) {
+    let (a, b) = (*a, *b);
+    let chosen = if a >= b { a | b } else { a ^ b };
+    *result = chosen.min(a).max(b & a) - a * b + (a < chosen) as T;
+}
+
+fn has_only(confirmed: &HashSet<String>, generation: Generation) {
+    let fields = ["buffer0", "buffer1", "acquire", "release", "depth"];
+    let symbols =
+        ["in0", "in1", "out"].map(|port| fields.map(|it| (format!("{port}.{it}"), 2))).concat();
+    let mut others = BTreeSet::new();
+    for kernel in [
+        on_bfloats::definition::<1>(),
+        on_bfloats::definition::<3>(),
+        axpy::definition(),
+        blur::definition::<i8>(),
+        look_up::definition(),
+        locate::definition(),
+        centre::definition(),
+        brighten::definition(),
+        mingle::definition::<u8>(),
+        mingle::definition::<i16>(),
+        mingle::definition::<u16>(),
+        mingle::definition::<i32>(),
+        mingle::definition::<u32>(),
+        layer::definition::<i8, u8>(),
+        layer::definition::<i16, i16>(),
+        layer::definition::<bf16, bf16>(),
+    ] {
+        let compiled = Compiled::new(kernel, generation).unwrap();
+        let program = aie2::assemble_for(generation, compiled.assembly(), symbols.clone()).unwrap();
+        others.extend(mnemonics(&aie2::disassemble_for(generation, &program)));
+    }
+    others.retain(|it| !confirmed.contains(it));
+    assert!(others.is_empty(), "{others:?}");
+}
+
 #[test]
 fn aie2_gets_only_instructions_of_other_peoples_designs_and_captures() {
     let Some(captures) = data("silicon-isa") else { return };
-    let mut confirmed = std::collections::HashSet::new();
+    let mut confirmed = HashSet::new();
     for file in std::fs::read_dir(captures).unwrap().map(|it| it.unwrap().path()) {
         if file.extension().is_some_and(|it| it == "s") {
             confirmed.extend(mnemonics(&std::fs::read_to_string(file).unwrap()));
@@ -497,27 +538,20 @@ fn aie2_gets_only_instructions_of_other_peoples_designs_and_captures() {
             &compiled(name).unwrap().image.core_programs()[0].1,
         )));
     }
-    let fields = ["buffer0", "buffer1", "acquire", "release", "depth"];
-    let symbols =
-        ["in0", "in1", "out"].map(|port| fields.map(|it| (format!("{port}.{it}"), 2))).concat();
-    for kernel in [
-        on_bfloats::definition::<1>(),
-        on_bfloats::definition::<3>(),
-        axpy::definition(),
-        blur::definition::<i8>(),
-        look_up::definition(),
-        locate::definition(),
-        centre::definition(),
-        brighten::definition(),
-        layer::definition::<i8, u8>(),
-        layer::definition::<i16, i16>(),
-        layer::definition::<bf16, bf16>(),
-    ] {
-        let compiled = Compiled::new(kernel, Generation::Npu1).unwrap();
-        let program = aie2::assemble_with(compiled.assembly(), symbols.clone()).unwrap();
-        let others = Vec::from_iter(
-            mnemonics(&aie2::disassemble(&program)).filter(|it| !confirmed.contains(it)),
-        );
-        assert!(others.is_empty(), "{kernel:?} has {others:?}");
+    has_only(&confirmed, Generation::Npu1);
+}
+
+#[test]
+fn aie2p_gets_only_instructions_of_other_peoples_designs() {
+    let Some(folder) = data("npu2/libraries") else { return };
+    let mut programs = BTreeSet::new();
+    for file in std::fs::read_dir(folder).unwrap() {
+        let image = Image::read(file.unwrap().path()).unwrap();
+        programs.extend(image.core_programs().into_iter().map(|(_, program)| program));
     }
+    let mut confirmed = HashSet::new();
+    for program in programs {
+        confirmed.extend(mnemonics(&aie2::disassemble_for(Generation::Npu2, &program)));
+    }
+    has_only(&confirmed, Generation::Npu2);
 }

@@ -19,19 +19,18 @@ fn agrees_in_both_directions(generation: Generation, file: &str, least: usize) {
     let Some(path) = data(file) else { return };
     let vectors = std::fs::read_to_string(path).unwrap();
     let vectors: Vec<_> = vectors.lines().filter(|line| !line.starts_with('#')).collect();
-    for line in &vectors {
+    let disagreement = |line: &&str| {
         let (hex, text) = line.split_once(' ').unwrap();
         let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap();
         let bytes: Vec<_> = (0..hex.len()).step_by(2).map(byte).collect();
         let listing = disassemble_for(generation, &bytes).to_lowercase();
-        let printed = listing.split(['\n', '/']).nth(3).unwrap();
-        assert_eq!(printed.trim(), text, "{hex}");
-        assert_eq!(
-            assemble_for(generation, &format!(".verbatim\n{text}"), []).unwrap(),
-            bytes,
-            "{text}"
-        );
-    }
+        let printed = listing.split(['\n', '/']).nth(3).unwrap().trim();
+        let assembled = assemble_for(generation, &format!(".verbatim\n{text}"), []);
+        let agrees = printed == text && assembled.as_ref().is_ok_and(|it| *it == bytes);
+        (!agrees).then(|| format!("{line}: printed {printed}, assembled {assembled:02x?}"))
+    };
+    let disagreements = Vec::from_iter(vectors.iter().filter_map(disagreement));
+    assert!(disagreements.is_empty(), "{}", disagreements.join("\n"));
     assert!(vectors.len() > least);
 }
 
@@ -42,7 +41,7 @@ fn llvm_aie_agrees_on_aie2() {
 
 #[test]
 fn llvm_aie_agrees_on_aie2p() {
-    agrees_in_both_directions(Npu2, "llvm-aie/aie2p.txt", 50);
+    agrees_in_both_directions(Npu2, "llvm-aie/aie2p.txt", 3500);
 }
 
 #[test]

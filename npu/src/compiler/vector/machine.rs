@@ -1,5 +1,5 @@
 //! The vector instructions that the compiler uses, as each generation spells them, on values that
-//! have no registers yet.
+//! have no registers yet. Where no other compiler's output has an instruction, it is made of others.
 
 use std::collections::HashMap;
 
@@ -171,14 +171,46 @@ impl Code {
         )
     }
 
-    /// `vmin_ge` or `vmax_lt`.
-    pub fn limit(&mut self, mnemonic: &str, bits: u32, sign: Sign, pair: [Value; 2]) -> Value {
-        self.emit(LANEWISE, self.signed(mnemonic, bits, sign, "x{d}, r16, x{0}, x{1}"), &pair)
+    pub fn or(&mut self, a: Value, b: Value) -> Value {
+        if self.generation == Generation::Npu1 {
+            return self.lanewise("vbor", a, b);
+        }
+        let common = self.lanewise("vband", a, b);
+        let rest = self.lanewise("vsub.32", b, common);
+        self.lanewise("vadd.32", a, rest)
     }
 
-    /// `vlt` or `vge`.
-    pub fn compare(&mut self, mnemonic: &str, bits: u32, sign: Sign, pair: [Value; 2]) -> Value {
-        self.emit(COMPARISON, self.signed(mnemonic, bits, sign, "r{d}, x{0}, x{1}"), &pair)
+    pub fn xor(&mut self, a: Value, b: Value) -> Value {
+        let (any, common) = (self.or(a, b), self.lanewise("vband", a, b));
+        self.lanewise("vsub.32", any, common)
+    }
+
+    fn has_ge(&self, bits: u32) -> bool {
+        self.generation == Generation::Npu1 || bits == 32
+    }
+
+    pub fn max(&mut self, bits: u32, sign: Sign, pair: [Value; 2]) -> Value {
+        self.emit(LANEWISE, self.signed("vmax_lt", bits, sign, "x{d}, r16, x{0}, x{1}"), &pair)
+    }
+
+    pub fn min(&mut self, bits: u32, sign: Sign, pair: [Value; 2]) -> Value {
+        if !self.has_ge(bits) {
+            let is_less = self.less(bits, sign, pair);
+            return self.select(bits, is_less, pair[0], pair[1]);
+        }
+        self.emit(LANEWISE, self.signed("vmin_ge", bits, sign, "x{d}, r16, x{0}, x{1}"), &pair)
+    }
+
+    pub fn less(&mut self, bits: u32, sign: Sign, pair: [Value; 2]) -> Value {
+        self.emit(COMPARISON, self.signed("vlt", bits, sign, "r{d}, x{0}, x{1}"), &pair)
+    }
+
+    pub fn at_least(&mut self, bits: u32, sign: Sign, pair: [Value; 2]) -> Value {
+        if !self.has_ge(bits) {
+            let (is_less, all) = (self.less(bits, sign, pair), self.constant(Class::Scalar, !0));
+            return self.on_masks("xor", is_less, all);
+        }
+        self.emit(COMPARISON, self.signed("vge", bits, sign, "r{d}, x{0}, x{1}"), &pair)
     }
 
     pub fn select(&mut self, bits: u32, mask: Value, yes: Value, no: Value) -> Value {
@@ -234,8 +266,9 @@ impl Code {
         &mut self,
         sums: Option<Value>,
         subtracts: bool,
-        factors: [(Value, Sign); 2],
+        mut factors: [(Value, Sign); 2],
     ) -> Value {
+        factors.sort_by_key(|it| it.1 == Sign::Signed);
         let [(a, first), (b, second)] = factors;
         let mode = 56 + 512 * spelling(first).1 + 256 * spelling(second).1;
         let (mode, file) = (self.constant(Class::Scalar, mode), self.pick("cm", "dm"));

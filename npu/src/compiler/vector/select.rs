@@ -223,16 +223,12 @@ impl Selector<'_, '_> {
             Add => code.lanewise(&format!("vadd.{bits}"), first, second),
             Sub => code.lanewise(&format!("vsub.{bits}"), first, second),
             And => code.lanewise("vband", first, second),
-            Or => code.lanewise("vbor", first, second),
-            Xor => {
-                let (any, all) =
-                    (code.lanewise("vbor", first, second), code.lanewise("vband", first, second));
-                code.lanewise("vsub.32", any, all)
-            }
-            Min(own) => code.limit("vmin_ge", bits, sign(own), pair),
-            Max(own) => code.limit("vmax_lt", bits, sign(own), pair),
-            Lt(own) => code.compare("vlt", bits, sign(own), pair),
-            Ge(own) => code.compare("vge", bits, sign(own), pair),
+            Or => code.or(first, second),
+            Xor => code.xor(first, second),
+            Min(own) => code.min(bits, sign(own), pair),
+            Max(own) => code.max(bits, sign(own), pair),
+            Lt(own) => code.less(bits, sign(own), pair),
+            Ge(own) => code.at_least(bits, sign(own), pair),
             _ => return None,
         })
     }
