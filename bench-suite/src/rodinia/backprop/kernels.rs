@@ -23,13 +23,13 @@ struct Errors {
 }
 
 /// Each unit's weighted inputs, summed over some of the tiles.
-#[kernel(group_size = ITEMS)]
-fn forward(
-    row: Row,
-    weights: &[[[f32; 256]; HIDDEN]],
-    inputs: &[[f32; 256]],
-    sums: &mut [f32; HIDDEN],
-) {
+#[kernel_struct(wide)]
+struct Sums {
+    of: [f32; HIDDEN],
+}
+
+#[kernel(group_size = ITEMS, resident_groups = 4)]
+fn forward(row: Row, weights: &[[[f32; 256]; HIDDEN]], inputs: &[[f32; 256]], sums: &mut Sums) {
     let mut terms = row.per_item([0.0f32; HIDDEN]);
     for turn in (row.index()..inputs.len()).step_by(row.count()) {
         // Backwards, so that the next pass starts with what is still in the cache.
@@ -41,7 +41,7 @@ fn forward(
             }
         }
     }
-    *sums = row.sum(terms);
+    *sums = Sums { of: row.sum(terms) };
 }
 
 #[kernel_fn]
@@ -50,13 +50,14 @@ fn sigmoid(x: f32) -> f32 {
 }
 
 /// Finishes the forward pass, and takes the error back to the hidden units.
-#[kernel(group_size = ITEMS)]
-fn judge(row: Row, sums: &[[f32; HIDDEN]], weights: [f32; UNITS], errors: &mut Errors) {
+#[kernel(group_size = ITEMS, resident_groups = 1)]
+fn judge(row: Row, sums: &[Sums], weights: [f32; UNITS], errors: &mut Errors) {
     let mut terms = row.per_item([0.0f32; HIDDEN]);
     for part in row.items(0..sums.len()) {
+        let part = sums[part];
         #[unroll]
         for unit in 0..16 {
-            terms[unit] += sums[part][unit];
+            terms[unit] += part.of[unit];
         }
     }
     let mut hidden = row.sum(terms);
@@ -114,7 +115,7 @@ pub struct Network<'a> {
     /// The weights and their changes, as they were given and as a run leaves them.
     given: [Buffer<f32>; 2],
     trained: [Buffer<f32>; 2],
-    sums: Buffer<[f32; HIDDEN]>,
+    sums: Buffer<Sums>,
     errors: Buffer<Errors>,
 }
 
@@ -144,11 +145,9 @@ impl<'a> Network<'a> {
 
 impl Launches for Network<'_> {
     fn reset(&mut self, queue: &Queue) -> Result<()> {
-        Ok(self
-            .given
-            .iter()
-            .zip(&mut self.trained)
-            .try_for_each(|(from, to)| queue.copy(from, to))?)
+        // The weights come last, as in the original, which uploads them just before its first kernel.
+        let mut pairs = self.given.iter().zip(&mut self.trained).rev();
+        Ok(pairs.try_for_each(|(from, to)| queue.copy(from, to))?)
     }
 
     fn enqueue(&mut self, queue: &Queue) -> Result<()> {

@@ -1,29 +1,51 @@
 //! One launch for each stage: it gathers the neighbours, sums the fluxes and updates the element.
 //!
-//! Every array is in planes of one number for each element. A state's sixth plane is the speed of
-//! its fastest wave, which saves each of its neighbours two square roots. Two extra elements stand
-//! for the far field and for a wall, so that every face has something to gather.
+//! Every array is in planes, with a few adjacent numbers for each element on a GPU and one on a CPU.
+//! A state's sixth number is the speed of its fastest wave, which saves each of its neighbours two
+//! square roots. Two extra elements stand for the far field and for a wall, so that every face has
+//! something to gather.
 
 use xpu::kernel::{Group, PerDevice};
 use xpu::{Buffer, Device, Lend, Queue, kernel, kernel_fn};
 
-use super::mesh::Beyond;
+use super::mesh::{Beyond, Face};
 use super::{Cfd, FAR_FIELD};
 use crate::Result;
 use crate::rodinia::{Launches, Outputs};
 
 const GROUP: PerDevice = PerDevice::with(512, |it| it.max_group_size.min(128));
+const IS_WIDE: PerDevice = PerDevice::new(0, 1);
 /// No flow and no pressure, so no flux.
 const WALL: [f32; 6] = [1.0, 0.0, 0.0, 0.0, 0.0, 0.0];
 
+/// An element's numbers `first..first + N`.
+#[kernel_fn]
+fn numbers<const N: usize>(planes: &[f32], pitch: u32, first: u32, element: u32) -> [f32; N] {
+    if IS_WIDE == 1 {
+        return planes.load::<N>(first * pitch + N * element);
+    }
+    let mut numbers = [0.0f32; N];
+    #[unroll]
+    for k in 0..4 {
+        if k < N {
+            numbers[k % N] = planes[(first + k) * pitch + element];
+        }
+    }
+    numbers
+}
+
 #[kernel_fn]
 fn gather(states: &[f32], pitch: u32, element: u32) -> [f32; 6] {
-    let mut state = [0.0f32; 6];
-    #[unroll]
-    for part in 0..6 {
-        state[part] = states[part * pitch + element];
-    }
-    state
+    let [density, x, y, z] = numbers::<4>(states, pitch, 0, element);
+    let [energy, wave] = numbers::<2>(states, pitch, 4, element);
+    [density, x, y, z, energy, wave]
+}
+
+/// Where number `part` of an element lies, if each has `parts`.
+fn place(device: &Device, pitch: usize, [part, parts]: [usize; 2], element: usize) -> usize {
+    let first = if IS_WIDE.on(device) == 1 { part / 4 * 4 } else { part };
+    let width = if IS_WIDE.on(device) == 1 { (parts - first).min(4) } else { 1 };
+    first * pitch + width * element + part - first
 }
 
 /// The reciprocal of the density, the squared momentum, and the pressure.
@@ -54,10 +76,10 @@ fn add_flux(sum: &mut [f32; 5], state: [f32; 6], normal: [f32; 3], pressed: [f32
     sum[4] += (state[4] + pressure) * speed;
 }
 
-#[kernel(group_size = GROUP)]
+/// A face is its normal and the bits of its neighbour's number.
+#[kernel(group_size = GROUP, resident_groups = 6)]
 fn stage(
     group: Group,
-    neighbours: &[u32],
     geometry: &[f32],
     start: &[f32],
     states: &[f32],
@@ -67,21 +89,30 @@ fn stage(
     is_backwards: u32,
 ) {
     let place = if is_backwards == 0 { group.index() } else { group.count() - 1 - group.index() };
-    let (pitch, first) = (neighbours.len() / 4, place * GROUP);
+    let (pitch, first) = (states.len() / 6, place * GROUP);
     for element in group.items(first..count.min(first + GROUP)) {
-        let own = gather(states, pitch, element);
+        // All the loads come first, since a GPU moves none across a division.
+        let (mut faces, mut others) = ([[0.0f32; 4]; 4], [[0.0f32; 6]; 4]);
+        #[unroll]
+        for face in 0..4 {
+            faces[face] = numbers::<4>(geometry, pitch, 4 * face, element);
+        }
+        let (own, mut state) = (gather(states, pitch, element), gather(start, pitch, element));
+        let pace = geometry[16 * pitch + element];
+        #[unroll]
+        for face in 0..4 {
+            others[face] = gather(states, pitch, faces[face][3].to_bits());
+        }
         // Twice the residual. The element's own flux is linear in the normal, so it is added once.
         let mut sum = [0.0f32; 5];
         let (mut open, mut pressed) = ([0.0f32; 3], [0.0f32; 3]);
         #[unroll]
         for face in 0..4 {
-            let neighbour = neighbours[face * pitch + element];
-            let other = gather(states, pitch, neighbour);
+            let (neighbour, other) = (faces[face][3].to_bits(), others[face]);
             let is_open = if neighbour > count { 0.0f32 } else { 1.0 };
-            let mut normal = [0.0f32; 3];
+            let normal = [faces[face][0], faces[face][1], faces[face][2]];
             #[unroll]
             for axis in 0..3 {
-                normal[axis] = geometry[(3 * face + axis) * pitch + element];
                 open[axis] += is_open * normal[axis];
                 pressed[axis] += (2.0 - is_open) * normal[axis];
             }
@@ -97,16 +128,20 @@ fn stage(
         }
         add_flux(&mut sum, own, open, pressed);
 
-        let mut state = gather(start, pitch, element);
-        let time = fraction * geometry[12 * pitch + element] / state[5];
+        let time = fraction * pace / state[5];
         #[unroll]
         for part in 0..5 {
             state[part] += time * sum[part];
         }
         state[5] = wave_speed(state);
-        #[unroll]
-        for part in 0..6 {
-            next[part * pitch + element] = state[part];
+        if IS_WIDE == 1 {
+            next.store(4 * element, [state[0], state[1], state[2], state[3]]);
+            next.store(4 * pitch + 2 * element, [state[4], state[5]]);
+        } else {
+            #[unroll]
+            for part in 0..6 {
+                next[part * pitch + element] = state[part];
+            }
         }
     }
 }
@@ -114,8 +149,7 @@ fn stage(
 pub struct Flow {
     count: usize,
     steps: usize,
-    neighbours: Buffer<u32>,
-    /// The twelve parts of the normals, then a quarter over the root of the size.
+    /// The four faces, then a quarter over the root of the size.
     geometry: Buffer<f32>,
     initial: Buffer<f32>,
     /// The latest step's result, its start, and room for a stage.
@@ -127,31 +161,33 @@ impl Flow {
         let count = problem.mesh.elements.len();
         // An odd number of cache lines keeps the planes from competing for one set.
         let pitch = 32 * ((count + 2).div_ceil(32) | 1);
-        let (mut neighbours, mut geometry) = (vec![0; 4 * pitch], vec![0.0; 13 * pitch]);
+        let mut geometry = vec![0.0; 17 * pitch];
         for (index, element) in problem.mesh.elements.iter().enumerate() {
-            for (plane, face) in element.faces.iter().enumerate() {
-                neighbours[plane * pitch + index] = match face.beyond {
+            let faces = element.faces.iter().flat_map(|&Face { beyond, normal: [x, y, z] }| {
+                let neighbour = match beyond {
                     Beyond::Element(other) => other,
                     Beyond::FarField => count as u32,
                     Beyond::Wall => count as u32 + 1,
                 };
-            }
-            let normals = element.faces.iter().flat_map(|face| face.normal);
-            for (plane, value) in normals.chain([0.25 / element.size.sqrt()]).enumerate() {
-                geometry[plane * pitch + index] = value;
+                [x, y, z, f32::from_bits(neighbour)]
+            });
+            for (part, value) in faces.chain([0.25 / element.size.sqrt()]).enumerate() {
+                geometry[place(device, pitch, [part, 17], index)] = value;
             }
         }
         let mut far: [f32; 6] =
             std::array::from_fn(|part| *FAR_FIELD.get(part).unwrap_or(&0.0) as f32);
         far[5] = wave_speed(far);
-        let mut initial: Vec<_> =
-            far.iter().flat_map(|&it| std::iter::repeat_n(it, pitch)).collect();
-        initial.chunks_mut(pitch).zip(WALL).for_each(|(plane, wall)| plane[count + 1] = wall);
+        let mut initial = vec![0.0; 6 * pitch];
+        for element in 0..count + 2 {
+            for (part, value) in if element > count { WALL } else { far }.into_iter().enumerate() {
+                initial[place(device, pitch, [part, 6], element)] = value;
+            }
+        }
         let state = || device.upload(&initial);
         Ok(Self {
             count,
             steps: problem.steps,
-            neighbours: device.upload(&neighbours)?,
             geometry: device.upload(&geometry)?,
             initial: state()?,
             states: [state()?, state()?, state()?],
@@ -161,7 +197,7 @@ impl Flow {
 
 impl Launches for Flow {
     fn enqueue(&mut self, queue: &Queue) -> Result<()> {
-        let Self { neighbours, geometry, states, .. } = self;
+        let Self { geometry, states, .. } = self;
         let count = self.count as u32;
         let groups = count.div_ceil(GROUP.on(queue.device()));
         let mut backwards = 0;
@@ -173,16 +209,7 @@ impl Launches for Flow {
                 // whole planes, and an item writes only its own element.
                 unsafe {
                     stage::launch(
-                        queue,
-                        groups,
-                        &*neighbours,
-                        &*geometry,
-                        start,
-                        from,
-                        to,
-                        count,
-                        fraction,
-                        backwards,
+                        queue, groups, &*geometry, start, from, to, count, fraction, backwards,
                     )
                 }
             };
@@ -198,16 +225,15 @@ impl Launches for Flow {
     }
 
     fn buffers(&mut self) -> impl Lend<'_> {
-        (&self.neighbours, &self.geometry, &self.initial, self.states.each_mut())
+        (&self.geometry, &self.initial, self.states.each_mut())
     }
 
     fn outputs(&mut self) -> Result<Outputs> {
-        let (count, pitch) = (self.count, self.neighbours.len() / 4);
+        let (count, pitch) = (self.count, self.initial.len() / 6);
+        let at = |part, element| place(self.initial.device(), pitch, [part, 6], element);
         let (last, before) = (self.states[0].to_vec()?, self.states[1].to_vec()?);
         let by_element = |planes: &[f32], parts: std::ops::Range<usize>| -> Vec<f32> {
-            (0..count)
-                .flat_map(|it| parts.clone().map(move |part| planes[part * pitch + it]))
-                .collect()
+            (0..count).flat_map(|it| parts.clone().map(move |part| planes[at(part, it)])).collect()
         };
         Ok(Outputs::new()
             .with("density", by_element(&last, 0..1))

@@ -1,121 +1,154 @@
-//! The input's bytes are in their order, eight to a little-endian word. Codes fill the output's
-//! words from the top. A table has each byte's length above its code.
+//! Each row takes one share of the input, whose bytes are in their order, four to a little-endian
+//! word. Codes fill the output's words from the top. A table has each byte's length above its code.
 
 use xpu::prelude::*;
 
-/// Consecutive words that one item encodes.
-pub const RUN: PerDevice = PerDevice::new(512, 4);
-pub const ITEMS: PerDevice = PerDevice::with(1, |it| it.max_group_size.min(256));
+pub const ITEMS: PerDevice =
+    PerDevice::with(64, |it| 1 << it.max_group_size.min(it.shared_memory / 160).min(256).ilog2());
 
-/// A GPU's runs are so short that it treats all their words as shared, which saves a branch.
-const SHARES_ALL: PerDevice = PerDevice::new(0, 1);
+/// The copies of each count. With one for each bank of shared memory, no two lanes wait for each other.
+const COPIES: PerDevice = PerDevice::with(4, |it| if it.shared_memory < 48_000 { 8 } else { 32 });
+/// A CPU's consecutive bytes go to different copies, so that it need not wait for the last store.
+const NEXT_COPY: PerDevice = PerDevice::new(1, 0);
 
-#[kernel_fn]
-fn entry(table: &[[u64; 256]], bytes: u32, k: u32) -> (u32, u32) {
-    let entry = table[0][bytes >> (8 * k) & 0xff];
-    (entry as u32, (entry >> 32) as u32)
+/// The longest code that shares a word with its length, and the mark of any other.
+const SHORT: u32 = 20;
+const IS_LONG: u32 = 256;
+
+/// The most words that a tile's codes can touch.
+const WORDS: PerDevice = PerDevice::with(32 * 64 + 2, |it| 32 * ITEMS.given(it) + 2);
+
+/// The consecutive bytes of one item.
+#[kernel_struct(wide)]
+pub struct Bytes {
+    words: [u32; 8],
 }
 
-/// For one share of the input: the bit within it at which each run starts, and its bits in all.
+/// Counts the bytes of each share, and adds them to `all`.
 #[kernel(group_size = ITEMS)]
-pub fn measure(row: Row, words: &[u64], table: &[[u64; 256]], starts: &mut [u32], total: &mut u32) {
-    let words = row.of(words);
-    let mut before = 0;
-    for first in (0..starts.len()).step_by(ITEMS) {
-        let mut bits = row.per_item(0u32);
-        for item in row.items() {
-            #[unroll]
-            for step in 0..RUN {
-                let word = words[(first + item) * RUN + step];
-                #[unroll]
-                for k in 0..8 {
-                    bits += entry(table, (word >> (k / 4 * 32)) as u32, k % 4).1;
-                }
-            }
+pub fn count(row: Row, input: &[Bytes], own: &mut [u32], all: &[Atomic<u32>]) {
+    let input = row.of(input);
+    let bins = row.shared::<Atomic<u32>>(256 * COPIES);
+    for i in row.items(0..input.len()) {
+        let bytes = input[i];
+        #[unroll]
+        for k in 0..32 {
+            let byte = bytes.words[k / 4] >> (k % 4 * 8) & 0xff;
+            bins[byte * COPIES + (i + k * NEXT_COPY) % COPIES].atomic_add(1);
         }
-        let all = row.exclusive_sum(&mut bits);
-        for run in row.items(first..first + ITEMS) {
-            starts[run] = before + bits;
-        }
-        before += all;
     }
-    *total = before;
+    row.barrier();
+    for byte in row.items(0..256) {
+        let copy = |k: u32| bins[byte * COPIES + (byte + k) % COPIES].atomic_load();
+        own[byte] = (0..COPIES).map(copy).sum();
+        if own[byte] > 0 {
+            all[byte].atomic_add(own[byte]);
+        }
+    }
 }
 
-/// Bits on their way to the output's word `at`.
-#[kernel_struct(local)]
-struct Writer {
-    bits: u64,
-    waiting: u32,
-    at: u32,
-    first: u32,
+/// The bits of each share.
+#[kernel(group_size = ITEMS)]
+pub fn measure(row: Row, counts: &[u32], table: &[u64], bits: &mut u32) {
+    let counts = row.of(counts);
+    *bits = row.items(0..256).map(|byte| counts[byte] * (table[byte] >> 32) as u32).sum();
 }
 
-/// The codes of four bytes in one word, if they fit it, and their length.
+/// A code at the top of a word, and its length at the bottom.
 #[kernel_fn]
-fn joined(table: &[[u64; 256]], bytes: u32) -> (u32, u32) {
-    let (mut codes, mut length) = (0, 0);
+fn shortened(entry: u64) -> u32 {
+    let length = (entry >> 32) as u32;
+    if length > SHORT { IS_LONG | length } else { (entry << (32 - length)) as u32 | length }
+}
+
+/// The codes of four bytes and their length, which is over 32 if they are not all in that word.
+#[kernel_fn]
+fn joined(entries: [u32; 4]) -> (u32, u32) {
+    let (mut codes, mut lengths) = (0, 0);
     #[unroll]
     for k in 0..4 {
-        let (code, bits) = entry(table, bytes, k);
-        codes = codes << bits | code;
-        length += bits;
+        codes = (codes | entries[k] & !(u32::MAX >> SHORT)).rotate_left(entries[k]);
+        lengths += entries[k];
     }
-    (codes, length)
+    (codes, lengths & u32::MAX >> SHORT)
 }
 
-/// A run shares its first and its last word with its neighbours.
-#[kernel_fn]
-fn write(writer: &mut Writer, encoded: &[Atomic<u32>], code: u32, length: u32) {
-    writer.bits = writer.bits << length | code as u64;
-    writer.waiting += length;
-    if writer.waiting >= 32 {
-        writer.waiting -= 32;
-        let word = (writer.bits >> writer.waiting) as u32;
-        if SHARES_ALL == 1 || writer.at == writer.first {
-            encoded[writer.at].atomic_or(word);
-        } else {
-            encoded[writer.at].atomic_store(word);
-        }
-        writer.at += 1;
-    }
-}
-
-/// Writes the codes of one share's bytes, up to the input's `count`, into words that are zero.
-#[kernel(group_size = ITEMS)]
+/// Packs a share's codes, one tile at a time, in shared memory. Those past `all_bits` are padding.
+#[kernel(group_size = ITEMS, resident_groups = 4)]
 pub fn encode(
     row: Row,
-    words: &[u64],
-    table: &[[u64; 256]],
-    starts: &[u32],
-    totals: &[u32],
-    count: u32,
+    input: &[Bytes],
+    table: &[u64],
+    share_bits: &[u32],
+    all_bits: &[u32],
     encoded: &[Atomic<u32>],
 ) {
-    let before: u32 = row.items(0..row.index()).map(|share| totals[share]).sum();
-    let runs = starts.len() / row.count();
-    for run in row.items(row.index() * runs..count.div_ceil(8 * RUN).min((row.index() + 1) * runs))
-    {
-        let start = before + starts[run];
-        let mut writer = Writer { bits: 0, waiting: start % 32, at: start / 32, first: start / 32 };
-        for index in run * RUN..(run + 1) * RUN {
-            let (word, left) = (words[index], count.saturating_sub(8 * index));
-            let (early, early_bits) = joined(table, word as u32);
-            let (late, late_bits) = joined(table, (word >> 32) as u32);
-            if left >= 8 && early_bits + late_bits <= 32 {
-                write(&mut writer, encoded, early << late_bits | late, early_bits + late_bits);
-            } else if left >= 8 && early_bits.max(late_bits) <= 32 {
-                write(&mut writer, encoded, early, early_bits);
-                write(&mut writer, encoded, late, late_bits);
-            } else {
-                for k in 0..left.min(8) {
-                    let (code, bits) = entry(table, (word >> (8 * k)) as u32, 0);
-                    write(&mut writer, encoded, code, bits);
-                }
+    let input = row.of(input);
+    let all_bits = all_bits[0];
+    let short = row.shared::<Atomic<u32>>(256);
+    let packed = row.shared::<Atomic<u32>>(WORDS);
+    for byte in row.items(0..256) {
+        short[byte].atomic_store(shortened(table[byte]));
+    }
+    let mut start: u32 = row.items(0..row.index()).map(|share| share_bits[share]).sum();
+    for first in (0..input.len()).step_by(ITEMS) {
+        let mut codes = row.per_item([0u32; 8]);
+        let mut lengths = row.per_item([0u32; 8]);
+        let mut place = row.per_item(0u32);
+        for item in row.items() {
+            let bytes = input[first + item];
+            #[unroll]
+            for k in 0..8 {
+                let entry = |shift: u32| short[bytes.words[k] >> shift & 0xff].atomic_load();
+                (codes[k], lengths[k]) = joined([entry(0), entry(8), entry(16), entry(24)]);
+                place += lengths[k] % IS_LONG;
             }
         }
-        if writer.waiting > 0 {
-            encoded[writer.at].atomic_or((writer.bits << (32 - writer.waiting)) as u32);
+        let tile_bits = row.exclusive_sum(&mut place);
+        for item in row.items() {
+            let place = start % 32 + place;
+            // The bits that are on their way to the word `at`, and how many they are.
+            let (mut bits, mut waiting, mut at) = (0u64, place % 32, place / 32);
+            let mut write = |code: u32, length: u32| {
+                bits = bits << length | code as u64;
+                waiting += length;
+                if waiting >= 32 {
+                    waiting -= 32;
+                    packed[at.min(WORDS - 1)].atomic_or((bits >> waiting) as u32);
+                    at += 1;
+                }
+            };
+            #[unroll]
+            for k in 0..8 {
+                if lengths[k] <= 32 {
+                    write(codes[k], lengths[k]);
+                } else {
+                    let word = input[first + item].words[k];
+                    for shift in (0..32).step_by(8) {
+                        let entry = table[word >> shift & 0xff];
+                        write(entry as u32, (entry >> 32) as u32);
+                    }
+                }
+            }
+            write(0, 32);
         }
+        row.barrier();
+
+        let end = all_bits.min(start + tile_bits);
+        let touched = &encoded[start.min(end) / 32..end.div_ceil(32)];
+        for at in row.items(0..touched.len().min(WORDS)) {
+            let word = packed[at].atomic_load();
+            packed[at].atomic_store(0);
+            if at > 0 && at + 1 < touched.len() {
+                touched[at].atomic_store(word);
+            } else if start < end {
+                // The rest of this word is another tile's, or lies past the end.
+                let from_start = u32::MAX >> if at == 0 { start % 32 } else { 0 };
+                let to_end = u32::MAX << if at + 1 == touched.len() { (32 - end) % 32 } else { 0 };
+                touched[at].atomic_and(!from_start | if end == all_bits { 0 } else { !to_end });
+                touched[at].atomic_or(word & to_end);
+            }
+        }
+        start += tile_bits;
     }
 }

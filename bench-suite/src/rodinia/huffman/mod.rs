@@ -5,10 +5,10 @@ mod kernels;
 
 use std::path::PathBuf;
 
-use kernels::{ITEMS, RUN};
-use xpu::{Buffer, Device, primitives};
+use kernels::{Bytes, ITEMS};
+use xpu::{Buffer, Device, Lend, Queue};
 
-use super::{Benchmark, Outputs, Param, Params, Rand, Run, Work, read_bytes};
+use super::{Benchmark, Launches, Outputs, Param, Params, Rand, Run, Work, read_bytes};
 use crate::{Error, Precision, Result, verify};
 
 /// So that a place in the output, in bits, fits a `u32`.
@@ -52,24 +52,23 @@ impl Benchmark for Huffman {
     }
 
     fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {
-        let (run, items) = (RUN.on(device) as usize, ITEMS.on(device) as usize);
-        let tiles = self.0.len().div_ceil(8 * run * items);
-        let tiles_each = tiles.div_ceil((16 * device.capabilities().compute_units) as usize);
+        let items = ITEMS.on(device) as usize;
+        let tiles = self.0.len().div_ceil(size_of::<Bytes>() * items);
+        let tiles_each = tiles.div_ceil(4 * device.capabilities().compute_units as usize);
         let shares = tiles.div_ceil(tiles_each);
-        let runs = shares * tiles_each * items;
-        let mut words = device.zeros::<u64>(runs * run)?;
-        device.queue().copy(&self.0, words.view_mut().into_bytes().into_slice(..self.0.len())?)?;
-        Ok(Box::new(OnDevice {
-            count: self.0.len(),
-            words,
+        let mut input = device.zeros::<Bytes>(shares * tiles_each * items)?;
+        device.queue().copy(&self.0, input.view_mut().into_bytes().into_slice(..self.0.len())?)?;
+        Ok(OnDevice {
+            padding: (input.len() * size_of::<Bytes>() - self.0.len()) as u32,
+            input,
             counts: device.zeros(256)?,
-            table: device.zeros(1)?,
-            starts: device.zeros(runs)?,
-            totals: device.zeros(shares)?,
+            share_counts: device.zeros(256 * shares)?,
+            table: device.zeros(256)?,
+            share_bits: device.zeros(shares)?,
             encoded: device.zeros(self.0.len() / 4 + self.0.len() / 128 + 2)?,
-            lengths: [0; 256],
-            total_bits: 0,
-        }))
+            all_bits: device.zeros(1)?,
+        }
+        .recorded(device))
     }
 
     fn verify(&self, outputs: &Outputs) -> Result<()> {
@@ -101,12 +100,12 @@ impl Benchmark for Huffman {
         verify::that(is_tidy, || "there are bits after the last code".to_owned())
     }
 
-    /// The input is counted, measured and packed. The output is cleared and written.
+    /// The input is read to be counted, and again to be packed.
     fn work(&self, _: &Device, outputs: &Outputs) -> Work {
-        let (input, output) =
-            (self.0.len() as f64, outputs.count("bits").unwrap_or(0) as f64 / 8.0);
-        let work = Work::bytes(input + output / 1.5).passes(3.0);
-        work.integer_operations(8.0 * input).launches(6).waits(2)
+        let input = self.0.len() as f64;
+        let output = outputs.count("bits").unwrap_or(0) as f64 / 8.0;
+        let work = Work::bytes(input + output / 2.0).passes(2.0);
+        work.integer_operations(8.0 * input).launches(5)
     }
 }
 
@@ -143,43 +142,49 @@ impl Huffman {
 }
 
 struct OnDevice {
-    count: usize,
-    /// The bytes, padded to whole shares.
-    words: Buffer<u64>,
+    input: Buffer<Bytes>,
+    /// The zeros that fill the input's last share.
+    padding: u32,
     counts: Buffer<u32>,
-    table: Buffer<[u64; 256]>,
-    starts: Buffer<u32>,
-    totals: Buffer<u32>,
+    share_counts: Buffer<u32>,
+    table: Buffer<u64>,
+    share_bits: Buffer<u32>,
     encoded: Buffer<u32>,
-    lengths: [u8; 256],
-    total_bits: usize,
+    all_bits: Buffer<u32>,
 }
 
-impl Run for OnDevice {
-    fn run(&mut self) -> Result<()> {
-        let Self { count, words, counts, table, starts, totals, encoded, lengths, total_bits } =
+impl Launches for OnDevice {
+    fn enqueue(&mut self, queue: &Queue) -> Result<()> {
+        let Self { input, padding, counts, share_counts, table, share_bits, all_bits, encoded } =
             self;
-        let (queue, words) = (words.device().queue(), &*words);
-        primitives::histogram(&queue, words.view().into_bytes().slice(..*count)?, &mut *counts)?;
-        let counts = counts.to_vec()?;
-        *lengths = code::lengths(&counts);
-        let bits = |(&count, length): (&u32, u8)| count as usize * usize::from(length);
-        *total_bits = counts.iter().zip(*lengths).map(bits).sum();
-        queue.copy(&[code::canonical(lengths)], &mut *table)?;
+        let shares = share_bits.len();
+        queue.fill(&mut *counts, 0)?;
+        kernels::count::launch(queue, shares, &*input, &mut *share_counts, &mut *counts)?;
+        code::build::launch(queue, 1, &*counts, *padding, &mut *table, &mut *all_bits)?;
+        kernels::measure::launch(queue, shares, &*share_counts, &*table, &mut *share_bits)?;
+        kernels::encode::launch(
+            queue,
+            shares,
+            &*input,
+            &*table,
+            &*share_bits,
+            &*all_bits,
+            encoded,
+        )?;
+        Ok(())
+    }
 
-        let (shares, mut encoded) = (totals.len(), encoded.slice_mut(..total_bits.div_ceil(32))?);
-        kernels::measure::launch(&queue, shares, words, &*table, &mut *starts, &mut *totals)?;
-        queue.fill(&mut encoded, 0)?;
-        let count = *count as u32;
-        Ok(kernels::encode::launch(
-            &queue, shares, words, &*table, &*starts, &*totals, count, encoded,
-        )?)
+    fn buffers(&mut self) -> impl Lend<'_> {
+        let Self { input, counts, share_counts, table, share_bits, all_bits, encoded, .. } = self;
+        (&*input, table, [counts, share_counts, share_bits, all_bits, encoded])
     }
 
     fn outputs(&mut self) -> Result<Outputs> {
+        let bits = self.all_bits.to_vec()?[0] as usize;
+        let lengths = Vec::from_iter(self.table.to_vec()?.iter().map(|it| (it >> 32) as u8));
         Ok(Outputs::new()
-            .with("encoded", self.encoded.slice(..self.total_bits.div_ceil(32))?.to_vec()?)
-            .with("code_lengths", self.lengths.to_vec())
-            .with_count("bits", self.total_bits))
+            .with("encoded", self.encoded.slice(..bits.div_ceil(32))?.to_vec()?)
+            .with("code_lengths", lengths)
+            .with_count("bits", bits))
     }
 }

@@ -7,17 +7,26 @@ use xpu::prelude::*;
 const ITEMS: PerDevice = PerDevice::with(128, |it| it.max_group_size.min(128));
 /// The points of an item, which all meet each centre that it loads.
 const POINTS: PerDevice = PerDevice::new(1, 4);
-/// The blocks of centres whose distances an item holds at once.
-const BLOCKS: PerDevice = PerDevice::new(1, 2);
+/// The blocks of centres whose distances an item can hold at once.
+pub const MOST_BLOCKS: PerDevice = PerDevice::new(1, 2);
 pub const BLOCK: usize = 8;
 /// The features that a processor is asked to fetch ahead, since it does not follow masked loads.
 const AHEAD: PerDevice = PerDevice::new(16, 0);
 /// Points whose moves are looked for together, as the bits of a word.
 const LANES: PerDevice = PerDevice::with(64, |it| it.max_group_size.min(64));
 
-/// The points in a tile, and the centres that an item takes at once.
-pub fn tile_sides(device: &Device) -> [usize; 2] {
-    [(ITEMS.on(device) * POINTS.on(device)) as usize, BLOCKS.on(device) as usize * BLOCK]
+/// The items that add up the parts of one sum.
+const PARTS: PerDevice = PerDevice::with(1, |it| it.max_group_size.min(64));
+
+/// The points in a tile.
+pub fn tile(device: &Device) -> usize {
+    (ITEMS.on(device) * POINTS.on(device)) as usize
+}
+
+/// One feature of some centres.
+#[kernel_struct(wide)]
+pub struct Block {
+    of: [f32; BLOCK],
 }
 
 #[kernel_struct]
@@ -35,11 +44,11 @@ pub fn first_centres(item: Item, points: &[f32], shape: Shape, centre: &mut f32)
 }
 
 /// Finds the nearest centre to each point of a tile, unless the pass before moved none.
-#[kernel(group_size = ITEMS)]
-pub fn assign(
+#[kernel(group_size = ITEMS, resident_groups = 4)]
+pub fn assign<const BLOCKS: usize>(
     row: Row,
     tiles: &[f32],
-    centres: &[[f32; BLOCK]],
+    centres: &[Block],
     last_moved: &[u32],
     shape: Shape,
     pass: u32,
@@ -54,7 +63,7 @@ pub fn assign(
     let mut least = row.per_item([f32::INFINITY; POINTS]);
     let mut nearest = row.per_item([0; POINTS]);
     for first in (0..blocks).step_by(BLOCKS) {
-        let mut distances = row.per_item([0.0f32; BLOCKS * POINTS * BLOCK]);
+        let mut distances = row.per_item([0.0f32; MOST_BLOCKS * POINTS * BLOCK]);
         for pair in 0..features / 2 {
             let start = (row.index() * features + 2 * pair) * TILE;
             let values = &tiles[start..start + 2 * TILE];
@@ -73,7 +82,7 @@ pub fn assign(
                         #[unroll]
                         for k in 0..8 {
                             let at = (point * BLOCKS + block) * BLOCK + k;
-                            let (dx, dy) = (x - even[k], y - odd[k]);
+                            let (dx, dy) = (x - even.of[k], y - odd.of[k]);
                             distances[at] = distances[at] + dx * dx + dy * dy;
                         }
                     }
@@ -168,16 +177,18 @@ pub fn gather(item: Item, sums: &[f32], part: &mut f32) {
     *part = sums.iter().skip(item.index()).step_by(item.count()).sum();
 }
 
-/// Item `(cluster, feature)` sets a centre to its points' mean. An empty cluster keeps its centre.
-#[kernel]
-pub fn average(item: Item, parts: &[f32], shape: Shape, old: &f32, centre: &mut f32) {
-    *centre = *old;
-    if item.x() < shape.clusters && item.y() < shape.features {
-        let (width, mut total, mut members) = (shape.features + 1, 0.0f32, 0.0f32);
-        for first in (item.x() * width..parts.len()).step_by(shape.clusters * width) {
-            total += parts[first + item.y()];
-            members += parts[first + shape.features];
-        }
-        *centre = if members > 0.0 { total / members } else { *old };
+/// Row `(cluster, feature)` sets a centre to its points' mean. An empty cluster keeps its centre.
+#[kernel(group_size = PARTS)]
+pub fn average(row: Row, parts: &[f32], shape: Shape, old: &f32, centre: &mut f32) {
+    let width = shape.features + 1;
+    let exists = row.x() < shape.clusters && row.y() < shape.features;
+    let count = if exists { parts.len() / (shape.clusters * width) } else { 0 };
+    let mut terms = row.per_item([0.0f32; 2]);
+    for part in row.items(0..count) {
+        let first = (part * shape.clusters + row.x()) * width;
+        terms[0] += parts[first + row.y()];
+        terms[1] += parts[first + shape.features];
     }
+    let [total, members] = row.sum(terms);
+    *centre = if members > 0.0 { total / members } else { *old };
 }

@@ -6,7 +6,7 @@ mod points;
 
 use std::path::PathBuf;
 
-use kernels::Shape;
+use kernels::{BLOCK, MOST_BLOCKS, Shape, assign};
 use points::Points;
 use xpu::{Buffer, Device, Queue};
 
@@ -64,7 +64,9 @@ impl Benchmark for Kmeans {
 
     fn prepare(&self, device: &Device, _: Precision) -> Result<Box<dyn Run + '_>> {
         let (points, features, clusters) = (self.points.len(), self.points.features, self.clusters);
-        let [tile, centres_at_once] = kernels::tile_sides(device);
+        let tile = kernels::tile(device);
+        let blocks = clusters.div_ceil(BLOCK).min(MOST_BLOCKS.on(device) as usize);
+        let centres_at_once = blocks * BLOCK;
         let padded = [clusters.next_multiple_of(centres_at_once), features.next_multiple_of(2)];
         let tiles = points.div_ceil(tile);
         // The sums take no more room than the points do.
@@ -80,6 +82,7 @@ impl Benchmark for Kmeans {
                 clusters: clusters as u32,
             },
             padded,
+            blocks,
             points: match self.scale {
                 1.0 => device.upload(&self.points.values)?,
                 scale => device.upload(&scaled(&self.points.values, scale))?,
@@ -90,7 +93,7 @@ impl Benchmark for Kmeans {
             membership: device.zeros(tiles * tile)?,
             counted: device.zeros(points.next_multiple_of(shares))?,
             sums: [device.zeros(shares * width)?, device.zeros(shares * width)?],
-            parts: device.zeros(shares.isqrt() * width)?,
+            parts: device.zeros(shares.isqrt().max(shares / 16) * width)?,
             last_moved: device.zeros(1)?,
             most_passes: self.most_passes,
             passes: 0,
@@ -129,6 +132,8 @@ struct OnDevice {
     shape: Shape,
     /// The clusters and the features of the stored centres.
     padded: [usize; 2],
+    /// The blocks of centres that an item takes at once.
+    blocks: usize,
     points: Buffer<f32>,
     scale: f64,
     tiles: Buffer<f32>,
@@ -155,7 +160,7 @@ impl OnDevice {
 
     fn start(&mut self, queue: &Queue) -> Result<()> {
         let Self { shape, padded, points, tiles, centres, .. } = self;
-        let tile = kernels::tile_sides(queue.device())[0];
+        let tile = kernels::tile(queue.device());
         let count = self.membership.len() / tile;
         transpose::launch(queue, count, &*points, shape.features, tile as u32, tiles)?;
         kernels::first_centres::launch(queue, *padded, &*points, *shape, &mut centres[0])?;
@@ -169,18 +174,10 @@ impl OnDevice {
             points, tiles, membership, counted, sums: [high, low], parts, last_moved, ..
         } = self;
         let ([old, new], shape) = (&mut self.centres, self.shape);
-        let count = membership.len() / kernels::tile_sides(queue.device())[0];
+        let count = membership.len() / kernels::tile(queue.device());
         let centres = old.view().cast()?;
-        kernels::assign::launch(
-            queue,
-            count,
-            &*tiles,
-            centres,
-            &*last_moved,
-            shape,
-            pass,
-            &mut *membership,
-        )?;
+        let assign = if self.blocks == 1 { assign::launch::<1> } else { assign::launch::<2> };
+        assign(queue, count, &*tiles, centres, &*last_moved, shape, pass, &mut *membership)?;
         let width = shape.clusters as usize * (shape.features as usize + 1);
         let shares = high.len() / width;
         kernels::transfer::launch(

@@ -44,9 +44,13 @@ impl Benchmark for Pathfinder {
         for (padded, row) in padded_rows.zip(self.cells.chunks(self.columns)) {
             padded[..row.len()].copy_from_slice(row);
         }
-        let costs = || device.zeros(words * COLUMNS as usize);
+        let most_rows = (self.rows as u32).div_ceil(self.launches(device));
+        let span = (GROUP_SIZE.on(device) - 2 * most_rows.div_ceil(COLUMNS)) as usize;
+        let costs = || device.zeros(words.next_multiple_of(span));
         Ok(Box::new(OnDevice {
             problem: self,
+            most_rows,
+            tiles: words.div_ceil(span),
             cells: device.upload(&cells)?,
             costs: [costs()?, costs()?],
         }))
@@ -83,41 +87,30 @@ impl Pathfinder {
 
 struct OnDevice<'a> {
     problem: &'a Pathfinder,
+    /// The rows of one launch.
+    most_rows: u32,
+    tiles: usize,
     cells: Buffer<u64>,
     /// The latest costs, and room for the next.
-    costs: [Buffer<i32>; 2],
+    costs: [Buffer<kernels::Costs>; 2],
 }
 
 impl Run for OnDevice<'_> {
     fn run(&mut self) -> Result<()> {
-        let (device, total) = (self.cells.device(), self.problem.rows as u32);
-        let (size, words) =
-            (GROUP_SIZE.on(device), (self.problem.columns as u32).div_ceil(COLUMNS));
-        let most_rows = total.div_ceil(self.problem.launches(device));
-        for first_row in (0..total).step_by(most_rows as usize) {
-            let rows = most_rows.min(total - first_row);
-            let (halo, [above, below]) = (rows.div_ceil(COLUMNS), &mut self.costs);
-            let (queue, groups) = (device.queue(), words.div_ceil(size - 2 * halo));
-            // SAFETY: the buffers hold whole words, and the tiles' inner parts do not overlap.
-            unsafe {
-                kernels::descend::launch(
-                    &queue,
-                    groups,
-                    &self.cells,
-                    &*above,
-                    below,
-                    words,
-                    first_row,
-                    rows,
-                    halo,
-                )?
-            };
+        let Self { problem, most_rows, tiles, ref cells, .. } = *self;
+        let queue = cells.device().queue();
+        let words = (problem.columns as u32).div_ceil(COLUMNS);
+        for first_row in (0..problem.rows as u32).step_by(most_rows as usize) {
+            let rows = most_rows.min(problem.rows as u32 - first_row);
+            let [above, below] = &mut self.costs;
+            kernels::descend::launch(&queue, tiles, cells, &*above, below, words, first_row, rows)?;
             self.costs.reverse();
         }
         Ok(())
     }
 
     fn outputs(&mut self) -> Result<Outputs> {
-        Ok(Outputs::new().with("last_row", self.costs[0].slice(..self.problem.columns)?.to_vec()?))
+        let costs = self.costs[0].view().cast::<i32>()?;
+        Ok(Outputs::new().with("last_row", costs.slice(..self.problem.columns)?.to_vec()?))
     }
 }

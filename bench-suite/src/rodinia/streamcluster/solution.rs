@@ -3,9 +3,9 @@
 use std::cell::Cell;
 
 use xpu::kernel::StridedMut;
-use xpu::{Buffer, Device, Element, Queue, View, ViewMut};
+use xpu::{Buffer, Device, PinnedBuffer, Plain, Queue, View, ViewMut};
 
-use super::kernels::{self, BATCH, SHARE, TILE, measure};
+use super::kernels::{self, BATCH, MEMBERS, PART, Part, SHARE, TILE, measure};
 use crate::Result;
 use crate::rodinia::Work;
 use crate::rodinia::points::transpose;
@@ -30,6 +30,9 @@ pub struct Room {
     offers: Buffer<f32>,
     sums: Buffer<f32>,
     closing: Buffer<u32>,
+    picked: Buffer<Part>,
+    /// The host's copies of the costs and of the sums.
+    fetched: [PinnedBuffer<f32>; 2],
 }
 
 impl Room {
@@ -42,16 +45,31 @@ impl Room {
             offers: device.zeros(0)?,
             sums: device.zeros(0)?,
             closing: device.zeros(0)?,
+            picked: device.zeros(0)?,
+            fetched: [device.pinned(0)?, device.pinned(0)?],
         })
     }
 }
 
 /// The first `count` elements of a buffer, which is replaced if it has fewer.
-fn grown<T: Element>(buffer: &mut Buffer<T>, count: usize) -> Result<ViewMut<'_, T>> {
+fn grown<T: Plain>(buffer: &mut Buffer<T>, count: usize) -> Result<ViewMut<'_, T>> {
     if buffer.len() < count {
         *buffer = buffer.device().zeros(count)?;
     }
     Ok(buffer.slice_mut(..count)?)
+}
+
+/// Copies `values` to `host`, which is replaced if it has too little room.
+fn fetch<'a>(
+    queue: &Queue,
+    values: View<'_, f32>,
+    host: &'a mut PinnedBuffer<f32>,
+) -> Result<&'a [f32]> {
+    if host.len() < values.len() {
+        *host = queue.device().pinned(values.len())?;
+    }
+    queue.copy(values, &mut host[..values.len()])?;
+    Ok(&host[..values.len()])
 }
 
 pub struct Solution<'a> {
@@ -59,8 +77,7 @@ pub struct Solution<'a> {
     dimensions: usize,
     points: View<'a, f32>,
     room: &'a mut Room,
-    /// The host's copy of each point's cost.
-    costs: Vec<f32>,
+    point_count: usize,
     /// The point that is each slot's centre, if the slot is in use.
     centres: Vec<Option<u32>>,
     candidates: Vec<u32>,
@@ -79,7 +96,8 @@ impl<'a> Solution<'a> {
         let (device, count) = (queue.device(), weights.len());
         let (dimensions, tile) = (points.len() / count, TILE.on(device));
         let rows = count.div_ceil(tile as usize);
-        let tiles = grown(&mut room.tiles, rows * tile as usize * dimensions)?;
+        let tiles =
+            grown(&mut room.tiles, rows * tile as usize * dimensions.next_multiple_of(PART))?;
         transpose::launch(queue, rows, points, dimensions as u32, tile, tiles)?;
         queue.copy(weights, grown(&mut room.weights, count)?)?;
         queue.fill(grown(&mut room.costs, count)?, 0.0)?;
@@ -87,7 +105,7 @@ impl<'a> Solution<'a> {
         work.set(work.get().then(Work::bytes(8.0 * points.len() as f64).waits(0)));
         Ok(Self {
             queue: queue.clone(),
-            costs: vec![0.0; count],
+            point_count: count,
             centres: Vec::new(),
             candidates: Vec::new(),
             dimensions,
@@ -99,7 +117,7 @@ impl<'a> Solution<'a> {
 
     /// Counts a launch that moves so many numbers, and does so many operations, for each point.
     fn count(&self, numbers: usize, flops: usize, waits: usize) {
-        let points = self.costs.len() as f64;
+        let points = self.point_count as f64;
         let launch = Work::bytes(4.0 * numbers as f64 * points).flops(flops as f64 * points);
         self.work.set(self.work.get().then(launch.waits(waits)));
     }
@@ -110,36 +128,58 @@ impl<'a> Solution<'a> {
 
     /// Each point's cost when they were last fetched.
     pub fn costs(&self) -> &[f32] {
-        &self.costs
+        &self.room.fetched[0][..self.point_count]
     }
 
     pub fn fetch_costs(&mut self) -> Result<()> {
         self.count(1, 0, 1);
-        Ok(self.queue.copy(self.room.costs.slice(..self.costs.len())?, &mut self.costs)?)
+        let Room { costs, fetched: [host, _], .. } = &mut *self.room;
+        fetch(&self.queue, costs.slice(..self.point_count)?, host).map(drop)
     }
 
     /// Finds every point's cost at each of `candidates`, which later calls name by their place.
     pub fn set_candidates(&mut self, candidates: &[u32]) -> Result<()> {
-        let (count, device) = (self.costs.len(), self.queue.device());
+        let (count, device) = (self.point_count, self.queue.device());
         let rows = if candidates.len() == 1 { 1 } else { BATCH };
         grown(&mut self.room.offers, candidates.len().next_multiple_of(rows) * count)?;
         for (batch, candidates) in candidates.chunks(rows).enumerate() {
             self.count(self.dimensions + rows, 3 * self.dimensions * candidates.len(), 0);
             let centres = std::array::from_fn(|k| candidates[k % candidates.len()]);
-            let Room { tiles, weights, offers, .. } = &mut *self.room;
+            let Room { tiles, weights, offers, picked, .. } = &mut *self.room;
+            let parts = self.dimensions.div_ceil(PART);
+            let mut picked = grown(picked, rows * parts)?;
+            let (queue, dimensions) = (&self.queue, self.dimensions as u32);
+            kernels::pick::launch(
+                queue,
+                [rows, parts],
+                self.points,
+                dimensions,
+                centres,
+                &mut picked,
+            )?;
             let costs = offers.slice_mut(batch * rows * count..(batch + 1) * rows * count)?;
             let costs =
                 StridedMut::new(costs, [rows, count])?.tiles([rows, TILE.on(device) as usize])?;
-            let launch = if rows == 1 { measure::launch::<1> } else { measure::launch::<BATCH> };
-            launch(
-                &self.queue,
-                costs.extent(),
-                self.points,
-                &*tiles,
-                weights.slice(..count)?,
-                centres,
-                costs,
-            )?;
+            let (extent, weights) = (costs.extent(), weights.slice(..count)?);
+            if rows == 1 {
+                measure::launch::<1>(
+                    queue,
+                    extent,
+                    &*tiles,
+                    weights,
+                    picked.view().cast()?,
+                    costs,
+                )?;
+            } else {
+                measure::launch::<BATCH>(
+                    queue,
+                    extent,
+                    &*tiles,
+                    weights,
+                    picked.view().cast()?,
+                    costs,
+                )?;
+            }
         }
         self.candidates = candidates.to_vec();
         Ok(())
@@ -157,22 +197,21 @@ impl<'a> Solution<'a> {
 
     /// The move to each candidate, if a centre costs `price`.
     pub fn moves(&mut self, price: f64) -> Result<Vec<Move>> {
-        let (device, slots) = (self.queue.device(), self.centres.len());
-        let shares = self.costs.len().div_ceil(SHARE.on(device) as usize);
+        let slots = self.centres.len();
+        let shares = self.point_count.div_ceil(SHARE as usize);
         let extent = [shares, self.candidates.len()];
-        let (Room { offers, costs, slots: centres, sums, .. }, count) =
-            (&mut *self.room, self.costs.len());
+        self.count(self.candidates.len() + 2, 2 * self.candidates.len(), 1);
+        let Room { offers, costs, slots: centres, sums, fetched: [_, host], .. } = &mut *self.room;
         let mut savings = grown(sums, self.candidates.len() * shares * (slots + 1))?;
         kernels::tally::launch(
             &self.queue,
             extent,
             &*offers,
-            costs.slice(..count)?,
+            costs.slice(..self.point_count)?,
             &*centres,
             &mut savings,
         )?;
-        let savings = savings.view().to_vec()?;
-        self.count(self.candidates.len() + 2, 2 * self.candidates.len(), 1);
+        let savings = fetch(&self.queue, savings.view(), host)?;
         let totals = savings.chunks(shares * (slots + 1)).map(|all| column_sums(all, slots + 1));
         let plan = |savings: Vec<f64>| {
             let closing_gains = savings
@@ -197,7 +236,7 @@ impl<'a> Solution<'a> {
         self.centres.resize(self.centres.len().max(slot + 1), None);
         self.centres[slot] = point;
         let (Room { offers, costs, slots, closing, .. }, count) =
-            (&mut *self.room, self.costs.len());
+            (&mut *self.room, self.point_count);
         self.queue.copy(&plan.closing, grown(closing, plan.closing.len())?)?;
         let offers = offers.slice(candidate * count..(candidate + 1) * count)?;
         let (costs, slots) = (costs.slice_mut(..count)?, slots.slice_mut(..count)?);
@@ -207,7 +246,7 @@ impl<'a> Solution<'a> {
     /// For each centre that has points: its own point, their weight, and their weighted mean.
     pub fn means(&mut self, weights: &[f32]) -> Result<Vec<(u32, f32, Vec<f32>)>> {
         let (device, dimensions) = (self.queue.device(), self.dimensions);
-        let shares = weights.len().div_ceil(SHARE.on(device) as usize);
+        let shares = weights.len().div_ceil(MEMBERS.on(device) as usize);
         let Room { weights: on_device, slots, sums, .. } = &mut *self.room;
         let mut sums = grown(sums, self.centres.len() * shares * dimensions)?;
         let (extent, slots) = ([shares, self.centres.len()], slots.slice(..weights.len())?);
