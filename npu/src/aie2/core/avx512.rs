@@ -7,8 +7,11 @@ use std::mem::transmute;
 
 use super::flags::{IS_ZERO, TINY};
 use super::floats::FloatSum;
-use super::multiply::{NEGATE_FIRST, NEGATE_PRODUCT, NEGATE_SECOND, X_SIGNED, Y_SIGNED};
-use super::registers::{Blocks, WIDEST};
+use super::multiply::{
+    NEGATE_FIRST, NEGATE_PRODUCT, NEGATE_SECOND, X_SIGNED, Y_SIGNED, ZERO_FIRST, mode,
+};
+use super::op::{Add, Multiply};
+use super::registers::{Blocks, Registers, WIDEST};
 
 const EXPONENT: i32 = 0x7f80_0000;
 
@@ -92,7 +95,7 @@ with_avx512! {
     }
 
     /// `ROWS` x 8 bytes by 8 x 8 bytes, in 32 bits.
-    pub(super) fn bytes_by_bytes<const ROWS: usize, const TRANSPOSED: bool>(
+    fn bytes_by_bytes<const ROWS: usize, const TRANSPOSED: bool>(
         x: &[u8],
         y: &[u8],
         configuration: u32,
@@ -106,7 +109,7 @@ with_avx512! {
     }
 
     /// 4 x 8 of 16 bits by 8 x 8 bytes, in 64 bits.
-    pub(super) fn halves_by_bytes(x: &[u8], y: &[u8], configuration: u32, to: &mut [u8; WIDEST]) {
+    fn halves_by_bytes(x: &[u8], y: &[u8], configuration: u32, to: &mut [u8; WIDEST]) {
         let y = row_pairs::<false>(y, configuration & Y_SIGNED != 0);
         // Unsigned lanes are moved into the signed range, and the sums moved back.
         let offset = _mm512_set1_epi16(if configuration & X_SIGNED == 0 { i16::MIN } else { 0 });
@@ -122,7 +125,7 @@ with_avx512! {
     }
 
     /// 4 x 4 by 4 x `COLUMNS`, both of 16 bits, in 64 bits.
-    pub(super) fn halves_by_halves<const COLUMNS: usize>(
+    fn halves_by_halves<const COLUMNS: usize>(
         x: &[u8],
         y: &[u8],
         configuration: u32,
@@ -145,6 +148,52 @@ with_avx512! {
         for (to, sums) in to.as_chunks_mut::<64>().0[..COLUMNS / 2].iter_mut().zip(sums) {
             *to = lanes(sums);
         }
+    }
+
+    /// Writes the product, if it has one of the shapes above.
+    pub(super) fn dense(
+        registers: &Registers,
+        op: &Multiply,
+        configuration: u32,
+        to: &mut [u8; WIDEST],
+    ) -> bool {
+        let [x, y] = [op.x, op.y].map(|rows| registers.stored::<WIDEST>(rows.first));
+        match (op.rows, mode(configuration)) {
+            (4, (0, 1, 0)) => bytes_by_bytes::<4, false>(x, y, configuration, to),
+            (8, (0, 1, 0)) => bytes_by_bytes::<8, false>(x, y, configuration, to),
+            (8, (1, 2, 0)) => halves_by_bytes(x, y, configuration, to),
+            (4, (1, 3, 1)) => halves_by_halves::<4>(x, y, configuration, to),
+            (8, (1, 3, 0)) => halves_by_halves::<8>(x, y, configuration, to),
+            _ => return false,
+        }
+        true
+    }
+
+    /// Adds such a product to its accumulator, if it has one of those shapes.
+    pub(super) fn accumulate(
+        registers: &mut Registers,
+        multiply: &Multiply,
+        add: &Add,
+        configuration: u32,
+    ) -> bool {
+        let mut product = [0; WIDEST];
+        if !dense(registers, multiply, configuration, &mut product) {
+            return false;
+        }
+        let kept = if add.first.count > 0 && configuration & ZERO_FIRST == 0 { !0 } else { 0 };
+        let is_long = mode(configuration).0 == 1;
+        for part in 0..4 {
+            if part < 2 || add.to.count == 8 {
+                let term = vector(&product[64 * part..]);
+                let first = vector(&registers.stored::<WIDEST>(add.first.first)[64 * part..]);
+                let sum = match is_long {
+                    true => _mm512_mask_add_epi64(term, kept as u8, term, first),
+                    false => _mm512_mask_add_epi32(term, kept, term, first),
+                };
+                registers.result(add.to).as_chunks_mut::<64>().0[part] = lanes(sum);
+            }
+        }
+        true
     }
 
     /// Whether 32 bfloats are zero or within 2^±50, so that their products are exact as floats.

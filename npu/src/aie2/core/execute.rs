@@ -35,6 +35,8 @@ pub(super) struct Machine {
     pub started: u64,
     /// A bit for each of the program's approximate mnemonics that has run.
     pub approximated: u64,
+    /// A copy of what is being converted.
+    source: Wide,
     multiplier: Multiplier,
     decompressor: Decompressor,
 }
@@ -46,6 +48,7 @@ impl Machine {
             next: 0,
             started: 0,
             approximated: 0,
+            source: Wide::default(),
             multiplier: Multiplier::IDLE,
             decompressor: Decompressor::default(),
         }
@@ -199,8 +202,14 @@ impl Machine {
                 if let Some(sampled) = sampled {
                     controls = Controls::from_word(registers.get(sampled), controls.mode);
                 }
-                let source = Wide(registers.read(from));
-                let raised = conversion.apply(simd, controls, &source.0, registers.result(to));
+                // Wider loads would have to wait for the stores of single rows.
+                let Wide(source) = &mut self.source;
+                match from.count {
+                    1 => source[..ROW].copy_from_slice(registers.stored::<ROW>(from.first)),
+                    2 => source[..2 * ROW].copy_from_slice(registers.stored::<64>(from.first)),
+                    _ => *source = registers.read(from),
+                }
+                let raised = conversion.apply(simd, controls, source, registers.result(to));
                 registers.set(flags, raised);
             }
             Op::Raise { register, flags, mask } => {
@@ -237,6 +246,9 @@ impl Machine {
             }
             Op::Multiply(ref op) => self.multiplier.multiply(simd, registers, op)?,
             Op::Add(ref op) => self.multiplier.add(simd, registers, op),
+            Op::Accumulate(ref multiply, ref add) => {
+                self.multiplier.accumulate(simd, registers, multiply, add)?;
+            }
             Op::Clear(to) => registers.fill(to, &Wide::default()),
             Op::NoteStack => registers.stack = registers.stack_so_far(),
             Op::NoteApproximation(number) => self.approximated |= 1 << number,

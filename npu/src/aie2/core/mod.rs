@@ -9,6 +9,7 @@ mod execute;
 mod fifo;
 mod flags;
 mod floats;
+mod fusion;
 mod lanes;
 mod lanewise;
 mod lower;

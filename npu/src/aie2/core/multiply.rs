@@ -9,7 +9,7 @@ use super::registers::{ROW, Registers, WIDEST, Wide};
 use super::terms::Multiplication;
 use super::{blocks, on_avx512, shapes};
 
-const ZERO_FIRST: u32 = 1;
+pub(super) const ZERO_FIRST: u32 = 1;
 pub(super) const Y_SIGNED: u32 = 1 << 8;
 pub(super) const X_SIGNED: u32 = 1 << 9;
 const SHIFT_FIRST: u32 = 1 << 10;
@@ -17,6 +17,7 @@ pub(super) const NEGATE_PRODUCT: u32 = 1 << 11;
 pub(super) const NEGATE_FIRST: u32 = 1 << 12;
 pub(super) const NEGATE_SECOND: u32 = 1 << 13;
 const NEGATED_TERMS: u32 = 255 << 16;
+const UNUSUAL: u32 = SHIFT_FIRST | NEGATE_PRODUCT | NEGATE_FIRST | NEGATE_SECOND;
 
 /// The accumulator's lane type, the factors' widths, and which shape of that kind.
 #[inline(always)]
@@ -47,6 +48,7 @@ pub(super) struct Multiplier {
     sums: [Sum; 4],
     multiplied: u8,
     added: u8,
+    at_once: Sum,
 }
 
 impl Multiplier {
@@ -57,7 +59,7 @@ impl Multiplier {
             integers: Wide([0; WIDEST]),
             floats: [FloatSum::EMPTY; 4],
         };
-        Self { sums: [sum; 4], multiplied: 0, added: 0 }
+        Self { sums: [sum; 4], multiplied: 0, added: 0, at_once: sum }
     };
 
     #[inline(always)]
@@ -69,6 +71,30 @@ impl Multiplier {
     ) -> Result<(), String> {
         self.sums[usize::from(self.multiplied % 4)].start(simd, registers, op)?;
         self.multiplied = self.multiplied.wrapping_add(1);
+        Ok(())
+    }
+
+    /// Multiplies and adds, past any products that wait.
+    #[inline(always)]
+    pub fn accumulate<S: Simd>(
+        &mut self,
+        simd: S,
+        registers: &mut Registers,
+        multiply: &Multiply,
+        add: &Add,
+    ) -> Result<(), String> {
+        let configuration = registers.get(multiply.configuration) ^ u32::from(multiply.negations);
+        let is_plain = configuration & (UNUSUAL | NEGATED_TERMS) == 0
+            && !multiply.float
+            && multiply.factors == Factors::Dense
+            && add.second.count == 0;
+        if is_plain
+            && on_avx512!(S, accumulate(registers, multiply, add, configuration)) == Some(true)
+        {
+            return Ok(());
+        }
+        self.at_once.start(simd, registers, multiply)?;
+        self.at_once.finish(simd, registers, add);
         Ok(())
     }
 
@@ -215,7 +241,6 @@ impl Sum {
         op: &Add,
         first: Rows,
     ) {
-        const UNUSUAL: u32 = SHIFT_FIRST | NEGATE_PRODUCT | NEGATE_FIRST | NEGATE_SECOND;
         if self.configuration & UNUSUAL != 0 || op.second.count > 0 {
             return simd.call(
                 #[inline(always)]

@@ -238,6 +238,8 @@ pub(super) enum Op {
     Insert { to: Rows, into: Rows, from: u8, bytes: u8, place: Place },
     Multiply(Multiply),
     Add(Add),
+    /// Both at once, where no op between them could tell.
+    Accumulate(Multiply, Add),
     Clear(Rows),
     /// Records the stack pointer, before it moves.
     NoteStack,

@@ -283,6 +283,10 @@ impl Op {
                 }
             }
             Self::Add(op) => visit!(v: Written(&mut op.to), op.first, op.second, op.flags),
+            Self::Accumulate(multiply, add) => {
+                Self::Multiply(*multiply).visit(v);
+                Self::Add(*add).visit(v);
+            }
             Self::Clear(to) => visit!(v: Written(to)),
             Self::NoteStack => visit!(v: Implied(scalar::STACK_POINTER)),
             Self::NoteApproximation(_) => {}

@@ -4,6 +4,7 @@
 //! stages are put in the order of time. A result waits in a spare register and is moved when it
 //! lands, unless nothing touches its register meanwhile: then it goes there at once.
 
+use super::fusion::fuse_products;
 use super::op::{NOWHERE, Op, Rows, Target, Value};
 use super::operands::{Operand, Places};
 use super::registers::{is_spare_row, is_spare_scalar, spare_rows, spare_scalars};
@@ -64,6 +65,7 @@ pub(super) fn translate(
     passage.bundles.push((next, translation.ops.len() as u32));
     passage.in_flight = translation.pending.iter().map(|&(stage, _)| stage).collect();
     passage.ops = translation.ops;
+    fuse_products(&mut passage, in_flight.iter().filter(|it| matches!(it.op, Op::Add(_))).count());
     Ok(passage)
 }
 

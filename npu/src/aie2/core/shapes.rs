@@ -97,17 +97,9 @@ pub(super) fn multiply<S: Simd>(
             widen::<$y, $sum, $ys>(&factor(registers, op.y), y_signed)
         };
     }
-    let [x, y] = [op.x, op.y].map(|rows| registers.stored::<WIDEST>(rows.first));
-    let common: Option<()> = match (op.rows, mode(configuration)) {
-        (4, (0, 1, 0)) => on_avx512!(S, bytes_by_bytes::<4, false>(x, y, configuration, to)),
-        (8, (0, 1, 0)) => on_avx512!(S, bytes_by_bytes::<8, false>(x, y, configuration, to)),
-        (8, (1, 2, 0)) => on_avx512!(S, halves_by_bytes(x, y, configuration, to)),
-        (4, (1, 3, 1)) => on_avx512!(S, halves_by_halves::<4>(x, y, configuration, to)),
-        (8, (1, 3, 0)) => on_avx512!(S, halves_by_halves::<8>(x, y, configuration, to)),
-        _ => None,
-    };
+    let is_done = on_avx512!(S, dense(registers, op, configuration, to)) == Some(true);
     match (op.rows, mode(configuration)) {
-        _ if common.is_some() => {}
+        _ if is_done => {}
         (4, (0, 0, 0)) => shape!(i8: 64, i4: 128 => i32: 32, 16, 8, 1, 16),
         (4, (0, 1, 0)) => shape!(i8: 64, i8: 64 => i32: 32, 8, 8, 1, 8),
         (4, (0, 1, 1)) => shape!(i8: 64, i8: 64 => i32: 32, 2, 1, 32, 2),
