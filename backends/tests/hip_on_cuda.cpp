@@ -30,6 +30,12 @@ static Status forward(const char* name, Arguments... arguments) {
 #define HIP extern "C" hipError_t
 #define HIPRTC extern "C" hiprtcResult
 
+#if HIP_VERSION_MAJOR >= 7
+#define CONST_FROM_7 const
+#else
+#define CONST_FROM_7
+#endif
+
 // Devices and contexts.
 
 HIP hipInit(unsigned flags) { return CUDA(cuInit, flags); }
@@ -86,7 +92,7 @@ HIP hipHostFree(void* address) { return CUDA(cuMemFreeHost, address); }
 HIP hipIpcGetMemHandle(hipIpcMemHandle_t* handle, void* address) { return CUDA(cuIpcGetMemHandle, handle, address); }
 HIP hipIpcOpenMemHandle(void** address, hipIpcMemHandle_t handle, unsigned flags) { return CUDA(cuIpcOpenMemHandle_v2, address, handle, flags); }
 HIP hipIpcCloseMemHandle(void* address) { return CUDA(cuIpcCloseMemHandle, address); }
-HIP hipMemcpyHtoDAsync(hipDeviceptr_t to, void* from, size_t bytes, hipStream_t stream) { return CUDA(cuMemcpyHtoDAsync_v2, to, from, bytes, stream); }
+HIP hipMemcpyHtoDAsync(hipDeviceptr_t to, CONST_FROM_7 void* from, size_t bytes, hipStream_t stream) { return CUDA(cuMemcpyHtoDAsync_v2, to, from, bytes, stream); }
 HIP hipMemcpyDtoHAsync(void* to, hipDeviceptr_t from, size_t bytes, hipStream_t stream) { return CUDA(cuMemcpyDtoHAsync_v2, to, from, bytes, stream); }
 HIP hipMemcpyDtoDAsync(hipDeviceptr_t to, hipDeviceptr_t from, size_t bytes, hipStream_t stream) { return CUDA(cuMemcpyDtoDAsync_v2, to, from, bytes, stream); }
 HIP hipMemsetD8Async(hipDeviceptr_t to, unsigned char value, size_t count, hipStream_t stream) { return CUDA(cuMemsetD8Async, to, value, count, stream); }
@@ -157,14 +163,14 @@ static_assert(hipErrorOutOfMemory == 2 && hipErrorNotFound == 500 && hipErrorNot
 
 // hipRTC, and the list of targets that guards it.
 
-HIPRTC hiprtcCreateProgram(hiprtcProgram* program, const char* text, const char* name, int count, const char** headers, const char** names) { return NVRTC(nvrtcCreateProgram, program, text, name, count, headers, names); }
+HIPRTC hiprtcCreateProgram(hiprtcProgram* program, const char* text, const char* name, int count, const char* CONST_FROM_7* headers, const char* CONST_FROM_7* names) { return NVRTC(nvrtcCreateProgram, program, text, name, count, headers, names); }
 HIPRTC hiprtcDestroyProgram(hiprtcProgram* program) { return NVRTC(nvrtcDestroyProgram, program); }
 HIPRTC hiprtcGetProgramLogSize(hiprtcProgram program, size_t* size) { return NVRTC(nvrtcGetProgramLogSize, program, size); }
 HIPRTC hiprtcGetProgramLog(hiprtcProgram program, char* log) { return NVRTC(nvrtcGetProgramLog, program, log); }
 HIPRTC hiprtcGetCodeSize(hiprtcProgram program, size_t* size) { return NVRTC(nvrtcGetCUBINSize, program, size); }
 HIPRTC hiprtcGetCode(hiprtcProgram program, char* code) { return NVRTC(nvrtcGetCUBIN, program, code); }
 
-HIPRTC hiprtcCompileProgram(hiprtcProgram program, int count, const char** options) {
+HIPRTC hiprtcCompileProgram(hiprtcProgram program, int count, const char* CONST_FROM_7* options) {
     int major = 0, minor = 0;
     (void)CUDA(cuDeviceGetAttribute, &major, 75, 0);
     (void)CUDA(cuDeviceGetAttribute, &minor, 76, 0);
