@@ -176,7 +176,8 @@ fn shorten(header: &[String], rows: &mut [Vec<String>]) -> bool {
     true
 }
 
-/// Drops each parameter that all the rows of its benchmark share.
+/// Drops each parameter that all the rows of its benchmark share. Where other benchmarks have several
+/// rows, a lone one keeps them all.
 fn keep_distinguishing_parameters(rows: &mut [Vec<String>]) {
     let mut counts = HashMap::new();
     for row in &*rows {
@@ -184,8 +185,12 @@ fn keep_distinguishing_parameters(rows: &mut [Vec<String>]) {
             *counts.entry((row[0].clone(), pair.to_owned())).or_insert(0) += 1;
         }
     }
+    let has_series = counts.values().any(|&count| count > 1);
     for row in rows {
         let count = |pair: &str| counts[&(row[0].clone(), pair.to_owned())];
+        if has_series && count("") == 1 {
+            continue;
+        }
         let pairs = row[1].split_whitespace().filter(|pair| count(pair) < count(""));
         row[1] = pairs.collect::<Vec<_>>().join(" ");
     }

@@ -11,8 +11,8 @@ use super::run::{Run, is_narrow};
 use super::scratch::{Scratch, padded};
 use super::simd::{Instructions, Pack, Scale, for_each_pack};
 use super::thin::{THREAD_BYTES, Thin, Vectors};
-use super::{Address, Cpu, real_part};
-use crate::primitive::{MatrixVector, Storage, Structure};
+use super::{Address, Cpu, real_part, share};
+use crate::primitive::{MatrixVector, Storage, Strided, Structure};
 use crate::{Diagonal, Field, c64};
 
 /// One item's product, with its intermediate vectors.
@@ -34,15 +34,39 @@ pub(super) unsafe fn run<T: Field>(cpu: &Cpu, problem: &MatrixVector) {
     if problem.batch == 1 {
         return run_item::<T>(cpu, problem, 0);
     }
-    let cost = problem.a.rows.saturating_mul(problem.a.columns);
-    if cpu.threads_for(cost.saturating_mul(problem.kind.size()), THREAD_BYTES) > problem.batch {
+    let bytes = bytes_moved(problem);
+    if cpu.threads_for(bytes, THREAD_BYTES) > problem.batch {
         return (0..problem.batch).for_each(|item| run_item::<T>(cpu, problem, item));
     }
-    cpu.for_each_part(problem.batch, cost, |cpu, item| run_item::<T>(cpu, problem, item));
+    cpu.for_each_part(problem.batch, bytes, |cpu, item| run_item::<T>(cpu, problem, item));
+}
+
+/// What an item reads and writes, with an allowance for starting it.
+fn bytes_moved(&MatrixVector { kind, a, .. }: &MatrixVector) -> usize {
+    (a.rows + 4).saturating_mul(a.columns + 3).saturating_mul(kind.size()).saturating_add(1024)
+}
+
+/// The threads that should each take some rows, if the result is too long for one to finish it alone.
+fn bands(cpu: &Cpu, problem: &MatrixVector) -> usize {
+    let MatrixVector { a, y, .. } = problem;
+    let is_plain = (a.storage, a.structure) == (Storage::Dense, Structure::General);
+    if cpu.threads == 1 || !is_plain || y.increment <= 0 || a.rows / 8 < a.columns {
+        return 1;
+    }
+    cpu.threads_for(bytes_moved(problem), THREAD_BYTES / 2).min(a.rows / 128)
 }
 
 unsafe fn run_item<T: Field>(cpu: &Cpu, problem: &MatrixVector, item: usize) {
     let &MatrixVector { kind, alpha, a: operand, x, beta, y, .. } = problem;
+    if let bands @ 2.. = bands(cpu, problem) {
+        return cpu.for_each_part(bands, THREAD_BYTES, |cpu, band| {
+            let rows = share(operand.rows, 16, band, bands);
+            let a = &operand.block(rows.start, 0, rows.len(), operand.columns);
+            let offset = y.offset + rows.start * y.increment as usize;
+            let y = &Strided { offset, length: rows.len(), ..*y };
+            run_item::<T>(cpu, &MatrixVector { a, y, ..*problem }, item);
+        });
+    }
     let mut a = Stored::of::<T>(operand, kind, item);
     // The walk shares out whole columns, and widens them through a copy.
     let is_tall = cpu.threads > 1

@@ -41,7 +41,9 @@ pub(super) unsafe fn run<T: Field>(cpu: &Cpu, problem: &Product) {
         if problem.batch == 1 {
             return direct.run(cpu.isa, *kind);
         }
-        let grain = THREAD_WORK.div_ceil(work::<T>(m, n, k).max(1 << 11));
+        // Fetching a byte takes as long as four multiplications, and starting an item as thousands.
+        let bytes = (m * k + k * n + m * n) * size_of::<T>();
+        let grain = THREAD_WORK.div_ceil(work::<T>(m, n, k) + 4 * bytes + 4096);
         return cpu.for_each(problem.batch, grain, |items| {
             direct.run_items::<T>(cpu.isa, problem, items)
         });
