@@ -1,5 +1,5 @@
-//! `as`, with Rust's results and without branches: the standard float-to-integer cast and `half`'s
-//! conversions both keep a loop from vectorising.
+//! `as`, with Rust's results and without branches: the standard float-to-integer cast on x86 and
+//! `half`'s conversions both keep a loop from vectorising.
 
 use super::arithmetic::inlined;
 use crate::kernel::Integer;
@@ -98,6 +98,10 @@ macro_rules! targets {
 
 targets! {
     i8, u8, i16, u16, i32, u32, i64, u64 => |value: F| value as Self, {
+        // Arm's instruction saturates by itself, and its maximum lets a signalling NaN through.
+        if cfg!(not(target_arch = "x86_64")) {
+            return value as Self;
+        }
         // Both bounds are powers of two, so they are exact.
         let (low, high) = (Self::MIN as F, (Self::MAX / 2 + 1) as F * 2.0);
         // Each of these is one instruction, and a NaN becomes `low`.
