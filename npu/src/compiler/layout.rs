@@ -49,8 +49,10 @@ impl Buffer<'_> {
     /// The bytes that `items` consecutive items need.
     fn segment(&self, items: usize) -> usize {
         let Window { slope, low, high } = self.window;
-        ((slope as usize).saturating_mul(items - 1).min(1 << 40) + (high - low) as usize)
-            .next_multiple_of(4)
+        let bytes =
+            (slope as u64).saturating_mul(items as u64 - 1).saturating_add((high - low) as u64);
+        // Far more than a core holds, yet a sum of segments cannot overflow.
+        (bytes.min(usize::MAX as u64 >> 8) as usize).next_multiple_of(4)
     }
 }
 
