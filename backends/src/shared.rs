@@ -19,7 +19,13 @@ pub(crate) fn open_library(path: impl AsRef<OsStr>) -> Result<libloading::Librar
     // SAFETY: loading runs the library's initialisers; those of a driver that the user installed
     // or named are trusted.
     unsafe { libloading::Library::new(path.as_ref()) }.map_err(|error| {
-        std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string)
+        let reason = std::error::Error::source(&error).unwrap_or(&error);
+        // Only Unix's loaders name the file.
+        if cfg!(unix) {
+            reason.to_string()
+        } else {
+            format!("{}: {reason}", path.as_ref().display())
+        }
     })
 }
 
