@@ -1,25 +1,33 @@
 #!/bin/bash
 # Runs the builds for 64-bit and 32-bit Arm under qemu, and the one for Windows under wine.
-# An argument picks one of aarch64, armv7 and windows. Each is a whole build, so `run` leaves them out.
-#
-# It needs rustup, and Debian 12's qemu-user, wine, wine64, gcc-mingw-w64-x86-64-win32,
-# gcc-aarch64-linux-gnu, libc6-dev-arm64-cross, gcc-arm-linux-gnueabihf and libc6-dev-armhf-cross.
+# With `--no-run`, it only builds them. `setup.d/hosts.sh` lists the packages.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 # Those hosts have no drivers here.
-unset XPU_REQUIRE XPU_NVRTC XPU_OPENBLAS
+unset XPU_REQUIRE XPU_NVRTC XPU_OPENBLAS XPU_DUMP_KERNELS
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target/ci/hosts} CARGO_INCREMENTAL=0
+export CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_PROFILE_DEV_DEBUG=false
+mode=${1:-}
 
-# Builds the command for a target, which a linker and a runner serve, and makes `xpu` start it.
+for_target() { cargo "$1" --locked --quiet --target "$target" "${@:2}"; }
+
+# Takes a target, its linker, its runner and arguments for cargo. Ends the check if nothing is to run.
 build_for() {
     target=$1
+    runner=$3
     local prefix=CARGO_TARGET_${target//-/_}
     export "${prefix^^}_LINKER=$2" "${prefix^^}_RUNNER=$3"
-    rustup --quiet target add "$target"
-    cargo build --locked --quiet --target "$target"
+    if ! rustup --quiet target add "$target"; then
+        echo "skipped $target: rustup cannot add it"
+        exit
+    fi
+    for_target build --bin xpu "${@:4}"
+    [ "$mode" != --no-run ] || exit 0
 }
-xpu() { cargo run --locked --quiet --target "$target" -- "$@"; }
+
+xpu() { "$runner" "$CARGO_TARGET_DIR/$target/debug/xpu${suffix:-}" "$@"; }
 once=(--iters 1 --warmup 0)
 
 main_commands() {
@@ -32,31 +40,42 @@ main_commands() {
 }
 
 check_aarch64() {
-    # Without optimisation, the tests would take qemu an hour.
-    export CARGO_PROFILE_DEV_OPT_LEVEL=1
     export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu XPU_TEST_RUNNER=qemu-aarch64
-    build_for aarch64-unknown-linux-gnu aarch64-linux-gnu-gcc qemu-aarch64
+    local suites=(-p xpu-cli -p xpu -p xpu-blas --test conformance --test blas)
+    # Unoptimised, the code under test would take qemu longer than optimising it takes.
+    for crate in xpu xpu-core xpu-blas; do
+        suites+=(--config "profile.dev.package.$crate.opt-level=1")
+        suites+=(--config "profile.dev.package.$crate.debug-assertions=false")
+    done
+    build_for aarch64-unknown-linux-gnu aarch64-linux-gnu-gcc qemu-aarch64 "${suites[@]}"
     xpu list-devices | grep -i neon
     main_commands
-    cargo test --locked --quiet --target "$target" -p xpu-cli -p xpu -p xpu-blas \
-        --test conformance --test blas
+    # What is left out has no code for one processor, and takes qemu minutes.
+    XPU_DEVICE=cpu for_target test "${suites[@]}" -- \
+        --skip generator:: --skip passes_keep --skip thin_and_deep
 }
 
 check_armv7() {
     export QEMU_LD_PREFIX=/usr/arm-linux-gnueabihf
     build_for armv7-unknown-linux-gnueabihf arm-linux-gnueabihf-gcc qemu-arm
+    # qemu 7 cuts a mapping's offset to 32 bits, so the collectives' file must end at 4 GiB.
+    ulimit -f $((4 << 20))
     main_commands bfs hotspot hybridsort lud nw
 }
 
 check_windows() {
+    build_for x86_64-pc-windows-gnu x86_64-w64-mingw32-gcc wine
     # Rust's library takes its random numbers from a file that wine 8 lacks.
     printf 'EXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$scratch/forward.def"
     x86_64-w64-mingw32-gcc -shared "$scratch/forward.def" -o "$scratch/bcryptprimitives.dll"
     export WINEPREFIX=$scratch/wine WINEPATH=$scratch WINEDEBUG=-all
-    build_for x86_64-pc-windows-gnu x86_64-w64-mingw32-gcc wine
+    suffix=.exe
     main_commands bfs hotspot hybridsort lud nw
     if xpu list-devices | grep -E '/dev/|apt |libxrt'; then echo "that advice is for Linux"; exit 1; fi
     wineserver --wait
 }
 
-for host in ${1:-aarch64 armv7 windows}; do ("check_$host"); done
+for host in aarch64 armv7 windows; do
+    ("check_$host")
+    echo "$host ended at $SECONDS s"
+done

@@ -66,7 +66,8 @@ pub struct Case<'a> {
 impl Case<'_> {
     /// Mostly small, often next to a power of two, and sometimes up to `most`.
     pub fn size(&mut self, most: usize) -> usize {
-        let is_slow = self.blas.device().info().kind == DeviceKind::Emulator;
+        let is_slow = self.blas.device().info().kind == DeviceKind::Emulator
+            || std::env::var_os("XPU_TEST_RUNNER").is_some();
         let most = if is_slow { most.min(150) } else { most };
         match self.shape.u8(..8) {
             0 => self.shape.usize(..4),

@@ -20,6 +20,9 @@ pub fn stub_text(names: &BTreeSet<&str>, status: i32) -> String {
 }
 
 pub fn build_library(folder: &Path, stem: &str, text: &str) -> Option<PathBuf> {
+    if crate::support::runner().is_some() {
+        return None;
+    }
     let (source, library) = (folder.join(format!("{stem}.rs")), folder.join(format!("{stem}.so")));
     std::fs::write(&source, text).unwrap();
     let mut rustc = Command::new("rustc");

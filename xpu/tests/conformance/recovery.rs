@@ -30,6 +30,9 @@ fn exhausted_memory_is_an_error_and_cached_memory_gives_way() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_download_with_no_room_on_the_host_is_an_error() {
+    if crate::support::runner().is_some() {
+        return xpu::testing::skip("a limit on memory", "an emulator ignores it");
+    }
     on_each_device_in_child(Device::is_host, |device| {
         let buffer = device.zeros::<u8>(96 << 20)?;
         let mut usual = libc::rlimit { rlim_cur: 0, rlim_max: 0 };

@@ -1,4 +1,4 @@
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::process::Command;
 
@@ -75,10 +75,15 @@ pub fn is_child() -> bool {
     std::env::var_os("XPU_TEST_CHILD").is_some()
 }
 
-/// Starts these tests again. Under an emulator, `XPU_TEST_RUNNER` is the program that runs them.
+/// The program that runs these tests, where they were built for another host.
+pub fn runner() -> Option<OsString> {
+    std::env::var_os("XPU_TEST_RUNNER")
+}
+
+/// Starts these tests again.
 pub fn this_program() -> Command {
     let path = std::env::current_exe().unwrap();
-    let Some(runner) = std::env::var_os("XPU_TEST_RUNNER") else { return Command::new(path) };
+    let Some(runner) = runner() else { return Command::new(path) };
     let mut command = Command::new(runner);
     command.arg(path);
     command

@@ -5,7 +5,7 @@ use std::process::Command;
 
 /// `None` means that the test has said that it skips.
 pub fn command(source: &Path) -> Option<Command> {
-    if std::env::var_os("XPU_TEST_RUNNER").is_some() {
+    if crate::support::runner().is_some() {
         xpu::testing::skip("rustc", "this test was built for another host");
         return None;
     }
