@@ -37,8 +37,24 @@ jobs:
           name: ${{ matrix.target }}
           path: xpu-*.tar.gz
 
+  # The facade mostly re-exports, which the tool does not follow, so it checks every library.
+  semver:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - name: Compare the version with the changes since the last release
+        run: |
+          if last=$(git describe --tags --abbrev=0 --match 'v*' HEAD^); then
+            cargo install --locked cargo-semver-checks
+            cargo semver-checks --workspace --default-features --baseline-rev "$last"
+          else
+            echo "skipped: no earlier release has a tag"
+          fi
+
   publish:
-    needs: build
+    needs: [build, semver]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
