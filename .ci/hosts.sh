@@ -1,6 +1,7 @@
 #!/bin/bash
 # Runs the builds for 64-bit and 32-bit Arm under qemu, and the one for Windows under wine.
-# With `--no-run`, it only builds them. `setup.d/hosts.sh` lists the packages.
+# Its arguments choose among aarch64, armv7 and windows. The packages that they need are in
+# `setup.d/hosts.sh` and in the CI workflow.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scratch=$(mktemp -d)
@@ -9,11 +10,10 @@ trap 'rm -rf "$scratch"' EXIT
 unset XPU_REQUIRE XPU_NVRTC XPU_OPENBLAS XPU_DUMP_KERNELS
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target/ci/hosts} CARGO_INCREMENTAL=0
 export CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_PROFILE_DEV_DEBUG=false
-mode=${1:-}
 
 for_target() { cargo "$1" --locked --quiet --target "$target" "${@:2}"; }
 
-# Takes a target, its linker, its runner and arguments for cargo. Ends the check if nothing is to run.
+# Takes a target, its linker, its runner and arguments for cargo. Ends the check if the target is missing.
 build_for() {
     target=$1
     runner=$3
@@ -24,7 +24,6 @@ build_for() {
         exit
     fi
     for_target build --bin xpu "${@:4}"
-    [ "$mode" != --no-run ] || exit 0
 }
 
 xpu() { "$runner" "$CARGO_TARGET_DIR/$target/debug/xpu${suffix:-}" "$@"; }
@@ -75,7 +74,5 @@ check_windows() {
     wineserver --wait
 }
 
-for host in aarch64 armv7 windows; do
-    ("check_$host")
-    echo "$host ended at $SECONDS s"
-done
+[ $# -gt 0 ] || set -- aarch64 armv7 windows
+for host in "$@"; do ("check_$host"); done
