@@ -99,7 +99,12 @@ XPU_FN void xpu_subgroup_barrier() {
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
 }
 XPU_FN f32 xpu_f16_to_f32(f16 x) { return (f32)__builtin_bit_cast(_Float16, x); }
-XPU_FN f16 xpu_f32_to_f16(f32 x) { return __builtin_bit_cast(f16, (_Float16)x); }
+XPU_FN f16 xpu_f32_to_f16(f32 x) {
+    u32 bits = __builtin_bit_cast(f16, (_Float16)x);
+    // Otherwise the compiler fuses the operations before and after, and this rounding is lost.
+    asm("" : "+v"(bits));
+    return (f16)bits;
+}
 #else
 #define XPU_SUBGROUP 32
 #define xpu_shuffle(x, lane) __shfl_sync(0xffffffffu, (u32)(x), (i32)(lane))
